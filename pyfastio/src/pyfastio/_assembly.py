@@ -8,12 +8,12 @@ import numpy as np
 
 from ._buffers import Allocate
 from ._chunk import Chunk
-from ._columns import Arrays, Column, Deferred, common_shape, flat, shapes_of
+from ._columns import Arrays, Column, Deferred, common_shape, flat, from_flat, shapes_of
 from ._errors import BlameField
 from ._ragged import Ragged
 
-# Called with two rows and their shapes; gives the error to raise.
-ShapeClash = Callable[[int, tuple[int, ...], int, tuple[int, ...]], Exception]
+# Called with the shapes of a batch's rows; gives the error to raise.
+ShapeClash = Callable[[np.ndarray], Exception]
 
 
 class DenseOutput:
@@ -60,19 +60,47 @@ class DenseOutput:
             assert self._array is not None
             return self._array
         # Reported only now, so that the samples named do not depend on which chunk came first.
+        if ((shapes := self._all_shapes()) != shapes[0]).any():
+            raise clash(shapes)
+        array = self._allocate((self._rows, *shapes[0].tolist()), self._misfits[0].dtype)
+        pieces = [flat(self._misfits[start]) for start in sorted(self._misfits)]
+        np.concatenate(pieces, out=array.reshape(-1), casting="no")
+        return array
+
+    def _all_shapes(self) -> np.ndarray:
         rank = next(iter(self._shapes.values())).shape[1]
         shapes = np.zeros((self._rows, rank), np.int64)
         if self._array is not None:
             shapes[:] = self._array.shape[1:]
         for start, part in self._shapes.items():
             shapes[start : start + len(part)] = part
-        other = int((shapes != shapes[0]).any(axis=1).argmax())
-        if not other:
-            array = self._allocate((self._rows, *shapes[0].tolist()), self._misfits[0].dtype)
-            pieces = [flat(self._misfits[start]) for start in sorted(self._misfits)]
-            np.concatenate(pieces, out=array.reshape(-1), casting="no")
-            return array
-        raise clash(0, tuple(shapes[0].tolist()), other, tuple(shapes[other].tolist()))
+        return shapes
+
+
+class AnyShapeOutput(DenseOutput):
+    """For a field on its way to steps on the device, which may yet give its rows one shape."""
+
+    def __init__(self, name: str, rows: int, allocate: Allocate) -> None:
+        super().__init__(name, rows, allocate, replacing=False)
+
+    def put(self, start: int, chunk: Chunk) -> None:
+        super().put(start, chunk)
+        if start in self._shapes:
+            self._misfits[start] = chunk.arrays(self._name)
+
+    def finish(self, clash: ShapeClash) -> Column:
+        if not self._misfits:
+            return super().finish(clash)
+        pieces, row = [], 0
+        for start in sorted({*self._misfits, self._rows}):
+            if row < start:
+                assert self._array is not None
+                pieces.append(self._array[row:start].reshape(-1))
+            if start < self._rows:
+                pieces.append(flat(self._misfits[start]))
+                row = start + len(self._misfits[start])
+        data = self._allocate((sum(map(len, pieces)),), pieces[0].dtype)
+        return from_flat(np.concatenate(pieces, out=data, casting="no"), self._all_shapes())
 
 
 class JoinedOutput:

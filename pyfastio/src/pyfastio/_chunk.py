@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,10 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def perform(self, op: Any, names: Sequence[str], parameters: Any) -> None:
+        """Apply the form of a step that suits where these rows are."""
+        op.apply(self, names, parameters)
 
     def _numeric(self, name: str) -> Arrays | Deferred:
         column = self.columns[name]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from . import _op
 from ._chunk import Chunk
+from ._device.chunk import DeviceChunk
 from ._errors import UsageError
 from ._fields import Field, describe_fields
 from ._geometry import Scale
@@ -20,6 +21,7 @@ class ChunkOp(_op.Op):
 
     kinds: ClassVar[tuple[type[Field], ...]] = ()
     whole_batch: ClassVar[bool] = False
+    marks_device: ClassVar[bool] = False  # the steps after this one run on the loader's device
 
     @property
     def _title(self) -> str:
@@ -83,6 +85,14 @@ class ChunkOp(_op.Op):
         """After `declare`: by field, the scales that are all this step does, if that is so."""
         return {}
 
+    @property
+    def decoder_move(self) -> str | None:
+        """If a JPEG decoder can do all that this step does to images: "crop", "resize" or "flip".
+
+        A crop and then a resize count as "resize".
+        """
+        return None
+
     def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         """The parameters for each row, shared by all of `names`."""
         return None
@@ -90,3 +100,14 @@ class ChunkOp(_op.Op):
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         """Replace columns of `chunk`."""
         raise NotImplementedError
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """Before `declare`, for a step after the marker. Raises UsageError to refuse the device."""
+        raise UsageError("it cannot run on a device; move it before T.ToDevice()")
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        """`apply` for a whole batch on a device. It must not make the host wait for the device.
+
+        `apply` itself will do if it touches columns only through the chunk's methods.
+        """
+        self.apply(chunk, names, parameters)

@@ -4,6 +4,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ import numpy as np
 from ._errors import UsageError
 from ._ragged import Ragged
 
-# Turns a field's host array into a tensor on the device, given the function that copies one.
-Convert = Callable[[str, Any, Callable[[np.ndarray], Any]], Any]
+# Puts a batch's fields on the device.
+Work = Callable[[], dict[str, Any]]
 
 
 def import_torch() -> Any:
@@ -32,6 +33,7 @@ class Device:
     """Any torch device, the CPU included. Its copies are over when they return."""
 
     new_block: Callable[[int], np.ndarray] | None = None
+    decodes_jpegs = False
 
     def __init__(self, torch: Any, device: Any) -> None:
         self.torch = torch
@@ -41,13 +43,27 @@ class Device:
     def cuda_index(self) -> int | None:
         return None
 
-    def _copy(self, array: np.ndarray) -> Any:
+    def upload(self, array: np.ndarray) -> Any:
+        """On the CPU device, the tensor shares the array's memory."""
         if self.device.type == "mps" and array.dtype == np.float64:  # which it lacks
             array = array.astype(np.float32)
         return self.torch.from_numpy(array).to(self.device)
 
-    def send(self, values: Mapping[str, Any], convert: Convert) -> Transfer:
-        return Transfer({name: convert(name, value, self._copy) for name, value in values.items()})
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """For steps, whose results must not depend on the modes around the training loop."""
+        torch, kind = self.torch, self.device.type
+        casts = torch.amp.is_autocast_available(kind)
+        with (
+            torch.inference_mode(False),
+            torch.no_grad(),
+            torch.autocast(kind, enabled=False) if casts else nullcontext(),
+        ):
+            yield
+
+    def send(self, sources: object, work: Work) -> Transfer:
+        """Do `work`, keeping `sources` alive for as long as its copies read them."""
+        return Transfer(work())
 
     def receive(self, transfer: Transfer) -> dict[str, Any]:
         return transfer.values
@@ -88,11 +104,11 @@ class CudaDevice(Device):
             pinned = self.torch.empty(size, dtype=self.torch.uint8, pin_memory=True)
         return np.asarray(pinned.numpy())
 
-    def _copy(self, array: np.ndarray) -> Any:
+    def upload(self, array: np.ndarray) -> Any:
         # Pinning copies only what is not pinned yet: small arrays, and shared memory.
         return self.torch.from_numpy(array).pin_memory().to(self.device, non_blocking=True)
 
-    def send(self, values: Mapping[str, Any], convert: Convert) -> Transfer:
+    def send(self, sources: object, work: Work) -> Transfer:
         cuda = self.torch.cuda
         if self._stream is None:
             self._stream = cuda.Stream(self.cuda_index)
@@ -101,10 +117,10 @@ class CudaDevice(Device):
         done = cuda.Event()
         with cuda.device(self.cuda_index), cuda.stream(self._stream):
             try:
-                return Transfer(super().send(values, convert).values, done)
+                return Transfer(work(), done)
             finally:
                 done.record(self._stream)
-                self._copies.append((done, values))
+                self._copies.append((done, sources))
 
     def receive(self, transfer: Transfer) -> dict[str, Any]:
         consumer = self.torch.cuda.current_stream(self.cuda_index)

@@ -14,7 +14,7 @@ def may_group(recipe: Recipe) -> bool:
     pipeline = recipe.pipeline
     kinds = pipeline.inputs.values()
     ragged = recipe.ragged or any(isinstance(f, Numeric) and f._always_ragged for f in kinds)
-    return not (pipeline.steps or ragged or recipe.source._runs_user_code)
+    return not (pipeline.steps or recipe.unfinished or ragged or recipe.source._runs_user_code)
 
 
 def follows(spec: BatchSpec, before: BatchSpec) -> bool:

@@ -8,7 +8,9 @@ from typing import Any, NoReturn, Self
 
 from . import _arguments, _open
 from ._buckets import Buckets
-from ._delivery import Delivery, device_scales
+from ._delivery import Delivery
+from ._device.placement import place
+from ._device.stage import DeviceStage
 from ._devices import choose_device
 from ._epoch import Epoch
 from ._errors import UsageError
@@ -75,6 +77,8 @@ class Loader:
         self._as_tuple = bool(as_tuple)
         self._approximate = bool(approximate)
         self._operations = checked_operations(pipeline)
+        if device is None and any(op.marks_device for op in self._operations):
+            raise UsageError("T.ToDevice() needs a device to go to; pass one, as in device='cuda'")
         self._log = ErrorLog(on_error, max_errors)
         with_valid = last_batch == "pad" or self._log.replacing
         self._selection = Selection(fields, ragged, with_valid)
@@ -102,16 +106,19 @@ class Loader:
 
     def _compile(self) -> None:
         available, ragged = self._source.fields, self._selection.ragged
-        with building_with(trial := Trial(self._source, self._order, self._seed)):
+        with building_with(trial := Trial(self._source, self._order, self._seed, self._device)):
             self._pipeline = pipeline = self._selection.pipeline(self._operations, available)
         names = self._selection.names(pipeline.outputs, available)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
-        scales = device_scales(pipeline, self._device, ragged)
-        self._delivery = Delivery(delivered, self._device, scales, self._as_tuple)
+        placement = place(pipeline, self._device, ragged)
+        stage = None
+        if self._device and (placement.device or placement.staged):
+            stage = DeviceStage(self._device, placement.device)
+        self._delivery = Delivery(delivered, self._device, stage, self._as_tuple)
         self._recipe = Recipe(
             source=self._source,
             order=self._order,
-            pipeline=pipeline.without_last_step() if scales else pipeline,
+            pipeline=placement.host,
             seed=self._seed,
             names=names,
             ragged=ragged,
@@ -121,6 +128,8 @@ class Loader:
             fuse=self._approximate or self._log.replacing or not self._workers.inline,
             replace=self._log.replacing,
             user_steps=trial.met_user_code,
+            unfinished=stage is not None,
+            staged=placement.staged,
         )
 
     def _whole_epoch(self) -> Schedule:
@@ -183,8 +192,8 @@ class Loader:
     def peek(self) -> Any:
         """The batch that the next `iter()` begins with, without starting that epoch."""
         number = self._progress.next_epoch
-        for place in ((number, self._progress.next_start), (number + 1, 0)):
-            if len(epoch := self._start(*place)):
+        for start in ((number, self._progress.next_start), (number + 1, 0)):
+            if len(epoch := self._start(*start)):
                 return epoch._peek()
         raise UsageError(f"the Loader for {self._source._title} has no batches on this rank")
 

@@ -51,6 +51,7 @@ class Pipeline:
         self.inputs = dict(fields)
         self.outputs = dict(fields)
         steps: list[Step] = []
+        self.marker: int | None = None  # the place of T.ToDevice() among the steps
         occurrences: Counter[str] = Counter()
         for number, op in enumerate(map(copy.copy, operations), 1):
             op = for_clips(op, self.outputs)
@@ -58,6 +59,10 @@ class Pipeline:
             around = LEAD_UP.set((*LEAD_UP.get(), (self.inputs, steps)))
             try:
                 names = op.select(self.outputs)
+                if self.marker is not None:
+                    op.check_device(self.outputs, names)
+                elif op.marks_device:
+                    self.marker = len(steps)
                 self.outputs = dict(op.declare(self.outputs, names))
             except UsageError as error:
                 message = f"{name} (step {number} of the pipeline): {error}"
@@ -74,8 +79,9 @@ class Pipeline:
     def steps(self) -> list[Step]:
         return self.chunk_steps + self.batch_steps
 
-    def without_last_step(self) -> "Pipeline":
-        shorter, steps = copy.copy(self), self.steps[:-1]
+    def head(self, count: int) -> "Pipeline":
+        """The first `count` steps."""
+        shorter, steps = copy.copy(self), self.steps[:count]
         split = len(self.chunk_steps)
         shorter.chunk_steps, shorter.batch_steps = steps[:split], steps[split:]
         shorter.outputs = steps[-1].outputs if steps else self.inputs
@@ -94,7 +100,7 @@ def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
             chunk.stop_fusing()
         try:
             draws = Draws((seed, chunk.epoch, *stream), chunk.positions)
-            op.apply(chunk, names, op.plan(chunk, names, draws))
+            chunk.perform(op, names, op.plan(chunk, names, draws))
         except (RowError, FastioError, MemoryError):
             raise
         except Exception as error:

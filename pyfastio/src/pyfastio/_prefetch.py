@@ -1,5 +1,6 @@
 """Keeping the coming batches under way."""
 
+import contextlib
 import itertools
 from collections import deque
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from ._delivery import Delivery
 from ._devices import Transfer
 from ._executor import Executor, Job
 from ._groups import follows, may_group, submit_together
-from ._recipe import Batch, Recipe
+from ._recipe import Batch, Recipe, Remake
 from ._schedule import BatchSpec
 
 if TYPE_CHECKING:
@@ -57,14 +58,15 @@ class Prefetcher:
         if specs:
             self._submit(specs)
 
+    def _recipe_for(self, spec: BatchSpec) -> Recipe:
+        return self.read_ahead.recipe_for(spec) if self.read_ahead else self.recipe
+
     def _submit(self, specs: list[BatchSpec]) -> None:
-        recipe = self.recipe
-        if self.read_ahead:
-            recipe = self.read_ahead.recipe_for(specs[0])
-            if recipe is not self.read_ahead.recipe_for(specs[-1]):
-                for spec in specs:
-                    self._submit([spec])
-                return
+        recipe = self._recipe_for(specs[0])
+        if len(specs) > 1 and recipe is not self._recipe_for(specs[-1]):
+            for spec in specs:
+                self._submit([spec])
+            return
         self._jobs.extend(zip(specs, submit_together(self.executor, recipe, specs), strict=True))
 
     def wait(self) -> None:
@@ -74,13 +76,28 @@ class Prefetcher:
     def take(self) -> tuple[Batch, Any]:
         """The first job's batch, and that batch as the user gets it."""
         transfer, self._sent_ahead = self._sent_ahead, None
-        batch = self._jobs.popleft()[1].take()
+        spec, job = self._jobs.popleft()
+        batch = job.take()
         if batch.seconds:  # one batch of a group speaks for all
             self.executor.observe(batch)
-        delivered = self._delivery.receive(transfer or self._delivery.send(batch.values))
-        if self._delivery.sends_ahead and self._jobs and (following := self._jobs[0][1].ready):
-            self._sent_ahead = self._delivery.send(following.values)
+        while True:
+            try:
+                transfer = transfer or self._delivery.send(self.recipe, spec, batch.values)
+                delivered = self._delivery.receive(transfer)
+                break
+            except Remake as remake:
+                spec, transfer = remake.spec, None
+            self.executor.wait(job := self.executor.submit(self._recipe_for(spec), spec))
+            batch = job.take()
+        if self._delivery.sends_ahead and self._jobs:
+            self._send_ahead(*self._jobs[0])
         return batch, delivered
+
+    def _send_ahead(self, spec: BatchSpec, job: Job) -> None:
+        if batch := job.ready:
+            # A batch that fails is sent again at its own turn, and raises then.
+            with contextlib.suppress(Exception):
+                self._sent_ahead = self._delivery.send(self.recipe, spec, batch.values)
 
     def cancel(self, keep: int = 0) -> None:
         while len(self._jobs) > keep:

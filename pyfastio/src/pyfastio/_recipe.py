@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._assembly import DenseOutput, JoinedOutput
+from ._assembly import AnyShapeOutput, DenseOutput, JoinedOutput
 from ._blame import is_samples_fault
 from ._buffers import Allocate
 from ._chunk import Chunk, Stopwatch
@@ -39,6 +39,36 @@ class Recipe:
     fuse: bool
     replace: bool  # whether a bad sample gets a substitute
     user_steps: bool  # whether the pipeline calls user code
+    unfinished: bool = False  # steps on the device follow, and get every column
+    staged: Collection[str] = ()  # the image fields that CUDA's kernels may decode
+
+    def is_dense(self, name: str, field: Field) -> bool:
+        """Whether a field is delivered as one array with a row for each sample."""
+        return isinstance(field, Numeric) and not (field._always_ragged or name in self.ragged)
+
+    def shape_clash(
+        self, ids: np.ndarray, name: str, field: Field, shapes: np.ndarray
+    ) -> DataError:
+        """The error for a dense field whose rows have these shapes, which differ."""
+        other = int((shapes != shapes[0]).any(axis=1).argmax())
+        first, second = (
+            f"{tuple(shapes[row].tolist())} in {self.source._describe(int(ids[row]))}"
+            for row in (0, other)
+        )
+        resizable = isinstance(field, Image | Mask)
+        return DataError(
+            f"field {name!r} has shape {first} but {second}. "
+            + ("Add a crop or a resize to one size, or pass" if resizable else "Pass")
+            + f" ragged=[{name!r}]"
+        )
+
+
+class Remake(Exception):
+    """The device has found that a batch must be made again, as `spec` says."""
+
+    def __init__(self, spec: BatchSpec) -> None:
+        super().__init__(spec)
+        self.spec = spec
 
 
 class Batch(NamedTuple):
@@ -71,13 +101,15 @@ class BatchBuilder:
         self._outputs = self._outputs_for(self._fields)
 
     def _outputs_for(self, fields: Mapping[str, Field]) -> dict[str, DenseOutput | JoinedOutput]:
-        return {
-            name: DenseOutput(name, self._spec.rows, self._allocate, self._recipe.replace)
-            if isinstance(field, Numeric)
-            and not (field._always_ragged or name in self._recipe.ragged)
-            else JoinedOutput(name, self._allocate)
-            for name, field in fields.items()
-        }
+        return {name: self._output_for(name, field) for name, field in fields.items()}
+
+    def _output_for(self, name: str, field: Field) -> DenseOutput | JoinedOutput:
+        recipe, rows = self._recipe, self._spec.rows
+        if not recipe.is_dense(name, field):
+            return JoinedOutput(name, self._allocate)
+        if recipe.unfinished and not recipe.pipeline.batch_steps:
+            return AnyShapeOutput(name, rows, self._allocate)
+        return DenseOutput(name, rows, self._allocate, recipe.replace)
 
     def _chunk(self, start: int, stop: int, fields: dict[str, Field]) -> Chunk:
         spec = self._spec
@@ -125,6 +157,9 @@ class BatchBuilder:
 
     def _attempt(self, start: int, stop: int) -> Fault | None:
         """Make these rows. A failure is raised, unless a substitute could mend it."""
+        for fault in map(Fault._make, self._spec.rejected):
+            if start <= fault.row < stop and self._ids[fault.row] == fault.sample:
+                return fault
         try:
             self._make(start, stop)
             return None
@@ -156,22 +191,11 @@ class BatchBuilder:
         chunk.stopwatch.lap("assemble")
 
     def _collect(self) -> dict[str, Column]:
+        clash = partial(self._recipe.shape_clash, self._ids)
         return {
-            name: output.finish(partial(self._shape_clash, name))
+            name: output.finish(partial(clash, name, self._fields[name]))
             for name, output in self._outputs.items()
         }
-
-    def _shape_clash(
-        self, name: str, row: int, shape: tuple[int, ...], other: int, other_shape: tuple[int, ...]
-    ) -> DataError:
-        describe = self._recipe.source._describe
-        resizable = isinstance(self._fields[name], Image | Mask)
-        return DataError(
-            f"field {name!r} has shape {shape} in {describe(int(self._ids[row]))} but "
-            f"{other_shape} in {describe(int(self._ids[other]))}. "
-            + ("Add a crop or a resize to one size, or pass" if resizable else "Pass")
-            + f" ragged=[{name!r}]"
-        )
 
     def finish(self) -> Batch:
         recipe, began = self._recipe, time.thread_time()
@@ -196,5 +220,5 @@ class BatchBuilder:
             for stage, seconds in stopwatch.seconds.items():
                 total[stage] += seconds
         cpu_seconds = sum(self._cpu_seconds) + time.thread_time() - began
-        values = {name: columns[name] for name in recipe.names}
+        values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
         return Batch(values, self._spec.rows, total, cpu_seconds, sorted(self._faults))

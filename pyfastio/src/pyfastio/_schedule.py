@@ -24,6 +24,9 @@ class BatchSpec(NamedTuple):
     stride: int
     valid_rows: int
     rows: int  # the rest repeat the last valid row, or `first` if there is none
+    # The row, sample and cause of each fault that a step on the device has found.
+    rejected: tuple[tuple[int, int, str], ...] = ()
+    decode_on: str = "host"  # or "device", or "both" so that the two can be compared
 
     def positions(self, start: int, stop: int) -> np.ndarray:
         rows = np.arange(start, stop, dtype=np.int64)

@@ -19,6 +19,7 @@ from ._resize import Resize
 from ._sequences import Copy, ElementExtract, Transpose
 from ._slices import RandomFlip, RandomSlice, Slice
 from ._spectra import MelFilterBank, Spectrogram
+from ._to_device import ToDevice
 from ._torchvision import Torchvision
 from ._twists import BrightnessContrast, ColorTwist, Hsv
 from ._views import Views
@@ -72,6 +73,7 @@ __all__ = [
     "SpeedPerturb",
     "SpliceFrames",
     "ToDecibels",
+    "ToDevice",
     "Torchvision",
     "Transpose",
     "TrimSilence",

@@ -57,6 +57,8 @@ def _shape_limits(scale: Any, ratio: Any) -> tuple[float, float, float, float]:
 
 
 class _BoxCrop(GeometricOp):
+    decoder_move = "crop"
+
     def _search(self) -> tuple[Sequence[float], Rule]:
         """The thresholds to choose among, and the rule. Checks the settings."""
         raise NotImplementedError

@@ -20,6 +20,8 @@ _ATTEMPTS = 10
 class Crop(GeometricOp):
     """A fixed rectangle. What lies outside the image becomes zeros."""
 
+    decoder_move = "crop"
+
     def __init__(self, top: int, left: int, height: int, width: int, *, on: On = None) -> None:
         super().__init__(on=on)
         self.top, self.left = integer("top", top), integer("left", left)
@@ -39,6 +41,8 @@ def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
 class CenterCrop(GeometricOp):
     """The middle of the image, padded with zeros if the image is smaller."""
 
+    decoder_move = "crop"
+
     def __init__(self, size: int | Sequence[int], *, on: On = None) -> None:
         super().__init__(on=on)
         self.size = height_and_width(size)
@@ -51,6 +55,8 @@ class CenterCrop(GeometricOp):
 
 class RandomResizedCrop(GeometricOp):
     """A crop of random area and aspect ratio, resized to `size`."""
+
+    decoder_move = "resize"
 
     def __init__(
         self,

@@ -13,6 +13,7 @@ from ._settings import On, probability
 
 class _RandomFlip(GeometricOp):
     size_independent = True
+    decoder_move = "flip"
 
     def __init__(self, p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)

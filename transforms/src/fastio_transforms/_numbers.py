@@ -82,6 +82,9 @@ class Normalize(ChunkOp):
     def scales(self) -> Mapping[str, Scale]:
         return self._scales
 
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """`chunk.scale` works there too."""
+
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
             chunk.scale(name, self._scales[name])

@@ -117,6 +117,10 @@ class RandomCrop(_Window):
     def _pads(self) -> bool:
         return self.pad_if_needed or max(_margins(self.padding or 0)) > 0
 
+    @property
+    def decoder_move(self) -> str | None:
+        return None if self._pads else "crop"
+
     def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         left, top, right, bottom = _margins(self.padding or 0)
         height, width = height_and_width(self.size)

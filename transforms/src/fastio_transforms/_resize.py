@@ -18,6 +18,7 @@ class Resize(GeometricOp):
     """To `(height, width)`; or the shorter side to `size`, the longer to at most `max_size`."""
 
     size_independent = True
+    decoder_move = "resize"
 
     def __init__(
         self,

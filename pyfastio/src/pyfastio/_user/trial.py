@@ -9,6 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from .._chunk import Chunk
+from .._device.chunk import DeviceChunk
+from .._devices import Device
 from .._errors import RowError
 from .._order import Order
 from .._pipeline import LEAD_UP, run_steps
@@ -22,6 +24,7 @@ class Trial:
     source: Source
     order: Order
     seed: int
+    device: Device | None
     met_user_code: bool = False
 
     def _chunk(self, position: int, rows: int) -> Chunk:
@@ -32,7 +35,10 @@ class Trial:
         chunk = Chunk(columns, {}, ids, positions, np.ones(rows, bool), 0, fuse=True)
         for inputs, steps in lead_up:
             chunk.fields = inputs
-            run_steps(steps, chunk, self.seed)
+            for step in steps:
+                run_steps([step], chunk, self.seed)
+                if step.op.marks_device and self.device:
+                    chunk = DeviceChunk.of(chunk, self.device)
         return chunk
 
     def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:

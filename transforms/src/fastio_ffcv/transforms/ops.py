@@ -58,10 +58,10 @@ class ToDevice(BuiltIn):
         if not (isinstance(route, CudaDevice) and on_cpu(tensor.device)):
             return tensor.to(self.device)
 
-        def send(name: str, host: Any, copy: object) -> Any:
-            return host.pin_memory().to(route.device, non_blocking=self.non_blocking)
+        def copy() -> dict[str, Any]:
+            return {"batch": tensor.pin_memory().to(route.device, non_blocking=self.non_blocking)}
 
-        return route.receive(route.send({"batch": tensor}, send))["batch"]
+        return route.receive(route.send(tensor, copy))["batch"]
 
 
 class ToTorchImage(BuiltIn):
