@@ -134,17 +134,16 @@ def _pip_packages(groups: Sequence[str]) -> list[str]:
     return [*settings["project"]["dependencies"], *extra]
 
 
-def development(*groups: str) -> Environment:
+def development(*groups: str, conda: bool = True) -> Environment:
     """The environment under .env/, brought up to date. A venv gets only the named groups."""
     (ROOT / ".env").mkdir(exist_ok=True)
     # Jobs started together take turns. SQLite's is the standard library's only portable lock.
     with closing(sqlite3.connect(ROOT / ".env" / "lock", timeout=3600)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
-        return _bring_up_to_date(groups)
+        return _bring_up_to_date(groups, conda_tool() if conda else None)
 
 
-def _bring_up_to_date(groups: Sequence[str]) -> Environment:
-    tool = conda_tool()
+def _bring_up_to_date(groups: Sequence[str], tool: str | None) -> Environment:
     prefix = ROOT / ".env" / ("conda" if tool else "venv")
     record = prefix / "fastio-installed.txt"
     installed = set(record.read_text(encoding="utf-8").split()) if record.exists() else set()

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import demo
+import gpu.job
 import lint
 import native
 import packages
@@ -18,6 +19,7 @@ from shell import ROOT, JobError
 FORWARDING = {
     "test": "run the C tests and the suite; arguments go to pytest",
     "cross": "check Windows, ARM, macOS and NUMA from Linux; arguments name the checks",
+    "gpu": "test the GPU stage, on a GPU or on a stand-in for one; see gpu --help",
     "bench": "measure speed beside other loaders; see bench --help",
 }
 # The dependency groups of pyproject.toml that a job needs where there is no conda.
@@ -57,6 +59,9 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(options: argparse.Namespace) -> None:
+    if options.job == "gpu":
+        gpu.job.main(options.arguments)  # It chooses its own environment.
+        return
     if options.job == "cross":
         require_conda_tool("cross")
     environment = development(*GROUPS.get(options.job, []))

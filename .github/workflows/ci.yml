@@ -31,6 +31,16 @@ jobs:
       - run: python ci/run.py lint
         shell: bash -el {0}
 
+  gpu:
+    name: The GPU stage, on the stand-in for CUDA
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: python ci/run.py gpu
+        shell: bash -el {0}
+
   packages:
     name: ${{ matrix.platform.subdir }}, Python ${{ matrix.python }}
     needs: matrix

@@ -1,0 +1,1 @@
+"""Testing the GPU stage, on a GPU or on a stand-in for one."""
