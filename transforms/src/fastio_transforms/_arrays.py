@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -12,10 +12,13 @@ from pyfastio._arguments import carrier_dtype, integer
 from pyfastio._chunk import Chunk
 from pyfastio._clips import PlanarClip
 from pyfastio._columns import shapes_of
+from pyfastio._device.chunk import DeviceChunk
 from pyfastio._errors import RowError, UsageError
 from pyfastio._fields import Array, Audio, Boxes, EncodedBoxes, Field, Image, Keypoints, Mask
 from pyfastio._regions import RegionOp
 
+from ._on_device.casts import refuse_long_doubles
+from ._on_device.regions import TensorRegions, gathered
 from ._settings import as_list
 
 Fill = float | Mapping[str, float]
@@ -99,6 +102,21 @@ class ArrayOp(RegionOp):
                     f"it would leave {name!r} behind; use an image operation such as Crop, or "
                     "choose fields with on="
                 )
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        refuse_long_doubles(fields, names)
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return names
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        """`apply` only describes regions, and makes its checks, wherever the values are."""
+        for name in names:
+            chunk.columns[name] = TensorRegions.of(chunk.tensors(name))
+        self.apply(chunk, names, parameters)
+        for name, column in chunk.columns.items():
+            if isinstance(column, TensorRegions):
+                chunk.columns[name] = gathered(chunk.device, column)
 
 
 def lengths_along(chunk: Chunk, name: str, axes: Sequence[int]) -> np.ndarray:

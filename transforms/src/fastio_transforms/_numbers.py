@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from pyfastio._arguments import carrier_dtype, choice, dtype_name
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import flat, from_flat, shapes_of
+from pyfastio._device.chunk import DeviceChunk
 from pyfastio._errors import UsageError
 from pyfastio._fields import Array, Audio, Field, Float, Image, Int, Mask
 from pyfastio._geometry import Scale
 
+from ._on_device.casts import cast, is_bulky, stays_on_host
 from ._settings import On, number, numbers
 
 
@@ -131,6 +133,19 @@ class Convert(ChunkOp):
         for name in names:
             column = chunk.arrays(name)
             chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        self._bulky = [name for name in names if is_bulky(fields[name])]
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return self._bulky
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+        for name in names:
+            if stays_on_host(chunk, name):
+                self.apply(chunk, [name], parameters)
+            else:
+                chunk.columns[name] = cast(chunk.device, chunk.tensors(name), self.dtype)
 
     def __call__(self, value: Any) -> Any:
         torch = sys.modules.get("torch")

@@ -11,11 +11,14 @@ from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._clips import PlanarClip, frame_kind
 from pyfastio._columns import flat, from_flat, shapes_of
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.columns import Tensors
 from pyfastio._errors import UsageError
 from pyfastio._fields import INDEX, NAME, VALID, Array, Audio, Field, Image, describe_fields
 from pyfastio._regions import Addressable, regions_of
 
 from ._arrays import ArrayOp, axis_list, require, resolved_axes, shape_of
+from ._on_device.casts import is_bulky, stays_on_host
 from ._settings import On, as_list
 
 
@@ -84,6 +87,9 @@ class ElementExtract(ArrayOp):
             outputs |= dict.fromkeys(self._new_names(name), frame_kind(name, field) or element)
         self._outputs = outputs
         return outputs
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return [new for name in names for new in self._new_names(name)]
 
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         elements = self._elements()
@@ -162,3 +168,15 @@ class Copy(ChunkOp):
             arrays = chunk.arrays(names[0])
             column = from_flat(flat(arrays).copy(), shapes_of(arrays))
         chunk.columns[self.to] = column
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        self._bulky = any(is_bulky(fields[name]) for name in names)
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return [*names, self.to] if self._bulky else ()
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+        if stays_on_host(chunk, names[0]):
+            return self.apply(chunk, names, parameters)
+        tensors = chunk.tensors(names[0])
+        chunk.columns[self.to] = Tensors(tensors.flat().clone(), tensors.shapes)

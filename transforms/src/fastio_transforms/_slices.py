@@ -10,6 +10,7 @@ from pyfastio._chunk import Chunk
 from pyfastio._columns import flat, shapes_of
 from pyfastio._errors import UsageError
 from pyfastio._fields import Array, Field, Float, Image, Int, describe_fields
+from pyfastio._pipeline import check_still_on_host
 from pyfastio._random import Draws
 from pyfastio._regions import regions_of
 
@@ -200,6 +201,11 @@ class Slice(_Cutting):
                 what = "a number" if "f" in wanted else "an integer"
                 raise UsageError(f"{key} needs {what} for each axis, but {name!r} is {field}")
         return super().declare(fields, names)
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        super().check_device(fields, names)
+        for name in self._named():
+            check_still_on_host(name)
 
     def _per_sample(self, chunk: Chunk, key: str, name: str, count: int) -> np.ndarray:
         column = chunk.arrays(name)

@@ -1,0 +1,1 @@
+"""The operations' arithmetic in torch, for the steps after `T.ToDevice()`."""

@@ -1,0 +1,65 @@
+"""Changing a tensor's dtype with numpy's results, and which fields are better left on the host."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyfastio._arguments import carrier_dtype, is_long_double
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
+from pyfastio._errors import UsageError
+from pyfastio._fields import Array, Audio, Field, Image, Mask, long_double_fields
+
+_LOST_IN_FLOAT32 = (1 << 29) - 1  # the last bits of a float64
+# A float that overflows one of these wraps round on the host, but CUDA's own cast may saturate.
+_BY_WAY_OF = {**dict.fromkeys(("int8", "uint8", "int16", "uint16"), "int32"), "uint32": "int64"}
+
+
+def refuse_long_doubles(fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    if wide := long_double_fields({name: fields[name] for name in names}):
+        raise UsageError(
+            f"{wide[0]!r} holds long doubles, which torch lacks; narrow them with T.Convert first"
+        )
+
+
+def is_bulky(field: Field) -> bool:
+    """Whether it is worth sending. Labels and boxes are not, and later steps plan with them."""
+    if isinstance(field, Array):
+        return field.per is None and field.shape != ()
+    return isinstance(field, Image | Mask | Audio)
+
+
+def stays_on_host(chunk: DeviceChunk, name: str) -> bool:
+    """Whether to work on a column that is not sent yet: it is small, or its dtype would be lost."""
+    field: Any = chunk.fields[name]
+    if chunk.is_sent(name):
+        return False
+    if not is_bulky(field):
+        return True
+    return is_long_double(field.dtype) or _is_narrowed(chunk.device, field.dtype)
+
+
+def _is_narrowed(device: Device, dtype: str) -> bool:
+    return dtype == "float64" and device.device.type == "mps"
+
+
+def _rounded_to_odd(torch: Any, doubles: Any) -> Any:
+    """torch narrows to float16 by way of float32. From these values, that rounds only once."""
+    bits = doubles.view(torch.int64)
+    sticky = (bits & _LOST_IN_FLOAT32).add_(_LOST_IN_FLOAT32)
+    return sticky.bitwise_or_(bits).bitwise_and_(~_LOST_IN_FLOAT32).view(doubles.dtype)
+
+
+def cast(device: Device, tensors: Tensors, dtype: str) -> Tensors:
+    """As on the host, bfloat16 values are held as float32 until they are delivered."""
+    torch, values = device.torch, tensors.flat()
+    if values.is_complex() and carrier_dtype(dtype).kind not in "bc":
+        values = values.real
+    if dtype == "bfloat16":
+        values = values.float().bfloat16()
+    elif dtype == "float16" and values.dtype == torch.float64:
+        values = _rounded_to_odd(torch, values)
+    elif dtype in _BY_WAY_OF and values.is_floating_point():
+        values = values.to(getattr(torch, _BY_WAY_OF[dtype]))
+    held = "float32" if _is_narrowed(device, dtype) else carrier_dtype(dtype).name
+    return Tensors(values.to(getattr(torch, held)), tensors.shapes)
