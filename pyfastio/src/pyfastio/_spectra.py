@@ -1,7 +1,7 @@
 """Spectrograms that are yet to be computed, so that a filter bank can join the same call."""
 
 import dataclasses
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,17 @@ class Filters:
         used = self.weights != 0
         self._firsts = used.argmax(axis=1).astype(np.int64)
         self._ends = (used * np.arange(1, used.shape[1] + 1, dtype=np.int64)).max(axis=1)
+
+    @cached_property
+    def bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """The bins that are used, and their weights, with a column for each filter.
+
+        Narrow filters are made up to the widest with a bin past the last, whose weight is 0.
+        """
+        count, bins = self.weights.shape
+        places = self._firsts + np.arange(max((self._ends - self._firsts).max(), 1))[:, None]
+        places[places >= self._ends] = bins
+        return places, np.pad(self.weights, [(0, 0), (0, 1)])[np.arange(count), places]
 
     def struct(self) -> Any:
         bounds = pointer(self._firsts, "int64_t"), pointer(self._ends, "int64_t")
@@ -45,13 +56,18 @@ class Framing(NamedTuple):
     reflect: bool
     power: int
 
+    @property
+    def lead(self) -> int:
+        """How long before a clip its first frame starts."""
+        return len(self.window) // 2 * self.centred
+
     def frames(self, lengths: np.ndarray) -> np.ndarray:
         spare = lengths if self.centred else lengths - len(self.window)
         return np.where((lengths > 0) & (spare >= 0), spare // self.step + 1, 0)
 
     def struct(self) -> Any:
         arrays = pointer(self.window, "float"), pointer(_roots(self.nfft), "float")
-        sizes = len(self.window), self.step, len(self.window) // 2 * self.centred, self.nfft
+        sizes = len(self.window), self.step, self.lead, self.nfft
         return struct("fastio_framing", *arrays, *sizes, self.reflect, self.power)
 
 

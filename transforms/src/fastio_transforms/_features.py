@@ -9,12 +9,15 @@ import numpy as np
 from pyfastio._arguments import integer
 from pyfastio._chunk import Chunk
 from pyfastio._columns import starts_of
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
 from pyfastio._errors import UsageError
 from pyfastio._fields import Array, Audio, Features, Field
 from pyfastio._random import Draws
 
+from ._on_device import features
 from ._settings import On, number
-from ._sound_op import Clips, SoundOp, extent
+from ._sound_op import Clips, PortableSoundOp, extent
 
 
 def _not_negative(name: str, value: float) -> float:
@@ -29,7 +32,7 @@ def _positive(name: str, value: float) -> float:
     return checked
 
 
-class FeatureOp(SoundOp):
+class FeatureOp(PortableSoundOp):
     """Takes what Spectrogram makes, and any array of two axes that `on` names."""
 
     kinds = (Array,)
@@ -90,6 +93,10 @@ class ToDecibels(FeatureOp):
             np.maximum(values, np.float32(self.cutoff_db), out=values)
         return out
 
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        settings = self.multiplier, self.reference, self.cutoff_db, self.epsilon
+        return features.decibels(device, clips, *settings)
+
 
 class SpliceFrames(FeatureOp):
     """Join each frame with the `stack - 1` after it, and keep every `subsample`-th of those."""
@@ -116,6 +123,11 @@ class SpliceFrames(FeatureOp):
         splice(clips.data, clips.table, self.subsample, out.data, out.table)
         return out
 
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        if self.stack == self.subsample == 1:
+            return clips
+        return features.splice(device, clips, self.stack, self.subsample)
+
 
 class NormalizeFeatures(FeatureOp):
     """`(x - mean) / sqrt(variance + epsilon)` within a clip: for each feature, or over all.
@@ -138,6 +150,9 @@ class NormalizeFeatures(FeatureOp):
         settings = self.per_feature, self.ddof, self.epsilon
         standardise(clips.data, clips.table, *settings, work[0], work[1], out.data)
         return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        return features.standardise(device, clips, self.per_feature, self.ddof, self.epsilon)
 
 
 class SpecAugment(FeatureOp):
@@ -172,17 +187,25 @@ class SpecAugment(FeatureOp):
         count = max(self.time_masks, self.freq_masks)
         return draws.uniforms(0, 4 * count).reshape(count, 2, 2, len(chunk))
 
-    def _apply(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
-        from ._kernels.speech import mask
-
-        extents = clips.shapes.T
+    def _masks(self, shapes: np.ndarray, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each starts, and its size, as `(mask, axis, row)`."""
+        extents = shapes.T
         widest = np.minimum(extents, [[self.time_width], [self.freq_width]])
         widest[0] = np.minimum(widest[0], extents[0] * self.time_fraction)
         sizes = (parameters[:, :, 0] * (widest + 1)).astype(np.int64)
         sizes[self.time_masks :, 0] = sizes[self.freq_masks :, 1] = 0
         firsts = (parameters[:, :, 1] * (extents - sizes + 1)).astype(np.int64)
+        return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
+
+    def _apply(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
+        from ._kernels.speech import mask
+
         out = clips.blank()
         out.data[:] = clips.data
-        ranges = np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
-        mask(out.data, out.table, *ranges, np.float32(self.fill))
+        mask(out.data, out.table, *self._masks(clips.shapes, parameters), np.float32(self.fill))
         return out
+
+    def _on_device(
+        self, device: Device, clips: Tensors, field: Array, parameters: np.ndarray
+    ) -> Tensors:
+        return features.mask(device, clips, *self._masks(clips.shapes, parameters), self.fill)

@@ -1,7 +1,7 @@
 """What the speech operations share: a column as clips of `(time, width)` floats."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,13 @@ from pyfastio._buffers import scratch
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import Arrays, Column, flat, from_flat, shapes_of, starts_of
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
 from pyfastio._errors import BlameField, UsageError
 from pyfastio._fields import Field
+
+from ._on_device.casts import refuse_long_doubles
 
 FLOAT = np.dtype(np.float32)
 
@@ -90,6 +95,26 @@ class SoundOp(ChunkOp):
         for name in names:
             with BlameField(name):
                 chunk.columns[name] = self._column(chunk, name, parameters)
+
+
+class PortableSoundOp(SoundOp):
+    """One that a device can run too, as the shapes of its results follow from shapes alone."""
+
+    def _on_device(self, device: Device, clips: Tensors, field: Any, parameters: Any) -> Tensors:
+        """`clips` are contiguous float32."""
+        raise NotImplementedError
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        refuse_long_doubles(fields, names)
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return names
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        for name in names:
+            tensors, field = chunk.tensors(name), chunk.fields[name]
+            clips = Tensors(tensors.flat().float().contiguous(), tensors.shapes)
+            chunk.columns[name] = self._on_device(chunk.device, clips, field, parameters)
 
 
 def known_rate(name: str, field: Any) -> int:

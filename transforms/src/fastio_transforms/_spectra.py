@@ -10,19 +10,22 @@ import numpy as np
 from pyfastio._arguments import choice, integer
 from pyfastio._chunk import Chunk
 from pyfastio._columns import Column
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
 from pyfastio._errors import UsageError
 from pyfastio._fields import Array, Audio, Features, Field
 from pyfastio._spectra import Filters, Framing, Spectra
 
 from ._features import FeatureOp
+from ._on_device import spectra
 from ._settings import On, number, numbers
-from ._sound_op import Clips, extent, known_rate
+from ._sound_op import Clips, PortableSoundOp, extent, known_rate
 from ._waveforms import WaveOp
 
 _LOG_STEP = np.log(6.4) / 27  # of Slaney's scale, which is linear up to 1000 Hz: mel 15
 
 
-class Spectrogram(WaveOp):
+class Spectrogram(WaveOp, PortableSoundOp):
     """The `power` of the magnitude of each windowed frame's Fourier transform.
 
     `window_fn` holds the window's weights, such as `np.hanning(window_length)`.
@@ -76,6 +79,9 @@ class Spectrogram(WaveOp):
     def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
         clips = Clips.of(chunk.arrays(name))
         return Spectra(clips.data, clips.lengths, self._framing)
+
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        return spectra.spectrogram(device, clips, self._framing)
 
 
 def _mel_points(low: float, high: float, count: int, formula: str) -> np.ndarray:
@@ -154,3 +160,8 @@ class MelFilterBank(FeatureOp):
         out = clips.blank(widths=self.nfilter)
         filters.write(clips.data, out.data)
         return out.column
+
+    def _on_device(
+        self, device: Device, clips: Tensors, field: Features, parameters: None
+    ) -> Tensors:
+        return spectra.filtered(device, clips, self._filters[field.sample_rate, field.nfft])

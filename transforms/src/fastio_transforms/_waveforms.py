@@ -7,13 +7,16 @@ import numpy as np
 
 from pyfastio._arguments import choice, integer
 from pyfastio._chunk import Chunk
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
 from pyfastio._errors import UsageError, map_rows
 from pyfastio._fields import Audio, Field
 from pyfastio._random import Draws
 from pyfastio._stretching import stretch
 
+from ._on_device import waveforms
 from ._settings import On, between, interval, number, numbers
-from ._sound_op import Clips, SoundOp, extent, known_rate
+from ._sound_op import Clips, PortableSoundOp, SoundOp, extent, known_rate
 
 _BORDERS = ("zero", "clamp", "reflect")
 
@@ -119,7 +122,7 @@ class TrimSilence(WaveOp):
         return _excerpts(clips, firsts, lengths)
 
 
-class ReflectPad(WaveOp):
+class ReflectPad(WaveOp, PortableSoundOp):
     """Add `padding` samples at each end, mirrored without repeating the edge."""
 
     def __init__(self, padding: int, *, on: On = None) -> None:
@@ -132,8 +135,11 @@ class ReflectPad(WaveOp):
         lengths = np.where(clips.lengths > 0, clips.lengths + 2 * self.padding, 0)
         return _excerpts(clips, np.full(len(lengths), -self.padding, np.int64), lengths)
 
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        return waveforms.reflect_pad(device, clips, self.padding) if self.padding else clips
 
-class Preemphasis(WaveOp):
+
+class Preemphasis(WaveOp, PortableSoundOp):
     """`x[t] - preemph_coeff * x[t - 1]`. By `border`, `x[-1]` is `x[0]`, 0 or `x[1]`."""
 
     def __init__(
@@ -149,3 +155,7 @@ class Preemphasis(WaveOp):
         out, before_first = clips.blank(), _BORDERS.index(self.border) - 1
         emphasise(clips.data, clips.table, np.float32(self.preemph_coeff), before_first, out.data)
         return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        before_first = _BORDERS.index(self.border) - 1
+        return waveforms.emphasise(device, clips, self.preemph_coeff, before_first)

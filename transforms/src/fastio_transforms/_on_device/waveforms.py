@@ -1,0 +1,45 @@
+"""From sound to sound, in torch."""
+
+from typing import Any
+
+import numpy as np
+
+from pyfastio._device.columns import Tensors
+from pyfastio._devices import Device
+
+from .blocks import locate
+from .clips import blank, blocks, single
+
+
+def mirrored(times: Any, starts: Any, lasts: Any) -> Any:
+    """Indices for `times` in clips of `lasts + 1` samples, mirrored as often as it takes."""
+    from_the_end = (times % (2 * lasts).clamp_(min=1)).sub_(lasts).abs_()
+    return from_the_end.neg_().add_(starts + lasts)
+
+
+def reflect_pad(device: Device, clips: Tensors, padding: int) -> Tensors:
+    shapes = clips.shapes
+    shapes[:, 0] += 2 * padding * (shapes[:, 0] > 0)
+    result = blank(clips, shapes)
+    for block in blocks(clips, result):
+        rows, times = locate(device, block.out_lengths)
+        starts, lasts = device.upload(np.stack([block.starts, block.lengths - 1]))
+        index = mirrored(times.sub_(padding), starts[rows], lasts[rows])
+        device.torch.index_select(block.values, 0, index, out=block.out)
+    return result
+
+
+def emphasise(device: Device, clips: Tensors, factor: float, before_first: int) -> Tensors:
+    """`before_first` is the time that stands in for -1; if negative, silence does."""
+    torch, result, factor = device.torch, blank(clips, clips.shapes), single(factor)
+    for block in blocks(clips, result):
+        values, out, sounding = block.values, block.out, block.lengths > 0
+        stand_ins = block.starts + np.minimum(before_first, block.lengths - 1)
+        firsts, earlier = device.upload(np.stack([block.starts[sounding], stand_ins[sounding]]))
+        torch.mul(values[:-1], factor, out=out[1:])
+        if before_first < 0:
+            out.index_fill_(0, firsts, 0)
+        else:
+            out[firsts] = values[earlier] * factor
+        torch.sub(values, out, out=out)
+    return result
