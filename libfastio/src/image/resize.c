@@ -6,7 +6,7 @@
  * level, so with this many taps in both passes together the results are one level apart at most. */
 #define QUICK_TAPS 62
 
-static fastio__method choose_method(const fastio__axis *y, const fastio__axis *x, int32_t filter) {
+fastio__method fastio__resize_method(const fastio__axis *y, const fastio__axis *x, int32_t filter) {
     if (y->crop_length == y->resized_length && x->crop_length == x->resized_length)
         return FASTIO_COPY;
     if (filter == FASTIO_FILTER_NEAREST) return FASTIO_NEAREST;
@@ -22,7 +22,7 @@ void fastio__resize_plan(fastio__resize *resize, const fastio__axis *y, const fa
     if (filter == FASTIO_FILTER_AREA &&
         (y->crop_length < y->resized_length || x->crop_length < x->resized_length))
         filter = FASTIO_FILTER_AREA_PAIRS;
-    resize->method = choose_method(y, x, filter);
+    resize->method = fastio__resize_method(y, x, filter);
     if (resize->method == FASTIO_COPY) {
         resize->y = (fastio__taps){.first = y->window_start, .length = y->window_length};
         resize->x = (fastio__taps){.first = x->window_start, .length = x->window_length};

@@ -19,6 +19,8 @@ typedef struct fastio__resize {
     fastio__taps y, x; /* `first` and `length` say which part of the crop to supply */
 } fastio__resize;
 
+fastio__method fastio__resize_method(const fastio__axis *y, const fastio__axis *x, int32_t filter);
+
 /* May set `arena->failed`. */
 void fastio__resize_plan(fastio__resize *resize, const fastio__axis *y, const fastio__axis *x,
                          int32_t filter, fastio__arena *arena);

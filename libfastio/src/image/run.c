@@ -1,10 +1,8 @@
-/* Checks each job, and joins its source to its resize and its destination. */
+/* Joins each job's source to its resize and its destination. */
 #include "error.h"
+#include "job.h"
 #include "jpeg/jpeg.h"
 #include "resize.h"
-
-/* Keeps every offset into a row within 32 bits. */
-#define MAX_SIDE (1 << 28)
 
 static const fastio__kernels *kernels_for(int32_t simd) {
 #if defined(FASTIO_HAS_AVX2)
@@ -27,41 +25,14 @@ static const char *options_fault(const fastio_image_options *options) {
     return NULL;
 }
 
-static int inside(int32_t start, int32_t length, int32_t whole) {
-    return start >= 0 && length > 0 && whole <= MAX_SIDE && (int64_t)start + length <= whole;
-}
-
-static const char *job_fault(const fastio_image_job *job, const fastio__store *store) {
-    const fastio_image *image = &job->image;
-    if (image->encoding != FASTIO_ENCODING_RAW && image->encoding != FASTIO_ENCODING_JPEG)
-        return "only raw pixels and JPEG can be decoded here";
-    if (image->encoding == FASTIO_ENCODING_JPEG && store->channels != 3)
-        return "a JPEG decodes to 3 channels";
-    if (!image->data || !job->dest || (image->index_size && !image->index))
-        return "a buffer is missing";
-    if (image->orientation < 1 || image->orientation > 8) return "an orientation must be 1 to 8";
-    const int transposed = fastio__turn_of(image->orientation).transposed;
-    if (!inside(job->crop_top, job->crop_height, transposed ? image->width : image->height) ||
-        !inside(job->crop_left, job->crop_width, transposed ? image->height : image->width))
-        return "the crop is empty or leaves the image";
-    if (!inside(job->window_top, job->window_height, job->resized_height) ||
-        !inside(job->window_left, job->window_width, job->resized_width))
-        return "the window is empty or leaves the resized image";
-    return NULL;
-}
-
 static int32_t check_job(const fastio_image_job *job, const fastio__store *store,
                          fastio_error *error) {
-    const fastio_image *image = &job->image;
-    const char *fault = job_fault(job, store);
-    if (fault) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "%s", fault);
+    if (!job->dest) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "a buffer is missing");
+    int32_t status = fastio__job_check(job, store->channels, error);
+    if (status) return status;
     uint64_t area = (uint64_t)job->window_height * (uint64_t)job->window_width;
     if (job->dest_size < area * store->channels * store->value_size)
         return fastio__fail(error, FASTIO_ERROR_CAPACITY, "the destination is too small");
-    if (image->encoding == FASTIO_ENCODING_RAW &&
-        image->size < (uint64_t)image->height * (uint64_t)image->width * store->channels)
-        return fastio__fail(error, FASTIO_ERROR_CORRUPT, "too few bytes for a %dx%d image",
-                            (int)image->width, (int)image->height);
     return FASTIO_OK;
 }
 
@@ -78,27 +49,6 @@ static int32_t choose_reduction(const fastio_image_job *job, const fastio__jpeg_
                              job->crop_width < least * reduction * job->resized_width))
         reduction /= 2;
     return reduction;
-}
-
-/* The crop along one oriented axis, in the stored image's coordinates. */
-typedef struct span {
-    int32_t start, end;
-    int reversed;
-} span;
-
-static span stored_span(int32_t start, int32_t length, int32_t whole, int reversed) {
-    if (reversed) start = whole - start - length;
-    return (span){start, start + length, reversed};
-}
-
-static int32_t phase_of(span crop, int32_t reduction) {
-    return (crop.reversed ? -crop.end : crop.start) & (reduction - 1);
-}
-
-/* Where the pixels that `taps` needs start in the stored, reduced image. */
-static int32_t stored_start(span crop, const fastio__taps *taps, int32_t reduction) {
-    if (!crop.reversed) return crop.start / reduction + taps->first;
-    return (crop.end + reduction - 1) / reduction - taps->first - taps->length;
 }
 
 typedef struct runner {
@@ -141,22 +91,12 @@ static int32_t run_job(runner *run, const fastio_image_job *job, int library_onl
         reduction = choose_reduction(job, &header, run->options);
     }
 
-    const fastio__turn turn = fastio__turn_of(image->orientation);
-    const span crop_y = stored_span(job->crop_top, job->crop_height,
-                                    turn.transposed ? image->width : image->height, turn.reverse_y);
-    const span crop_x = stored_span(job->crop_left, job->crop_width,
-                                    turn.transposed ? image->height : image->width, turn.reverse_x);
-    const fastio__axis y = {job->crop_height,   job->resized_height, job->window_top,
-                            job->window_height, reduction,           phase_of(crop_y, reduction)};
-    const fastio__axis x = {job->crop_width,   job->resized_width, job->window_left,
-                            job->window_width, reduction,          phase_of(crop_x, reduction)};
+    fastio__axis y, x;
+    fastio__job_axes(job, reduction, &y, &x);
     fastio__resize resize;
     fastio__resize_plan(&resize, &y, &x, run->options->filter, &run->arena);
     if (run->arena.failed) return fastio__out_of_memory(run->error);
-    fastio__rect rect = {stored_start(crop_y, &resize.y, reduction),
-                         stored_start(crop_x, &resize.x, reduction), resize.y.length,
-                         resize.x.length};
-    if (turn.transposed) rect = (fastio__rect){rect.left, rect.top, rect.width, rect.height};
+    const fastio__rect rect = fastio__job_rect(job, reduction, &resize.y, &resize.x);
 
     fastio__rows rows = {0};
     int32_t status = FASTIO_OK;

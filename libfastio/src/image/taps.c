@@ -149,6 +149,16 @@ void fastio__taps_make(fastio__taps *taps, const fastio__axis *axis, int32_t fil
     }
 }
 
+fastio__taps fastio__taps_reach(const fastio__axis *axis, int32_t filter, fastio__arena *arena) {
+    fastio__taps first = {0}, last = {0};
+    fastio__axis one = *axis;
+    one.window_length = 1;
+    fastio__taps_make(&first, &one, filter, FASTIO_EXACT_BITS, arena);
+    one.window_start += axis->window_length - 1;
+    fastio__taps_make(&last, &one, filter, FASTIO_EXACT_BITS, arena);
+    return (fastio__taps){.first = first.first, .length = last.first + last.length - first.first};
+}
+
 void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, size_t channels,
                           int quick, int mirrored, fastio__arena *arena) {
     const size_t group = FASTIO_COLUMN_GROUP, count = (size_t)taps->count;

@@ -37,6 +37,9 @@ int64_t fastio__taps_bound(const fastio__axis *axis, int32_t filter);
 void fastio__taps_make(fastio__taps *taps, const fastio__axis *axis, int32_t filter, int bits,
                        fastio__arena *arena);
 
+/* Only the `first` and `length` that fastio__taps_make would give. May set `arena->failed`. */
+fastio__taps fastio__taps_reach(const fastio__axis *axis, int32_t filter, fastio__arena *arena);
+
 /* Lays taps out for the quick or the exact column kernel. The row that it reads must have room for
  * `taps->longest + 1` pixels more than `taps->length`. On failure, `arena->failed` is set. */
 void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, size_t channels,

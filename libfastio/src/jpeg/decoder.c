@@ -102,24 +102,22 @@ static void size_planes(decoder *self, int32_t reduction) {
     self->tall = planes[0].mcu_height > chroma;
 }
 
-/* Finds the MCUs under the rectangle and under the chroma samples next to it. */
 static void locate(decoder *self, const fastio__jpeg_request *request) {
     fastio__planes *planes = &self->planes;
-    const fastio__rect rect = request->rect;
-    const int32_t last_x = (request->header->width - 1) / request->reduction;
-    const int32_t last_y = (request->header->height - 1) / request->reduction;
-    const int32_t mcu_width = planes->plane[0].mcu_width, mcu_height = planes->plane[0].mcu_height;
-    const int32_t top = FASTIO_MAX(rect.top - self->tall, 0) / mcu_height;
-    const int32_t bottom = FASTIO_MIN(rect.top + rect.height - 1 + self->tall, last_y) / mcu_height;
-    planes->left = FASTIO_MAX(rect.left - self->wide, 0) / mcu_width;
-    planes->right = FASTIO_MIN(rect.left + rect.width - 1 + self->wide, last_x) / mcu_width + 1;
-    planes->grid = (fastio__grid){top, bottom + 1 - top, planes->left, planes->right,
+    const int32_t height = (request->header->height - 1) / request->reduction + 1;
+    const int32_t width = (request->header->width - 1) / request->reduction + 1;
+    const fastio__cover cover =
+        fastio__cover_of(request->rect, height, width, planes->plane[0].mcu_height,
+                         planes->plane[0].mcu_width, self->tall, self->wide);
+    planes->left = cover.left;
+    planes->right = cover.right;
+    planes->grid = (fastio__grid){cover.top, cover.rows, cover.left, cover.right,
                                   .step = SEGMENT_BLOCKS / planes->frame.blocks};
-    self->x = rect.left - planes->left * mcu_width;
-    self->y = rect.top - top * mcu_height;
-    self->width = (size_t)rect.width;
-    self->last_chroma_x = (last_x - planes->left * mcu_width) >> self->wide;
-    self->last_chroma_y = (last_y - top * mcu_height) >> self->tall;
+    self->x = cover.x;
+    self->y = cover.y;
+    self->width = (size_t)request->rect.width;
+    self->last_chroma_x = cover.last_chroma_x;
+    self->last_chroma_y = cover.last_chroma_y;
     self->ready = 0;
 }
 

@@ -15,18 +15,22 @@ static int covered(const fastio__jpeg_header *header) {
            (header->component_count == 3 && header->ycbcr && header->width > 4);
 }
 
-int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
-                           fastio__arena *arena, fastio_error *error) {
-    if (!covered(header)) return FASTIO_JPEG_DECLINED;
+int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *header) {
+    if (!covered(header)) return 0;
     frame->header = header;
     frame->components = header->component_count;
     frame->blocks_x = frame->components == 1 ? 1 : header->components[0].blocks_x;
     frame->blocks_y = frame->components == 1 ? 1 : header->components[0].blocks_y;
     frame->columns = (header->width + 8 * frame->blocks_x - 1) / (8 * frame->blocks_x);
     frame->rows = (header->height + 8 * frame->blocks_y - 1) / (8 * frame->blocks_y);
-    const int luma_blocks = frame->blocks_x * frame->blocks_y;
-    frame->blocks = luma_blocks + frame->components - 1;
+    frame->blocks = frame->blocks_x * frame->blocks_y + frame->components - 1;
+    return 1;
+}
 
+int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
+                           fastio__arena *arena, fastio_error *error) {
+    if (!fastio__frame_measure(frame, header)) return FASTIO_JPEG_DECLINED;
+    const int luma_blocks = frame->blocks_x * frame->blocks_y;
     fastio__huffman *made[2][4] = {{NULL}};
     for (int block = 0; block < frame->blocks; block++) {
         const int component = FASTIO_MAX(block - luma_blocks + 1, 0);
@@ -44,6 +48,22 @@ int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *head
         frame->block[block].ac = made[1][numbers[1]];
     }
     return FASTIO_OK;
+}
+
+fastio__cover fastio__cover_of(fastio__rect rect, int32_t height, int32_t width, int32_t mcu_height,
+                               int32_t mcu_width, int tall, int wide) {
+    const int32_t top = FASTIO_MAX(rect.top - tall, 0) / mcu_height;
+    const int32_t left = FASTIO_MAX(rect.left - wide, 0) / mcu_width;
+    const int32_t bottom = (FASTIO_MIN(rect.top + rect.height + tall, height) - 1) / mcu_height + 1;
+    const int32_t right = (FASTIO_MIN(rect.left + rect.width + wide, width) - 1) / mcu_width + 1;
+    return (fastio__cover){top,
+                           bottom - top,
+                           left,
+                           right,
+                           .x = rect.left - left * mcu_width,
+                           .y = rect.top - top * mcu_height,
+                           .last_chroma_x = (width - 1 - left * mcu_width) >> wide,
+                           .last_chroma_y = (height - 1 - top * mcu_height) >> tall};
 }
 
 int32_t fastio__grid_allocate(fastio__grid *grid, fastio__arena *arena, fastio_error *error) {

@@ -4,6 +4,7 @@
 
 #include "header.h"
 #include "huffman.h"
+#include "image/rows.h"
 
 #define FASTIO_MAX_MCU_BLOCKS 6
 
@@ -19,9 +20,24 @@ typedef struct fastio__frame {
     } block[FASTIO_MAX_MCU_BLOCKS];
 } fastio__frame;
 
+/* Sets all but `block`. Returns 0 for a file that our decoder does not cover. */
+int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *header);
+
 /* Declines a file that our decoder does not cover. */
 int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
                            fastio__arena *arena, fastio_error *error);
+
+/* The MCUs under a rectangle and under the chroma samples next to it. */
+typedef struct fastio__cover {
+    int32_t top, rows, left, right;
+    /* From here on, coordinates count from the top left of those MCUs. */
+    int32_t x, y;                         /* of the rectangle */
+    int32_t last_chroma_x, last_chroma_y; /* the image's, even if beyond those MCUs */
+} fastio__cover;
+
+/* `tall` and `wide` say whether chroma has half as many samples as luma along each axis. */
+fastio__cover fastio__cover_of(fastio__rect rect, int32_t height, int32_t width, int32_t mcu_height,
+                               int32_t mcu_width, int tall, int wide);
 
 /* All that is needed to start decoding at an MCU. */
 typedef struct fastio__checkpoint {

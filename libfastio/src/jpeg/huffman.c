@@ -35,24 +35,35 @@ static void add_steps(fastio__huffman *table, uint32_t code, int code_length, in
     fill_steps(table, start + (count + 1) / 2, count / 2, symbol);
 }
 
+int fastio__huffman_limits(const uint8_t *counts, int is_ac, uint16_t limit[16], int32_t base[16]) {
+    uint32_t code = 0;
+    int place = 0;
+    for (int length = 1; length <= 16; length++, code <<= 1) {
+        base[length - 1] = place - (int32_t)code;
+        code += counts[length - 1];
+        place += counts[length - 1];
+        /* No code may be all ones. */
+        if (code >> length) return 0;
+        limit[length - 1] = (uint16_t)(code << (16 - length));
+    }
+    for (int i = 0; i < place && !is_ac; i++)
+        if (counts[16 + i] > 15) return 0;
+    return 1;
+}
+
 int fastio__huffman_make(fastio__huffman *table, const uint8_t *counts, int is_ac) {
     table->counts = counts;
     table->symbols = counts + 16;
     table->is_ac = is_ac;
+    if (!fastio__huffman_limits(counts, is_ac, table->limit, table->base)) return 0;
+    const uint8_t *symbol = table->symbols;
     uint32_t code = 0;
-    for (int length = 1, place = 0; length <= 16; length++, code <<= 1) {
-        /* No code may be all ones. */
-        if ((code + counts[length - 1]) >> length) return 0;
-        table->base[length - 1] = place - (int32_t)code;
-        for (int i = 0; i < counts[length - 1]; i++, code++, place++) {
-            if (!is_ac && table->symbols[place] > 15) return 0;
-            if (length <= FASTIO_STEP_BITS) add_steps(table, code, length, table->symbols[place]);
-        }
-        table->limit[length - 1] = (uint16_t)(code << (16 - length));
-        if (length == FASTIO_STEP_BITS)
-            fill_steps(table, code, (1u << FASTIO_STEP_BITS) - code,
-                       (fastio__symbol){FASTIO_STEP_MISSING, FASTIO_STEP_BITS, 0, 0});
+    for (int length = 1; length <= FASTIO_STEP_BITS; length++) {
+        code <<= 1;
+        for (int i = 0; i < counts[length - 1]; i++) add_steps(table, code++, length, *symbol++);
     }
+    fill_steps(table, code, (1u << FASTIO_STEP_BITS) - code,
+               (fastio__symbol){FASTIO_STEP_MISSING, FASTIO_STEP_BITS, 0, 0});
     return 1;
 }
 

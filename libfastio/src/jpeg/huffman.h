@@ -41,6 +41,9 @@ typedef struct fastio__huffman {
     int is_ac;
 } fastio__huffman;
 
+/* Only the canonical code, as fastio__huffman has it. Returns 0 if the code is invalid. */
+int fastio__huffman_limits(const uint8_t *counts, int is_ac, uint16_t limit[16], int32_t base[16]);
+
 /* From a DHT segment's counts and symbols. Returns 0 if they are invalid. */
 int fastio__huffman_make(fastio__huffman *table, const uint8_t *counts, int is_ac);
 

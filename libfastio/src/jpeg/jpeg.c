@@ -6,9 +6,6 @@
 #include "index.h"
 #include "library.h"
 
-/* With less entropy-coded data than this, our decoder's larger tables are not worth building. */
-#define LEAST_SCAN_BYTES 1024
-
 int32_t fastio_image_probe(fastio_image *images, size_t count, fastio_error *error) {
     if (count && !images) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "no images were given");
     for (size_t i = 0; i < count; i++) {
@@ -62,7 +59,7 @@ int32_t fastio__jpeg_open(fastio__jpeg_request request, fastio__rows *rows, fast
     if (request.index_size && request.index[0] != FASTIO_INDEX_VERSION) request.index_size = 0;
     int32_t status = FASTIO_JPEG_DECLINED;
     if (!request.library_only &&
-        (request.index_size || header->size - header->scan >= LEAST_SCAN_BYTES))
+        (request.index_size || header->size - header->scan >= FASTIO_LEAST_SCAN_BYTES))
         status = fastio__decoder_open(&request, rows, arena, error);
     if (status != FASTIO_JPEG_DECLINED) return status;
     return fastio__library_open(header, request.rect, request.reduction, rows, arena, error);

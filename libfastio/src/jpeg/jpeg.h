@@ -6,6 +6,9 @@
 #include "header.h"
 #include "image/rows.h"
 
+/* With less entropy-coded data than this, our decoder's larger tables are not worth building. */
+#define FASTIO_LEAST_SCAN_BYTES 1024
+
 typedef struct fastio__jpeg_request {
     const fastio__jpeg_header *header;
     const uint8_t *index;
