@@ -14,6 +14,7 @@ from ._coordinates import keep_items, lineage, move_boxes, move_keypoints, swap_
 from ._decoding import runs_in_c
 from ._errors import BlameField
 from ._fields import Boxes, Field, Keypoints, Mask, is_planar
+from ._gather import Piece, gather
 from ._geometry import Crop, Flip, Move, Resize, Scale, Sizes
 from ._images import Images
 from ._mask_runs import MaskRuns
@@ -72,6 +73,14 @@ class Chunk:
             if isinstance(column, Deferred):
                 self.arrays(name)
 
+    def reshaped(self, name: str, shapes: np.ndarray) -> Column:
+        """A numeric field's values, in the same order, as samples of these shapes."""
+        return from_flat(flat(self.arrays(name)), shapes)
+
+    def gather(self, pieces: Sequence[Piece]) -> Column:
+        """A column from rows of this chunk's columns, or of those that its parts have made."""
+        return gather(pieces)
+
     def _row_axis(self, name: str) -> int:
         return int(is_planar(self.fields[name]))
 
@@ -88,7 +97,7 @@ class Chunk:
         shapes = shapes_of(self._numeric(name)).copy()
         if (empty := ~shapes.any(axis=1)).any():
             shapes[empty, 1:] = np.stack(sizes, axis=1)[empty]
-            self.columns[name] = from_flat(flat(self.arrays(name)), shapes)
+            self.columns[name] = self.reshaped(name, shapes)
 
     def move(self, names: Sequence[str], move: Move, sizes: Sizes) -> None:
         """Move fields together on a canvas of `sizes`."""
@@ -113,12 +122,13 @@ class Chunk:
     def keep_boxes(self, boxes: str, keep: np.ndarray) -> None:
         """Drop boxes, and their entries in every field that follows them."""
         for name in self.fields:
-            if boxes not in lineage(self.fields, name):
-                continue
-            if isinstance(column := self.columns[name], MaskRuns):
-                self.columns[name] = column.keeping(keep)
-            else:
-                self.columns[name] = keep_items(self.arrays(name), keep)
+            if boxes in lineage(self.fields, name):
+                self.columns[name] = self._keep_items(name, keep)
+
+    def _keep_items(self, name: str, keep: np.ndarray) -> Column:
+        if isinstance(column := self.columns[name], MaskRuns):
+            return column.keeping(keep)
+        return keep_items(self.arrays(name), keep)
 
     def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
         column, field = self.columns[name], self.fields[name]

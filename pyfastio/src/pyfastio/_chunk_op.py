@@ -105,6 +105,10 @@ class ChunkOp(_op.Op):
         """Before `declare`, for a step after the marker. Raises UsageError to refuse the device."""
         raise UsageError("it cannot run on a device; move it before T.ToDevice()")
 
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        """After `declare`: fields that it leaves on a device, though later steps may read them."""
+        return ()
+
     def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         """`apply` for a whole batch on a device. It must not make the host wait for the device.
 

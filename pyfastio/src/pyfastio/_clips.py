@@ -9,10 +9,11 @@ import numpy as np
 
 from ._chunk import Chunk
 from ._chunk_op import ChunkOp
-from ._columns import Arrays, Column, Deferred, flat, from_flat, shapes_of, starts_of
+from ._columns import Arrays, Column, Deferred, flat, shapes_of, starts_of
+from ._device.columns import Tensors
 from ._errors import RowError, UsageError, among_rows
 from ._fields import Array, Boxes, Field, Image, Keypoints, Mask
-from ._gather import Piece, gather
+from ._gather import Piece
 from ._random import Draws
 
 
@@ -52,6 +53,10 @@ def _clip_kind(frame: Field, length: int | None) -> Field:
     return (PlanarClip if layout == "CHW" else Array)(frame.dtype, (length, *frame._shape))
 
 
+def _clip_shapes(frames: Arrays | Deferred, counts: np.ndarray) -> np.ndarray:
+    return np.hstack([counts[:, None], shapes_of(frames)[starts_of(counts)]])
+
+
 class _Clips(Deferred):
     """A column of frames, seen as clips. The next image operation takes the frames up again."""
 
@@ -61,7 +66,7 @@ class _Clips(Deferred):
 
     @property
     def shapes(self) -> np.ndarray:
-        return np.hstack([self._counts[:, None], shapes_of(self.frames)[starts_of(self._counts)]])
+        return _clip_shapes(self.frames, self._counts)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -75,12 +80,20 @@ class _Clips(Deferred):
             self.frames.write(out.reshape(-1))
 
 
+def _as_clips(frames: Arrays | Deferred, counts: np.ndarray) -> Column:
+    if isinstance(frames, Tensors):
+        return Tensors(frames.flat(), _clip_shapes(frames, counts))
+    return _Clips(frames, counts)
+
+
 def _is_target(field: Field) -> bool:
     return isinstance(field, Image | Mask | Boxes | Keypoints) or bool(getattr(field, "per", None))
 
 
 def _rows(chunk: Chunk, name: str, rows: np.ndarray) -> Column:
-    return gather([Piece(chunk.arrays(name), rows, np.arange(len(rows)))])
+    column = chunk.columns[name]
+    values = column if isinstance(column, Tensors) else chunk.arrays(name)
+    return chunk.gather([Piece(values, rows, np.arange(len(rows)))])
 
 
 class _OverFrames(ChunkOp):
@@ -120,6 +133,9 @@ class _OverFrames(ChunkOp):
                 )
         return self._op.select(self._inputs)
 
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        self._op.check_device(self._inputs, names)
+
     def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         outputs = dict(self._op.declare(self._inputs, names))
         for name in self._clips:
@@ -151,8 +167,7 @@ class _OverFrames(ChunkOp):
     def _frames(self, chunk: Chunk, name: str, rows: np.ndarray) -> Column:
         if isinstance(column := chunk.columns[name], _Clips):
             return column.frames
-        arrays = chunk.arrays(name)
-        return from_flat(flat(arrays), shapes_of(arrays)[rows, 1:])
+        return chunk.reshaped(name, shapes_of(chunk._numeric(name))[rows, 1:])
 
     def _check_none_left_behind(self, chunk: Chunk) -> None:
         """No kind marks a mask for each frame, so its shape has to."""
@@ -171,7 +186,7 @@ class _OverFrames(ChunkOp):
             self._check_none_left_behind(chunk)
         if self.whole_batch:  # it mixes whole samples, whatever axes lie before a picture's
             chunk.fields = self._inputs
-            return self._op.apply(chunk, names, self._op.plan(chunk, names, parameters))
+            return chunk.perform(self._op, names, self._op.plan(chunk, names, parameters))
         rows = np.arange(len(chunk)).repeat(counts)
         columns = {name: self._frames(chunk, name, rows) for name in self._clips}
         # What belongs to the whole clip goes along with each frame, and comes back from the first.
@@ -188,11 +203,12 @@ class _OverFrames(ChunkOp):
             valid=chunk.valid[rows],
         )
         with among_rows(rows):
-            self._op.apply(frames, names, self._op.plan(frames, names, parameters.of_rows(rows)))
+            plan = self._op.plan(frames, names, parameters.of_rows(rows))
+            frames.perform(self._op, names, plan)
             for name in targets:
                 chunk.columns[name] = _rows(frames, name, starts_of(counts))
         for name in self._clips:
-            chunk.columns[name] = _Clips(frames._numeric(name), counts)
+            chunk.columns[name] = _as_clips(frames._numeric(name), counts)
 
 
 def for_clips(op: ChunkOp, fields: Mapping[str, Field]) -> ChunkOp:

@@ -1,6 +1,7 @@
 """A list of operations, checked against the fields that they will meet."""
 
 import copy
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextvars import ContextVar
@@ -27,6 +28,22 @@ class Step(NamedTuple):
 LEAD_UP: ContextVar[tuple[tuple[dict[str, Field], Sequence[Step]], ...]] = ContextVar(
     "lead_up", default=()
 )
+
+
+def _steps_from_marker() -> list[Step]:
+    """While a step is being declared: T.ToDevice() and the steps since, if it has come."""
+    earlier = (step for _, steps in LEAD_UP.get() for step in steps)
+    return list(itertools.dropwhile(lambda step: not step.op.marks_device, earlier))
+
+
+def check_still_on_host(name: str) -> None:
+    """For the `check_device` of a step that reads the values of a field to plan its work."""
+    for step in _steps_from_marker():
+        if name in step.op.replaces_on_device(step.names):
+            raise UsageError(
+                f"it must read {name!r} on the host, but {step.op._title} has left that on the "
+                f"device; move T.ToDevice() after {step.op._title}"
+            )
 
 
 def checked_operations(operations: Iterable[_op.Op]) -> tuple[ChunkOp, ...]:
@@ -59,7 +76,7 @@ class Pipeline:
             around = LEAD_UP.set((*LEAD_UP.get(), (self.inputs, steps)))
             try:
                 names = op.select(self.outputs)
-                if self.marker is not None:
+                if _steps_from_marker():
                     op.check_device(self.outputs, names)
                 elif op.marks_device:
                     self.marker = len(steps)

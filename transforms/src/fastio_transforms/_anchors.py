@@ -9,6 +9,8 @@ import numpy as np
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import Deferred, flat, shapes_of
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.columns import Tensors
 from pyfastio._errors import RowError, UsageError
 from pyfastio._fields import (
     Array,
@@ -20,9 +22,11 @@ from pyfastio._fields import (
     Numeric,
     describe_fields,
 )
+from pyfastio._pipeline import check_still_on_host
 
 from ._box_crops import leading_boxes
 from ._geometric import view_of
+from ._on_device.anchors import matched_anchors, offsets_from, values_of_matches
 from ._settings import On, number, numbers
 
 _SSD_SIDE = 300
@@ -186,3 +190,21 @@ class BoxEncoder(ChunkOp):
         for name in names[1:]:
             values = flat(chunk.arrays(name))[matched]
             chunk.columns[name] = _Sparse(rows, np.zeros(anchors, values.dtype), places, values)
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        check_still_on_host(names[0])
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+        boxes, counts = self._relative(chunk, names[0])
+        matches = matched_anchors(chunk.device, boxes, counts, self._corners, self.criteria)
+        values = values_of_matches(chunk.upload(_centred(boxes)), matches)
+        background = anchors = chunk.upload(self._centred)
+        if self.offset:
+            means, stds = chunk.upload(np.array([self.means, self.stds], np.float32))
+            values, background = (offsets_from(anchors, values) - means) / stds, 0.0
+        chunk.columns[names[0]] = Tensors.of_dense(
+            values.where(matches[..., None] >= 0, background)
+        )
+        for name in names[1:]:
+            values = values_of_matches(chunk.tensors(name).flat(), matches)
+            chunk.columns[name] = Tensors.of_dense(values)

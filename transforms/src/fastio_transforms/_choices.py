@@ -9,9 +9,10 @@ import numpy as np
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import Column
+from pyfastio._device.chunk import DeviceChunk
 from pyfastio._errors import UsageError, among_rows
-from pyfastio._fields import Array, Field
-from pyfastio._gather import Piece, gather
+from pyfastio._fields import Array, Field, Image
+from pyfastio._gather import Piece
 from pyfastio._pipeline import checked_operations, run_steps
 from pyfastio._random import Draws
 
@@ -70,6 +71,9 @@ class _Branching(Container):
     def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         return list(fields)
 
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """The operations inside are checked as their pipelines are built."""
+
     def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._pipelines = [nested_pipeline("its list", ops, fields) for ops in self._branches()]
         outputs, *others = (dict(pipeline.outputs) for pipeline in self._pipelines)
@@ -106,17 +110,29 @@ class _Branching(Container):
             parts[0][0]
             if len(parts) == 1
             else {
-                name: gather([Piece(columns[name], *rows) for columns, *rows in parts])
+                name: chunk.gather([Piece(columns[name], *rows) for columns, *rows in parts])
                 for name in self._pipelines[0].outputs
             }
         )
 
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        steps = [step for pipeline in self._pipelines for step in pipeline.steps]
+        return [name for step in steps for name in step.op.replaces_on_device(step.names)]
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        for name, field in chunk.fields.items():
+            if isinstance(field, Image):  # so that the training loop's thread never copies pixels
+                chunk.tensors(name)
+        bookkeeping = {name: each for name, each in chunk.columns.items() if name not in names}
+        self.apply(chunk, names, parameters)
+        chunk.columns = {**bookkeeping, **chunk.columns}
+
     def _run(self, branch: int, chunk: Chunk, rows: np.ndarray, seed: str) -> dict[str, Column]:
-        places = np.arange(len(rows))
+        places, whole = np.arange(len(rows)), len(rows) == len(chunk)
         part = dataclasses.replace(
             chunk,
             columns={
-                name: gather([Piece(column, rows, places)]) if len(rows) < len(chunk) else column
+                name: column if whole else chunk.gather([Piece(column, rows, places)])
                 for name, column in chunk.columns.items()
             },
             ids=chunk.ids[rows],

@@ -8,12 +8,14 @@ import numpy as np
 from pyfastio._arguments import integer
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
+from pyfastio._device.chunk import DeviceChunk
 from pyfastio._errors import UsageError
 from pyfastio._fields import Field, Image
 from pyfastio._geometry import Sizes
 from pyfastio._random import Draws, hashed
 
 from ._fills import fill_table
+from ._on_device.covering import covered
 from ._settings import On, between, interval, probability
 from ._sheets import edit
 
@@ -51,16 +53,29 @@ class _Covering(ChunkOp):
         for name in names:
             self._cover(chunk, name, rectangles[name], keys)
 
+    def _patches(self, name: str, rectangles: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The values inside all the rectangles, back to back, or none if they get the fill."""
+        fills = self._fills[name]
+        if not self._noisy:
+            return np.empty(0, fills.dtype)
+        return _noise(keys, rectangles[:, 2] * rectangles[:, 3] * fills.size, fills.dtype)
+
     def _cover(self, chunk: Chunk, name: str, rectangles: np.ndarray, keys: np.ndarray) -> None:
         from ._kernels.copying import paint
 
-        fills = self._fills[name]
-        patches = np.empty(0, np.uint8)
-        if self._noisy:
-            counts = rectangles[:, 2] * rectangles[:, 3] * fills.size
-            patches = _noise(keys, counts, fills.dtype).view(np.uint8)
-        settings = fills.view(np.uint8), rectangles, patches
+        patches = self._patches(name, rectangles, keys)
+        settings = self._fills[name].view(np.uint8), rectangles, patches.view(np.uint8)
         edit(chunk, name, lambda data, sheets: paint(data.view(np.uint8), sheets, *settings))
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """A device takes every image that the host does."""
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        rectangles, keys = parameters
+        for name in names:
+            own, fills = rectangles[name], self._fills[name]
+            patches = self._patches(name, own, keys)
+            chunk.columns[name] = covered(chunk.sheets(name), own, fills, patches)
 
 
 class RandomErasing(_Covering):

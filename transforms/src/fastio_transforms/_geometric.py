@@ -6,12 +6,16 @@ from typing import ClassVar
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._decoding import runs_in_c
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.pixel_types import check_float32_suffices
 from pyfastio._errors import RowError, UsageError
 from pyfastio._fields import Boxes, EncodedBoxes, Field, Image, Keypoints, Mask
 from pyfastio._geometry import Move, Resize, Sizes, sizes_after
+from pyfastio._pipeline import check_still_on_host
 from pyfastio._random import Draws
 
 from ._resampling import resize
+from ._settings import filter_name
 
 _Group = tuple[Sequence[str], Sizes, Sequence[Move]]
 
@@ -34,7 +38,7 @@ def view_of(fields: Mapping[str, Field], name: str) -> str | None:
 
 def _move(chunk: Chunk, names: Sequence[str], move: Move, sizes: Sizes) -> None:
     rest = list(names)
-    if isinstance(move, Resize) and move.filter != "nearest":
+    if isinstance(move, Resize) and move.filter != "nearest" and not isinstance(chunk, DeviceChunk):
         for name in names:
             if isinstance(field := chunk.fields[name], Image) and not runs_in_c(field):
                 resize(chunk, name, move)
@@ -49,6 +53,15 @@ class GeometricOp(ChunkOp):
 
     def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         raise NotImplementedError
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """`chunk.move` works there too."""
+        blends = filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
+        for name in names:
+            if isinstance(fields[name], Boxes | Keypoints):
+                check_still_on_host(name)
+            elif blends and isinstance(fields[name], Image):
+                check_float32_suffices(name, fields[name])
 
     def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if not _pictures(fields, fields):

@@ -1,7 +1,7 @@
 """Operations made from a function or a torch module."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,18 @@ class Map(_Function):
 
 
 class MapBatch(_Function):
-    """`fn(batch, rng)`, or a torch module's `fn(tensor)` with images as `(N, C, H, W)`."""
+    """`fn(batch, rng)`, or a torch module's `fn(tensor)` with images as `(N, C, H, W)`.
+
+    After `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be.
+    """
 
     whole_batch = True
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """The function is given tensors there."""
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return names
 
     def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         if not _is_module(self.fn):

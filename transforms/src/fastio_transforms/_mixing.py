@@ -12,6 +12,9 @@ from pyfastio._arguments import integer
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import flat, from_flat, shapes_of
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.columns import Tensors
+from pyfastio._device.pixel_types import check_float32_suffices
 from pyfastio._errors import RowError, UsageError
 from pyfastio._fields import (
     Array,
@@ -24,8 +27,10 @@ from pyfastio._fields import (
     describe_fields,
     is_planar,
 )
+from pyfastio._pipeline import check_still_on_host
 from pyfastio._random import Draws
 
+from ._on_device.mixing import blended, one_hot, pasted
 from ._settings import On, number
 from ._sheets import arithmetic
 
@@ -50,17 +55,26 @@ def _beta_variate(alpha: float, draws: Draws) -> float:
     return 0.5 + 0.5 * math.tanh((x - y) / 2)
 
 
+def _check_one_shape(shapes: np.ndarray, name: str, operation: str) -> None:
+    if (differs := (shapes != shapes[0]).any(axis=1)).any():
+        cause = f"{operation} needs one shape in a batch; add a crop or a resize before it"
+        raise RowError(int(differs.argmax()), cause, name)
+
+
 def _dense(chunk: Chunk, name: str, operation: str) -> np.ndarray:
     """The batch's own array, to be changed in place."""
     column = chunk.arrays(name)
     if not isinstance(column, np.ndarray):
-        shapes = shapes_of(column)
-        if (differs := (shapes != shapes[0]).any(axis=1)).any():
-            cause = f"{operation} needs one shape in a batch; add a crop or a resize before it"
-            raise RowError(int(differs.argmax()), cause, name)
+        _check_one_shape(shapes := shapes_of(column), name, operation)
         column = from_flat(flat(column), shapes)
     chunk.columns[name] = array = np.require(np.asarray(column), requirements=["C", "W"])
     return array
+
+
+def _dense_tensor(chunk: DeviceChunk, name: str, operation: str) -> Any:
+    tensors = chunk.tensors(name)
+    _check_one_shape(tensors.shapes, name, operation)
+    return tensors.dense()
 
 
 class Mixing(ChunkOp):
@@ -127,16 +141,20 @@ class Mixing(ChunkOp):
     def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         return _beta_variate(self.alpha, draws), draws.uniforms(0, _FIRST_GAMMA_DRAW)[:, 0]
 
-    def _probabilities(self, chunk: Chunk) -> np.ndarray:
-        labels = _dense(chunk, self._labels, type(self).__name__)
-        if labels.ndim == 2:
-            return labels.astype(np.float32)
+    def _checked_classes(self, labels: np.ndarray) -> int:
+        """The number of classes, which no label may reach."""
         assert self.num_classes is not None
         if (wrong := (labels < 0) | (labels >= self.num_classes)).any():
             row = int(wrong.argmax())
             cause = f"{type(self).__name__} has num_classes={self.num_classes}, so no {labels[row]}"
             raise RowError(row, cause, self._labels)
-        result = np.zeros((len(labels), self.num_classes), np.float32)
+        return self.num_classes
+
+    def _probabilities(self, chunk: Chunk) -> np.ndarray:
+        labels = _dense(chunk, self._labels, type(self).__name__)
+        if labels.ndim == 2:
+            return labels.astype(np.float32)
+        result = np.zeros((len(labels), self._checked_classes(labels)), np.float32)
         result[np.arange(len(labels)), labels] = 1
         return result
 
@@ -157,6 +175,38 @@ class Mixing(ChunkOp):
         own, rest = np.float32(shares[0]), np.float32(1 - shares[0])
         labels[rows] = labels[rows] * own + labels[np.roll(rows, 1)] * rest
 
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        for name in self._label_names(fields):
+            if getattr(fields.get(name), "_shape", None) == ():  # class numbers, to be checked
+                check_still_on_host(name)
+
+    def _probabilities_on_device(self, chunk: DeviceChunk) -> Any:
+        title = type(self).__name__
+        if shapes_of(chunk._numeric(self._labels)).shape[1]:
+            return _dense_tensor(chunk, self._labels, title).float()
+        labels = _dense(chunk, self._labels, title)
+        return one_hot(chunk.device, labels, self._checked_classes(labels))
+
+    def _mixed_on_device(
+        self, chunk: DeviceChunk, images: Any, planar: bool, partners: np.ndarray, parameters: Any
+    ) -> tuple[Any, float]:
+        """Each row mixed with its partner, and the share that it keeps of itself."""
+        raise NotImplementedError
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        labels, rows = self._probabilities_on_device(chunk), np.flatnonzero(chunk.valid)
+        if self._mixes and len(rows) >= 2:
+            partners, shares = np.arange(len(chunk)), []
+            partners[rows] = np.roll(rows, 1)
+            for name in names:
+                images = _dense_tensor(chunk, name, type(self).__name__)
+                planar = is_planar(chunk.fields[name])
+                images, share = self._mixed_on_device(chunk, images, planar, partners, parameters)
+                chunk.columns[name] = Tensors.of_dense(images)
+                shares.append(share)
+            labels = blended(chunk.device, labels, partners, shares[0])
+        chunk.columns[self._labels] = Tensors.of_dense(labels)
+
 
 class MixUp(Mixing):
     """Blend images, and labels alike, by one share for the batch drawn from Beta(alpha, alpha)."""
@@ -169,17 +219,41 @@ class MixUp(Mixing):
             mix(samples, rows, share, rounding)
         return share
 
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        super().check_device(fields, names)
+        for name in names:
+            check_float32_suffices(name, fields[name])
+
+    def _mixed_on_device(
+        self, chunk: DeviceChunk, images: Any, planar: bool, partners: np.ndarray, parameters: Any
+    ) -> tuple[Any, float]:
+        share: float = parameters[0]
+        return blended(chunk.device, images, partners, share), share
+
+
+def _patch(shape: Sequence[int], planar: bool, parameters: Any) -> tuple[tuple[Any, ...], float]:
+    """The index of CutMix's rectangle in a batch of `shape`, and the share that lies outside it."""
+    share, uniform = parameters
+    size = np.array(shape[-2:] if planar else shape[-3:-1])
+    centre = (uniform * size).astype(np.int64)
+    reach = (0.5 * math.sqrt(1 - share) * size).astype(np.int64)
+    low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, size)
+    lines, columns = map(slice, low.tolist(), high.tolist())
+    index = (..., lines, columns) if planar else (..., lines, columns, slice(None))
+    return index, float(1 - (high - low).prod() / size.prod())
+
 
 class CutMix(Mixing):
     """Paste one rectangle from image to image, and mix labels by its share of the area."""
 
     def _mix(self, images: np.ndarray, planar: bool, rows: np.ndarray, parameters: Any) -> float:
-        share, uniform = parameters
-        size = np.array(images.shape[-2:] if planar else images.shape[-3:-1])
-        centre = (uniform * size).astype(np.int64)
-        reach = (0.5 * math.sqrt(1 - share) * size).astype(np.int64)
-        low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, size)
-        lines, columns = map(slice, low, high)
-        patches = images[..., lines, columns] if planar else images[..., lines, columns, :]
+        index, share = _patch(images.shape, planar, parameters)
+        patches = images[index]
         patches[rows] = patches[np.roll(rows, 1)]
-        return float(1 - (high - low).prod() / size.prod())
+        return share
+
+    def _mixed_on_device(
+        self, chunk: DeviceChunk, images: Any, planar: bool, partners: np.ndarray, parameters: Any
+    ) -> tuple[Any, float]:
+        index, share = _patch(images.shape, planar, parameters)
+        return pasted(chunk.device, images, partners, index), share

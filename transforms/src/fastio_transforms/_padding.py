@@ -7,6 +7,8 @@ import numpy as np
 
 from pyfastio._arguments import choice, integer
 from pyfastio._chunk import Chunk
+from pyfastio._device.chunk import DeviceChunk
+from pyfastio._device.moves import windowed
 from pyfastio._errors import RowError, UsageError
 from pyfastio._fields import Field
 from pyfastio._geometry import Crop, Move, Sizes
@@ -56,6 +58,13 @@ class _Window(GeometricOp):
             chunk.move([name for name in members if name not in self._fills], crop, sizes)
 
     def _cut(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
+        if isinstance(chunk, DeviceChunk):
+            sheets, fills = chunk.sheets(name), self._fills[name]
+            chunk.columns[name] = windowed(sheets, crop, sizes, fills, self.padding_mode)
+        else:
+            self._cut_on_host(chunk, name, crop, sizes)
+
+    def _cut_on_host(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
         from ._kernels.copying import window
 
         corners = np.stack([crop.top, crop.left], axis=1)

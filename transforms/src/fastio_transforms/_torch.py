@@ -13,12 +13,14 @@ from pyfastio._ragged import Ragged
 
 from ._geometric import view_of
 
+_HOST = torch.device("cpu")
 _FUNCTIONS = ("rand", "randn", "randint", "randperm", "normal", "bernoulli", "multinomial")
 _FUNCTIONS_OF_DISTRIBUTIONS = ("poisson", "binomial", "_standard_gamma", "_sample_dirichlet")
 _METHODS = ("uniform_", "normal_", "random_", "bernoulli_", "exponential_", "geometric_")
+_IN_PLACE = {getattr(torch.Tensor, name) for name in (*_METHODS, "cauchy_", "log_normal_")}
 _TAKE_A_GENERATOR = {
     *(getattr(torch, name) for name in (*_FUNCTIONS, *_FUNCTIONS_OF_DISTRIBUTIONS)),
-    *(getattr(torch.Tensor, name) for name in (*_METHODS, "cauchy_", "log_normal_")),
+    *_IN_PLACE,
     *(torch.Tensor.bernoulli, torch.Tensor.multinomial),
 }
 _FILLED_BY: dict[Any, Any] = {
@@ -27,21 +29,54 @@ _FILLED_BY: dict[Any, Any] = {
 }
 
 
+def _on_device(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and not value.is_cpu
+
+
+def _filled(target: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+    if target.is_cuda:  # the host would wait for a copy from memory that is not pinned
+        return target.copy_(drawn.pin_memory(), non_blocking=True)
+    return target.copy_(drawn)
+
+
 class _OwnGenerator(TorchFunctionMode):
     """torch's global generator is shared by all threads, while a mode belongs to one."""
 
     def __init__(self, seed: int) -> None:
-        self._generator = torch.Generator().manual_seed(seed)
+        self._seed = seed
+        self._generators: dict[torch.device, torch.Generator] = {}
+
+    def _generator(self, device: torch.device) -> torch.Generator:
+        if device not in self._generators:
+            own = torch.Generator("cpu" if device.type == "meta" else device)
+            self._generators[device] = own.manual_seed(self._seed)
+        return self._generators[device]
+
+    def _drawn(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
+        """Numbers are drawn on the host, and so are the same for every device.
+
+        Only those whose distribution is given by a tensor on a device have to be drawn there.
+        """
+        target = args[0] if func in _IN_PLACE else None
+        given = [*args[target is not None :], *kwargs.values()]
+        if sent := [value for value in given if _on_device(value)]:
+            return func(*args, **{**kwargs, "generator": self._generator(sent[0].device)})
+        kwargs = {**kwargs, "generator": self._generator(_HOST)}
+        if target is not None and _on_device(target):
+            blank = torch.empty_like(target, device=_HOST)
+            return _filled(target, func(blank, *args[1:], **kwargs))
+        if torch.device(device := kwargs.get("device") or _HOST).type != "cpu":
+            drawn = func(*args, **{**kwargs, "device": _HOST})
+            return _filled(torch.empty_like(drawn, device=device), drawn)
+        return func(*args, **kwargs)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if kwargs.get("generator") is None:
             if func in _FILLED_BY:
-                return _FILLED_BY[func](
-                    torch.empty_like(*args, **kwargs), generator=self._generator
-                )
+                return self._drawn(_FILLED_BY[func], [torch.empty_like(*args, **kwargs)], {})
             if func in _TAKE_A_GENERATOR:
-                kwargs = {**kwargs, "generator": self._generator}
+                return self._drawn(func, args, kwargs)
         return func(*args, **kwargs)
 
 
@@ -59,7 +94,7 @@ def as_tensor(value: Any, field: Field) -> torch.Tensor:
     """A sample or a batch, with an image's channels before its rows."""
     if isinstance(value, Ragged | list):
         raise TypeError("a module needs samples that are arrays of one shape")
-    tensor = torch.from_numpy(np.asarray(value))
+    tensor = value if isinstance(value, torch.Tensor) else torch.from_numpy(np.asarray(value))
     if getattr(field, "dtype", None) == "bfloat16":
         tensor = tensor.bfloat16()
     return tensor.movedim(-1, -3) if _interleaved(field) else tensor

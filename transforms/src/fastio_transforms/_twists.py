@@ -10,10 +10,12 @@ from pyfastio._arguments import choice, dtype_name
 from pyfastio._chunk import Chunk
 from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import Arrays, Deferred, flat, shapes_of
+from pyfastio._device.chunk import DeviceChunk
 from pyfastio._errors import UsageError
 from pyfastio._fields import Field, Image
 from pyfastio._random import Draws
 
+from ._on_device.colour import twisted
 from ._settings import On, between, fixed_or_interval, number
 from ._sheets import read_only
 
@@ -97,17 +99,34 @@ class _Twist(ChunkOp):
         amounts = between(draws.uniforms(0, len(self._ranges)), self._ranges.T[:, :, None])
         return np.asarray(amounts[:, :, None, None])
 
+    def _matrices(self, field: Image, amounts: np.ndarray) -> np.ndarray:
+        """`(rows, 3, 4)`, with the offset in the last column."""
+        matrices = np.empty((amounts.shape[1], 3, 4), np.float32)
+        matrices[:, :, :3], matrices[:, :, 3:] = self._affine(field, *amounts)
+        return matrices
+
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         for name in names:
             field, column = chunk.fields[name], chunk.columns[name]
             assert isinstance(field, Image)
-            matrices = np.empty((len(chunk), 1, 3, 4), np.float32)
-            matrices[:, 0, :, :3], matrices[:, 0, :, 3:] = self._affine(field, *parameters)
+            matrices = self._matrices(field, parameters).reshape(-1, 1, 3, 4)
             if isinstance(column, _Twisted) and field.dtype == "float32":
                 source, matrices = column.source, np.hstack([column.matrices, matrices])
             else:
                 source = chunk.arrays(name)
             chunk.columns[name] = _Twisted(source, matrices, self.dtype or field.dtype)
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """A device takes every image that the host does."""
+
+    def apply_on_device(
+        self, chunk: DeviceChunk, names: Sequence[str], parameters: np.ndarray
+    ) -> None:
+        for name in names:
+            field = chunk.fields[name]
+            assert isinstance(field, Image)
+            matrices = self._matrices(field, parameters)
+            chunk.columns[name] = twisted(chunk.sheets(name), matrices, self.dtype or field.dtype)
 
 
 class Hsv(_Twist):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyfastio._chunk import Chunk
+from pyfastio._chunk_op import ChunkOp
 from pyfastio._columns import Arrays, flat, from_flat, shapes_of
 from pyfastio._errors import UsageError
 from pyfastio._fields import Boxes, Field, Image, Keypoints
@@ -83,6 +84,10 @@ class WarpingOp(GeometricOp):
         if self.interpolation == "bicubic":
             raise UsageError(f"{type(self).__name__} interpolates by 'nearest' or 'bilinear' only")
         self.fill = fill
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """Warps are not among the moves that a device can make."""
+        ChunkOp.check_device(self, fields, names)
 
     def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._fills = fill_tables(self.fill, fields, names)

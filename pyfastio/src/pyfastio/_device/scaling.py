@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._columns import starts_of
 from .._devices import Device
 from .._geometry import Scale
 from .columns import Tensors
+from .gathering import joined, spans_of
 
 
 def scaled(device: Device, images: Tensors, scale: Scale, planar: bool) -> Tensors:
@@ -24,4 +26,21 @@ def scaled(device: Device, images: Tensors, scale: Scale, planar: bool) -> Tenso
 
     if images.uniform:
         return Tensors.of_dense(convert(images.dense()))
-    return Tensors.of_samples([convert(sample) for sample in images.samples()])
+    # Images of different sizes are converted as one, which is a single line of all their pixels.
+    shapes = np.roll(images.shapes, -1, axis=1) if planar else images.shapes
+    channels = len(scale.scale)
+    sizes = shapes[:, :2].prod(axis=1)[:, None].repeat(channels, axis=1)  # by image and channel
+    if planar:
+        line = _transposed(images.flat(), sizes).view(channels, 1, -1)
+    else:
+        line = images.flat().view(1, -1, channels)
+    values = convert(line).view(-1)
+    if scale.planar:
+        return Tensors(_transposed(values, sizes.T), np.roll(shapes, 1, axis=1))
+    return Tensors(values, shapes)
+
+
+def _transposed(values: Any, sizes: np.ndarray) -> Any:
+    """A table of pieces with these sizes, which lie line by line, laid out column by column."""
+    starts = starts_of(sizes.reshape(-1)).reshape(sizes.shape)
+    return joined([values], spans_of(0, starts.T.reshape(-1), sizes.T.reshape(-1)))

@@ -9,7 +9,8 @@ import numpy as np
 from .. import _op
 from .._chunk import Chunk
 from .._chunk_op import ChunkOp
-from .._columns import shapes_of
+from .._columns import Column, shapes_of
+from .._device.chunk import DeviceChunk
 from .._errors import (
     FastioError,
     RowError,
@@ -31,6 +32,7 @@ from .._fields import (
 from .._ragged import Ragged
 from .._random import Draws, hashed
 from .._values import as_array, settle_field
+from .tensors import batch_tensors, holds_tensors, stand_in, tensors_of
 from .trial import TRIAL
 from .values import batch_value, column_of, detached, kind_of
 
@@ -64,6 +66,12 @@ def _checked_kinds(kinds: Any, fields: Mapping[str, Field]) -> dict[str, Field]:
 
 def _unsettled(field: Field) -> bool:
     return isinstance(field, Numeric) and None in (field._shape, field._dtype)
+
+
+def _column(chunk: Chunk, field: Field, values: Any) -> Column:
+    if isinstance(chunk, DeviceChunk) and isinstance(field, Numeric) and holds_tensors(values):
+        return tensors_of(chunk.device, field, values)
+    return column_of(field, values)
 
 
 class UserStep(ChunkOp):
@@ -103,10 +111,11 @@ class UserStep(ChunkOp):
         kinds = dict(stated)
         for name, values in self.results(chunk, names, _TRIAL_STATES[: len(chunk)]).items():
             try:
+                first = stand_in(values[0]) if isinstance(chunk, DeviceChunk) else values[0]
                 if name in stated:
-                    kinds[name] = settle_field(stated[name], values[0])
+                    kinds[name] = settle_field(stated[name], first)
                 else:
-                    kinds[name] = kind_of(values[0], chunk.fields.get(name))
+                    kinds[name] = kind_of(first, chunk.fields.get(name))
             except RowError as error:
                 raise UserCodeError(0, f"what {self!r} returned: {error.cause}", name) from None
         return kinds
@@ -131,8 +140,9 @@ class UserStep(ChunkOp):
         merged = {**values, **returned}
         return {name: value for name, value in merged.items() if name not in (INDEX, VALID)}
 
-    def _rows(self, name: str, value: Any, count: int) -> Any:
-        if hasattr(value, "detach"):
+    def _rows(self, chunk: Chunk, name: str, value: Any) -> Any:
+        count = len(chunk)
+        if hasattr(value, "detach") and not isinstance(chunk, DeviceChunk):
             value = as_array(value)
         listed = isinstance(value, list | tuple | Ragged) or np.ndim(value) > 0
         if not listed or len(value) != count:
@@ -142,11 +152,14 @@ class UserStep(ChunkOp):
 
     def results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         """By field, a result for each row."""
-        batch = {name: batch_value(chunk, name) for name in names}
+        if isinstance(chunk, DeviceChunk):
+            batch = {name: batch_tensors(chunk, name) for name in names}
+        else:
+            batch = {name: batch_value(chunk, name) for name in names}
         if self.whole_batch:
             try:
                 returned = self._called(batch, states[0])
-                return {name: self._rows(name, each, len(chunk)) for name, each in returned.items()}
+                return {name: self._rows(chunk, name, each) for name, each in returned.items()}
             except RowError as error:  # no one sample is to blame
                 samples = f"{chunk.ids.tolist()!s:.100}"
                 message = f"{error.cause} (in the batch of samples {samples})"
@@ -186,7 +199,7 @@ class UserStep(ChunkOp):
     def store(self, chunk: Chunk, results: Mapping[str, Any]) -> None:
         for name, values in results.items():
             try:
-                chunk.columns[name] = column_of(self._outputs[name], values)
+                chunk.columns[name] = _column(chunk, self._outputs[name], values)
             except RowError as error:
                 kind = self._outputs[name]
                 cause = f"{self!r} must return {kind} for every sample, but {error.cause}"

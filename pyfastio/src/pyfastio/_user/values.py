@@ -34,7 +34,7 @@ from .._values import as_array, canonical_value, infer_field, is_pillow_image
 _CHANNELS = (1, 3, 4)
 
 
-def _channels_last(field: Field | None) -> bool:
+def is_channels_last(field: Field | None) -> bool:
     """Whether memory holds HWC, though users see CHW."""
     return isinstance(field, Image) and field.layout == "channels_last"
 
@@ -48,8 +48,8 @@ def batch_value(chunk: Chunk, name: str) -> Any:
         return copy.deepcopy(chunk.columns[name])
     column = chunk.arrays(name)
     if isinstance(column, np.ndarray) and not field._always_ragged:
-        return np.moveaxis(column.copy(), 3, 1) if _channels_last(field) else column.copy()
-    if _channels_last(field):
+        return np.moveaxis(column.copy(), 3, 1) if is_channels_last(field) else column.copy()
+    if is_channels_last(field):
         return Ragged._from_arrays([np.moveaxis(sample, 2, 0) for sample in column])
     return Ragged(flat(column).copy(), shapes_of(column))
 
@@ -112,11 +112,18 @@ def kind_of(value: Any, before: Field | None) -> Field:
     return _same_kind(before, array) or Array(array.dtype, (None,) * array.ndim, per=per)
 
 
-def _checked(field: Field, value: Any) -> Any:
+def _carried(field: Field) -> Field:
+    if getattr(field, "dtype", None) != "bfloat16":
+        return field
+    assert isinstance(field, Image | Mask | Audio | Array)
+    return dataclasses.replace(field, dtype=carrier_dtype(field.dtype))
+
+
+def checked_value(field: Field, value: Any) -> Any:
     try:
-        if _channels_last(field) and (array := as_array(value)).ndim == 3:
+        if is_channels_last(field) and (array := as_array(value)).ndim == 3:
             value = np.moveaxis(array, 0, 2)
-        return canonical_value(field, value)
+        return canonical_value(_carried(field), value)
     except BadValueError as error:
         error.cause = error.cause.partition("; declare a kind")[0]  # that advice is for datasets
         raise
@@ -124,15 +131,13 @@ def _checked(field: Field, value: Any) -> Any:
 
 def column_of(field: Field, values: Any) -> Column:
     """One result per row, checked against `field` and copied."""
-    if getattr(field, "dtype", None) == "bfloat16":
-        assert isinstance(field, Image | Mask | Audio | Array)
-        field = dataclasses.replace(field, dtype=carrier_dtype(field.dtype))
+    field = _carried(field)
     if isinstance(field, Numeric) and isinstance(values, np.ndarray | Ragged):
         # The rows share a dtype and a rank, so one of them can vouch for the rest.
-        first, shapes = _checked(field, values[0]), shapes_of(values)
+        first, shapes = checked_value(field, values[0]), shapes_of(values)
         fixed = [axis for axis, length in enumerate(field._shape or ()) if length is not None]
         if (first.shape, first.dtype) == (values[0].shape, values.dtype):
-            sound = (shapes == shapes[0])[:, fixed].all() and not _channels_last(field)
+            sound = (shapes == shapes[0])[:, fixed].all() and not is_channels_last(field)
             if sound and (shapes.all() or not isinstance(field, Image)):
                 return from_flat(flat(values).copy(), shapes)
-    return collate(field, map_rows(lambda value: _checked(field, value), values))
+    return collate(field, map_rows(lambda value: checked_value(field, value), values))

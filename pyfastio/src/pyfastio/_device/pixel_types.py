@@ -1,0 +1,36 @@
+"""What every device can do with each dtype of pixels."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arguments import carrier_dtype
+from .._devices import import_torch
+from .._errors import UsageError
+from .._fields import Field, Image
+
+
+def movable(values: Any) -> Any:
+    """The same bits in a dtype that torch can index and select. `view` gives the dtype back."""
+    torch = import_torch()
+    signed = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+    return values.view(signed[values.dtype]) if values.dtype in signed else values
+
+
+def rounded(values: Any, dtype: Any) -> Any:
+    """Floats, which this may overwrite, as the nearest values of a torch dtype."""
+    if not dtype.is_floating_point:
+        limits = import_torch().iinfo(dtype)
+        values = values.clamp_(limits.min, limits.max).add_(0.5).floor_()
+    return values.to(dtype)
+
+
+def check_float32_suffices(name: str, image: Field) -> None:
+    """For steps that blend pixels, which the host does in float64 if their dtype needs it."""
+    assert isinstance(image, Image)
+    dtype = carrier_dtype(image.dtype)
+    if dtype.kind == "b" or np.result_type(dtype, np.float32) != np.float32:
+        raise UsageError(
+            f"a device computes in float32, which does not suit the {image.dtype} of {name!r}; "
+            "move this step before T.ToDevice(), or put T.Convert('float32') before it"
+        )
