@@ -69,8 +69,14 @@ class Delivery:
         return Transfer(self._converted(values) if self._channels_last else dict(values))
 
     def receive(self, transfer: Transfer) -> Any:
+        if transfer.check:
+            transfer.check()
         values = transfer.values if self._device is None else self._device.receive(transfer)
         return tuple(values.values()) if self._as_tuple else values
+
+    @property
+    def decode_on(self) -> str:
+        return self._stage.decode_on if self._stage else "host"
 
     @property
     def sends_ahead(self) -> bool:

@@ -27,13 +27,13 @@ def import_torch() -> Any:
 class Transfer(NamedTuple):
     values: dict[str, Any]
     done: Any = None  # a CUDA event
+    check: Callable[[], None] | None = None  # raises if the values must not be delivered
 
 
 class Device:
     """Any torch device, the CPU included. Its copies are over when they return."""
 
     new_block: Callable[[int], np.ndarray] | None = None
-    decodes_jpegs = False
 
     def __init__(self, torch: Any, device: Any) -> None:
         self.torch = torch
@@ -107,6 +107,11 @@ class CudaDevice(Device):
     def upload(self, array: np.ndarray) -> Any:
         # Pinning copies only what is not pinned yet: small arrays, and shared memory.
         return self.torch.from_numpy(array).pin_memory().to(self.device, non_blocking=True)
+
+    def download(self, tensor: Any) -> Any:
+        """A tensor on the host, which has its values once the stream has come this far."""
+        pinned = self.torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
+        return pinned.copy_(tensor, non_blocking=True)
 
     def send(self, sources: object, work: Work) -> Transfer:
         cuda = self.torch.cuda

@@ -37,6 +37,21 @@ def check_pixel_limit(images: np.ndarray) -> None:
         map_rows(lambda size: check_pixels(*size), sizes.tolist())
 
 
+def can_fuse(scale: Scale) -> bool:
+    return scale.dtype in _DTYPES
+
+
+def store_options(scale: Scale | None) -> Any:
+    """A `fastio_image_options` that says only in which form the pixels are stored."""
+    options = ffi.new("fastio_image_options *")
+    if scale:
+        options.dtype = _DTYPES[scale.dtype]
+        options.planar = scale.planar
+        options.scale = scale.scale.tolist()
+        options.bias = scale.bias.tolist()
+    return options
+
+
 class Images(Deferred):
     """JPEG files or raw pixels, with a pending crop, resize, window, flip and scale.
 
@@ -138,9 +153,19 @@ class Images(Deferred):
         return decoded._with(_crop=Crop(-region.top, -region.left, *self.sizes))
 
     def scaled(self, scale: Scale) -> "Images | None":
-        return None if self._scale or scale.dtype not in _DTYPES else self._with(_scale=scale)
+        return None if self._scale or not can_fuse(scale) else self._with(_scale=scale)
 
     def write(self, out: np.ndarray) -> None:
+        jobs, (height, width) = self.jobs(), self.sizes
+        jobs["dest_size"] = sizes = height * width * (self._channels * out.itemsize)
+        assert sizes.sum() == out.nbytes
+        jobs["dest"] = address(out) + starts_of(sizes)
+        call_rows(
+            lib.fastio_image_run, pointer(jobs, "fastio_image_job"), len(jobs), self.options()
+        )
+
+    def jobs(self) -> np.ndarray:
+        """A `fastio_image_job` for each row, with no destination yet."""
         jobs = np.zeros(len(self._images), _JOB)
         jobs["image"] = self._images
         for name, values in zip(Crop._fields, self._crop, strict=True):
@@ -149,27 +174,17 @@ class Images(Deferred):
         jobs["resized_height"], jobs["resized_width"] = resized.height, resized.width
         if self._window:
             jobs["window_top"], jobs["window_left"] = self._window.top, self._window.left
-        jobs["window_height"], jobs["window_width"] = height, width = self.sizes
+        jobs["window_height"], jobs["window_width"] = self.sizes
         if self._flip:
             jobs["flip_x"], jobs["flip_y"] = self._flip
-        jobs["dest_size"] = sizes = height * width * (self._channels * out.itemsize)
-        assert sizes.sum() == out.nbytes
-        jobs["dest"] = address(out) + starts_of(sizes)
-        call_rows(
-            lib.fastio_image_run, pointer(jobs, "fastio_image_job"), len(jobs), self._options()
-        )
+        return jobs
 
-    def _options(self) -> Any:
-        options = ffi.new("fastio_image_options *")
+    def options(self) -> Any:
+        options = store_options(self._scale)
         options.simd = simd_level()
         options.channels = self._channels
         options.approximate = self.approximate
         options.max_scans = max_scans()
         if self._resize:
             options.filter = _FILTERS[self._resize.filter]
-        if self._scale:
-            options.dtype = _DTYPES[self._scale.dtype]
-            options.planar = self._scale.planar
-            options.scale = self._scale.scale.tolist()
-            options.bias = self._scale.bias.tolist()
         return options

@@ -9,9 +9,10 @@ from typing import Any, NoReturn, Self
 from . import _arguments, _open
 from ._buckets import Buckets
 from ._delivery import Delivery
+from ._device.jpeg.decoder import GpuDecoder
 from ._device.placement import place
 from ._device.stage import DeviceStage
-from ._devices import choose_device
+from ._devices import CudaDevice, choose_device
 from ._epoch import Epoch
 from ._errors import UsageError
 from ._executor import Executor
@@ -91,6 +92,7 @@ class Loader:
         self._warm: Prefetcher | None = None  # the start of the next epoch, if it is under way
         self._schedule: Schedule | None = None
         self._stats = Stats()
+        self._decoder: GpuDecoder | None = None
         try:
             count, sample_bytes = len(self._source), self._source._sample_bytes()
             self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes)
@@ -111,9 +113,15 @@ class Loader:
         names = self._selection.names(pipeline.outputs, available)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
         placement = place(pipeline, self._device, ragged)
+        if placement.staged and not self._decoder:
+            assert isinstance(self._device, CudaDevice)
+            self._decoder = GpuDecoder(self._device)
         stage = None
         if self._device and (placement.device or placement.staged):
-            stage = DeviceStage(self._device, placement.device)
+            stage = DeviceStage(self._device, placement.device, self._decoder)
+        # The thread count must change neither the approximation, which is in the fused call,
+        # nor which samples count as bad, and a fused crop may never reach the damage.
+        fuse = self._approximate or self._log.replacing or not self._workers.inline
         self._delivery = Delivery(delivered, self._device, stage, self._as_tuple)
         self._recipe = Recipe(
             source=self._source,
@@ -122,10 +130,8 @@ class Loader:
             seed=self._seed,
             names=names,
             ragged=ragged,
-            approximate=self._approximate,
-            # The thread count must change neither the approximation, which is in the fused call,
-            # nor which samples count as bad, and a fused crop may never reach the damage.
-            fuse=self._approximate or self._log.replacing or not self._workers.inline,
+            approximate=self._approximate and not placement.staged,
+            fuse=fuse or bool(placement.staged),
             replace=self._log.replacing,
             user_steps=trial.met_user_code,
             unfinished=stage is not None,
@@ -211,7 +217,8 @@ class Loader:
 
     def stats(self) -> dict[str, Any]:
         """Counts, seconds per stage, and whether the loader or its consumer is the bottleneck."""
-        return self._stats.report()
+        decoding = {"gpu_decoding": self._decoder.report()} if self._decoder else {}
+        return self._stats.report() | decoding
 
     @property
     def errors(self) -> list[BadSample]:
@@ -227,6 +234,8 @@ class Loader:
             self._source.close()
         self._reading.stop()
         self._stop_workers()
+        if self._decoder:
+            self._decoder.close()
 
     def __enter__(self) -> Self:
         return self

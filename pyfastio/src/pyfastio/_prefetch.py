@@ -67,7 +67,9 @@ class Prefetcher:
             for spec in specs:
                 self._submit([spec])
             return
-        self._jobs.extend(zip(specs, submit_together(self.executor, recipe, specs), strict=True))
+        # The specs are kept as they came, so that a batch which is made again uses the host.
+        asked = [spec._replace(decode_on=self._delivery.decode_on) for spec in specs]
+        self._jobs.extend(zip(specs, submit_together(self.executor, recipe, asked), strict=True))
 
     def wait(self) -> None:
         """Until the first job is done. An interruption leaves it in place."""

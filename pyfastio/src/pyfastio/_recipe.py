@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ._blame import is_samples_fault
 from ._buffers import Allocate
 from ._chunk import Chunk, Stopwatch
 from ._columns import Column
+from ._device.jpeg.staging import StagedOutput
 from ._errors import DataError, RowError
 from ._fields import INDEX, VALID, Field, Image, Mask, Numeric
 from ._images import Images
@@ -23,6 +24,8 @@ from ._ragged import Ragged
 from ._replacing import Fault, substitutes
 from ._schedule import BatchSpec
 from ._source import Source
+
+Output: TypeAlias = DenseOutput | JoinedOutput | StagedOutput
 
 
 @dataclass(frozen=True)
@@ -100,11 +103,13 @@ class BatchBuilder:
         self._fields = steps[-1].outputs if steps else recipe.pipeline.inputs
         self._outputs = self._outputs_for(self._fields)
 
-    def _outputs_for(self, fields: Mapping[str, Field]) -> dict[str, DenseOutput | JoinedOutput]:
+    def _outputs_for(self, fields: Mapping[str, Field]) -> dict[str, Output]:
         return {name: self._output_for(name, field) for name, field in fields.items()}
 
-    def _output_for(self, name: str, field: Field) -> DenseOutput | JoinedOutput:
-        recipe, rows = self._recipe, self._spec.rows
+    def _output_for(self, name: str, field: Field) -> Output:
+        recipe, rows, decode_on = self._recipe, self._spec.rows, self._spec.decode_on
+        if name in recipe.staged and decode_on != "host":
+            return StagedOutput(name, rows, self._allocate, checked=decode_on == "both")
         if not recipe.is_dense(name, field):
             return JoinedOutput(name, self._allocate)
         if recipe.unfinished and not recipe.pipeline.batch_steps:

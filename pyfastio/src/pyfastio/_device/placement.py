@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .._decoding import runs_in_c
-from .._devices import Device
+from .._devices import CudaDevice, Device
 from .._fields import Image
 from .._pipeline import Pipeline, Step
 
@@ -47,7 +47,7 @@ def place(pipeline: Pipeline, device: Device | None, ragged: Collection[str]) ->
         for name, field in pipeline.inputs.items()
         if isinstance(field, Image) and runs_in_c(field) and field.channels == 3
     ]
-    if marker == 0 and staged and device.decodes_jpegs:
+    if marker == 0 and staged and isinstance(device, CudaDevice):
         # The workers plan these steps, since they send only the bytes that the crop needs.
         count = 1 + _fused_into_decoding(steps[1:])
         return Placement(pipeline.head(count), steps[count:], staged)

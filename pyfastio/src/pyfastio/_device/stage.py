@@ -1,6 +1,7 @@
 """Running a batch's last steps on the device."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,33 +11,68 @@ from .._columns import Column
 from .._devices import Device, Transfer
 from .._errors import RowError
 from .._fields import INDEX, VALID, Field
+from .._images import can_fuse
 from .._pipeline import Step, run_steps
 from .._ragged import Ragged
 from .._recipe import Recipe, Remake
 from .._schedule import BatchSpec
 from .chunk import DeviceChunk
 from .columns import Tensors
+from .jpeg.decoder import Decoding, GpuDecoder
+from .jpeg.staging import Staged
 
 
 class DeviceStage:
-    def __init__(self, device: Device, steps: Sequence[Step]) -> None:
+    def __init__(self, device: Device, steps: Sequence[Step], decoder: GpuDecoder | None) -> None:
         self._device = device
         self._steps = steps
+        self._decoder = decoder
+
+    @property
+    def decode_on(self) -> str:
+        return self._decoder.decode_on if self._decoder else "host"
 
     def send(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Column]) -> Transfer:
-        return self._device.send(values, lambda: self._run(recipe, spec, values))
+        """It may raise Remake, and so may the transfer's check."""
+        ids, valid = np.asarray(values[INDEX]), np.asarray(values[VALID])
+        about = recipe.pipeline.outputs, ids, spec.positions(0, spec.rows), valid, spec.epoch
+        chunk = DeviceChunk(dict(values), *about, fuse=True, device=self._device)
+        decodings: list[Decoding] = []
 
-    def _run(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Column]) -> dict[str, Any]:
-        """The fields to deliver, as tensors, Ragged tensors and lists. May raise Remake."""
-        columns = dict(values)
-        ids, valid = np.asarray(columns[INDEX]), np.asarray(columns[VALID])
-        positions, fields = spec.positions(0, spec.rows), recipe.pipeline.outputs
-        chunk = DeviceChunk(
-            columns, fields, ids, positions, valid, spec.epoch, fuse=True, device=self._device
-        )
-        with self._device.working():
-            self._run_steps(self._steps, recipe, spec, chunk)
-            return {name: _delivered(recipe, chunk, name) for name in recipe.names}
+        def work() -> dict[str, Any]:
+            with self._device.working():
+                steps = self._decode(spec, chunk, decodings)
+                self._run_steps(steps, recipe, spec, chunk)
+                return {name: _delivered(recipe, chunk, name) for name in recipe.names}
+
+        transfer = self._device.send(values, work)
+        return transfer._replace(check=partial(self._check, recipe, spec, decodings))
+
+    def _decode(
+        self, spec: BatchSpec, chunk: DeviceChunk, decodings: list[Decoding]
+    ) -> Sequence[Step]:
+        """Start on the staged images, adding to `decodings`. Returns the steps that are left."""
+        staged = {n: column for n, column in chunk.columns.items() if isinstance(column, Staged)}
+        if not (staged and self._decoder):
+            return self._steps
+        steps = self._steps
+        scales = steps[0].op.scales() if steps else {}
+        if scales and all(name in staged and can_fuse(scale) for name, scale in scales.items()):
+            chunk.fields, steps = steps[0].outputs, steps[1:]
+        else:
+            scales = {}
+        for name, column in staged.items():
+            if not (decoding := self._decoder.start(column, scales.get(name))):
+                raise Remake(spec)
+            chunk.columns[name] = decoding.images
+            decodings.append(decoding)
+        return steps
+
+    def _check(self, recipe: Recipe, spec: BatchSpec, decodings: list[Decoding]) -> None:
+        if self._decoder:
+            if not all(map(self._decoder.accepts, decodings)):
+                raise Remake(spec)  # The host has the last word on what is damage.
+            self._decoder.count(spec.rows * len(recipe.staged), decodings)
 
     def _run_steps(
         self, steps: Sequence[Step], recipe: Recipe, spec: BatchSpec, chunk: DeviceChunk

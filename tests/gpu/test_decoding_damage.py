@@ -1,0 +1,111 @@
+"""Damage gets the host's verdict, whether the host or the kernels meet it first."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+from decoding import PADDING, assert_same_bytes, contents, epoch, on_gpu, on_host
+
+import fastio_transforms as T
+import pyfastio as fio
+from faults import scramble
+from jpegs import folder_and_pack, write_folder
+from packs import Table, forge
+from photos import encode, photo
+from spec_reader import SpecFile, xxh3
+from test_jpeg_damage import BASELINE, DAMAGED, HARMLESS
+
+pytestmark = [pytest.mark.usefixtures("cuda"), pytest.mark.filterwarnings("error:JPEGs will be")]
+
+# The first batches are decoded by the host too, so only later ones rely on the kernels.
+CHECKED = 8
+
+
+def outcomes(loader):
+    """Each batch, or the message of its error."""
+    with loader:
+        batches, results = iter(loader), []
+        for _ in range(len(loader)):
+            try:
+                results.append(contents(next(batches)))
+            except fio.DataError as error:
+                results.append(str(error))
+        return results
+
+
+def assert_same_outcomes(source, steps, **options):
+    options |= {"batch_size": 1, "ragged": "image", "threads": 1}
+    results = outcomes(on_gpu(source, steps, **options))
+    assert results == outcomes(on_host(source, steps, **options))
+    return [result for result in results if isinstance(result, str)]
+
+
+def test_known_damage_is_the_same_error(tmp_path):
+    bad = [file for file, _ in DAMAGED.values()]
+    folder = write_folder(tmp_path, [bad[0], *[BASELINE] * CHECKED, *bad])
+    assert len(assert_same_outcomes(folder, [T.Crop(0, 0, 8, 8)])) == 1 + len(bad)
+
+
+def test_harmless_bytes_change_nothing(tmp_path):
+    for source in folder_and_pack(tmp_path, [*[BASELINE] * CHECKED, *HARMLESS.values()]):
+        assert assert_same_outcomes(source, []) == []
+
+
+def pack_with_forged_rows(folder, count, part, spoil):
+    """A pack whose checksums hold, though `part` of its last `count` JPEGs has been spoiled."""
+    files = [
+        encode(photo(56, 90, n), quality=90, subsampling=n % 3, restart_marker_blocks=n % 2 * 4)
+        for n in range(CHECKED + count)
+    ]
+    spec = SpecFile(folder_and_pack(folder, [file + PADDING for file in files])[1])
+    extra = b""
+    for row in spec.rows[CHECKED:]:
+        data = spoil(spec.part(row, part).removesuffix(PADDING))
+        row[part + "offset"], row[part + "size"] = spec.table_offset + len(extra), len(data)
+        row[part + "checksum"] = xxh3(data)
+        extra += data + bytes(-len(data) % 16)
+    table = Table(spec.schema["columns"], spec.rows)
+    return forge(folder / "forged.fio", spec, table=table, extra=extra)
+
+
+@pytest.mark.parametrize("part", ["image.", "image/jpeg_index."])
+@pytest.mark.parametrize("steps", [[], [T.RandomResizedCrop(24)]], ids=["whole", "cropped"])
+def test_random_damage_under_valid_checksums_has_the_hosts_outcome(tmp_path, part, steps):
+    rng, count = random.Random(part + str(len(steps))), int(os.environ.get("FASTIO_TEST_CASES", 150))
+    pack = pack_with_forged_rows(tmp_path, count, part, lambda data: scramble(data, rng))
+    assert 0 < len(assert_same_outcomes(pack, steps)) < count
+
+
+def test_random_damage_in_a_folder_has_the_hosts_outcome(tmp_path):
+    rng = random.Random(0)
+    spoiled = [BASELINE[:3] + scramble(BASELINE[3:], rng) for _ in range(100)]
+    folder = write_folder(tmp_path, [BASELINE] * CHECKED + spoiled)
+    assert 0 < len(assert_same_outcomes(folder, [T.RandomResizedCrop(24)])) < 100
+
+
+def spoil_middle(file):
+    middle = len(file) * 2 // 3
+    return file[:middle] + b"\xff\0" * 8 + file[middle + 16 :]
+
+
+@pytest.mark.parametrize("options", [{"threads": 2}, {"threads": 0}, {"processes": 1}], ids=str)
+def test_damage_that_only_the_kernels_meet_is_replaced_as_on_the_host(tmp_path, options):
+    pack = pack_with_forged_rows(tmp_path, 3, "image.", spoil_middle)
+    order = [*range(CHECKED), *range(CHECKED), *range(CHECKED + 3), 0]
+    options = {"batch_size": 2, "on_error": "replace", "max_errors": 3, "indices": order, **options}
+    loaders = [make(pack, [T.Resize((20, 20))], **options) for make in (on_gpu, on_host)]
+    with pytest.warns(UserWarning, match="corrupt"):
+        assert epoch(loaders[0]) == epoch(loaders[1])
+    assert len(loaders[0].errors) == 3
+    assert loaders[0].errors == loaders[1].errors
+
+
+def test_a_block_that_overflows_is_left_to_the_host(tmp_path):
+    """Quantisers far above those that the file was made with give sums that libjpeg wraps."""
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    file = encode(noise, quality=100)
+    start = file.index(b"\xff\xdb") + 5
+    overflowing = file[:start] + b"\xff" * 64 + file[start + 64 :]
+    for source in folder_and_pack(tmp_path, [file] * CHECKED + [overflowing, file]):
+        assert assert_same_bytes(source, batch_size=1) == (CHECKED + 1, 1)
