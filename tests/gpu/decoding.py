@@ -1,12 +1,15 @@
 """Loading the same images through the CUDA kernels and through the host."""
 
 import warnings
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
+from pyfastio._device.jpeg import compiler, driver
 
 torch = pytest.importorskip("torch")
 
@@ -59,3 +62,17 @@ def assert_decodes_to(source, expected, steps=(), batch_size=16):
         for number, (image, wanted) in enumerate(zip(images, expected, strict=True)):
             assert np.array_equal(image, wanted), number
         return loader.stats()["gpu_decoding"]["decoded_on_gpu"]
+
+
+@contextmanager
+def planted(file, right, wrong):
+    """Loaders get kernels with this fault in them."""
+    sources = compiler.kernel_sources()
+    assert sources[file].count(right) == 1
+    sources[file] = sources[file].replace(right, wrong)
+    driver.load_kernels.cache_clear()
+    try:
+        with mock.patch.object(compiler, "kernel_sources", lambda: sources):
+            yield
+    finally:
+        driver.load_kernels.cache_clear()

@@ -148,14 +148,18 @@ def test_what_the_kernels_do_not_cover_joins_the_batch(tmp_path):
 @pytest.mark.parametrize(
     "steps",
     [
-        [T.Resize((1, 1))],
-        [T.RandomCrop(80, padding=40)],
+        [T.CenterCrop(140)],
         [T.Resize(30), T.CenterCrop(36)],
     ],
-    ids=["too many taps", "padding", "padding after a resize"],
+    ids=["padding", "padding after a resize"],
 )
 def test_moves_that_the_kernels_lack_are_left_to_the_host(sources, steps):
     assert assert_same_bytes(sources[1], steps)[1] > 0
+
+
+def test_a_pixel_made_from_a_whole_photo_is_left_to_the_host(tmp_path):
+    folder, _ = folder_and_pack(tmp_path, [jpeg(300, 300)])
+    assert assert_same_bytes(folder, [T.Resize((1, 1))]) == (0, 1)
 
 
 def test_arrays_and_two_image_fields_are_resized_too():

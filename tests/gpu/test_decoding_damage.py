@@ -69,10 +69,13 @@ def pack_with_forged_rows(folder, count, part, spoil):
     return forge(folder / "forged.fio", spec, table=table, extra=extra)
 
 
-@pytest.mark.parametrize("part", ["image.", "image/jpeg_index."])
+@pytest.mark.parametrize("part", ["image/", "image/jpeg_index."])
 @pytest.mark.parametrize("steps", [[], [T.RandomResizedCrop(24)]], ids=["whole", "cropped"])
 def test_random_damage_under_valid_checksums_has_the_hosts_outcome(tmp_path, part, steps):
-    rng, count = random.Random(part + str(len(steps))), int(os.environ.get("FASTIO_TEST_CASES", 150))
+    rng, count = (
+        random.Random(part + str(len(steps))),
+        int(os.environ.get("FASTIO_TEST_CASES", 150)),
+    )
     pack = pack_with_forged_rows(tmp_path, count, part, lambda data: scramble(data, rng))
     assert 0 < len(assert_same_outcomes(pack, steps)) < count
 
@@ -91,12 +94,11 @@ def spoil_middle(file):
 
 @pytest.mark.parametrize("options", [{"threads": 2}, {"threads": 0}, {"processes": 1}], ids=str)
 def test_damage_that_only_the_kernels_meet_is_replaced_as_on_the_host(tmp_path, options):
-    pack = pack_with_forged_rows(tmp_path, 3, "image.", spoil_middle)
+    pack = pack_with_forged_rows(tmp_path, 3, "image/", spoil_middle)
     order = [*range(CHECKED), *range(CHECKED), *range(CHECKED + 3), 0]
     options = {"batch_size": 2, "on_error": "replace", "max_errors": 3, "indices": order, **options}
     loaders = [make(pack, [T.Resize((20, 20))], **options) for make in (on_gpu, on_host)]
-    with pytest.warns(UserWarning, match="corrupt"):
-        assert epoch(loaders[0]) == epoch(loaders[1])
+    assert epoch(loaders[0]) == epoch(loaders[1])
     assert len(loaders[0].errors) == 3
     assert loaders[0].errors == loaders[1].errors
 

@@ -136,7 +136,7 @@ class Translator:
         type = type.replace("f", "b")
         targets, sources = _elements(target), _elements(source)
         if len(targets) == len(sources) == 1:
-            return self._write(target, type, self.bits(source))
+            return self._write(target, type, self._read(source, type))
         width = int(type[1:]) // max(len(targets), len(sources))
         if len(sources) > 1:
             parts = [self._read(part, f"b{width}") for part in sources]

@@ -1,0 +1,71 @@
+"""A loader whose kernels cannot be trusted warns once, and gives the host's batches."""
+
+import sys
+
+import pytest
+from decoding import FALLBACK, contents, epoch, on_gpu, on_host, planted
+
+import fastio_transforms as T
+import pyfastio as fio
+from loading import MEAN, STD
+from pyfastio._device.jpeg import driver
+
+pytestmark = pytest.mark.usefixtures("cuda")
+
+STEPS = [T.RandomResizedCrop(32), T.RandomHorizontalFlip(), T.Normalize(MEAN, STD)]
+
+
+def assert_falls_back(source, reason, **options):
+    with pytest.warns(UserWarning) as warned, on_gpu(source, STEPS, **options) as loader:
+        epochs = [[contents(batch) for batch in loader] for _ in range(2)]
+    [message] = [str(warning.message) for warning in warned]
+    assert FALLBACK in message and reason in message
+    with on_host(source, STEPS) as reference:
+        assert epochs == [[contents(batch) for batch in reference] for _ in range(2)]
+    counts = loader.stats()["gpu_decoding"]
+    assert (counts["decoded_on_gpu"], counts["decoded_on_host"]) == (0, 2 * len(fio.open(source)))
+
+
+@pytest.mark.parametrize("options", [{"threads": 0}, {"threads": 2}, {"processes": 1}], ids=str)
+def test_when_pixels_differ(class_folder, options):
+    with planted("make_rgb.cu", "RED_FROM_CR = 13173", "RED_FROM_CR = 13273"):
+        assert_falls_back(class_folder, "other pixels than the host", **options)
+
+
+def test_when_only_the_floats_differ(class_folder):
+    with planted("resize.cu", "+ options.bias[c]", "+ options.bias[c] * 1.000001f"):
+        assert_falls_back(class_folder, "other pixels than the host")
+
+
+def test_when_the_kernels_decline_every_image(class_folder):
+    with planted("decode_blocks.cu", "bits.tell() == goal.bit", "bits.tell() == goal.bit + 1"):
+        assert_falls_back(class_folder, "other pixels than the host")
+
+
+def test_when_the_kernels_do_not_compile(class_folder):
+    with planted("resize.cu", "struct Footprint", "strcut Footprint"):
+        assert_falls_back(class_folder, "NVRTC_ERROR_COMPILATION")
+
+
+def test_when_the_bindings_are_missing(class_folder, monkeypatch):
+    driver.load_kernels.cache_clear()
+    monkeypatch.setitem(sys.modules, "cuda.bindings", None)
+    assert_falls_back(class_folder, "pip install 'fastio[cuda]'")
+
+
+def test_only_the_first_batches_are_decoded_twice(class_folder, monkeypatch):
+    from pyfastio._images import Images
+
+    write, rows = Images.write, []
+    monkeypatch.setattr(Images, "write", lambda self, out: rows.append(out) or write(self, out))
+    epoch(on_gpu(class_folder, STEPS[:2], threads=0))
+    assert [out.size for out in rows] == [4 * 32 * 32 * 3]
+
+
+def test_a_later_marker_needs_no_kernels(class_folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cuda.bindings", None)
+    loader = fio.Loader(
+        class_folder, 4, pipeline=[STEPS[0], T.ToDevice(), *STEPS[1:]], device="cuda"
+    )
+    assert epoch(loader) == epoch(on_host(class_folder, STEPS))
+    assert "gpu_decoding" not in loader.stats()

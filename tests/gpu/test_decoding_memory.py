@@ -1,0 +1,68 @@
+"""What decoding takes of the GPU's memory, and what it sends there."""
+
+import gc
+
+import pytest
+from decoding import assert_same_bytes, on_gpu, torch
+
+import fastio_transforms as T
+from jpegs import folder_and_pack
+from photos import encode, photo
+from pyfastio._device.jpeg import launching, staging
+
+pytestmark = pytest.mark.usefixtures("cuda")
+
+STEPS = [T.RandomResizedCrop(16)]
+
+
+@pytest.fixture
+def small_limit(monkeypatch):
+    for module in (launching, staging):
+        monkeypatch.setattr(module, "WORKSPACE_LIMIT", 1 << 16)
+    return 1 << 16
+
+
+def test_a_batch_over_the_limit_is_decoded_in_waves(class_folder, small_limit):
+    assert assert_same_bytes(class_folder, STEPS, batch_size=24) == (24, 0)
+    with on_gpu(class_folder, STEPS, batch_size=24, threads=0) as loader:
+        loader.peek()
+        counts = loader.stats()["gpu_decoding"]
+    assert counts["memory_bytes"] == small_limit + counts["bytes_sent"]
+
+
+def test_an_image_over_the_limit_is_decoded_on_the_host(tmp_path, small_limit):
+    files = [encode(photo(side, side), quality=95) for side in (64, 200, 64)]
+    for source in folder_and_pack(tmp_path, files):
+        assert assert_same_bytes(source, [T.Resize((16, 16))]) == (2, 1)
+
+
+def test_a_batch_may_have_more_images_than_a_grid_has_rows(class_folder):
+    indices, steps = [0] * 70_000, [T.Crop(0, 0, 1, 1)]
+    assert assert_same_bytes(
+        class_folder, steps, batch_size=70_000, indices=indices, cache="memory"
+    )
+
+
+def test_stats_cover_what_torch_sees_and_closing_frees_it(class_folder):
+    gc.collect()
+    torch.cuda.synchronize()
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    with on_gpu(class_folder, STEPS, batch_size=12, threads=1) as loader:
+        for _ in range(10):
+            for batch in loader:
+                batch["image"].cpu()
+    # Beside the decoder's own memory there are the batch held, the one given and the one ahead.
+    batches, rounding = 3 * batch["image"].nbytes, 16 << 10
+    stated = loader.stats()["gpu_decoding"]["memory_bytes"]
+    assert stated / 2 < torch.cuda.max_memory_allocated() - before <= stated + batches + rounding
+    del batch
+    torch.cuda.synchronize()
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_stats_count_the_bytes_that_are_sent(class_folder, standin):
+    with on_gpu(class_folder, STEPS, fields="image", threads=0) as loader:
+        assert len(list(loader)) == 6
+    flags = 4 * 24  # The stand-in makes their zeros on the host.
+    assert loader.stats()["gpu_decoding"]["bytes_sent"] == standin.bytes_uploaded - flags
