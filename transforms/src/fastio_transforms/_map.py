@@ -76,7 +76,8 @@ class Map(_Function):
 class MapBatch(_Function):
     """`fn(batch, rng)`, or a torch module's `fn(tensor)` with images as `(N, C, H, W)`.
 
-    After `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be.
+    `on` names the fields, and `returns` states the result's kind, as for `Map`. After
+    `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be too.
     """
 
     whole_batch = True

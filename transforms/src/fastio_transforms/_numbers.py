@@ -127,6 +127,7 @@ class Convert(ChunkOp):
         return converted
 
     def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._bulky = [name for name in names if is_bulky(fields[name])]
         return {**fields, **{name: self._converted(fields[name]) for name in names}}
 
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
@@ -135,7 +136,7 @@ class Convert(ChunkOp):
             chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
 
     def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        self._bulky = [name for name in names if is_bulky(fields[name])]
+        """What a device would cast wrongly is cast on the host."""
 
     def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return self._bulky

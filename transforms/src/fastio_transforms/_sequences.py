@@ -158,6 +158,7 @@ class Copy(ChunkOp):
                 f"it copies one field; choose among {describe_fields(fields)} with on="
             )
         _check_free([self.to], fields)
+        self._bulky = is_bulky(fields[names[0]])
         return {**fields, self.to: fields[names[0]]}
 
     def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
@@ -170,7 +171,7 @@ class Copy(ChunkOp):
         chunk.columns[self.to] = column
 
     def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        self._bulky = any(is_bulky(fields[name]) for name in names)
+        """What a device cannot hold is copied on the host."""
 
     def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return [*names, self.to] if self._bulky else ()

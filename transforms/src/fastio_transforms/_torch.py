@@ -63,7 +63,8 @@ class _OwnGenerator(TorchFunctionMode):
             return func(*args, **{**kwargs, "generator": self._generator(sent[0].device)})
         kwargs = {**kwargs, "generator": self._generator(_HOST)}
         if target is not None and _on_device(target):
-            blank = torch.empty_like(target, device=_HOST)
+            # The order in which torch fills a tensor depends on its strides.
+            blank = torch.empty_strided(target.shape, target.stride(), dtype=target.dtype)
             return _filled(target, func(blank, *args[1:], **kwargs))
         if torch.device(device := kwargs.get("device") or _HOST).type != "cpu":
             drawn = func(*args, **{**kwargs, "device": _HOST})

@@ -1,7 +1,7 @@
 """Trying user code on a real sample while a loader is built, to learn what it returns."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -27,26 +27,31 @@ class Trial:
     device: Device | None
     met_user_code: bool = False
 
-    def _chunk(self, position: int, rows: int) -> Chunk:
+    @contextmanager
+    def _chunk(self, position: int, rows: int) -> Iterator[Chunk]:
         """A sample, `rows` times over, as the step that is being declared would get it."""
         positions = np.full(rows, position, np.int64)
         ids, lead_up = self.order.ids(0, positions), LEAD_UP.get()
         columns = self.source._read(ids, list(lead_up[0][0]))
         chunk = Chunk(columns, {}, ids, positions, np.ones(rows, bool), 0, fuse=True)
-        for inputs, steps in lead_up:
-            chunk.fields = inputs
-            for step in steps:
-                run_steps([step], chunk, self.seed)
-                if step.op.marks_device and self.device:
-                    chunk = DeviceChunk.of(chunk, self.device)
-        return chunk
+        with ExitStack() as modes:
+            for inputs, steps in lead_up:
+                chunk.fields = inputs
+                for step in steps:
+                    run_steps([step], chunk, self.seed)
+                    if step.op.marks_device and self.device:
+                        # The caller's autocast would change the dtypes that the trial finds.
+                        modes.enter_context(self.device.working())
+                        chunk = DeviceChunk.of(chunk, self.device)
+            yield chunk
 
     def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:
         """`attempt` on the first sample that it works for. A bad one fails at its own turn."""
         failures = []
         for position in spread_over(self.order.length):
             try:
-                return attempt(self._chunk(position, rows))
+                with self._chunk(position, rows) as chunk:
+                    return attempt(chunk)
             except RowError as error:
                 index = int(self.order.ids(0, np.array([position]))[0])
                 failures.append(self.source._data_error(index, error))
