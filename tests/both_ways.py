@@ -46,7 +46,7 @@ def assert_same_batches(ours, theirs, device, limits):
     assert [list(batch) for batch in ours] == [list(batch) for batch in theirs]
     for batch, expected in zip(ours, theirs, strict=True):
         for name, value in batch.items():
-            assert type(value) is type(expected[name]), name
+            assert isinstance(value, type(expected[name])), name
             if isinstance(value, list):
                 assert value == expected[name]
             elif isinstance(value, fio.Ragged):

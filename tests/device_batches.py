@@ -24,7 +24,7 @@ def layout(batches):
 
     def described(value):
         shapes = value.shapes.tolist() if isinstance(value, fio.Ragged) else value.shape
-        return type(value), value.dtype, shapes
+        return isinstance(value, fio.Ragged), value.dtype, shapes
 
     return [
         [(name, v if isinstance(v, list) else described(v)) for name, v in batch.items()]

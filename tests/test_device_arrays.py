@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import fastio_transforms as T
 import pyfastio as fio
+from both_ways import assert_agrees
 from device_batches import calls, layout, on_device, on_host, values
 from on_devices import on_each_device
 
@@ -138,8 +139,8 @@ def test_images_and_masks_stay_aligned(device):
         for row in range(MANY)
     ]
     source = fio.open(samples, fields={"image": F.Image, "mask": F.Mask})
-    pipeline = [T.RandomSlice((6, 5), axes=(0, 1)), T.RandomFlip((0, 1)), T.Convert("float16")]
-    assert_same(device, source, pipeline)
+    steps = [T.RandomSlice((6, 5), axes=(0, 1)), T.RandomFlip((0, 1)), T.Convert("float16")]
+    assert_agrees(source, steps, device)
 
 
 BY_LABEL = T.Slice(start="label", shape=2, axes=0)

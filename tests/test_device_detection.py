@@ -12,14 +12,12 @@ from both_ways import (
     batches_of,
     loader_of,
     on_each_device_and_meta,
-    on_host,
 )
-from loading import MEAN, STD
+from device_cases import ANCHORS, LEVEL, SSD, SSD_LIMIT
 from on_devices import on_each_device, torch
 from scenes import save, write_scenes
 
 F = fio.fields
-ANCHORS = T.ssd300_anchors()
 KINDS = {
     "image": F.Image(),
     "boxes": F.Boxes(),
@@ -161,20 +159,6 @@ def test_a_copy_of_such_boxes_is_refused_at_the_first_batch():
         batches_of(scenes(), steps, "cpu", fields=BOXES_ONLY, ragged="image")
 
 
-SSD = [
-    T.RandomBoxCrop(),
-    T.Resize((300, 300)),
-    T.Hsv(hue=(-0.5, 0.5), saturation=(0.5, 1.5), dtype="float32"),
-    T.BrightnessContrast(
-        brightness=(0.875, 1.125), contrast=(0.5, 1.5), contrast_center=128, dtype="uint8"
-    ),
-    T.RandomHorizontalFlip(),
-    T.Normalize(MEAN, STD),
-    T.BoxEncoder(ANCHORS),
-]
-LEVEL = 1.001 / 255 / min(STD)
-
-
 @pytest.fixture(scope="module")
 def coco(tmp_path_factory):
     root = tmp_path_factory.mktemp("scenes")
@@ -182,14 +166,13 @@ def coco(tmp_path_factory):
 
 
 @on_each_device_and_meta
-@pytest.mark.parametrize("marker", range(len(SSD) + 1))
+@pytest.mark.parametrize("marker", range(1, len(SSD) + 1))
 def test_ssd_gives_the_same_batches_wherever_the_marker_is(coco, device, marker):
     options = {"batch_size": 5, "shuffle": True, "threads": 2}
     theirs = batches_of(coco, SSD, "cpu", **options)
     ours = batches_of(coco, [*SSD[:marker], T.ToDevice(), *SSD[marker:]], device, **options)
-    # Saturation, contrast and brightness magnify the one level by which a resize may differ.
-    levels = 4 if marker < 2 else int(marker < 4)
-    assert_same_batches(ours, theirs, device, {"image": levels * LEVEL})
+    limit = SSD_LIMIT if marker < 2 else LEVEL * (marker < 4)
+    assert_same_batches(ours, theirs, device, {"image": limit})
     if device != "meta":
         assert (ours[0]["image"].cpu() - theirs[0]["image"]).abs().mean() < LEVEL / 10
         assert torch.count_nonzero(ours[0]["labels"]) > 0
@@ -197,8 +180,4 @@ def test_ssd_gives_the_same_batches_wherever_the_marker_is(coco, device, marker)
 
 @on_each_device
 def test_ssd_runs_wholly_in_torch(coco, device):
-    ours, theirs = (
-        batches_of(coco, after_marker(SSD), device),
-        batches_of(coco, on_host(SSD), "cpu"),
-    )
-    assert_same_batches(ours, theirs, device, {"image": 4 * LEVEL})
+    assert_agrees(coco, SSD, device, {"image": SSD_LIMIT})

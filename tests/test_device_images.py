@@ -14,30 +14,12 @@ from both_ways import (
     on_each_device_and_meta,
     on_host,
 )
+from device_cases import EQUAL, MIXED, pictures
 from loading import MEAN, STD
 from on_devices import on_each_device, torch
 
 F = fio.fields
-MIXED = (40, 56), (33, 21), (30, 30), (17, 64), (61, 47), (30, 30)
-EQUAL = ((24, 32),) * 6
-TOPS = {"uint8": 255, "uint16": 65535, "int32": 1 << 30, "float32": 1, "float64": 1}
 NORMALIZE = T.Normalize(MEAN, STD)
-
-
-def pictures(sizes=MIXED, dtype="uint8", channels=3, masks=False):
-    """Noise, in which any misplaced pixel or tap shows, with a label and a name."""
-    rng = np.random.default_rng(0)
-    kinds = {"image": F.Image(dtype=dtype, channels=channels), "label": F.Int(), "name": F.Text()}
-    samples = [
-        {
-            "image": rng.uniform(0, TOPS[dtype], (*size, channels)).astype(dtype),
-            "label": number % 4,
-            "name": str(number),
-            "mask": rng.integers(0, 1000, size, np.int16),
-        }
-        for number, size in enumerate(sizes)
-    ]
-    return fio.open(samples, fields=kinds | ({"mask": F.Mask(dtype="int16")} if masks else {}))
 
 
 def clips(lengths=(3, 3, 3, 3), sizes=MIXED):
@@ -272,140 +254,6 @@ def test_mixing_needs_one_shape(device):
         batches_of(pictures(), after_marker([MIXES["MixUp"]]), device)
 
 
-class Jitter(torch.nn.Module):
-    def forward(self, images):
-        gains = torch.rand(len(images), 1, 1, 1, device=images.device)
-        shifts = images.new_empty(len(images), 3, 1, 1).uniform_(-1, 1)
-        return images * gains + shifts + torch.randn_like(images)
-
-
-class Mirror(torch.nn.Module):
-    def forward(self, images):
-        assert images.shape[1] == 3
-        return images.flip(-1)
-
-
-@on_each_device_and_meta
-@pytest.mark.parametrize("layout", ["CHW", "HWC", "channels_last"])
-def test_a_module_draws_the_same_numbers_on_a_device(device, layout):
-    state = torch.get_rng_state()
-    steps = [T.MapBatch(Mirror()), T.Normalize(MEAN, STD, layout=layout), T.MapBatch(Jitter())]
-    assert_agrees(pictures(EQUAL), [*steps, T.CenterCrop(9)], device, {"image": 1e-5})
-    assert torch.equal(torch.get_rng_state(), state)
-
-
-@on_each_device
-def test_draws_that_depend_on_pixels_follow_the_seed(device):
-    class Dither(torch.nn.Module):
-        def forward(self, images):
-            return torch.bernoulli(images)
-
-    def dithered(seed):
-        steps = after_marker([T.MapBatch(Dither())])
-        return batches_of(pictures(EQUAL, "float32"), steps, device, seed=seed)[0]["image"]
-
-    assert torch.equal(dithered(0), dithered(0))
-    assert not torch.equal(dithered(0), dithered(1))
-
-
-@on_each_device_and_meta
-def test_a_function_gets_tensors_on_the_device(device):
-    seen = []
-
-    def halve(images, rng):
-        seen.append(images[0])
-        step = int(rng.integers(2, 4))
-        return [image[::step] for image in images]
-
-    def grey(images, rng):
-        return images[..., 0]
-
-    steps = [T.MapBatch(halve), T.RandomHorizontalFlip()]
-    assert_agrees(pictures(), steps, device, ragged="image", batch_size=2)
-    assert seen[-1].device.type == device
-    assert_agrees(pictures(EQUAL), [T.MapBatch(grey, returns=F.Image()), T.Cutout(3)], device)
-    assert_agrees(pictures(EQUAL), [T.MapBatch(grey, returns=F.Array("float32"))], device)
-    named = T.MapBatch(lambda labels, rng: [f"{rng.integers(9)}"] * len(labels), on="label")
-    assert_agrees(pictures(EQUAL), [named], device)
-
-
-@on_each_device
-def test_a_function_may_reuse_its_buffer(device):
-    buffer = torch.empty(2, 24, 32, 3, dtype=torch.uint8, device=device)
-    steps = after_marker([T.MapBatch(lambda images, rng: buffer.copy_(images))])
-    ours = batches_of(pictures(EQUAL), steps, device, batch_size=2)
-    assert_same_batches(ours, batches_of(pictures(EQUAL), [], "cpu", batch_size=2), device, {})
-
-
-@on_each_device
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda images, rng: images[:1], "returned 1 values as 'image' for 6 samples"),
-        (lambda images, rng: images.float(), "the image is float32, but the field holds uint8"),
-        (lambda images, rng: images[..., :2], r"shape \(24, 32, 2\) does not fit"),
-    ],
-)
-def test_what_a_function_returns_is_checked(device, function, message):
-    steps = after_marker([T.MapBatch(function, returns=F.Image())])
-    with pytest.raises(fio.FastioError, match=message):
-        batches_of(pictures(EQUAL), steps, device)
-
-
-def test_a_cast_that_may_lose_values_is_left_to_the_function():
-    step = T.MapBatch(lambda labels, rng: labels / 2, on="label", returns=F.Int())
-    with pytest.raises(fio.FastioError, match="float32 may not fit int64.*cast it in the function"):
-        batches_of(pictures(EQUAL), after_marker([step]), "cpu")
-
-
-class Own(fio.Op):
-    def transform_batch(self, batch, rng):
-        return batch
-
-
-HOST_ONLY = [
-    T.ColorJitter(0.1),
-    T.GaussianBlur(3),
-    T.Map(lambda image, rng: image),
-    T.RandAugment(),
-    T.RandomAffine(10),
-    T.RandomGrayscale(),
-    T.RandomRotation(10),
-    T.RandomSolarize(128),
-    T.Torchvision(lambda image: image),
-    T.TrivialAugmentWide(),
-    T.Views({"a": [T.CenterCrop(4)]}),
-    Own(),
-]
-FOR_PICTURES = """
-    BoxEncoder BrightnessContrast CenterCrop ColorTwist Crop CutMix Cutout Hsv MapBatch MixUp
-    Normalize Pad RandomApply RandomBoxCrop RandomChoice RandomCrop RandomErasing
-    RandomHorizontalFlip RandomIoUCrop RandomResizedCrop RandomTranslate RandomVerticalFlip Resize
-"""
-FOR_ARRAYS_AND_SOUND = """
-    Convert Copy ElementExtract MelFilterBank NormalizeFeatures Preemphasis RandomFlip RandomSlice
-    ReflectPad Resample Slice SpecAugment Spectrogram SpeedPerturb SpliceFrames ToDecibels Transpose
-    TrimSilence
-"""
-
-
-def test_every_public_operation_is_accounted_for():
-    """A new operation may inherit a device form that is wrong for it, so it must be listed."""
-    public = {name for name in T.__all__ if isinstance(getattr(T, name), type)}
-    refused = {type(op).__name__ for op in HOST_ONLY} - {"Own"}
-    assert public == {*refused, *FOR_PICTURES.split(), *FOR_ARRAYS_AND_SOUND.split(), "ToDevice"}
-
-
-@pytest.mark.parametrize("op", HOST_ONLY, ids=lambda op: type(op).__name__)
-def test_an_operation_without_a_device_form_is_refused_with_the_cure(op):
-    cure = r"it cannot run on a device; move it before T\.ToDevice\(\)"
-    with pytest.raises(fio.FastioError, match=rf"^{type(op).__name__} \(step 2 .*{cure}"):
-        loader_of(pictures(), [T.ToDevice(), op], "cpu")
-    with pytest.raises(fio.FastioError, match=rf"RandomApply .* {type(op).__name__} .*{cure}"):
-        loader_of(pictures(), [T.ToDevice(), T.RandomApply([T.RandomChoice([op])])], "cpu")
-    loader_of(pictures(), [op, T.ToDevice()], "cpu").close()
-
-
 def test_a_warp_of_clips_is_refused_too():
     with pytest.raises(fio.FastioError, match="RandomRotation .*cannot run on a device"):
         loader_of(clips(), [T.ToDevice(), T.RandomRotation(10, on="clip")], "cpu")
@@ -422,18 +270,3 @@ def test_labels_that_a_function_left_on_the_device_cannot_be_checked():
     shift = T.RandomApply([T.MapBatch(lambda labels, rng: labels + 1, on="label")])
     with pytest.raises(fio.FastioError, match=r"CutMix .*'label'.*ToDevice\(\) after RandomApply"):
         loader_of(pictures(EQUAL), [T.ToDevice(), shift, MIXES["CutMix"]], "cpu")
-
-
-@pytest.mark.parametrize(
-    ("pipeline", "device", "message"),
-    [
-        ([T.ToDevice()], None, "needs a device"),
-        ([T.ToDevice(), NORMALIZE, T.ToDevice()], "cpu", "step 3 .*keep only one"),
-        ([T.ToDevice(), T.RandomApply([T.ToDevice()])], "cpu", "keep only one"),
-        ([T.RandomChoice([T.ToDevice()])], "cpu", "cannot be inside another operation"),
-        ([T.Views({"a": [T.ToDevice()]})], None, "cannot be inside another operation"),
-    ],
-)
-def test_a_misplaced_marker_is_refused(pipeline, device, message):
-    with pytest.raises(fio.FastioError, match=message):
-        loader_of(pictures(), pipeline, device)
