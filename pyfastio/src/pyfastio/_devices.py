@@ -12,6 +12,8 @@ import numpy as np
 from ._errors import UsageError
 from ._ragged import Ragged
 
+_SMALL_BYTES = 1 << 20
+
 # Puts a batch's fields on the device.
 Work = Callable[[], dict[str, Any]]
 
@@ -105,13 +107,20 @@ class CudaDevice(Device):
         return np.asarray(pinned.numpy())
 
     def upload(self, array: np.ndarray) -> Any:
-        # Pinning copies only what is not pinned yet: small arrays, and shared memory.
-        return self.torch.from_numpy(array).pin_memory().to(self.device, non_blocking=True)
+        tensor = self.torch.from_numpy(array)
+        if array.nbytes < _SMALL_BYTES and not tensor.is_pinned():
+            # torch's own copy would wake its pool of threads, which then spin for a while.
+            tensor = self._pinned_like(tensor)
+            np.copyto(tensor.numpy(), array)
+        # Pinning copies only what is not pinned yet, such as shared memory.
+        return tensor.pin_memory().to(self.device, non_blocking=True)
+
+    def _pinned_like(self, tensor: Any) -> Any:
+        return self.torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
 
     def download(self, tensor: Any) -> Any:
         """A tensor on the host, which has its values once the stream has come this far."""
-        pinned = self.torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
-        return pinned.copy_(tensor, non_blocking=True)
+        return self._pinned_like(tensor).copy_(tensor, non_blocking=True)
 
     def send(self, sources: object, work: Work) -> Transfer:
         cuda = self.torch.cuda
