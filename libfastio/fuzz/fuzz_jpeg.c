@@ -3,6 +3,7 @@
 #include "image_support.h"
 #include "input.h"
 #include "jpeg/index.h"
+#include "staging.h"
 
 /* Larger images cost time and reach no new code. */
 #define MAX_PIXELS (1 << 17)
@@ -45,6 +46,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
     options.approximate = random_between(&seed, 0, 3) == 0;
     const int32_t level = random_between(&seed, 0, 3) ? simd : FASTIO_SIMD_SCALAR;
     free(run_job(job, options, level).bytes);
+    exercise_staging(job, options.filter);
 
     uint8_t index[4096];
     size_t index_size;
@@ -54,6 +56,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
     if (index_size) {
         job.image.index = index;
         job.image.index_size = index_size;
+        exercise_staging(job, options.filter);
         job_result indexed = run_job(job, options, simd);
         EXPECT(indexed.status == FASTIO_OK);
         /* A small file without its index goes to libjpeg, which approximates differently. */
@@ -71,6 +74,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
         forged[damage[i] % index_size] ^= damage[i + 1];
     job.image.index = forged;
     free(run_job(job, options, level).bytes);
+    exercise_staging(job, options.filter);
     free(forged);
 }
 
@@ -107,6 +111,7 @@ static void exercise_raw(const uint8_t *bytes, size_t size, uint64_t seed) {
     if (field < 11) *fields[field] = numbers[random_between(&seed, 0, 7)];
     free(run_job(job, random_options(channels, &seed), FASTIO_SIMD_SCALAR).bytes);
     free(run_job(job, random_options(channels, &seed), fastio_simd_detect()).bytes);
+    if (channels == 3) exercise_staging(job, FASTIO_FILTER_BICUBIC);
     free(pixels);
 }
 
