@@ -10,7 +10,7 @@ from ._native import ffi, lib
 from ._shared_memory import SharedArray
 from ._version import __version__
 
-PACKAGES = ("numpy", "cffi", "pillow", "numba", "soundfile", "soxr", "torch")
+PACKAGES = ("numpy", "cffi", "pillow", "numba", "soundfile", "soxr", "torch", "cuda-bindings")
 
 
 def report() -> str:

@@ -45,4 +45,5 @@ def load_kernels(major: int, minor: int) -> Kernels:
     try:
         return Kernels(compile_kernels(architecture_for(major, minor)).image)
     except (ImportError, OSError, RuntimeError) as error:  # a package or a library is missing
-        raise KernelError(f"{error}; pip install 'fastio[cuda]' brings what they need") from error
+        cure = "pip install 'fastio[cuda]', with a cuda-bindings of the same CUDA version as torch"
+        raise KernelError(f"{error}; {cure}") from error
