@@ -32,6 +32,7 @@ def parse() -> argparse.Namespace:
     add("--seconds", type=float, default=1.0, help="the least that a round lasts")
     add("--json", type=Path, default=BUILD / "bench" / "results.json", help="where results go")
     add("--publish", action="store_true", help="rewrite the figures and the chart under docs/")
+    add("--publish-from", type=Path, metavar="JSON", help="the same, from an earlier run's results")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -64,16 +65,25 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     if options.list:
         print("\n".join(f"{row.name:24}{row.title}" for row in chosen))
         return
+    order = [row.name for row in rows]
+    if options.publish_from:
+        report.publish(report.load(options.publish_from), order, ROOT / "docs")
+        return
     interpreters = peers.Interpreters(dict(peer.split("=", 1) for peer in options.peer))
     results: report.Results = {"machine": report.describe_machine(), "rows": []}
     for row in chosen:
+        if not interpreters.find(row.subject.library):
+            print(f"{row.name}: not measured, as {row.subject.library} is absent", flush=True)
+            continue
         measured = measure(row, interpreters, options.rounds, options.seconds)
         print(f"{row.name}: {measured['result']} ({measured['verdict']})", flush=True)
         results["rows"].append(measured)
         report.save(results, options.json)
+    if not results["rows"]:
+        raise JobError("none of these rows can be measured on this machine")
     print(f"\n{report.table(results['rows'])}\n\nEvery round is in {options.json}")
     if options.publish:
-        report.publish(results, [row.name for row in rows], ROOT / "docs")
+        report.publish(results, order, ROOT / "docs")
     elif reasons := report.reasons_not_to_publish(results):
         print("Take these figures as rough:", *reasons, sep="\n  ")
 

@@ -54,9 +54,13 @@ def main(library: str, function: str, arguments: str) -> None:
     batches = iter(epoch())
     next(batches)
     print(json.dumps({"version": module.VERSION}), file=replies, flush=True)
+    counters = getattr(module, "counters", dict)
     for line in sys.stdin:
         sum(map(len, batches))  # FFCV cannot abandon an epoch.
-        print(json.dumps(run_round(epoch, **json.loads(line))), file=replies, flush=True)
+        before = counters()
+        done = run_round(epoch, **json.loads(line))
+        grown = {name: count - before[name] for name, count in counters().items()}
+        print(json.dumps(done | grown), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -13,13 +13,13 @@ from .rows import Contender, Metric, Row
 
 
 def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -> dict[str, Any]:
-    pythons = {each: interpreters.find(each.library) for each in row.contenders}
-    present = [each for each in row.contenders if pythons[each]]
+    pythons = {each: found for each in row.contenders if (found := interpreters.find(each.library))}
+    present = list(pythons)
     values: dict[str, list[float]] = {each.label: [] for each in present}
     versions, background = {}, []
 
     def start(contender: Contender) -> TrialProcess:
-        python, arguments = str(pythons[contender]), contender.arguments()
+        python, arguments = pythons[contender], contender.arguments()
         process = TrialProcess(python, contender.library, contender.function, arguments)
         versions[contender.library] = process.version
         return process
@@ -39,6 +39,9 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
                     value = _steady(row, running[contender], seconds, contender.busy)
                 elif row.metric is Metric.PADDING:
                     value = _padding(contender)
+                elif row.metric is Metric.BYTES_SENT:
+                    done = running[contender].run_round(seconds)
+                    value = done["bytes_sent"] / done["samples"] / 1000
                 else:
                     with closing(start(contender)) as fresh:
                         value = _from_start(row.metric, fresh, seconds)

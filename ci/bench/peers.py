@@ -4,9 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from environment import create_venv, install_conda, require_conda_tool
+from environment import Environment, create_venv, install_conda, require_conda_tool
+from gpu import standin
 from shell import ROOT, JobError, step
+
+from .trials import RELEASE
 
 MODULES = {"torch": "torch", "torchvision": "torchvision", "dali": "nvidia.dali", "ffcv": "ffcv"}
 FFCV_NEEDS = [
@@ -27,26 +33,89 @@ def set_up() -> None:
         ffcv.run("python", "-m", "pip", "install", "-q", "ffcv==1.0.2", variables=search)
 
 
+@dataclass(frozen=True)
+class Interpreter:
+    path: str = sys.executable
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def environment(self) -> dict[str, str]:
+        """Our own search path would only confuse another Python."""
+        ours = os.environ.get("PYTHONPATH") if self.path == sys.executable else None
+        search = [self.variables.get("PYTHONPATH"), str(ROOT / "ci"), ours]
+        return {**os.environ, **self.variables, "PYTHONPATH": os.pathsep.join(filter(None, search))}
+
+
 class Interpreters:
     def __init__(self, chosen: dict[str, str]) -> None:
         if unknown := chosen.keys() - MODULES.keys():
             raise JobError(f"no peer is called {min(unknown)}; the peers are {', '.join(MODULES)}")
-        self._found: dict[str, str | None] = dict.fromkeys(["fastio", "numpy"], sys.executable)
-        self._found["bare"] = None if sys.platform == "win32" else sys.executable  # it calls pread
-        for library, module in MODULES.items():
-            python = chosen.get(library) or os.environ.get(f"FASTIO_BENCH_{library.upper()}")
-            if python and not _has(python, module):
-                raise JobError(f"{python} is not a Python that has {module}")
-            usual = [str(ROOT / ".env" / library / "bin" / "python"), sys.executable]
-            self._found[library] = python or next((p for p in usual if _has(p, module)), None)
+        self._found = {library: _of_peer(library, chosen.get(library)) for library in MODULES}
+        # These are slow to find, so that waits until a row needs one.
+        self._finders: dict[str, Callable[[], Interpreter | None]] = {
+            "fastio": Interpreter,
+            "numpy": Interpreter,
+            "bare": lambda: None if sys.platform == "win32" else Interpreter(),  # it calls pread
+            "fastio_release": _with_release,
+            "fastio_standin": _with_standin,
+            "fastio_cuda": lambda: _if_it_sees_a_gpu(Interpreter()),
+            "torchvision_cuda": lambda: _if_it_sees_a_gpu(self.find("torchvision")),
+        }
 
-    def find(self, library: str) -> str | None:
+    def find(self, library: str) -> Interpreter | None:
         """None if the library is absent."""
+        if library not in self._found:
+            try:
+                self._found[library] = self._finders[library]()
+            except JobError as error:
+                print(f"{library} is absent: {error}", flush=True)
+                self._found[library] = None
         return self._found[library]
 
 
+def _of_peer(library: str, chosen: str | None) -> Interpreter | None:
+    module = MODULES[library]
+    python = chosen or os.environ.get(f"FASTIO_BENCH_{library.upper()}")
+    if python and not _has(python, module):
+        raise JobError(f"{python} is not a Python that has {module}")
+    usual = [str(ROOT / ".env" / library / "bin" / "python"), sys.executable]
+    python = python or next((each for each in usual if _has(each, module)), None)
+    return Interpreter(python) if python else None
+
+
+def _this_environment() -> Environment:
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    return Environment(Path(sys.prefix), {**os.environ, "PATH": path})
+
+
+def _with_release() -> Interpreter:
+    # It is linked with this environment's libjpeg-turbo, so each environment has its own.
+    folder = ROOT / ".env" / f"releases-{Path(sys.prefix).name}" / f"fastio-{RELEASE}"
+    if not folder.exists():
+        partial = folder.with_suffix(".tmp")
+        shutil.rmtree(partial, ignore_errors=True)
+        install = ["-m", "pip", "install", "--no-deps", f"--target={partial}"]
+        source = f"git+{ROOT.as_uri()}@{RELEASE}"
+        search = {"CMAKE_PREFIX_PATH": sys.prefix}
+        with step(f"Installing release {RELEASE} into {folder}"):
+            _this_environment().run("python", *install, source, variables=search, quiet=True)
+        partial.rename(folder)
+    return Interpreter(variables={"PYTHONPATH": str(folder)})
+
+
+def _with_standin() -> Interpreter:
+    return Interpreter(variables=standin.variables(_this_environment()))
+
+
+def _if_it_sees_a_gpu(python: Interpreter | None) -> Interpreter | None:
+    probe = "import torch; assert torch.cuda.is_available()"
+    return python if python and sys.platform == "linux" and _runs(python.path, probe) else None
+
+
 def _has(python: str, module: str) -> bool:
+    return _runs(python, f"import importlib.util as u; assert u.find_spec({module!r})")
+
+
+def _runs(python: str, probe: str) -> bool:
     if not shutil.which(python):
         return False
-    probe = f"import importlib.util as u; assert u.find_spec({module!r})"
     return subprocess.run([python, "-c", probe], capture_output=True).returncode == 0

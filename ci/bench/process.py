@@ -1,7 +1,6 @@
 """A running trial, watched from outside so that every library is measured by the same means."""
 
 import json
-import os
 import queue
 import re
 import subprocess
@@ -15,7 +14,9 @@ from typing import Any
 
 import psutil
 
-from shell import ROOT, JobError
+from shell import JobError
+
+from .peers import Interpreter
 
 TIMEOUT_SECONDS = 300
 QUIET_SECONDS = 0.2
@@ -25,17 +26,17 @@ CLOCK_TICK = 0.0101
 class TrialProcess:
     """Starts a trial and waits for its first batch."""
 
-    def __init__(self, python: str, library: str, function: str, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, python: Interpreter, library: str, function: str, arguments: dict[str, Any]
+    ) -> None:
         self._name = f"{library}'s {function} trial"
         self._log = tempfile.TemporaryFile("w+", errors="replace")
         self._replies: queue.Queue[str] = queue.Queue()
-        search = [str(ROOT / "ci")]
-        if python == sys.executable and "PYTHONPATH" in os.environ:
-            search.append(os.environ["PYTHONPATH"])
+        trial = [library, function, json.dumps(arguments, default=str)]
         start = time.perf_counter()
         self._process = psutil.Popen(
-            [python, "-m", "bench.child", library, function, json.dumps(arguments, default=str)],
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(search)},
+            [python.path, "-m", "bench.child", *trial],
+            env=python.environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from gpu import cards
 from shell import JobError
 
 from .rows import figure
@@ -15,14 +16,16 @@ Results = dict[str, Any]
 
 MOST_BACKGROUND_CORES = 0.2
 FEWEST_ROUNDS = 5
-SECTION = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+SECTION = re.compile(
+    r"(?P<start><!-- results(?: of (?P<suite>\w+))? -->\n).*?(?=<!-- end of results -->)", re.DOTALL
+)
 
 
 def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else []
     model = models[0] if models else platform.processor() or platform.machine()
-    return f"{model}, {os.cpu_count()} cores, {platform.system()}"
+    return ", ".join([model, f"{os.cpu_count()} cores", *cards.names()[:1], platform.system()])
 
 
 def table(rows: list[dict[str, Any]]) -> str:
@@ -55,23 +58,56 @@ def save(results: Results, path: Path) -> None:
     path.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
+def load(path: Path) -> Results:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError) as error:
+        raise JobError(f"cannot read the results in {path}: {error}") from None
+
+
 def publish(results: Results, order: list[str], docs: Path) -> None:
-    """Rewrite the manual's figures. Rows not measured are kept if the machine is the same."""
+    """Rewrite the manual's figures, in those sections that have a row among the results.
+
+    A suite that the page gives a section of its own has its own record too, and so its own machine.
+    """
     if reasons := reasons_not_to_publish(results):
         raise JobError("not published:\n  " + "\n  ".join(reasons))
-    record, page = docs / "benchmarks.json", docs / "benchmarks.md"
-    earlier = json.loads(record.read_text(encoding="utf-8")) if record.exists() else results
+    page = docs / "benchmarks.md"
+    text = page.read_text(encoding="utf-8")
+    apart = {match["suite"] for match in SECTION.finditer(text)}
+
+    def section_of(row: dict[str, Any]) -> str | None:
+        suite: str = row["name"].split("/")[0]
+        return suite if suite in apart else None
+
+    def rewrite(match: re.Match[str]) -> str:
+        if not (rows := [row for row in results["rows"] if section_of(row) == match["suite"]]):
+            return match[0]
+        record = docs / (
+            f"benchmarks-{match['suite']}.json" if match["suite"] else "benchmarks.json"
+        )
+        merged = _merged({**results, "rows": rows}, order, record)
+        save(merged, record)
+        return match["start"] + _section(merged, record.with_suffix(".svg"))
+
+    page.write_text(SECTION.sub(rewrite, text), encoding="utf-8")
+
+
+def _merged(results: Results, order: list[str], record: Path) -> Results:
+    """The record's rows that were not measured again are kept, if the machine is the same."""
+    earlier = load(record) if record.exists() else results
     kept = earlier["rows"] if earlier["machine"] == results["machine"] else []
     by_name = {row["name"]: row for row in [*kept, *results["rows"]]}
-    rows = [by_name[name] for name in order if name in by_name]
-    save({**results, "rows": rows}, record)
+    return {**results, "rows": [by_name[name] for name in order if name in by_name]}
 
+
+def _section(results: Results, chart: Path) -> str:
+    rows = results["rows"]
     versions = sorted({" ".join(item) for row in rows for item in row["versions"].items()})
     section = f"{results['machine']}; {', '.join(versions)}.\n\n{table(rows)}\n"
     if charted := [row for row in rows if row["charted"]]:
         from .chart import draw  # Late: matplotlib takes a second to import.
 
-        draw(charted, results["machine"], docs / "benchmarks.svg")
-        section += "\n![CPU time per image, beside other loaders](benchmarks.svg)\n"
-    text = SECTION.sub(lambda _: section, page.read_text(encoding="utf-8"))
-    page.write_text(text, encoding="utf-8")
+        draw(charted, results["machine"], chart)
+        section += f"\n![CPU time per image, beside other loaders]({chart.name})\n"
+    return section

@@ -12,6 +12,7 @@ class Metric(Enum):
     FIRST_BATCH = "seconds"
     PEAK_MEMORY = "MB"
     PADDING = "percent of the padded batches"
+    BYTES_SENT = "KB per sample"
 
 
 class Contender:
@@ -40,6 +41,7 @@ class Row:
     # At most one target.
     times_faster: float | None = None
     percent_dearer: float | None = None
+    at_least: float | None = None
     at_most: float | None = None
     at_most_more: float | None = None
     charted: bool = False
@@ -53,12 +55,14 @@ class Row:
     def judge(self, medians: dict[str, float]) -> dict[str, str]:
         """The result, target and verdict in words, given the contenders that were present."""
         ours = medians[self.subject.label]
+        unit = self.metric.value
+        result = f"{figure(ours)} {unit}"
+        if self.at_least is not None:
+            return _judgement(result, f"at least {self.at_least:,g} {unit}", ours >= self.at_least)
         if self.at_most is not None:
-            unit = self.metric.value
-            result = f"{figure(ours)} {unit}"
             return _judgement(result, f"at most {self.at_most:g} {unit}", ours <= self.at_most)
         if self.at_most_more is not None:
-            unit, more = self.metric.value, ours - min(medians[r.label] for r in self.against)
+            more = ours - min(medians[r.label] for r in self.against)
             target = f"at most {self.at_most_more:g} {unit} more"
             return _judgement(f"{more:.1f} {unit} more", target, more <= self.at_most_more)
         if self.metric is Metric.PADDING:

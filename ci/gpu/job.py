@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import shutil
 
 import native
 from environment import development
-from shell import JobError, run
+from shell import ROOT
 
-from . import standin
+from . import bundle, cards, standin
 
 
 def main(words: list[str]) -> None:
@@ -22,28 +21,21 @@ def main(words: list[str]) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--bundle", action="store_true", help="write a folder for a GPU machine")
     choice.add_argument("--standin", action="store_true", help="use it even if there is a GPU")
+    parser.add_argument("--python", metavar="X.Y", help=f"the bundle's; default: {bundle.PYTHON}")
     options, arguments = parser.parse_known_args(words)
     if options.bundle and arguments:
         parser.error(f"--bundle takes no other arguments, but got {' '.join(arguments)}")
+    if options.python and not options.bundle:
+        parser.error("--python goes with --bundle")
 
-    on_hardware = not (options.bundle or options.standin) and _has_gpu()
+    on_hardware = not (options.bundle or options.standin) and cards.names()
     # environment.yml has torch for the CPU only. PyPI's torch has CUDA, and brings NVRTC.
     environment = development("test", "bench", conda=False) if on_hardware else development("test")
     native.build(environment)
     if options.bundle:
-        from . import bundle
-
-        bundle.write(environment)
+        bundle.write(environment, options.python or bundle.PYTHON)
     elif on_hardware:
-        environment.run("python", "ci/gpu/hardware.py", *arguments)
+        search = {"PYTHONPATH": str(ROOT / "ci")}
+        environment.run("python", "-m", "gpu.hardware", *arguments, variables=search)
     else:
         standin.test(environment, arguments)
-
-
-def _has_gpu() -> bool:
-    if not (program := shutil.which("nvidia-smi")):
-        return False
-    try:
-        return "GPU 0" in run([program, "--list-gpus"], quiet=True)
-    except JobError:  # The driver is installed, but finds no card.
-        return False

@@ -1,6 +1,7 @@
 """What is measured: a module for each library, imported only by that library's interpreter.
 
-A trial is a function that sets a loader up and returns an `Epoch`.
+A trial is a function that sets a loader up and returns an `Epoch`. If its module has a function
+`counters()`, each round reports how far those counts have grown.
 """
 
 from collections.abc import Callable, Iterable, Sized
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Sized
 Epoch = Callable[[], Iterable[Sized]]
 """Makes one pass over the data, giving each batch."""
 
+RELEASE = "f51f40a"  # the last commit that decoded only on the host
 SIDE = 224
 RESIZED_SIDE = 256
 MEAN = (0.485, 0.456, 0.406)

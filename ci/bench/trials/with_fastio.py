@@ -18,22 +18,35 @@ from .speech_settings import HOP, MELS, NFFT, WINDOW
 VERSION = fio.__version__
 
 
+def image_steps(job: str) -> list[Any]:
+    pipelines: dict[str, list[Any]] = {
+        "train": [T.RandomResizedCrop(SIDE), T.RandomHorizontalFlip()],
+        "evaluate": [T.Resize(RESIZED_SIDE), T.CenterCrop(SIDE)],
+    }
+    pipelines["normalise"] = [*pipelines["train"], T.Normalize(MEAN, STD)]
+    return pipelines[job]
+
+
+def image_loader(
+    source: str, batch_size: int, steps: list[Any], batches: int | None, **options: Any
+) -> fio.Loader:
+    """With `batches`, the photos are repeated until an epoch has that many."""
+    if batches:
+        with fio.open(source) as opened:
+            options["indices"] = np.arange(batches * batch_size) % len(opened)
+    return fio.Loader(source, batch_size, pipeline=steps, shuffle=True, **options)
+
+
 def images(
     source: str,
     job: str,
     batch_size: int = 64,
     threads: int = 1,
     field: str = "image",
+    batches: int | None = None,
     **options: Any,
 ) -> Epoch:
-    pipelines: dict[str, list[Any]] = {
-        "train": [T.RandomResizedCrop(SIDE), T.RandomHorizontalFlip()],
-        "evaluate": [T.Resize(RESIZED_SIDE), T.CenterCrop(SIDE)],
-    }
-    pipelines["normalise"] = [*pipelines["train"], T.Normalize(MEAN, STD)]
-    loader = fio.Loader(
-        source, batch_size, pipeline=pipelines[job], shuffle=True, threads=threads, **options
-    )
+    loader = image_loader(source, batch_size, image_steps(job), batches, threads=threads, **options)
     return lambda: (batch[field] for batch in loader)
 
 
