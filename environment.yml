@@ -40,6 +40,7 @@ dependencies:
   - python-xxhash
   - pycocotools
   - lightning
+  - kornia
   # Linting
   - ruff=0.16
   - mypy=1.20

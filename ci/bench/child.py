@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from .trials import Epoch
@@ -54,7 +54,7 @@ def main(library: str, function: str, arguments: str) -> None:
     batches = iter(epoch())
     next(batches)
     print(json.dumps({"version": module.VERSION}), file=replies, flush=True)
-    counters = getattr(module, "counters", dict)
+    counters: Callable[[], dict[str, int]] = getattr(module, "counters", dict)
     for line in sys.stdin:
         sum(map(len, batches))  # FFCV cannot abandon an epoch.
         before = counters()

@@ -87,11 +87,14 @@ def test_a_batch_that_was_dropped_is_not_overwritten_while_the_consumer_reads_it
         assert torch.equal(sums(after_marker(steps), "cuda"), sums(on_host(steps), "cpu"))
 
 
-@pytest.mark.xfail(strict=False, reason="the side stream does not wait for the caller's stream")
-def test_a_function_sees_tensors_that_were_made_before_the_loop(cuda):
+def test_a_function_sees_what_was_done_to_a_tensor_before_each_pass(cuda):
     offset = torch.ones(1, device="cuda") * 7
     steps = after_marker([T.Convert("float32"), T.MapBatch(lambda images, rng: images + offset)])
     with loader_of(pictures(EQUAL), steps, "cuda") as loader:
-        (batch,) = loader
+        (first,) = loader
+        offset += 1
+        (second,) = loader
     with loader_of(pictures(EQUAL), [], "cpu") as loader:
-        assert torch.equal(batch["image"].cpu(), loader.peek()["image"] + 7.0)
+        plain = loader.peek()["image"]
+    assert torch.equal(first["image"].cpu(), plain + 7.0)
+    assert torch.equal(second["image"].cpu(), plain + 8.0)

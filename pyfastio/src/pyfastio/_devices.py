@@ -63,6 +63,9 @@ class Device:
         ):
             yield
 
+    def follow_caller(self) -> None:
+        """The next work starts only after all that the caller has asked of the device by then."""
+
     def send(self, sources: object, work: Work) -> Transfer:
         """Do `work`, keeping `sources` alive for as long as its copies read them."""
         return Transfer(work())
@@ -89,6 +92,7 @@ class CudaDevice(Device):
     def __init__(self, torch: Any, device: Any) -> None:
         super().__init__(torch, device)
         self._stream: Any = None
+        self._follows = False
         # Host arrays stay here, and so out of the pool, until their copy has finished.
         self._copies: deque[tuple[Any, object]] = deque()
         weakref.finalize(self, _wait_for, self._copies, os.getpid())
@@ -122,10 +126,16 @@ class CudaDevice(Device):
         """A tensor on the host, which has its values once the stream has come this far."""
         return self._pinned_like(tensor).copy_(tensor, non_blocking=True)
 
+    def follow_caller(self) -> None:
+        self._follows = True
+
     def send(self, sources: object, work: Work) -> Transfer:
         cuda = self.torch.cuda
         if self._stream is None:
             self._stream = cuda.Stream(self.cuda_index)
+        if self._follows:
+            self._stream.wait_stream(cuda.current_stream(self.cuda_index))
+            self._follows = False
         while self._copies and self._copies[0][0].query():
             self._copies.popleft()
         done = cuda.Event()

@@ -166,6 +166,8 @@ class Loader:
         recipe = self._recipe
         if recipe.user_steps:  # sent to worker processes anew, with what the user changed since
             recipe = dataclasses.replace(recipe)
+            if self._device and recipe.unfinished:  # A function may use the caller's tensors.
+                self._device.follow_caller()
         if not schedule.possible:
             schedule, recipe = self._padded_tail(schedule)
         prefetcher, self._warm = self._warm, None
