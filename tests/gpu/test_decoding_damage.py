@@ -1,6 +1,5 @@
 """Damage gets the host's verdict, whether the host or the kernels meet it first."""
 
-import os
 import random
 
 import numpy as np
@@ -72,10 +71,7 @@ def pack_with_forged_rows(folder, count, part, spoil):
 @pytest.mark.parametrize("part", ["image/", "image/jpeg_index."])
 @pytest.mark.parametrize("steps", [[], [T.RandomResizedCrop(24)]], ids=["whole", "cropped"])
 def test_random_damage_under_valid_checksums_has_the_hosts_outcome(tmp_path, part, steps):
-    rng, count = (
-        random.Random(part + str(len(steps))),
-        int(os.environ.get("FASTIO_TEST_CASES", 150)),
-    )
+    rng, count = random.Random(part + str(len(steps))), 150
     pack = pack_with_forged_rows(tmp_path, count, part, lambda data: scramble(data, rng))
     assert 0 < len(assert_same_outcomes(pack, steps)) < count
 
