@@ -29,6 +29,8 @@ def load(monkeypatch):
         ("CPU_TIME", {"percent_dearer": 10}, {"us": 1.11, "a": 1, "b": 2}, "short"),
         ("PEAK_MEMORY", {"at_most": 200}, {"us": 200}, "met"),
         ("PEAK_MEMORY", {"at_most": 200}, {"us": 201}, "short"),
+        ("THROUGHPUT", {"at_least": 50}, {"us": 50}, "met"),
+        ("THROUGHPUT", {"at_least": 50}, {"us": 49}, "short"),
         ("THROUGHPUT", {}, {"us": 1, "a": 1, "b": 1}, "no target"),
     ],
 )
@@ -74,6 +76,18 @@ def test_publishing_keeps_other_rows_of_the_same_machine_only(load, page):
     assert text.startswith("before\n") and text.endswith("\nafter\n")
     assert "us 1.50, peer absent" in text
     assert "stale" not in text and "`b`" not in text
+
+
+def test_a_suite_with_its_own_section_leaves_the_others_to_their_machine(load, page):
+    page.write_text(page.read_text() + "<!-- results of cuda -->\nnone\n<!-- end of results -->\n")
+    publish = load("bench.report").publish
+    publish(results("packed/a"), ["packed/a", "cuda/a"], page.parent)
+    first, second, _ = page.read_text().split("<!-- end of results -->")
+    assert "none" in second
+    publish(results("cuda/a", machine="a GPU"), ["packed/a", "cuda/a"], page.parent)
+    kept, second, _ = page.read_text().split("<!-- end of results -->")
+    assert kept == first and "a GPU" in second and "`cuda/a`" in second
+    assert json.loads(page.with_suffix(".json").read_text())["machine"] == "one machine"
 
 
 @pytest.mark.parametrize(
