@@ -36,7 +36,7 @@ def _shared_header() -> str:
     for bits, name in _INTEGERS.items():
         lines.append(f"typedef signed {name} int{bits}_t; typedef unsigned {name} uint{bits}_t;")
     for name in dir(lib):
-        if name.startswith(("FASTIO_FILTER_", "FASTIO_DTYPE_")):
+        if name.isupper():
             lines.append(f"#define {name} {getattr(lib, name)}")
     for struct in _STRUCTS:
         members = (ffi.getctype(member.type, name) for name, member in ffi.typeof(struct).fields)
