@@ -49,7 +49,7 @@ def test_reflect_pad(device, channels, padding):
 def test_preemphasis(device, channels, border):
     clips = [voice(n * channels, 1).reshape((n, channels)[:channels]) for n in LENGTHS]
     step = T.Preemphasis(0.9, border=border)
-    assert_close(device, sounds(clips, channels=channels), [step], atol=1e-7)
+    assert_close(device, sounds(clips, channels=channels), [step], atol=0)
 
 
 @on_each_device
@@ -66,7 +66,21 @@ def test_preemphasis(device, channels, border):
 )
 def test_spectrogram(device, settings):
     got, wanted = both(device, voices(LENGTHS), [T.Spectrogram(**settings)])
-    assert_allclose(got, wanted, rtol=1e-5, atol=1e-3)
+    assert_allclose(got, wanted, rtol=2e-7 if settings.get("power") == 1 else 0)
+
+
+@on_each_device
+@pytest.mark.parametrize("nfft", [2, 3, 4, 6, 8, 10, 30, 49, 128, 400, 1024, 1102])
+def test_a_transform_of_any_length_rounds_as_the_hosts(device, nfft):
+    step = T.Spectrogram(nfft, 300, window_fn=np.linspace(1, 2, nfft))
+    assert_array_equal(*both(device, voices([2000, 700]), [step]))
+
+
+@on_each_device
+def test_features_agree_in_bands_that_hold_only_rounding_error(device):
+    tone = np.sin(np.arange(8000) / 20) * np.hanning(8000)
+    steps = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.ToDecibels(), T.NormalizeFeatures()]
+    assert_close(device, sounds([tone.astype(np.float32)]), steps)
 
 
 @on_each_device
@@ -182,8 +196,9 @@ def test_the_rnnt_recipe_from_files(device, tmp_path):
 
 
 @on_each_device
-def test_the_rnnt_chain_on_real_speech(device, real_data):
-    assert_close(device, fio.AudioFolder(real_data / "digits"), rnnt(8000), 64)
+@pytest.mark.parametrize("rate", [8000, 16_000], ids=["as recorded", "upsampled"])
+def test_the_rnnt_chain_on_real_speech(device, real_data, rate):
+    assert_close(device, fio.AudioFolder(real_data / "digits", sample_rate=rate), rnnt(rate), 64)
 
 
 @on_each_device
@@ -232,8 +247,7 @@ def test_more_clips_take_no_more_launches_and_none_is_in_doubles():
     assert torch.float64 not in {result.dtype for _, result in many}
 
 
-def test_transforms_have_three_shapes_and_bounded_memory():
+def test_transforms_have_bounded_memory():
     source = sounds([np.zeros(int(1.7**power), np.float32) for power in range(8, 30)])
     made = calls(source, [T.Spectrogram(512, 400), T.MelFilterBank(64)], 1)
-    assert len({result.shape for name, result in made if name == "_fft_r2c"}) == 3
     assert max(result.nbytes for _, result in made) <= 64 << 20

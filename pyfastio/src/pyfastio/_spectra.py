@@ -61,12 +61,16 @@ class Framing(NamedTuple):
         """How long before a clip its first frame starts."""
         return len(self.window) // 2 * self.centred
 
+    @property
+    def roots(self) -> np.ndarray:
+        return _roots(self.nfft)
+
     def frames(self, lengths: np.ndarray) -> np.ndarray:
         spare = lengths if self.centred else lengths - len(self.window)
         return np.where((lengths > 0) & (spare >= 0), spare // self.step + 1, 0)
 
     def struct(self) -> Any:
-        arrays = pointer(self.window, "float"), pointer(_roots(self.nfft), "float")
+        arrays = pointer(self.window, "float"), pointer(self.roots, "float")
         sizes = len(self.window), self.step, self.lead, self.nfft
         return struct("fastio_framing", *arrays, *sizes, self.reflect, self.power)
 

@@ -1,7 +1,5 @@
 """Spectrograms and filter banks, in torch."""
 
-from typing import Any
-
 import numpy as np
 
 from pyfastio._columns import starts_of
@@ -11,18 +9,8 @@ from pyfastio._spectra import Filters, Framing
 
 from .blocks import BLOCK, locate
 from .clips import blank
+from .fourier import Fourier
 from .waveforms import mirrored
-
-
-def _write_powers(torch: Any, frames: Any, framing: Framing, most: int, out: Any) -> None:
-    # cuFFT makes and keeps a plan for each shape, so there are only three numbers of frames.
-    count = next(size for size in (most // 64, most // 8, most) if size >= len(frames))
-    padding = 0, framing.nfft - len(framing.window), 0, count - len(frames)
-    spectra = torch.fft.rfft(torch.nn.functional.pad(frames, padding))
-    squares = torch.view_as_real(spectra)[: len(frames)].square()
-    torch.add(squares[..., 0], squares[..., 1], out=out)
-    if framing.power == 1:
-        out.sqrt_()
 
 
 def spectrogram(device: Device, clips: Tensors, framing: Framing) -> Tensors:
@@ -30,17 +18,19 @@ def spectrogram(device: Device, clips: Tensors, framing: Framing) -> Tensors:
     counts, bins = framing.frames(lengths), framing.nfft // 2 + 1
     result = blank(clips, np.stack([counts, np.full_like(counts, bins)], axis=1))
     out, most = result.flat().view(int(counts.sum()), bins), max(BLOCK // framing.nfft, 1)
-    table = device.upload(np.stack([starts_of(lengths), lengths - 1])[..., None])
-    window = device.upload(framing.window)
-    within = torch.arange(-framing.lead, len(window) - framing.lead, device=device.device)
+    table = device.upload(np.stack([starts_of(lengths), lengths - 1]))
+    fourier = Fourier(device, framing.roots)
+    weights, padding = fourier.weights(framing.window), framing.nfft - len(framing.window)
+    within = torch.arange(-framing.lead, len(weights) - framing.lead, device=device.device)
     for first in range(0, len(out), most):
         rows, numbers = locate(device, counts, range(len(out))[first : first + most])
         starts, lasts = table[:, rows]
-        times = numbers[:, None] * framing.step + within
+        times = within[:, None] + numbers * framing.step
         frames = sound[mirrored(times, starts, lasts)]
         if not framing.reflect:
             frames.masked_fill_((times < 0) | (times > lasts), 0)
-        _write_powers(torch, frames.mul_(window), framing, most, out[first : first + most])
+        powers = fourier.powers(torch.nn.functional.pad(frames.mul_(weights), (0, 0, 0, padding)))
+        out[first : first + most] = (powers.sqrt_() if framing.power == 1 else powers).T
     return result
 
 
