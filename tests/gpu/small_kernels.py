@@ -13,7 +13,7 @@ def _succeeded(result):
 
 
 @functools.cache
-def to_ptx(source, architecture="compute_120"):
+def to_ptx(source, architecture):
     from cuda.bindings import nvrtc
 
     program = _succeeded(nvrtc.nvrtcCreateProgram(source.encode(), b"test.cu", 0, [], []))
@@ -27,7 +27,7 @@ def to_ptx(source, architecture="compute_120"):
     return image
 
 
-def launch(parameters, body, *tensors, grid=(1, 1, 1), threads=1, architecture="compute_120"):
+def launch(parameters, body, *tensors, grid=(1, 1, 1), threads=1):
     """Queue a kernel on the current stream, and return the driver's status. `i` is its thread."""
     import torch
     from cuda.bindings import driver
@@ -36,7 +36,9 @@ def launch(parameters, body, *tensors, grid=(1, 1, 1), threads=1, architecture="
         [[maybe_unused]] int i = blockIdx.x * blockDim.x + threadIdx.x;
         {body}
     }}"""
-    image = to_ptx(source, architecture)
+    # A GPU takes PTX for its own architecture or an older one. The stand-in claims a future one.
+    major, minor = min(torch.cuda.get_device_capability(), (12, 0))
+    image = to_ptx(source, f"compute_{major}{minor}")
     status, library = driver.cuLibraryLoadData(image, [], [], 0, [], [], 0)
     if status:
         return status
@@ -46,7 +48,7 @@ def launch(parameters, body, *tensors, grid=(1, 1, 1), threads=1, architecture="
     return driver.cuLaunchKernel(kernel, *grid, threads, 1, 1, 0, stream, arguments, 0)[0]
 
 
-def evaluate(expression, result, *columns, architecture="compute_120"):
+def evaluate(expression, result, *columns):
     """`expression` of a, b and c, for each row of `columns`, as an array of dtype `result`."""
     import torch
 
@@ -61,7 +63,6 @@ def evaluate(expression, result, *columns, architecture="compute_120"):
         f"{reads} out[i] = {expression};",
         *[out, *inputs],
         grid=(count, 1, 1),
-        architecture=architecture,
     )
     assert status == 0, status
     return out.cpu().numpy().view(result)

@@ -105,5 +105,5 @@ def test_a_block_that_overflows_is_left_to_the_host(tmp_path):
     file = encode(noise, quality=100)
     start = file.index(b"\xff\xdb") + 5
     overflowing = file[:start] + b"\xff" * 64 + file[start + 64 :]
-    for source in folder_and_pack(tmp_path, [file] * CHECKED + [overflowing, file]):
-        assert assert_same_bytes(source, batch_size=1) == (CHECKED + 1, 1)
+    for source in folder_and_pack(tmp_path, [overflowing, *[file] * CHECKED] * 2):
+        assert assert_same_bytes(source, batch_size=1) == (2 * CHECKED, 2)

@@ -1,13 +1,17 @@
 """A loader whose kernels cannot be trusted warns once, and gives the host's batches."""
 
 import sys
+import time
+import warnings
 
 import pytest
 from decoding import FALLBACK, contents, epoch, on_gpu, on_host, planted
 
 import fastio_transforms as T
 import pyfastio as fio
+from jpegs import write_folder
 from loading import MEAN, STD
+from photos import encode, photo
 from pyfastio._device.jpeg import driver
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -32,6 +36,35 @@ def test_when_pixels_differ(class_folder, options):
         assert_falls_back(class_folder, "other pixels than the host", **options)
 
 
+def test_the_check_goes_on_until_the_kernels_have_decoded_a_jpeg(tmp_path):
+    files = [encode(photo(80, 80, n), quality=95, progressive=n < 9) for n in range(16)]
+    with planted("make_rgb.cu", "RED_FROM_CR = 13173", "RED_FROM_CR = 13273"):
+        assert_falls_back(write_folder(tmp_path, files), "other pixels than the host", threads=0)
+
+
+def test_a_changed_pipeline_is_checked_again(class_folder):
+    crop = T.RandomResizedCrop(32)
+    with planted("make_taps.cu", "1.5 * x - 2.5", "1.5 * x - 2.0"):
+        with on_gpu(class_folder, [crop]) as loader:
+            list(loader)
+            assert loader.stats()["gpu_decoding"]["decoded_on_host"] == 0
+            crop.interpolation = "bicubic"
+            with pytest.warns(UserWarning, match="other pixels"):
+                list(loader)
+
+
+def test_a_launch_that_fails_a_batch_ahead_is_not_silent(class_folder, monkeypatch):
+    def refuse(*_):
+        raise driver.KernelError("refused")
+
+    with warnings.catch_warnings(), on_gpu(class_folder, STEPS, threads=1) as loader:
+        warnings.filterwarnings("error", FALLBACK)
+        with pytest.raises(UserWarning, match="refused"):
+            for _ in loader:
+                time.sleep(0.2)  # The next batches are then ready to be sent ahead.
+                monkeypatch.setattr(driver.Kernels, "launch", refuse)
+
+
 def test_when_only_the_floats_differ(class_folder):
     with planted("resize.cu", "+ options.bias[c]", "+ options.bias[c] * 1.000001f"):
         assert_falls_back(class_folder, "other pixels than the host")
@@ -50,15 +83,17 @@ def test_when_the_kernels_do_not_compile(class_folder):
 def test_when_the_bindings_are_missing(class_folder, monkeypatch):
     driver.load_kernels.cache_clear()
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    assert_falls_back(class_folder, "pip install 'fastio[cuda]'")
+    assert_falls_back(class_folder, "pip install 'cuda-bindings==")
 
 
-def test_only_the_first_batches_are_decoded_twice(class_folder, monkeypatch):
+@pytest.mark.parametrize("progressive", [False, True])
+def test_only_the_first_batches_are_decoded_twice(tmp_path, monkeypatch, progressive):
     from pyfastio._images import Images
 
+    files = [encode(photo(80, 80), quality=95, progressive=progressive)] * 16
     write, rows = Images.write, []
     monkeypatch.setattr(Images, "write", lambda self, out: rows.append(out) or write(self, out))
-    epoch(on_gpu(class_folder, STEPS[:2], threads=0))
+    epoch(on_gpu(write_folder(tmp_path, files), STEPS[:2], threads=0))
     assert [out.size for out in rows] == [4 * 32 * 32 * 3]
 
 

@@ -6,6 +6,7 @@ import pytest
 from decoding import assert_same_bytes, on_gpu, torch
 
 import fastio_transforms as T
+import pyfastio as fio
 from jpegs import folder_and_pack
 from photos import encode, photo
 from pyfastio._device.jpeg import launching, staging
@@ -25,9 +26,9 @@ def small_limit(monkeypatch):
 def test_a_batch_over_the_limit_is_decoded_in_waves(class_folder, small_limit):
     assert assert_same_bytes(class_folder, STEPS, batch_size=24) == (24, 0)
     with on_gpu(class_folder, STEPS, batch_size=24, threads=0) as loader:
-        loader.peek()
+        images = loader.peek()["image"]
         counts = loader.stats()["gpu_decoding"]
-    assert counts["memory_bytes"] == small_limit + counts["bytes_sent"]
+    assert counts["memory_bytes"] == small_limit + counts["bytes_sent"] + images.nbytes
 
 
 def test_an_image_over_the_limit_is_decoded_on_the_host(tmp_path, small_limit):
@@ -37,10 +38,16 @@ def test_an_image_over_the_limit_is_decoded_on_the_host(tmp_path, small_limit):
 
 
 def test_a_batch_may_have_more_images_than_a_grid_has_rows(class_folder):
-    indices, steps = [0] * 70_000, [T.Crop(0, 0, 1, 1)]
-    assert assert_same_bytes(
-        class_folder, steps, batch_size=70_000, indices=indices, cache="memory"
-    )
+    options = {"batch_size": 70_000, "indices": [0] * 70_000, "cache": "memory"}
+    assert assert_same_bytes(class_folder, [T.Crop(0, 0, 1, 1)], **options) == (70_000, 0)
+
+
+def test_stats_count_images_that_are_decoded_whole_for_a_later_step(class_folder, small_limit):
+    with on_gpu(class_folder, [T.RandomHorizontalFlip(), *STEPS], batch_size=24) as loader:
+        loader.peek()
+    with fio.open(class_folder) as source:
+        whole = sum(source[number]["image"].nbytes for number in range(24))
+    assert loader.stats()["gpu_decoding"]["memory_bytes"] > small_limit + whole
 
 
 def test_stats_cover_what_torch_sees_and_closing_frees_it(class_folder):
@@ -52,8 +59,8 @@ def test_stats_cover_what_torch_sees_and_closing_frees_it(class_folder):
         for _ in range(10):
             for batch in loader:
                 batch["image"].cpu()
-    # Beside the decoder's own memory there are the batch held, the one given and the one ahead.
-    batches, rounding = 3 * batch["image"].nbytes, 16 << 10
+    # Beside the batch that is being decoded, there are the one held and the one given.
+    batches, rounding = 2 * batch["image"].nbytes, 16 << 10
     stated = loader.stats()["gpu_decoding"]["memory_bytes"]
     assert stated / 2 < torch.cuda.max_memory_allocated() - before <= stated + batches + rounding
     del batch

@@ -120,6 +120,8 @@ REAL_CASES = {
 
 @pytest.mark.parametrize(("expression", "model"), REAL_CASES.items(), ids=list(REAL_CASES))
 def test_reals(expression, model):
+    if "bf16" in expression and torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("this GPU has no bfloat16")
     columns = np.array(list(itertools.product(REALS, repeat=3)), np.float32).T.copy()
     expected = model(*columns)
     np.testing.assert_array_equal(evaluate(expression, expected.dtype, *columns), expected)

@@ -103,7 +103,8 @@ class ChunkOp(_op.Op):
 
     def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Before `declare`, for a step after the marker. Raises UsageError to refuse the device."""
-        raise UsageError("it cannot run on a device; move it before T.ToDevice()")
+        cure = "move it before T.ToDevice(), or do its work in torch with T.MapBatch"
+        raise UsageError(f"it cannot run on a device; {cure}")
 
     def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         """After `declare`: fields that it leaves on a device, though later steps may read them."""

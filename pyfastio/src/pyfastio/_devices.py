@@ -164,6 +164,8 @@ def choose_device(output: str, device: Any) -> Device | None:
         chosen = torch.device("cpu" if device is None else device)
     except (RuntimeError, TypeError) as error:
         raise UsageError(f"device={device!r} is not a torch device: {error}") from None
+    if chosen.type == "mps" and not torch.backends.mps.is_available():
+        raise UsageError(f"device is {device!r}, but torch finds no MPS device")
     if chosen.type != "cuda":
         return Device(torch, chosen)
     if (chosen.index or 0) >= (count := torch.cuda.device_count()):

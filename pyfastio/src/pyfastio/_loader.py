@@ -113,7 +113,9 @@ class Loader:
         names = self._selection.names(pipeline.outputs, available)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
         placement = place(pipeline, self._device, ragged)
-        if placement.staged and not self._decoder:
+        if self._decoder:
+            self._decoder.check_again()
+        elif placement.staged:
             assert isinstance(self._device, CudaDevice)
             self._decoder = GpuDecoder(self._device)
         stage = None

@@ -109,7 +109,7 @@ class BatchBuilder:
     def _output_for(self, name: str, field: Field) -> Output:
         recipe, rows, decode_on = self._recipe, self._spec.rows, self._spec.decode_on
         if name in recipe.staged and decode_on != "host":
-            return StagedOutput(name, rows, self._allocate, checked=decode_on == "both")
+            return StagedOutput(name, rows, self._allocate, decode_on)
         if not recipe.is_dense(name, field):
             return JoinedOutput(name, self._allocate)
         if recipe.unfinished and not recipe.pipeline.batch_steps:

@@ -26,7 +26,7 @@ class BatchSpec(NamedTuple):
     rows: int  # the rest repeat the last valid row, or `first` if there is none
     # The row, sample and cause of each fault that a step on the device has found.
     rejected: tuple[tuple[int, int, str], ...] = ()
-    decode_on: str = "host"  # or "device", or "both" so that the two can be compared
+    decode_on: str = "host"  # or "device"; "both" or "both for JPEGs" to compare the two
 
     def positions(self, start: int, stop: int) -> np.ndarray:
         rows = np.arange(start, stop, dtype=np.int64)

@@ -94,7 +94,10 @@ def _interleaved(field: Field) -> bool:
 def as_tensor(value: Any, field: Field) -> torch.Tensor:
     """A sample or a batch, with an image's channels before its rows."""
     if isinstance(value, Ragged | list):
-        raise TypeError("a module needs samples that are arrays of one shape")
+        raise TypeError(
+            "a module needs samples that are arrays of one shape, but sound, boxes and images of "
+            "unequal sizes come as a fio.Ragged; crop the images, or call it from a function"
+        )
     tensor = value if isinstance(value, torch.Tensor) else torch.from_numpy(np.asarray(value))
     if getattr(field, "dtype", None) == "bfloat16":
         tensor = tensor.bfloat16()

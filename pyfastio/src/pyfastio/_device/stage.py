@@ -70,7 +70,9 @@ class DeviceStage:
 
     def _check(self, recipe: Recipe, spec: BatchSpec, decodings: list[Decoding]) -> None:
         if self._decoder:
-            if not all(map(self._decoder.accepts, decodings)):
+            accepted = all(map(self._decoder.accepts, decodings))
+            self._decoder.warn_if_given_up()
+            if not accepted:
                 raise Remake(spec)  # The host has the last word on what is damage.
             self._decoder.count(spec.rows * len(recipe.staged), decodings)
 

@@ -12,7 +12,11 @@ from ..._images import Images
 from ..columns import Tensors
 from .compiler import KernelError
 from .launching import Launcher
-from .staging import Staged
+from .staging import Parcel, Staged, are_jpegs
+
+# Of the images that the host decodes, the kernels decline only those whose blocks overflow. Those
+# are so rare that more than this many, among the few that are compared, show a fault.
+_MOST_DECLINED = 3
 
 
 class Decoding(NamedTuple):
@@ -26,16 +30,16 @@ class Decoding(NamedTuple):
     done: Any
 
 
-def _differing_rows(decoding: Decoding) -> np.ndarray:
-    staged, scale = decoding.staged, decoding.scale
-    parts = [parcel.expected for parcel in staged.parcels if parcel.expected is not None]
-    expected = np.concatenate(parts)
-    if scale:
-        scaled = Images.from_pixels(from_flat(expected, staged.shapes)).scaled(scale)
+def _differing_rows(decoding: Decoding, parcel: Parcel) -> np.ndarray:
+    shapes, expected = decoding.staged.shapes, parcel.expected
+    assert expected is not None
+    if decoding.scale:
+        scaled = Images.from_pixels(from_flat(expected, shapes[parcel.rows])).scaled(decoding.scale)
         assert scaled is not None
         expected = flat(resolve(scaled))
-    starts = starts_of(staged.shapes.prod(axis=1))
-    return np.logical_or.reduceat(expected != decoding.copy.numpy(), starts)
+    starts = starts_of(shapes.prod(axis=1))[parcel.rows]
+    made = decoding.copy.numpy()[starts[0] :][: len(expected)]
+    return np.logical_or.reduceat(expected != made, starts - starts[0])
 
 
 class GpuDecoder:
@@ -45,7 +49,13 @@ class GpuDecoder:
         self.decode_on = "both"  # what the workers are told, as in a BatchSpec
         self._device = device
         self._launcher = Launcher(device)
-        self._images = self._decoded = self._bytes_sent = 0
+        self._warning = ""
+        self._images = self._decoded = self._bytes_sent = self._wrongly_declined = 0
+
+    def check_again(self) -> None:
+        """For a new pipeline, which may take paths through the kernels that the last did not."""
+        if self.decode_on != "host":
+            self.decode_on, self._wrongly_declined = "both", 0
 
     def start(self, staged: Staged, scale: Scale | None) -> Decoding | None:
         """On the device's stream. Gives None if the host must decode instead."""
@@ -57,8 +67,8 @@ class GpuDecoder:
             self._give_up(f"its kernels cannot be used: {error}")
             return None
         self._bytes_sent += staged.nbytes
-        download, checked = self._device.download, staged.parcels[0].expected is not None
-        copies = download(declined), download(images.flat()) if checked else None
+        download = self._device.download
+        copies = download(declined), download(images.flat()) if staged.checked else None
         done = self._device.torch.cuda.Event(blocking=True)  # The host sleeps, and does not spin.
         done.record()
         return Decoding(staged, scale, images, *copies, done)
@@ -67,24 +77,38 @@ class GpuDecoder:
         """Waits for the kernels, since only they can tell whether the data was whole."""
         decoding.done.synchronize()
         declined = decoding.declined.numpy() != 0
-        if decoding.copy is not None and self.decode_on != "host":
-            # The host has decoded these rows, so to decline every one is no better than to differ.
-            if declined.all() or (_differing_rows(decoding) & ~declined).any():
-                name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
-                self._give_up(f"{name} gave other pixels than the host for the first batch")
-            else:
-                self.decode_on = "device"
+        if decoding.staged.checked and self.decode_on != "host":
+            self._compare(decoding, declined)
         return self.decode_on != "host" and not declined.any()
+
+    def _compare(self, decoding: Decoding, declined: np.ndarray) -> None:
+        differs = False
+        for parcel in decoding.staged.checked:
+            differs |= bool((_differing_rows(decoding, parcel) & ~declined[parcel.rows]).any())
+            self._wrongly_declined += int(declined[parcel.rows].sum())
+        if differs or self._wrongly_declined > _MOST_DECLINED:
+            name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
+            self._give_up(f"{name} gave other pixels than the host when the two were compared")
+        elif are_jpegs(decoding.staged.tasks).any() and not declined.any():
+            self.decode_on = "device"
+        elif self.decode_on == "both":
+            self.decode_on = "both for JPEGs"
 
     def _give_up(self, reason: str) -> None:
         self.decode_on = "host"
         self._launcher.close()
-        warnings.warn(f"JPEGs will be decoded on the host, not the GPU, as {reason}", stacklevel=2)
+        self._warning = f"JPEGs will be decoded on the host, not the GPU, as {reason}"
+
+    def warn_if_given_up(self) -> None:
+        """Once, and as a batch is delivered: what is raised while sending one ahead is dropped."""
+        message, self._warning = self._warning, ""
+        if message:
+            warnings.warn(message, stacklevel=2)
 
     def count(self, images: int, accepted: list[Decoding]) -> None:
         self._images += images
         for decoding in accepted:
-            self._decoded += int(np.count_nonzero(decoding.staged.tasks["jpeg"]["components"]))
+            self._decoded += int(are_jpegs(decoding.staged.tasks).sum())
 
     def report(self) -> dict[str, int]:
         return {

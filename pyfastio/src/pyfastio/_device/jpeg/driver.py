@@ -45,5 +45,5 @@ def load_kernels(major: int, minor: int) -> Kernels:
     try:
         return Kernels(compile_kernels(architecture_for(major, minor)).image)
     except (ImportError, OSError, RuntimeError) as error:  # a package or a library is missing
-        cure = "pip install 'fastio[cuda]', with a cuda-bindings of the same CUDA version as torch"
+        cure = "pip install 'cuda-bindings==12.*' or '==13.*', to suit torch.version.cuda"
         raise KernelError(f"{error}; {cure}") from error

@@ -40,7 +40,7 @@ class Launcher:
     def __init__(self, device: CudaDevice) -> None:
         self._device = device
         self._workspace: Any = ()
-        self.peak_bytes = 0  # of the workspace and one batch's staged bytes
+        self.peak_bytes = 0  # of the workspace, and one batch's staged bytes and decoded images
 
     def launch(self, staged: Staged, scale: Scale | None) -> Launched:
         torch, device = self._device.torch, self._device.device
@@ -58,7 +58,7 @@ class Launcher:
         workspace = self._workspace_of(max(int(sizes[wave].sum()) for wave in waves))
         for wave in waves:
             tasks["workspace"][wave] = workspace.data_ptr() + starts_of(sizes[wave])
-        self.peak_bytes = max(self.peak_bytes, len(workspace) + staged.nbytes)
+        self.peak_bytes = max(self.peak_bytes, len(workspace) + staged.nbytes + result.nbytes)
 
         for wave in waves:
             self._run(tasks[wave], declined.data_ptr() + wave.start * declined.itemsize, scale)
@@ -83,11 +83,8 @@ class Launcher:
                 grid = blocks, len(tasks)
                 kernels.launch(name, grid, threads, stream, sent.data_ptr(), *arguments)
 
-        jpeg, height, width = (
-            tasks["jpeg"],
-            tasks["y"]["window_length"],
-            tasks["x"]["window_length"],
-        )
+        jpeg = tasks["jpeg"]
+        height, width = tasks["y"]["window_length"], tasks["x"]["window_length"]
         run("decode_blocks", jpeg["rows"] * jpeg["segments"], DECODING_THREADS, declined)
         run("make_rgb", jpeg["height"] * jpeg["width"], _PIXEL_THREADS)
         run("make_taps", height + width, _PIXEL_THREADS)

@@ -19,6 +19,11 @@ _TASK = struct_dtype("fastio_gpu_task")
 _BYTE = np.dtype(np.uint8)
 
 
+def are_jpegs(tasks: np.ndarray) -> np.ndarray:
+    """Which tasks the kernels decode. For the others they are sent pixels."""
+    return np.asarray(tasks["jpeg"]["components"] != 0)
+
+
 class Parcel(NamedTuple):
     """The bytes to send for some consecutive rows."""
 
@@ -33,6 +38,11 @@ class Staged(Deferred):
     def __init__(self, tasks: np.ndarray, parcels: list[Parcel]) -> None:
         self.tasks = tasks
         self.parcels = parcels
+
+    @property
+    def checked(self) -> list[Parcel]:
+        """The parcels that have the host's pixels too."""
+        return [parcel for parcel in self.parcels if parcel.expected is not None]
 
     @property
     def shapes(self) -> np.ndarray:
@@ -56,10 +66,10 @@ class Staged(Deferred):
 class StagedOutput:
     """Each chunk makes a parcel of its own, so that no byte is copied twice on the host."""
 
-    def __init__(self, name: str, rows: int, allocate: Allocate, checked: bool) -> None:
+    def __init__(self, name: str, rows: int, allocate: Allocate, decode_on: str) -> None:
         self._name = name
         self._allocate = allocate
-        self._checked = checked
+        self._decode_on = decode_on
         self._tasks = np.zeros(rows, _TASK)
         self._parcels: dict[int, Parcel] = {}
 
@@ -69,11 +79,17 @@ class StagedOutput:
             images = Images.from_pixels(chunk.arrays(self._name))
         rows, expected = slice(start, start + len(chunk)), None
         with BlameField(self._name):
-            if self._checked:
+            payload = self._stage(images, self._tasks[rows])
+            if self._is_checked(self._tasks[rows]):
                 expected = np.empty(images.shapes.prod(axis=1).sum(), _BYTE)
                 images.write(expected)
-            self._parcels[start] = Parcel(rows, self._stage(images, self._tasks[rows]), expected)
+        self._parcels[start] = Parcel(rows, payload, expected)
         chunk.stopwatch.lap(images.stage)
+
+    def _is_checked(self, tasks: np.ndarray) -> bool:
+        if self._decode_on == "both for JPEGs":
+            return bool(are_jpegs(tasks).any())
+        return self._decode_on == "both"
 
     def _stage(self, images: Images, tasks: np.ndarray) -> np.ndarray:
         jobs, count = pointer(images.jobs(), "fastio_image_job"), len(tasks)
