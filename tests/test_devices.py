@@ -68,6 +68,7 @@ class PretendGpu:
             (torch.cuda, "Event", Event),
             (torch, "empty", lambda *a, pin_memory=False, **options: real_empty(*a, **options)),
             (torch.Tensor, "pin_memory", lambda tensor: tensor),
+            (torch.Tensor, "is_pinned", lambda tensor: True),
             (torch.Tensor, "record_stream", lambda t, stream: gpu.recorded.add(t.data_ptr())),
             (torch.Tensor, "to", to),
         ]:
@@ -142,6 +143,12 @@ def test_other_devices_get_every_array_and_lists_stay():
 def test_a_missing_device_is_refused_at_once(device, message):
     with pytest.raises(fio.FastioError, match=message):
         fio.Loader([1], 1, device=device)
+
+
+def test_missing_mps_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(fio.FastioError, match="no MPS device"):
+        fio.Loader([1], 1, device="mps")
 
 
 @needs_cuda

@@ -55,7 +55,8 @@ class Device:
     def working(self) -> Iterator[None]:
         """For steps, whose results must not depend on the modes around the training loop."""
         torch, kind = self.torch, self.device.type
-        casts = torch.amp.is_autocast_available(kind)
+        # Before 2.4, torch cannot say which devices have autocast.
+        casts = getattr(torch.amp, "is_autocast_available", ("cpu", "cuda").__contains__)(kind)
         with (
             torch.inference_mode(False),
             torch.no_grad(),

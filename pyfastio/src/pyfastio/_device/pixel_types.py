@@ -12,9 +12,9 @@ from .._fields import Field, Image
 
 def movable(values: Any) -> Any:
     """The same bits in a dtype that torch can index and select. `view` gives the dtype back."""
-    torch = import_torch()
-    signed = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
-    return values.view(signed[values.dtype]) if values.dtype in signed else values
+    if values.element_size() == 1 or values.is_signed():
+        return values
+    return values.view(getattr(import_torch(), f"int{8 * values.element_size()}"))
 
 
 def rounded(values: Any, dtype: Any) -> Any:
