@@ -35,7 +35,7 @@ class _Pass(NamedTuple):
 
 
 def _radix_of(length: int) -> int:
-    return next(radix for radix in [4, *range(2, length + 1)] if length % radix == 0)
+    return 4 if length % 4 == 0 else next(n for n in range(2, length + 1) if length % n == 0)
 
 
 class Fourier:
