@@ -65,14 +65,19 @@ def assert_decodes_to(source, expected, steps=(), batch_size=16):
 
 
 @contextmanager
+def compiled_with(module, name, function):
+    """Kernels are compiled afresh with this function replaced, and forgotten afterwards."""
+    driver.load_kernels.cache_clear()
+    try:
+        with mock.patch.object(module, name, function):
+            yield
+    finally:
+        driver.load_kernels.cache_clear()
+
+
 def planted(file, right, wrong):
     """Loaders get kernels with this fault in them."""
     sources = compiler.kernel_sources()
     assert sources[file].count(right) == 1
     sources[file] = sources[file].replace(right, wrong)
-    driver.load_kernels.cache_clear()
-    try:
-        with mock.patch.object(compiler, "kernel_sources", lambda: sources):
-            yield
-    finally:
-        driver.load_kernels.cache_clear()
+    return compiled_with(compiler, "kernel_sources", lambda: sources)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from decoding import assert_same_bytes, contents, on_gpu, on_host, planted, torch
+from decoding import assert_same_bytes, compiled_with, contents, on_gpu, on_host, planted, torch
 
 import fastio_transforms as T
 from pyfastio._device.jpeg import compiler, driver
@@ -30,17 +30,11 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_unless_it_is_too_old():
 
 
 @pytest.mark.parametrize("architecture", ["compute_75", "compute_90"])
-def test_the_ptx_for_older_gpus_gives_the_same_bytes(
-    class_folder, standin, monkeypatch, architecture
-):
+def test_the_ptx_for_older_gpus_gives_the_same_bytes(class_folder, standin, architecture):
     """NVRTC makes it with another compiler than the newest PTX, which the other tests run."""
-    monkeypatch.setattr(driver, "architecture_for", lambda *_: architecture)
-    driver.load_kernels.cache_clear()
-    try:
+    with compiled_with(driver, "architecture_for", lambda *_: architecture):
         for steps in (STEPS, [T.Resize((50, 70), interpolation="bicubic"), T.Normalize(0.4, 0.2)]):
             assert assert_same_bytes(class_folder, steps) == (24, 0)
-    finally:
-        driver.load_kernels.cache_clear()
 
 
 def fault_in_first_batch(source, standin):

@@ -30,7 +30,7 @@ class _Pass(NamedTuple):
 
     radix: int
     part: int
-    terms: _Roots  # of a transform of length `radix`
+    terms: _Roots | None  # of a transform of length `radix`; one of length 4 needs none
     turns: _Roots  # by place in a part, and output of that transform
 
 
@@ -50,10 +50,10 @@ class Fourier:
         roots = roots[::2] if self._paired else roots
         while len(roots) > 1:
             radix = _radix_of(len(roots))
-            part, outputs = len(roots) // radix, np.arange(radix)
-            turns = roots[np.outer(np.arange(part), outputs)]
-            tables = _Roots(device, roots[::part, None]), _Roots(device, turns[..., None])
-            self._passes.append(_Pass(radix, part, *tables))
+            part = len(roots) // radix
+            terms = None if radix == 4 else _Roots(device, roots[::part, None])
+            turns = _Roots(device, roots[np.outer(np.arange(part), np.arange(radix)), None])
+            self._passes.append(_Pass(radix, part, terms, turns))
             roots = roots[::radix]
 
     def weights(self, window: np.ndarray) -> Any:
@@ -71,7 +71,7 @@ class Fourier:
     def _transform(self, values: Any) -> Any:
         for step in self._passes:
             inputs = values.unflatten(1, (step.radix, step.part, -1))
-            outputs = self._in_four(inputs) if step.radix == 4 else self._summed(inputs, step)
+            outputs = self._summed(inputs, step.terms) if step.terms else self._in_four(inputs)
             values = step.turns.times(outputs).flatten(1, 3)
         return values
 
@@ -83,12 +83,13 @@ class Fourier:
         outputs = even + odd, near + quarter_turned, even - odd, near - quarter_turned
         return self._torch.stack(outputs, dim=2)
 
-    def _summed(self, inputs: Any, step: _Pass) -> Any:
+    def _summed(self, inputs: Any, terms: _Roots) -> Any:
         """A transform along the second axis, by its definition."""
-        outputs = self._torch.arange(step.radix, device=self._device.device)[None]
+        radix = inputs.shape[1]
+        outputs = self._torch.arange(radix, device=self._device.device)[None]
         total, *others = inputs.unsqueeze(3).unbind(1)
         for number, term in enumerate(others, 1):
-            total = total + step.terms.times(term, outputs * number % step.radix)
+            total = total + terms.times(term, outputs * number % radix)
         return total
 
     def _untangled(self, values: Any) -> Any:

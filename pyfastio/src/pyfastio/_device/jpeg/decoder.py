@@ -12,7 +12,7 @@ from ..._images import Images
 from ..columns import Tensors
 from .compiler import KernelError
 from .launching import Launcher
-from .staging import Parcel, Staged, are_jpegs
+from .staging import Staged, are_jpegs
 
 # Of the images that the host decodes, the kernels decline only those whose blocks overflow. Those
 # are so rare that more than this many, among the few that are compared, show a fault.
@@ -30,16 +30,20 @@ class Decoding(NamedTuple):
     done: Any
 
 
-def _differing_rows(decoding: Decoding, parcel: Parcel) -> np.ndarray:
-    shapes, expected = decoding.staged.shapes, parcel.expected
-    assert expected is not None
-    if decoding.scale:
-        scaled = Images.from_pixels(from_flat(expected, shapes[parcel.rows])).scaled(decoding.scale)
-        assert scaled is not None
-        expected = flat(resolve(scaled))
-    starts = starts_of(shapes.prod(axis=1))[parcel.rows]
-    made = decoding.copy.numpy()[starts[0] :][: len(expected)]
-    return np.logical_or.reduceat(expected != made, starts - starts[0])
+def _differing_rows(decoding: Decoding) -> np.ndarray:
+    """A row that the host did not decode too never differs."""
+    shapes, made = decoding.staged.shapes, decoding.copy.numpy()
+    starts, differing = starts_of(shapes.prod(axis=1)), np.zeros(len(shapes), bool)
+    for rows, _, expected in decoding.staged.checked:
+        assert expected is not None
+        if decoding.scale:
+            scaled = Images.from_pixels(from_flat(expected, shapes[rows])).scaled(decoding.scale)
+            assert scaled is not None
+            expected = flat(resolve(scaled))
+        first = starts[rows.start]
+        unequal = expected != made[first : first + len(expected)]
+        differing[rows] = np.logical_or.reduceat(unequal, starts[rows] - first)
+    return differing
 
 
 class GpuDecoder:
@@ -82,10 +86,9 @@ class GpuDecoder:
         return self.decode_on != "host" and not declined.any()
 
     def _compare(self, decoding: Decoding, declined: np.ndarray) -> None:
-        differs = False
-        for parcel in decoding.staged.checked:
-            differs |= bool((_differing_rows(decoding, parcel) & ~declined[parcel.rows]).any())
-            self._wrongly_declined += int(declined[parcel.rows].sum())
+        # Only JPEGs are declined, and in a batch that is checked at all, every JPEG is.
+        self._wrongly_declined += int(declined.sum())
+        differs = (_differing_rows(decoding) & ~declined).any()
         if differs or self._wrongly_declined > _MOST_DECLINED:
             name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
             self._give_up(f"{name} gave other pixels than the host when the two were compared")
