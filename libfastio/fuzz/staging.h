@@ -1,4 +1,4 @@
-/* Stages a job for the GPU, and checks every bound that the CUDA kernels take on trust. */
+/* Stages a job for the GPU, and checks that its segments lie within its payload and planes. */
 #ifndef FASTIO_FUZZ_STAGING_H
 #define FASTIO_FUZZ_STAGING_H
 
