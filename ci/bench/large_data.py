@@ -12,10 +12,10 @@ import numpy as np
 
 import object_storage
 import pyfastio as fio
-from pyfastio._format import layout
-from pyfastio._format.writer import FileBuilder
 from pyfastio._native import lib, pointer
-from pyfastio._pack import Encoder
+from pyfastio._packing.encoder import Encoder
+from pyfastio._packing.writer import FileBuilder
+from pyfastio._sources.packed import layout
 from shell import JobError
 
 from .data import Data

@@ -17,10 +17,10 @@ import numpy as np
 
 import fastio_transforms as T
 import pyfastio as fio
-from pyfastio._format.encoding import _jpeg_index
-from pyfastio._geometry import Crop, Sizes
+from pyfastio._base.random import Draws
+from pyfastio._data.moves import Crop, Sizes
 from pyfastio._native import address, call, ffi, lib, pointer, simd_level, struct_dtype
-from pyfastio._random import Draws
+from pyfastio._packing.encoding import _jpeg_index
 
 SIDE = 224
 CHUNK = 16

@@ -15,7 +15,11 @@ from .job import Job
 DEBIAN_PACKAGES = ["qemu-system-x86", "cpio"]
 # What it takes to mount the host's files. The smaller cloud kernel has no 9p.
 MODULE_FOLDERS = ["drivers/virtio", "fs/9p", "fs/fscache", "fs/netfs", "net/9p"]
-TESTS = ["tests/test_numa.py", "tests/test_numa_nodes.py", "tests/test_container_limits.py"]
+TESTS = [
+    "tests/system/test_numa.py",
+    "tests/system/test_numa_nodes.py",
+    "tests/system/test_container_limits.py",
+]
 
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin

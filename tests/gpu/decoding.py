@@ -9,7 +9,7 @@ import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
-from pyfastio._device.jpeg import compiler, driver
+from pyfastio._engine.device.jpeg import compiler, driver
 
 torch = pytest.importorskip("torch")
 

@@ -8,12 +8,12 @@ from decoding import PADDING, assert_same_bytes, contents, epoch, on_gpu, on_hos
 
 import fastio_transforms as T
 import pyfastio as fio
+from damaged_jpegs import BASELINE, DAMAGED, HARMLESS
 from faults import scramble
 from jpegs import folder_and_pack, write_folder
 from packs import Table, forge
 from photos import encode, photo
 from spec_reader import SpecFile, xxh3
-from test_jpeg_damage import BASELINE, DAMAGED, HARMLESS
 
 pytestmark = [pytest.mark.usefixtures("cuda"), pytest.mark.filterwarnings("error:JPEGs will be")]
 

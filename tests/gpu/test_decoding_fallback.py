@@ -12,7 +12,7 @@ import pyfastio as fio
 from jpegs import write_folder
 from loading import MEAN, STD
 from photos import encode, photo
-from pyfastio._device.jpeg import driver
+from pyfastio._engine.device.jpeg import driver
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -88,7 +88,7 @@ def test_when_the_bindings_are_missing(class_folder, monkeypatch):
 
 @pytest.mark.parametrize("progressive", [False, True])
 def test_only_the_first_batches_are_decoded_twice(tmp_path, monkeypatch, progressive):
-    from pyfastio._images import Images
+    from pyfastio._media.image.column import Images
 
     files = [encode(photo(80, 80), quality=95, progressive=progressive)] * 16
     write, rows = Images.write, []

@@ -9,7 +9,8 @@ import fastio_transforms as T
 import pyfastio as fio
 from jpegs import folder_and_pack
 from photos import encode, photo
-from pyfastio._device.jpeg import launching, staging
+from pyfastio._engine import staging
+from pyfastio._engine.device.jpeg import launching
 
 pytestmark = pytest.mark.usefixtures("cuda")
 

@@ -6,7 +6,7 @@ import pytest
 from decoding import assert_same_bytes, compiled_with, contents, on_gpu, on_host, planted, torch
 
 import fastio_transforms as T
-from pyfastio._device.jpeg import compiler, driver
+from pyfastio._engine.device.jpeg import compiler, driver
 
 pytestmark = pytest.mark.usefixtures("cuda")
 

@@ -1,23 +1,23 @@
 """fastio turns files into training batches."""
 
-from . import fields, numa
-from ._audio_folder import AudioFolder
-from ._coco.source import Coco
-from ._errors import DataError, FastioError
-from ._file import File, memcpy
-from ._folder import ImageFolder
-from ._format.writer import Writer
-from ._limits import limits
-from ._loader import Loader
-from ._manifest.source import Manifest
-from ._npy.files import NumpyFiles
-from ._npy.rows import NumpyRows
-from ._op import Op
-from ._open import open
-from ._pack import pack
-from ._ragged import Ragged
-from ._shared_memory import SharedArray
-from ._tar.source import TarShards
+from . import _released, fields, numa  # noqa: F401
+from ._base.errors import DataError, FastioError
+from ._base.limits import limits
+from ._data.ragged import Ragged
+from ._loader.loader import Loader
+from ._packing.pack import pack
+from ._packing.writer import Writer
+from ._pipeline.op import Op
+from ._sources.coco.source import Coco
+from ._sources.folder.audio import AudioFolder
+from ._sources.folder.images import ImageFolder
+from ._sources.manifest.source import Manifest
+from ._sources.npy.files import NumpyFiles
+from ._sources.npy.rows import NumpyRows
+from ._sources.open import open
+from ._sources.tar.source import TarShards
+from ._system.file import File, memcpy
+from ._system.shared_memory import SharedArray
 from ._version import __version__
 
 __all__ = [

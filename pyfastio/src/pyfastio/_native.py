@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import FastioError, RowError, UsageError
+from ._base.errors import FastioError, RowError, UsageError
 from ._ffi import ffi
 from ._version import __version__
 

@@ -1,18 +1,6 @@
 """The kinds of value that a sample can hold."""
 
-from ._fields import (
-    Array,
-    Audio,
-    Boxes,
-    Bytes,
-    Float,
-    Image,
-    Int,
-    Json,
-    Keypoints,
-    Mask,
-    Text,
-)
+from ._data.fields import Array, Audio, Boxes, Bytes, Float, Image, Int, Json, Keypoints, Mask, Text
 
 __all__ = [
     "Array",

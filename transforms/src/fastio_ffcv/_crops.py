@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import fastio_transforms as T
-from pyfastio._geometry import Crop, Resize, Sizes
-from pyfastio._images import Images
+from pyfastio._data.moves import Crop, Resize, Sizes
+from pyfastio._media.image.column import Images
 
 from ._builtin import Rows, moved, sizes_of
 

@@ -9,15 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 import pyfastio as fio
-from fastio_transforms._sheets import _Pending
-from pyfastio._chunk import Chunk
-from pyfastio._chunk_op import ChunkOp
-from pyfastio._columns import Column, Deferred
-from pyfastio._devices import CudaDevice
-from pyfastio._errors import BlameField, UsageError
-from pyfastio._fields import Array, Field, Json, Numeric
-from pyfastio._format.layout import is_scalar
-from pyfastio._user.trial import TRIAL
+from fastio_transforms._shared.sheets import _Pending
+from pyfastio._base.errors import BlameField, UsageError
+from pyfastio._data.columns import Column, Deferred
+from pyfastio._data.fields import Array, Field, Json, Numeric, is_scalar
+from pyfastio._device.devices import CudaDevice
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.trial import TRIAL
 
 from ._steps import NativeStep, Plan, Stage, Work
 

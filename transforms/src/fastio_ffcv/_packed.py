@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from pyfastio import fields as kinds
-from pyfastio._beton import layout
-from pyfastio._beton.container import Container
-from pyfastio._columns import Column
-from pyfastio._errors import UsageError, map_rows
-from pyfastio._fields import Field as Kind
-from pyfastio._fields import Numeric
-from pyfastio._format.audit import packed_files, table_blocks
-from pyfastio._images import Images
+from pyfastio._base.errors import UsageError, map_rows
+from pyfastio._data.columns import Column
+from pyfastio._data.fields import Field as Kind
+from pyfastio._data.fields import Numeric
+from pyfastio._media.image.column import Images
 from pyfastio._native import lib
-from pyfastio._source import Source
+from pyfastio._sources.beton import layout
+from pyfastio._sources.beton.container import Container
+from pyfastio._sources.packed.audit import packed_files, table_blocks
+from pyfastio._sources.source import Source
 
 from . import fields
 from ._builtin import Rows

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._beton import layout
-from pyfastio._errors import BadValueError, UsageError, describe_exception
-from pyfastio._format.atomic import AtomicFile, writing_to
+from pyfastio._base.errors import BadValueError, UsageError, describe_exception
+from pyfastio._sources.beton import layout
+from pyfastio._system.atomic_file import AtomicFile, writing_to
 
 from ._stored import FIELD_CLASSES
 from .fields import Field

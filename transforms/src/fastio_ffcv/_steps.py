@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._columns import Column
-from pyfastio._errors import BlameField, FastioError, RowError, UsageError, describe_exception
-from pyfastio._source import Source
+from pyfastio._base.errors import BlameField, FastioError, RowError, UsageError, describe_exception
+from pyfastio._data.columns import Column
+from pyfastio._sources.source import Source
 
 from ._allocation import Allocator
 from ._builtin import CURRENT, ArrayTransform, BuiltIn, Rows, concrete

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._beton.container import Container, Descriptor
-from pyfastio._columns import Column, Deferred
-from pyfastio._errors import DataError, UsageError
-from pyfastio._images import Images
-from pyfastio._source import Source
+from pyfastio._base.errors import DataError, UsageError
+from pyfastio._data.columns import Column, Deferred
+from pyfastio._media.image.column import Images
+from pyfastio._sources.beton.container import Container, Descriptor
+from pyfastio._sources.source import Source
 
 from . import fields
 from ._builtin import Rows

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import pyfastio as fio
-from pyfastio._beton.source import is_beton
-from pyfastio._open import is_url
-from pyfastio._paths import absolute
+from pyfastio._base.paths import absolute
+from pyfastio._sources.beton.source import is_beton
+from pyfastio._sources.open import is_url
 
 from ._stored import BetonData, StoredData
 

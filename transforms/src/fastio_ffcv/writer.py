@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import pyfastio as fio
-from pyfastio._beton.layout import PAGE_SIZES
-from pyfastio._cpus import usable_cpus
-from pyfastio._errors import BadValueError, RowError, UsageError, describe_exception
-from pyfastio._paths import absolute
-from pyfastio._source import Source
+from pyfastio._base.errors import BadValueError, RowError, UsageError, describe_exception
+from pyfastio._base.paths import absolute
+from pyfastio._sources.beton.layout import PAGE_SIZES
+from pyfastio._sources.source import Source
+from pyfastio._system.cpus import usable_cpus
 
 from ._pages import BetonBuilder, describe_fields
 from .fields import Field, RGBImageField

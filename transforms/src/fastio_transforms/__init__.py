@@ -1,29 +1,30 @@
 """Operations for the pipeline of a `pyfastio.Loader`."""
 
-from ._affine import RandomAffine, RandomRotation
-from ._anchors import BoxEncoder, ssd300_anchors
-from ._blur import GaussianBlur
-from ._box_crops import RandomBoxCrop, RandomIoUCrop
-from ._choices import RandomApply, RandomChoice
-from ._colour import ColorJitter, RandomGrayscale, RandomSolarize
-from ._crops import CenterCrop, Crop, RandomResizedCrop
-from ._erasing import Cutout, RandomErasing
-from ._features import NormalizeFeatures, SpecAugment, SpliceFrames, ToDecibels
-from ._flips import RandomHorizontalFlip, RandomVerticalFlip
-from ._map import Map, MapBatch
-from ._mixing import CutMix, MixUp
-from ._numbers import Convert, Normalize
-from ._padding import Pad, RandomCrop, RandomTranslate
-from ._policies import RandAugment, TrivialAugmentWide
-from ._resize import Resize
-from ._sequences import Copy, ElementExtract, Transpose
-from ._slices import RandomFlip, RandomSlice, Slice
-from ._spectra import MelFilterBank, Spectrogram
-from ._to_device import ToDevice
-from ._torchvision import Torchvision
-from ._twists import BrightnessContrast, ColorTwist, Hsv
-from ._views import Views
-from ._waveforms import Preemphasis, ReflectPad, Resample, SpeedPerturb, TrimSilence
+from . import _released  # noqa: F401
+from ._arrays.convert import Convert, Normalize
+from ._arrays.sequences import Copy, ElementExtract, Transpose
+from ._arrays.slices import RandomFlip, RandomSlice, Slice
+from ._arrays.to_device import ToDevice
+from ._audio.features import NormalizeFeatures, SpecAugment, SpliceFrames, ToDecibels
+from ._audio.spectra import MelFilterBank, Spectrogram
+from ._audio.waveforms import Preemphasis, ReflectPad, Resample, SpeedPerturb, TrimSilence
+from ._colour.blur import GaussianBlur
+from ._colour.erasing import Cutout, RandomErasing
+from ._colour.jitter import ColorJitter, RandomGrayscale, RandomSolarize
+from ._colour.mixing import CutMix, MixUp
+from ._colour.policies import RandAugment, TrivialAugmentWide
+from ._colour.twists import BrightnessContrast, ColorTwist, Hsv
+from ._detection.anchors import BoxEncoder, ssd300_anchors
+from ._detection.box_crops import RandomBoxCrop, RandomIoUCrop
+from ._geometry.affine import RandomAffine, RandomRotation
+from ._geometry.crops import CenterCrop, Crop, RandomResizedCrop
+from ._geometry.flips import RandomHorizontalFlip, RandomVerticalFlip
+from ._geometry.padding import Pad, RandomCrop, RandomTranslate
+from ._geometry.resize import Resize
+from ._nested.choices import RandomApply, RandomChoice
+from ._nested.views import Views
+from ._user.map import Map, MapBatch
+from ._user.torchvision import Torchvision
 
 __all__ = [
     "BoxEncoder",

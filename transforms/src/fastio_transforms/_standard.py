@@ -1,9 +1,9 @@
 """The pipeline of `fastio bench` and `fastio preview --augment`, named by an entry point."""
 
-from pyfastio._chunk_op import ChunkOp
+from pyfastio._pipeline.chunk_op import ChunkOp
 
-from ._crops import RandomResizedCrop
-from ._flips import RandomHorizontalFlip
+from ._geometry.crops import RandomResizedCrop
+from ._geometry.flips import RandomHorizontalFlip
 
 
 def training(on: str | list[str]) -> list[ChunkOp]:

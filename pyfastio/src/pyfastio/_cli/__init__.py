@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from .._errors import FastioError, describe_exception
+from .._base.errors import FastioError, describe_exception
 from .._version import __version__
 from . import bench, doctor, info, pack, preview, unpack, verify
 from .terminal import ClosedPipe, complain, show_warning

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _open
-from .._chunk_op import ChunkOp
-from .._cpus import default_threads
-from .._fields import Image, Numeric
-from .._loader import Loader
-from .._source import Source
+from .._data.fields import Image, Numeric
+from .._loader.loader import Loader
+from .._pipeline.chunk_op import ChunkOp
+from .._sources import open as _open
+from .._sources.source import Source
+from .._system.cpus import default_threads
 from .options import add_source, at_least, source_or_coco
 from .pipelines import MISSING, image_fields, training_pipeline
 from .terminal import complain, count_of, say_table

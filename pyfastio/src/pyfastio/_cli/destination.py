@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from .._errors import ExistsError, FastioError
-from .._format.atomic import move_into_place, writing_to
-from .._paths import absolute, unlimited
+from .._base.errors import ExistsError, FastioError
+from .._base.paths import absolute, unlimited
+from .._system.atomic_file import move_into_place, writing_to
 
 # Separators, drives and streams; endings that Windows drops; its devices.
 _SPECIAL_ON_WINDOWS = re.compile(

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .._doctor import report
+from .diagnosis import report
 from .terminal import say
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .. import _open
-from .._fields import NAME, Field
-from .._format.audit import packed_files, part_prefixes, table_blocks
-from .._format.reader import PackedFile
+from .._data.fields import NAME, Field
 from .._native import lib
-from .._source import Source
+from .._sources import open as _open
+from .._sources.packed.audit import packed_files, part_prefixes, table_blocks
+from .._sources.packed.file import PackedFile
+from .._sources.source import Source
 from .options import add_source, source_or_coco
 from .pipelines import image_fields
 from .terminal import count_of, say_table, size_of

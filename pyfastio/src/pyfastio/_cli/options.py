@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from .._coco.source import Coco
-from .._errors import UsageError
+from .._base.errors import UsageError
+from .._sources.coco.source import Coco
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from .._fields import Boxes, Field, Keypoints, Mask
+from .._data.fields import Boxes, Field, Keypoints, Mask
 from .terminal import printable
 
 _MASK_OPACITY = 0.45

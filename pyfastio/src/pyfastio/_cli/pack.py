@@ -4,7 +4,7 @@ import argparse
 import time
 import warnings
 
-from .._pack import pack
+from .._packing.pack import pack
 from .options import add_progress, add_source, at_least, source_or_coco
 from .terminal import complain, count_of, say
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from importlib import metadata
 
-from .._chunk_op import ChunkOp
-from .._fields import Image
-from .._source import Source
+from .._data.fields import Image
+from .._pipeline.chunk_op import ChunkOp
+from .._sources.source import Source
 
 MISSING = "the fastio-transforms package is not installed"
 

@@ -5,11 +5,11 @@ import os
 
 import numpy as np
 
-from .. import _open
-from .._errors import FastioError, UsageError
-from .._fields import INDEX, Boxes, Int, Keypoints, Mask, Text
-from .._loader import Loader
-from .._source import Source
+from .._base.errors import FastioError, UsageError
+from .._data.fields import INDEX, Boxes, Int, Keypoints, Mask, Text
+from .._loader.loader import Loader
+from .._sources import open as _open
+from .._sources.source import Source
 from .options import add_source, at_least, source_or_coco
 from .pipelines import MISSING, image_fields, training_pipeline
 from .terminal import count_of, say

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from .._errors import escaped
+from .._base.errors import escaped
 
 
 class ClosedPipe(Exception):

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _open
-from .._decoding import decode_value
-from .._errors import BlameField, RowError
-from .._fields import NAME, Int, Json, Text
-from .._format.layout import is_scalar
-from .._mask_runs import holds_runs
-from .._signatures import IMAGE_FORMATS
-from .._source import Source
-from .._values import EncodedFile, object_value
+from .._base.errors import BlameField, RowError
+from .._data.fields import NAME, Int, Json, Text, is_scalar
+from .._media.decoding import decode_value
+from .._media.image.mask_runs import holds_runs
+from .._media.image.signatures import IMAGE_FORMATS
+from .._media.values import EncodedFile, object_value
+from .._sources import open as _open
+from .._sources.source import Source
 from .destination import Destination, first_unusable
 from .options import add_progress, add_source, source_or_coco
 from .terminal import complain, count_of, progress_bar, say

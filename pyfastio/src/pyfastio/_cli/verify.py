@@ -8,14 +8,14 @@ from contextlib import closing
 
 import numpy as np
 
-from .. import _open
-from .._blame import is_samples_fault
-from .._columns import Deferred, resolve
-from .._cpus import usable_cpus
-from .._errors import BlameField, DataError, RowError
-from .._format.audit import check_stored_bytes, unclaimed_bytes
-from .._format.reader import PackedFile
-from .._source import Source
+from .._base.errors import BlameField, DataError, RowError
+from .._data.columns import Deferred, resolve
+from .._sources import open as _open
+from .._sources.packed.audit import check_stored_bytes, unclaimed_bytes
+from .._sources.packed.file import PackedFile
+from .._sources.source import Source
+from .._system.blame import is_samples_fault
+from .._system.cpus import usable_cpus
 from .options import add_progress, add_source, source_or_coco
 from .terminal import count_of, progress_bar, say
 

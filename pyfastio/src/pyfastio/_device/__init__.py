@@ -1,1 +1,1 @@
-"""The part of a pipeline that runs on a torch device. Importing it does not import torch."""
+"""Torch devices, and columns of tensors on them."""

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arguments import carrier_dtype
-from .._columns import Deferred
-from .._devices import import_torch
+from .._base.arguments import carrier_dtype
+from .._data.columns import Deferred
+from .devices import import_torch
 
 
 class Tensors(Deferred):

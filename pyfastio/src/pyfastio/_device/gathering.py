@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import starts_of
-from .._devices import import_torch
-from .._gather import Piece
+from .._data.columns import starts_of
+from .._data.gather import Piece
 from .columns import Tensors
+from .devices import import_torch
 from .pixel_types import movable
 
 # The number of a flat tensor, and the start and the end of a part of it.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import starts_of
-from .._geometry import Crop, Flip, Move, Resize, Sizes
+from .._data.columns import starts_of
+from .._data.moves import Crop, Flip, Move, Resize, Sizes
 from .pixel_types import movable
 from .portions import portions
 from .resampling import resampled

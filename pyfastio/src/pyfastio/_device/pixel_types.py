@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import carrier_dtype
-from .._devices import import_torch
-from .._errors import UsageError
-from .._fields import Field, Image
+from .._base.arguments import carrier_dtype
+from .._base.errors import UsageError
+from .._data.fields import Field, Image
+from .devices import import_torch
 
 
 def movable(values: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._devices import Device
-from .._geometry import Resize, Sizes
+from .._data.moves import Resize, Sizes
+from .devices import Device
 from .pixel_types import rounded
 from .portions import portions
 from .sheets import INDEX_BYTES, Sheets

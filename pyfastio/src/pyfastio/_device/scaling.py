@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import starts_of
-from .._devices import Device
-from .._geometry import Scale
+from .._data.columns import starts_of
+from .._data.moves import Scale
 from .columns import Tensors
+from .devices import Device
 from .gathering import joined, spans_of
 
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import carrier_dtype
-from .._columns import starts_of
-from .._devices import Device
-from .._fields import Field, Image, is_planar
-from .._geometry import Crop, Flip, Sizes
+from .._base.arguments import carrier_dtype
+from .._data.columns import starts_of
+from .._data.fields import Field, Image, is_planar
+from .._data.moves import Crop, Flip, Sizes
 from .columns import Tensors
+from .devices import Device
 from .pixel_types import movable
 from .portions import portions
 

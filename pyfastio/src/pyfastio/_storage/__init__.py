@@ -1,1 +1,1 @@
-"""Data beyond one local file: sharded sets, object storage, caches and read-ahead."""
+"""Ranges of bytes, of no format: stores, the layers over them, and sidecars."""

@@ -5,12 +5,12 @@ import os
 
 import numpy as np
 
-from .._columns import starts_of
-from .._errors import among_rows
-from .._folder import FileContents, FileFolder
-from .._format.store import RANGE
+from .._base.errors import among_rows
+from .._data.columns import starts_of
 from .._native import address, ffi, lib
+from .._sources.folder.images import FileContents, FileFolder
 from .memory_cache import MemoryCache
+from .store import RANGE
 
 
 def _size_and_date(path: bytes) -> tuple[int, int]:

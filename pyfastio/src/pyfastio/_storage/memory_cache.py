@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import FastioError
-from .._format.store import Layer, Store, check_rows, row_ranges
-from .._memory import AllocationError
+from .._base.errors import FastioError
 from .._native import NativeError, address, call, ffi, lib, pointer
-from .._shared_memory import SharedArray
-from .locks import locked
-from .system import private_folder, use_huge_pages
+from .._system.locks import locked
+from .._system.memory import AllocationError
+from .._system.platform import private_folder, use_huge_pages
+from .._system.shared_memory import SharedArray
+from .store import Layer, Store, check_rows, row_ranges
 
 _PATIENCE_SECONDS = 900  # reserving a terabyte takes minutes
 _SMALL_SAMPLE = 16 << 10  # below this, finding a page is much of the cost of copying a sample

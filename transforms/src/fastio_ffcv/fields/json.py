@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._beton.layout import TypeId
-from pyfastio._json import parse_json
+from pyfastio._base.json import parse_json
+from pyfastio._sources.beton.layout import TypeId
 
 from .base import Field, Malloc
 from .bytes import BytesField

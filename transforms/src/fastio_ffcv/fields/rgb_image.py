@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._beton.layout import JPEG, RAW, TypeId
-from pyfastio._columns import resolve
-from pyfastio._errors import RowError, UsageError
-from pyfastio._geometry import Crop, Sizes
+from pyfastio._base.errors import RowError, UsageError
+from pyfastio._data.columns import resolve
+from pyfastio._data.moves import Crop, Sizes
+from pyfastio._sources.beton.layout import JPEG, RAW, TypeId
 
 from .._builtin import Decoder, Rows, decoded_state, moved
 from .._crops import random_crop, resized

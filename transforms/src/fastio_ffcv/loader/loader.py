@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyfastio._arguments import integer
-from pyfastio._cpus import default_threads
-from pyfastio._errors import UsageError
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._system.cpus import default_threads
 
 from .._epoch import EpochIterator
 from .._graph import Graph, resolved_specs

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastio_transforms._sheets import _Pending
-from pyfastio._errors import UsageError
-from pyfastio._geometry import Scale
-from pyfastio._images import Images
+from fastio_transforms._shared.sheets import _Pending
+from pyfastio._base.errors import UsageError
+from pyfastio._data.moves import Scale
+from pyfastio._media.image.column import Images
 
 from .._builtin import BuiltIn, Rows, concrete, decoded_state, require_images, sample_shape
 from .._tensors import import_torch, is_tensor, is_torch_dtype, torch_dtype

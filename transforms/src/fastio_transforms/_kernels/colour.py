@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import float32
 
-from .. import _adjustments as adjust
+from . import adjustments as adjust
 from . import helper, kernel
 
 _LANES = 256

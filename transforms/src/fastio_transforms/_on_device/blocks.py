@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pyfastio._device.devices import Device
 from pyfastio._device.portions import BUDGET, portions
-from pyfastio._devices import Device
 
 _ELEMENT_BYTES = 64  # for an element's index, and the terms that it is made from
 BLOCK = BUDGET // _ELEMENT_BYTES

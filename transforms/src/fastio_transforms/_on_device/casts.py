@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pyfastio._arguments import carrier_dtype, is_long_double
-from pyfastio._device.chunk import DeviceChunk
+from pyfastio._base.arguments import carrier_dtype, is_long_double
+from pyfastio._base.errors import UsageError
+from pyfastio._data.fields import Array, Audio, Field, Image, Mask, long_double_fields
 from pyfastio._device.columns import Tensors
-from pyfastio._devices import Device
-from pyfastio._errors import UsageError
-from pyfastio._fields import Array, Audio, Field, Image, Mask, long_double_fields
+from pyfastio._device.devices import Device
+from pyfastio._pipeline.device_chunk import DeviceChunk
 
 _LOST_IN_FLOAT32 = (1 << 29) - 1  # the last bits of a float64
 # A float that overflows one of these wraps round on the host, but CUDA's own cast may saturate.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pyfastio._device.columns import Tensors
-from pyfastio._devices import Device
+from pyfastio._device.devices import Device
 
 from .blocks import locate
-from .clips import blank, blocks, side_by_side, single
+from .sounds import blank, blocks, side_by_side, single
 
 
 def decibels(

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from pyfastio._columns import starts_of
+from pyfastio._data.columns import starts_of
+from pyfastio._data.regions import Copies, Regions, steps_of
 from pyfastio._device.columns import Tensors
-from pyfastio._devices import Device
-from pyfastio._regions import Copies, Regions, steps_of
+from pyfastio._device.devices import Device
 
 from .blocks import locate, row_blocks
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pyfastio._columns import starts_of
+from pyfastio._data.columns import starts_of
 from pyfastio._device.columns import Tensors
-from pyfastio._devices import Device
-from pyfastio._spectra import Filters, Framing
+from pyfastio._device.devices import Device
+from pyfastio._media.audio.spectra import Filters, Framing
 
 from .blocks import BLOCK, locate
-from .clips import blank
 from .fourier import Fourier
+from .sounds import blank
 from .waveforms import mirrored
 
 

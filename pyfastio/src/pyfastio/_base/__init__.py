@@ -1,0 +1,1 @@
+"""Errors, argument checks, limits and random numbers: no I/O, and no C."""

@@ -1,0 +1,99 @@
+"""The exceptions that fastio raises."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+
+def escaped(text: str) -> str:
+    """With escapes for the characters that a terminal or a log would act on."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class FastioError(Exception):
+    """The base of every error that fastio raises."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(escaped, super().__str__().split("\n")))
+
+
+class DataError(FastioError):
+    """A file or sample is missing, damaged or not what its field declares."""
+
+    def __str__(self) -> str:
+        """One line, whatever names and text it quotes from the data."""
+        return escaped(super().__str__())
+
+
+class UsageError(FastioError, ValueError):
+    """An argument, or a combination of them, cannot work."""
+
+
+class ExistsError(FastioError, FileExistsError):
+    """Writing would replace something that the user did not ask to replace."""
+
+
+class RowError(Exception):
+    """One row of a chunk is bad. Whoever knows the row's sample turns this into a DataError."""
+
+    def __init__(self, row: int, cause: str, field: str | None = None) -> None:
+        super().__init__(row, cause, field)
+        self.row = row
+        self.cause = cause
+        self.field = field
+
+
+class BadValueError(RowError):
+    """A RowError from code that sees a single value. `map_rows` fills in the row."""
+
+    def __init__(self, cause: str, field: str | None = None) -> None:
+        super().__init__(0, cause, field)
+
+
+class UserCodeError(RowError):
+    """The user's transform failed on a row, which says nothing against the sample."""
+
+
+def map_rows(function: Callable[[_In], _Out], values: Iterable[_In]) -> list[_Out]:
+    """Apply `function` to one value per row, blaming the row on which it fails."""
+    results: list[_Out] = []
+    try:
+        for value in values:
+            results.append(function(value))
+    except RowError as error:
+        error.row = len(results)
+        raise
+    return results
+
+
+@contextmanager
+def among_rows(rows: Any) -> Iterator[None]:
+    """For work whose row `i` is the chunk's row `rows[i]`."""
+    try:
+        yield
+    except RowError as error:
+        error.row = int(rows[error.row])
+        raise
+
+
+class BlameField:
+    """Names `field` in any RowError that passes through."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, RowError) and error.field is None:
+            error.field = self._field
+
+
+def describe_exception(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -1,0 +1,73 @@
+"""How much a file may ask for. Parsers check here before they allocate."""
+
+import os
+
+from . import arguments
+from .errors import BadValueError, UsageError
+
+_DEFAULTS = {
+    "pixels": 500_000_000,  # the largest camera sensors give 400 million
+    "jpeg_scans": 256,  # each passes over the whole image; encoders write about ten
+    "audio_samples": 500_000_000,  # 2 GB of floats, from a FLAC file of 2 MB if it is silent
+    "header_bytes": 16 << 20,
+    "schema_bytes": 64 << 20,
+    "nesting": 200,
+}
+_chosen: dict[str, int] = {}
+
+
+class OverLimitError(BadValueError, ValueError):
+    """Raised both for one sample and for a whole file, whose parsers report a ValueError."""
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+def _variable(name: str) -> str:
+    return f"FASTIO_MAX_{name.upper()}"
+
+
+def limit(name: str) -> int:
+    if name in _chosen:
+        return _chosen[name]
+    if not (text := os.environ.get(_variable(name), "").strip()):
+        return _DEFAULTS[name]
+    try:
+        return arguments.integer(name, int(text), 1)
+    except ValueError:
+        raise UsageError(
+            f"{_variable(name)} must be a whole number above 0, in digits, not {text!r}"
+        ) from None
+
+
+def check(name: str, amount: int, subject: str) -> None:
+    """`subject` says what has that `amount`, as in "the header"."""
+    if amount > limit(name):
+        unit = {"nesting": "levels"}.get(name, name.rpartition("_")[2])
+        raise OverLimitError(
+            f"{subject} has {amount:,} {unit}, over the limit of {limit(name):,}; if it is sound, "
+            f"raise fio.limits({name}=...) or {_variable(name)}"
+        )
+
+
+def check_pixels(height: int, width: int, what: str = "image") -> None:
+    check("pixels", height * width, f"the {width}x{height} {what}")
+
+
+def limits(
+    *,
+    pixels: int | None = None,
+    jpeg_scans: int | None = None,
+    audio_samples: int | None = None,
+    header_bytes: int | None = None,
+    schema_bytes: int | None = None,
+    nesting: int | None = None,
+) -> dict[str, int]:
+    """Set the given limits for this process and its workers, and return all that are in force.
+
+    A limit that was never set comes from its environment variable, such as FASTIO_MAX_PIXELS.
+    """
+    values = pixels, jpeg_scans, audio_samples, header_bytes, schema_bytes, nesting
+    given = zip(_DEFAULTS, values, strict=True)
+    _chosen.update({name: arguments.integer(name, n, 1) for name, n in given if n is not None})
+    return {name: limit(name) for name in _DEFAULTS}

@@ -1,0 +1,76 @@
+"""What `fastio doctor` prints."""
+
+import platform
+import sys
+from importlib import metadata
+
+from .. import _native
+from .._base.errors import FastioError
+from .._native import ffi, lib
+from .._system import cgroups, cpus, numa
+from .._system.shared_memory import SharedArray
+from .._version import __version__
+
+PACKAGES = ("numpy", "cffi", "pillow", "numba", "soundfile", "soxr", "torch", "cuda-bindings")
+
+
+def report() -> str:
+    """The facts that a bug report or a slow loader calls for, one to a line."""
+    ranks = cpus.local_ranks()
+    rows = {
+        "platform": platform.platform(),
+        "python": f"{platform.python_version()} ({sys.executable})",
+        "pyfastio": __version__,
+        "libfastio": f"{_text(lib.fastio_version())} ({_native.LIBRARY_PATH})",
+        "libjpeg-turbo": _text(lib.fastio_jpeg_library_version()),
+        **{name: _installed_version(name) for name in PACKAGES},
+        "SIMD": _simd(),
+        "NUMA nodes": _nodes(),
+        "usable CPUs": _usable_cpus(),
+        "local rank": f"{ranks.rank} of {ranks.count}",
+        "default threads": str(cpus.default_threads()),
+        "shared memory": _shared_memory(),
+    }
+    width = max(map(len, rows)) + 2
+    return "\n".join(f"{name:<{width}}{value}" for name, value in rows.items())
+
+
+def _text(string: object) -> str:
+    return str(ffi.string(string).decode())
+
+
+def _installed_version(package: str) -> str:
+    try:
+        return metadata.version(package)  # importing torch would take seconds
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _simd() -> str:
+    try:
+        level = _native.simd_level()
+    except FastioError as error:
+        return str(error)
+    best = lib.fastio_simd_detect()
+    note = "" if level == best else f" (set by FASTIO_SIMD; the CPU has {_native.SIMD_NAMES[best]})"
+    return _native.SIMD_NAMES[level] + note
+
+
+def _nodes() -> str:
+    if not numa.available():
+        return "1 (this system or build has no NUMA support)"
+    counts = [str(numa.cpu_count(node)) for node in range(numa.node_count())]
+    return f"{len(counts)} (usable CPUs on each: {', '.join(counts)})"
+
+
+def _usable_cpus() -> str:
+    quota = cgroups.cpu_quota() if sys.platform == "linux" else None
+    return str(cpus.usable_cpus()) + (f" (the quota is {quota:g})" if quota else "")
+
+
+def _shared_memory() -> str:
+    try:
+        SharedArray(1, "uint8")
+    except FastioError as error:
+        return str(error)
+    return "works"

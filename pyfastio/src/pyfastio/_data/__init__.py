@@ -1,0 +1,1 @@
+"""Kinds of value, and the columns that hold a chunk of them."""

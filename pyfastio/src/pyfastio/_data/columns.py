@@ -1,0 +1,83 @@
+"""Columns: one field's values for all the rows of a chunk."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._system.buffers import scratch
+from .ragged import Ragged
+
+
+class Deferred(ABC):
+    """Arrays whose shapes are known, but that are read or computed only once they have a place.
+
+    Operations can narrow the work first, and the last step writes straight into the batch.
+    """
+
+    stage = "read"  # where stats() counts the work
+
+    @property
+    @abstractmethod
+    def shapes(self) -> np.ndarray:
+        """`(rows, rank)` int64."""
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @abstractmethod
+    def write(self, out: np.ndarray) -> None:
+        """Fill a contiguous array with the samples, back to back."""
+
+
+# An ndarray has one row per sample. A list holds text, bytes or JSON values.
+Arrays: TypeAlias = np.ndarray | Ragged
+Column: TypeAlias = np.ndarray | Ragged | Deferred | list[Any]
+
+
+def shapes_of(column: Arrays | Deferred) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        return np.full((len(column), column.ndim - 1), column.shape[1:], np.int64)
+    return column.shapes
+
+
+def common_shape(column: Arrays | Deferred) -> tuple[int, ...] | None:
+    """The shape that every sample has, if there is one."""
+    if isinstance(column, np.ndarray):
+        return column.shape[1:]
+    shapes = column.shapes
+    return tuple(shapes[0].tolist()) if (shapes == shapes[0]).all() else None
+
+
+def flat(column: Arrays) -> np.ndarray:
+    """The samples back to back: a view, unless the column is strided."""
+    return column.reshape(-1) if isinstance(column, np.ndarray) else np.asarray(column._data)
+
+
+def from_flat(data: np.ndarray, shapes: np.ndarray) -> Arrays:
+    if (shapes == shapes[0]).all():
+        return data.reshape(len(shapes), *shapes[0].tolist())
+    return Ragged(data, shapes)
+
+
+def from_samples(samples: Sequence[np.ndarray]) -> Arrays:
+    if len({sample.shape for sample in samples}) == 1:
+        return np.array(samples)
+    return Ragged._from_arrays(samples)
+
+
+def resolve(column: Arrays | Deferred) -> Arrays:
+    if not isinstance(column, Deferred):
+        return column
+    shapes = column.shapes
+    data = scratch(int(shapes.prod(axis=1).sum()), column.dtype)
+    column.write(data)
+    return from_flat(data, shapes)
+
+
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each of several back-to-back pieces starts."""
+    starts: np.ndarray = sizes.cumsum() - sizes
+    return starts

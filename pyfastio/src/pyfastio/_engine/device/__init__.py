@@ -1,0 +1,1 @@
+"""Delivering batches, and the steps that run on the loader's device."""

@@ -1,0 +1,125 @@
+"""Deciding whether what the kernels made may be delivered."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._data.columns import flat, from_flat, resolve, starts_of
+from ...._data.moves import Scale
+from ...._device.columns import Tensors
+from ...._device.devices import CudaDevice
+from ...._media.image.column import Images
+from ...staging import Staged, are_jpegs
+from .compiler import KernelError
+from .launching import Launcher
+
+# Of the images that the host decodes, the kernels decline only those whose blocks overflow. Those
+# are so rare that more than this many, among the few that are compared, show a fault.
+_MOST_DECLINED = 3
+
+
+class Decoding(NamedTuple):
+    """One field of a batch, under way on the GPU. Its copies are on the host once `done`."""
+
+    staged: Staged
+    scale: Scale | None
+    images: Tensors
+    declined: Any
+    copy: Any  # of the images, if they are to be compared with the host's
+    done: Any
+
+
+def _differing_rows(decoding: Decoding) -> np.ndarray:
+    """A row that the host did not decode too never differs."""
+    shapes, made = decoding.staged.shapes, decoding.copy.numpy()
+    starts, differing = starts_of(shapes.prod(axis=1)), np.zeros(len(shapes), bool)
+    for rows, _, expected in decoding.staged.checked:
+        assert expected is not None
+        if decoding.scale:
+            scaled = Images.from_pixels(from_flat(expected, shapes[rows])).scaled(decoding.scale)
+            assert scaled is not None
+            expected = flat(resolve(scaled))
+        first = starts[rows.start]
+        unequal = expected != made[first : first + len(expected)]
+        differing[rows] = np.logical_or.reduceat(unequal, starts[rows] - first)
+    return differing
+
+
+class GpuDecoder:
+    """A loader's use of the kernels, which it trusts only once they have given the host's bytes."""
+
+    def __init__(self, device: CudaDevice) -> None:
+        self.decode_on = "both"  # what the workers are told, as in a BatchSpec
+        self._device = device
+        self._launcher = Launcher(device)
+        self._warning = ""
+        self._images = self._decoded = self._bytes_sent = self._wrongly_declined = 0
+
+    def check_again(self) -> None:
+        """For a new pipeline, which may take paths through the kernels that the last did not."""
+        if self.decode_on != "host":
+            self.decode_on, self._wrongly_declined = "both", 0
+
+    def start(self, staged: Staged, scale: Scale | None) -> Decoding | None:
+        """On the device's stream. Gives None if the host must decode instead."""
+        if self.decode_on == "host":
+            return None
+        try:
+            images, declined = self._launcher.launch(staged, scale)
+        except KernelError as error:
+            self._give_up(f"its kernels cannot be used: {error}")
+            return None
+        self._bytes_sent += staged.nbytes
+        download = self._device.download
+        copies = download(declined), download(images.flat()) if staged.checked else None
+        done = self._device.torch.cuda.Event(blocking=True)  # The host sleeps, and does not spin.
+        done.record()
+        return Decoding(staged, scale, images, *copies, done)
+
+    def accepts(self, decoding: Decoding) -> bool:
+        """Waits for the kernels, since only they can tell whether the data was whole."""
+        decoding.done.synchronize()
+        declined = decoding.declined.numpy() != 0
+        if decoding.staged.checked and self.decode_on != "host":
+            self._compare(decoding, declined)
+        return self.decode_on != "host" and not declined.any()
+
+    def _compare(self, decoding: Decoding, declined: np.ndarray) -> None:
+        # Only JPEGs are declined, and in a batch that is checked at all, every JPEG is.
+        self._wrongly_declined += int(declined.sum())
+        differs = (_differing_rows(decoding) & ~declined).any()
+        if differs or self._wrongly_declined > _MOST_DECLINED:
+            name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
+            self._give_up(f"{name} gave other pixels than the host when the two were compared")
+        elif are_jpegs(decoding.staged.tasks).any() and not declined.any():
+            self.decode_on = "device"
+        elif self.decode_on == "both":
+            self.decode_on = "both for JPEGs"
+
+    def _give_up(self, reason: str) -> None:
+        self.decode_on = "host"
+        self._launcher.close()
+        self._warning = f"JPEGs will be decoded on the host, not the GPU, as {reason}"
+
+    def warn_if_given_up(self) -> None:
+        """Once, and as a batch is delivered: what is raised while sending one ahead is dropped."""
+        message, self._warning = self._warning, ""
+        if message:
+            warnings.warn(message, stacklevel=2)
+
+    def count(self, images: int, accepted: list[Decoding]) -> None:
+        self._images += images
+        for decoding in accepted:
+            self._decoded += int(are_jpegs(decoding.staged.tasks).sum())
+
+    def report(self) -> dict[str, int]:
+        return {
+            "decoded_on_gpu": self._decoded,
+            "decoded_on_host": self._images - self._decoded,
+            "bytes_sent": self._bytes_sent,
+            "memory_bytes": self._launcher.peak_bytes,
+        }
+
+    def close(self) -> None:
+        self._launcher.close()

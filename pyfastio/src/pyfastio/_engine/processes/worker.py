@@ -1,0 +1,85 @@
+"""What a worker process runs."""
+
+import faulthandler
+import os
+import pickle
+import queue
+import sys
+import threading
+import traceback
+from functools import partial
+from typing import BinaryIO
+
+from ..._base.errors import FastioError, describe_exception
+from ..._base.limits import limits
+from ..._system.buffers import BufferPool
+from ..executor import Executor, InlineExecutor, ThreadExecutor
+from ..numa_policy import bind_thread
+from ..recipe import Batch, Recipe
+from . import system
+from .channel import Failure, Request, open_pipe, receive, send
+from .transport import Lender
+
+
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Request]) -> None:
+    """On a thread of its own, so that the parent's end is noticed in the middle of a batch."""
+    try:
+        sys.argv[:] = pickle.loads(receive(pipe))  # a user's module may parse it when imported
+        while True:
+            requests.put(pickle.loads(receive(pipe)))
+    finally:
+        os._exit(0)
+
+
+def _failure(error: BaseException) -> Failure:
+    text = "".join(traceback.format_exception(error))
+    if isinstance(error, FastioError) and type(error).__module__.startswith("pyfastio"):
+        return Failure(type(error), str(error), text)
+    return Failure(FastioError, f"a worker process raised {describe_exception(error)}", text)
+
+
+class Worker:
+    def __init__(self, threads: int, node: int | None, spare: int) -> None:
+        bind_thread(node)
+        self.lender = Lender()
+        pool = BufferPool(spare, self.lender.new_block)
+        self._executor: Executor = InlineExecutor(pool)
+        if threads > 1:
+            self._executor = ThreadExecutor(threads, pool, partial(bind_thread, node))
+        self._recipe: Recipe | bytes = b""
+
+    def build(self, request: Request) -> Batch | Failure:
+        self.lender.release(request.released)
+        limits(**request.limits)
+        self._recipe = request.recipe or self._recipe
+        try:
+            if isinstance(self._recipe, bytes):
+                self._recipe = pickle.loads(self._recipe)
+            assert isinstance(self._recipe, Recipe)
+            job = self._executor.submit(self._recipe, request.spec)
+            self._executor.wait(job)
+            batch = job.take()
+        except BaseException as error:
+            return _failure(error)
+        self._executor.observe(batch)
+        return batch
+
+
+def main(parent: int, threads: int, node: int | None, spare: int, tokens: list[str]) -> None:
+    request_pipe, reply_pipe, crash_log = map(system.adopt, tokens)
+    faulthandler.enable(crash_log, all_threads=False)
+    system.exit_with_parent(parent)
+    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+    listener = partial(_listen, open_pipe(request_pipe, "rb"), requests)
+    threading.Thread(target=listener, daemon=True).start()
+    replies = open_pipe(reply_pipe, "wb")
+    try:
+        worker = Worker(threads, node, spare)
+        while True:
+            reply = worker.lender.dumps(worker.build(requests.get()))
+            if sys.stdout:  # the process is ended without a chance to flush
+                sys.stdout.flush()
+            send(replies, reply)
+    except BaseException:
+        os.write(crash_log, traceback.format_exc().encode(errors="replace"))
+        os._exit(1)

@@ -1,1 +1,0 @@
-"""The .fio format, which docs/format.md specifies."""

@@ -1,0 +1,1 @@
+"""The Loader: its options, its epochs and its state."""

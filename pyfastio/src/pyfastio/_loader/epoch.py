@@ -1,0 +1,126 @@
+"""The iterator over one epoch."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from .._order.schedule import BatchSpec, Schedule
+from .prefetch import Prefetcher
+
+if TYPE_CHECKING:
+    from .loader import Loader
+
+
+class Epoch:
+    """One pass. A batch that fails is raised at its turn, and the pass can go on after it."""
+
+    def __init__(
+        self, loader: "Loader", number: int, schedule: Schedule, prefetcher: Prefetcher
+    ) -> None:
+        self._loader = loader
+        self._number = number
+        self._schedule = schedule
+        self._steps = len(schedule)
+        self._step = 0
+        self._replaced = 0
+        self._waiting = False
+        self._prefetcher = prefetcher
+        self._delivered_at: float | None = None
+        self._ticket = -1  # lets the latest pass, and no other, record the loader's progress
+        self._check_executor()
+        self._prefetcher.keep(self._coming(0))
+        self._refill()
+
+    def _coming(self, skip: int) -> Iterator[BatchSpec]:
+        for step in range(self._step + skip, self._steps):
+            yield self._schedule.batch(self._number, step)
+        recipe, read_ahead = self._prefetcher.recipe, self._prefetcher.read_ahead
+        if read_ahead and not read_ahead.crosses_epochs:
+            return
+        if not (recipe.source._runs_user_code or recipe.user_steps):
+            whole = dataclasses.replace(self._schedule, start=0)
+            for step in range(max(self._step + skip - self._steps, 0), len(whole)):
+                yield whole.batch(self._number + 1, step)
+
+    def _check_executor(self) -> None:
+        executor = self._loader._executor()
+        if self._prefetcher.executor is not executor:  # after a fork, or the death of a worker
+            self._prefetcher = self._prefetcher.afresh(executor)
+
+    def _refill(self) -> None:
+        if self._loader._reading.possible:
+            self._read_ahead()
+        prefetcher = self._prefetcher
+        if prefetcher.under_way <= prefetcher.refill_at:
+            prefetcher.extend(self._coming(prefetcher.under_way), self._schedule.batch_size)
+
+    def _read_ahead(self) -> None:
+        prefetcher, reading = self._prefetcher, self._loader._reading
+        delivered = self._schedule.batch_size if self._step else 0
+        prefetcher.read_ahead = reading.renewed(prefetcher.read_ahead, prefetcher.recipe, delivered)
+        if prefetcher.read_ahead:
+            prefetcher.read_ahead.follow(self._schedule, self._number, self._step)
+
+    def _peek(self) -> Any:
+        self._prefetcher.wait()
+        return self._prefetcher.take()[1]
+
+    def _cancel(self) -> None:
+        self._prefetcher.stop()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __len__(self) -> int:
+        return self._steps
+
+    def __next__(self) -> Any:
+        step, replaced, self._waiting = self._step, self._replaced, False
+        try:
+            return self._deliver()
+        except Exception:
+            raise
+        except BaseException:  # Ctrl-C, or an exit from a signal's handler
+            if not self._waiting:  # which disturbs nothing, so the work under way is kept
+                self._rewind(step, replaced)
+            raise
+
+    def _rewind(self, step: int, replaced: int) -> None:
+        """An interruption can leave the jobs in any state, but batches can be made again."""
+        self._step, self._replaced = step, replaced
+        self._loader._progress.advance(self._ticket, self._schedule.consumed(step))
+        self._loader._warm = None
+        spoiled = self._prefetcher
+        self._prefetcher = spoiled.afresh(spoiled.executor)
+        spoiled.stop()
+
+    def _deliver(self) -> Any:
+        loader = self._loader
+        asked_at = time.perf_counter()
+        if self._delivered_at is not None:
+            loader._stats.record_consumer(asked_at - self._delivered_at)
+            self._delivered_at = None
+        if self._step >= self._steps:
+            loader._progress.advance(self._ticket, self._schedule.length)
+            raise StopIteration
+        self._check_executor()
+        if not self._prefetcher.under_way:
+            self._refill()
+        self._waiting = True
+        self._prefetcher.wait()
+        self._waiting = False
+        self._step += 1
+        batch, delivered = self._prefetcher.take()
+        self._refill()
+        if self._step == self._steps:
+            loader._warm = warm = self._prefetcher
+            self._prefetcher = warm.afresh(warm.executor)
+        if batch.faults:
+            self._replaced += len(batch.faults)
+            share = -(-self._schedule.length // self._schedule.world_size)
+            loader._log.record(batch.faults, self._number, self._replaced, share)
+        loader._progress.advance(self._ticket, self._schedule.consumed(self._step))
+        self._delivered_at = time.perf_counter()
+        loader._stats.record(batch, self._delivered_at - asked_at)
+        return delivered

@@ -1,0 +1,117 @@
+"""Keeping the coming batches under way."""
+
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from .._device.devices import Transfer
+from .._engine.device.delivery import Delivery
+from .._engine.executor import Executor, Job
+from .._engine.groups import follows, may_group, submit_together
+from .._engine.recipe import Batch, Recipe, Remake
+from .._order.schedule import BatchSpec
+
+if TYPE_CHECKING:
+    from .._engine.read_ahead import ReadAhead
+
+
+class Prefetcher:
+    """Jobs for the next few batches, in order. Dropping it cancels them."""
+
+    def __init__(self, executor: Executor, recipe: Recipe, delivery: Delivery) -> None:
+        self.executor = executor
+        self.recipe = recipe
+        self._delivery = delivery
+        self._jobs: deque[tuple[BatchSpec, Job]] = deque()
+        self._sent_ahead: Transfer | None = None  # of the first job
+        self._may_group = may_group(recipe)
+        self.refill_at = inf  # with more jobs than this under way, there is no room for a group
+        self.read_ahead: ReadAhead | None = None
+
+    def afresh(self, executor: Executor) -> "Prefetcher":
+        return Prefetcher(executor, self.recipe, self._delivery)
+
+    @property
+    def under_way(self) -> int:
+        return len(self._jobs)
+
+    def keep(self, coming: Iterator[BatchSpec]) -> None:
+        """Cancel the jobs that are not the first batches of `coming`."""
+        matches = (spec == wanted for (spec, _), wanted in zip(self._jobs, coming, strict=False))
+        self.cancel(sum(itertools.takewhile(bool, matches)))
+
+    def extend(self, later: Iterator[BatchSpec], batch_size: int) -> None:
+        """Start the first of the batches that come after those under way, if there is room."""
+        together = self.executor.group_size(batch_size) if self._may_group else 1
+        depth = self.executor.depth(batch_size)
+        room = (depth * together - len(self._jobs)) // together
+        self.refill_at = (depth - 1) * together if together > 1 else inf
+        specs: list[BatchSpec] = []
+        for spec in itertools.islice(later, max(room, 0) * together):
+            if specs and (len(specs) == together or not follows(spec, specs[-1])):
+                self._submit(specs)
+                specs = []
+            specs.append(spec)
+        if specs:
+            self._submit(specs)
+
+    def _recipe_for(self, spec: BatchSpec) -> Recipe:
+        return self.read_ahead.recipe_for(spec) if self.read_ahead else self.recipe
+
+    def _submit(self, specs: list[BatchSpec]) -> None:
+        recipe = self._recipe_for(specs[0])
+        if len(specs) > 1 and recipe is not self._recipe_for(specs[-1]):
+            for spec in specs:
+                self._submit([spec])
+            return
+        # The specs are kept as they came, so that a batch which is made again uses the host.
+        asked = [spec._replace(decode_on=self._delivery.decode_on) for spec in specs]
+        self._jobs.extend(zip(specs, submit_together(self.executor, recipe, asked), strict=True))
+
+    def wait(self) -> None:
+        """Until the first job is done. An interruption leaves it in place."""
+        self.executor.wait(self._jobs[0][1])
+
+    def take(self) -> tuple[Batch, Any]:
+        """The first job's batch, and that batch as the user gets it."""
+        transfer, self._sent_ahead = self._sent_ahead, None
+        spec, job = self._jobs.popleft()
+        batch = job.take()
+        if batch.seconds:  # one batch of a group speaks for all
+            self.executor.observe(batch)
+        while True:
+            try:
+                transfer = transfer or self._delivery.send(self.recipe, spec, batch.values)
+                delivered = self._delivery.receive(transfer)
+                break
+            except Remake as remake:
+                spec, transfer = remake.spec, None
+            self.executor.wait(job := self.executor.submit(self._recipe_for(spec), spec))
+            batch = job.take()
+        if self._delivery.sends_ahead and self._jobs:
+            self._send_ahead(*self._jobs[0])
+        return batch, delivered
+
+    def _send_ahead(self, spec: BatchSpec, job: Job) -> None:
+        if batch := job.ready:
+            # A batch that fails is sent again at its own turn, and raises then.
+            with contextlib.suppress(Exception):
+                self._sent_ahead = self._delivery.send(self.recipe, spec, batch.values)
+
+    def cancel(self, keep: int = 0) -> None:
+        while len(self._jobs) > keep:
+            self._jobs.pop()[1].cancelled = True
+        if not keep:
+            self._sent_ahead = None
+
+    def stop(self) -> None:
+        self.cancel()
+        if self.read_ahead:
+            self.read_ahead.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "read_ahead"):  # unless Ctrl-C cut its making short
+            self.stop()

@@ -1,0 +1,1 @@
+"""From bytes to values: one codec for each kind."""

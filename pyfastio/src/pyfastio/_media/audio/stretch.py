@@ -1,0 +1,37 @@
+"""DALI's resampler, in C. It suits a ratio that differs for each clip, as it designs no filter."""
+
+from functools import cache
+
+import numpy as np
+
+from ..._native import lib, pointer
+
+
+@cache
+def _sinc_table(quality: float) -> np.ndarray:
+    """For each phase, the weights of the samples around a position."""
+    lobes, phases = int(0.007 * quality**2 - 0.09 * quality + 3.5), lib.FASTIO_PHASES
+    points, unused = 2 * phases * lobes + 1, -lobes % (lib.FASTIO_TAP_MULTIPLE // 2)
+    assert 2 * (lobes + unused) <= lib.FASTIO_MAX_TAPS
+    distance = np.arange(1 - lobes, lobes + 1) - np.arange(phases + 1)[:, None] / phases
+    window = (1 + np.cos(np.pi * distance * (points - 1) / (lobes * points))) / 2
+    # Rounded, so that a scale of 1 changes nothing.
+    weights = (np.sinc(distance) * window).round(12).astype(np.float32)
+    return np.pad(weights, ((0, 0), (unused, unused)))
+
+
+def stretch(
+    sound: np.ndarray,
+    lengths: np.ndarray,
+    channels: int,
+    scales: np.ndarray,
+    quality: float,
+    out: np.ndarray,
+    out_lengths: np.ndarray,
+) -> None:
+    """From float32 clips that lie back to back, to others. Output `j` lies at `j / scale`."""
+    weights = _sinc_table(quality)
+    clips = pointer(sound, "float"), pointer(lengths, "int64_t"), pointer(scales, "double")
+    kernel = pointer(weights, "float"), weights.shape[1]
+    dest = pointer(out, "float"), pointer(out_lengths, "int64_t")
+    lib.fastio_stretch(*clips, len(lengths), channels, *kernel, *dest)

@@ -1,0 +1,190 @@
+"""uint8 images on their way through libfastio, gathering the steps that one call can do."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._base.errors import among_rows, map_rows
+from ..._base.limits import check_pixels, limit
+from ..._data.columns import Arrays, Deferred, flat, resolve, shapes_of, starts_of
+from ..._data.move_pixels import move_pixels
+from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
+from ..._native import address, call_rows, ffi, lib, pointer, simd_level, struct_dtype
+
+IMAGE = struct_dtype("fastio_image")
+_JOB = struct_dtype("fastio_image_job")
+_FILTERS = {
+    "bilinear": lib.FASTIO_FILTER_BILINEAR,
+    "bicubic": lib.FASTIO_FILTER_BICUBIC,
+    "nearest": lib.FASTIO_FILTER_NEAREST,
+    "area": lib.FASTIO_FILTER_AREA,
+}
+_DTYPES = {"float32": lib.FASTIO_DTYPE_FLOAT32, "float16": lib.FASTIO_DTYPE_FLOAT16}
+
+
+def max_scans() -> int:
+    return min(limit("jpeg_scans"), 2**31 - 1)
+
+
+def check_pixel_limit(images: np.ndarray) -> None:
+    """Raw pixels are free of the limit, as they take no more room than their file."""
+    pixels = images["height"].astype(np.int64) * images["width"]
+    if pixels.max(initial=0) > limit("pixels"):
+        jpeg = images["encoding"] == lib.FASTIO_ENCODING_JPEG
+        sizes = np.stack([images["height"], images["width"]], axis=1) * jpeg[:, None]
+        map_rows(lambda size: check_pixels(*size), sizes.tolist())
+
+
+def can_fuse(scale: Scale) -> bool:
+    return scale.dtype in _DTYPES
+
+
+def store_options(scale: Scale | None) -> Any:
+    """A `fastio_image_options` that says only in which form the pixels are stored."""
+    options = ffi.new("fastio_image_options *")
+    if scale:
+        options.dtype = _DTYPES[scale.dtype]
+        options.planar = scale.planar
+        options.scale = scale.scale.tolist()
+        options.bias = scale.bias.tolist()
+    return options
+
+
+class Images(Deferred):
+    """JPEG files or raw pixels, with a pending crop, resize, window, flip and scale.
+
+    Immutable: each step gives a new object, or None if doing it in the same call could change
+    the result.
+    """
+
+    stage = "decode"
+
+    def __init__(self, images: np.ndarray, channels: int, owners: Sequence[object]) -> None:
+        """`images` holds `fastio_image` structs that point into `owners`."""
+        check_pixel_limit(images)
+        self._images = images
+        self._channels = channels
+        self._owners = owners
+        turned = images["orientation"] > 4
+        height = np.where(turned, images["width"], images["height"]).astype(np.int64)
+        width = np.where(turned, images["height"], images["width"]).astype(np.int64)
+        origin = np.zeros(len(images), np.int64)
+        self._crop = Crop(origin, origin, height, width)
+        self._resize: Resize | None = None
+        self._window: Crop | None = None
+        self._flip: Flip | None = None
+        self._scale: Scale | None = None
+        self.approximate = False
+
+    @classmethod
+    def from_pixels(cls, column: Arrays) -> "Images":
+        data, shapes = np.ascontiguousarray(flat(column)), shapes_of(column)
+        images = np.zeros(len(shapes), IMAGE)
+        images["size"] = shapes.prod(axis=1)
+        images["data"] = address(data) + starts_of(images["size"])
+        images["height"], images["width"], images["orientation"] = shapes[:, 0], shapes[:, 1], 1
+        return cls(images, int(shapes[0, 2]), [data])
+
+    @property
+    def sizes(self) -> Sizes:
+        last = self._window or self._resize or self._crop
+        return Sizes(last.height, last.width)
+
+    @property
+    def shapes(self) -> np.ndarray:
+        shapes = np.full((len(self._images), 3), self._channels, np.int64)
+        first = 1 if self._scale and self._scale.planar else 0
+        shapes[:, first], shapes[:, first + 1] = self.sizes
+        return shapes
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._scale.dtype if self._scale else "uint8")
+
+    def _with(self, **changes: object) -> "Images":
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def moved(self, move: Move) -> "Images | None":
+        busy = self._resize or self._flip or self._scale
+        if isinstance(move, Crop):
+            outside = move.outside(self.sizes).nonzero()[0]
+            if not len(outside):
+                return self._cropped(move)
+            return None if busy else self._padded(move, outside)
+        if isinstance(move, Flip):
+            flip = Flip(move.x ^ self._flip.x, move.y ^ self._flip.y) if self._flip else move
+            return self._with(_flip=flip)
+        # Rounding makes a resize differ from its mirror image, so it cannot overtake a flip.
+        return None if busy else self._with(_resize=move)
+
+    def _cropped(self, crop: Crop) -> "Images":
+        top, left = crop.top, crop.left
+        if self._flip:
+            top = np.where(self._flip.y, self.sizes.height - top - crop.height, top)
+            left = np.where(self._flip.x, self.sizes.width - left - crop.width, left)
+        if outer := self._window if self._resize else self._crop:
+            top, left = top + outer.top, left + outer.left
+        inner = Crop(top, left, crop.height, crop.width)
+        return self._with(_window=inner) if self._resize else self._with(_crop=inner)
+
+    def _padded(self, crop: Crop, rows: np.ndarray) -> "Images":
+        """Decodes only the `rows` that need zeros, so that no other row depends on its chunk."""
+
+        def of_rows(whole: Crop) -> Crop:
+            return Crop(*(values[rows] for values in whole))
+
+        with among_rows(rows):
+            pixels = resolve(self._with(_images=self._images[rows], _crop=of_rows(self._crop)))
+        padded = Images.from_pixels(move_pixels(pixels, of_rows(crop), 0))
+        result = self._cropped(crop)._with(
+            _images=self._images.copy(), _owners=[self._owners, padded]
+        )
+        result._images[rows] = padded._images
+        result._crop.top[rows] = result._crop.left[rows] = 0
+        return result
+
+    def decoded_within(self, region: Crop) -> "Images":
+        """The same pictures with only `region` decoded. The next move must be a crop inside it."""
+        decoded = Images.from_pixels(resolve(self._cropped(region)))
+        return decoded._with(_crop=Crop(-region.top, -region.left, *self.sizes))
+
+    def scaled(self, scale: Scale) -> "Images | None":
+        return None if self._scale or not can_fuse(scale) else self._with(_scale=scale)
+
+    def write(self, out: np.ndarray) -> None:
+        jobs, (height, width) = self.jobs(), self.sizes
+        jobs["dest_size"] = sizes = height * width * (self._channels * out.itemsize)
+        assert sizes.sum() == out.nbytes
+        jobs["dest"] = address(out) + starts_of(sizes)
+        call_rows(
+            lib.fastio_image_run, pointer(jobs, "fastio_image_job"), len(jobs), self.options()
+        )
+
+    def jobs(self) -> np.ndarray:
+        """A `fastio_image_job` for each row, with no destination yet."""
+        jobs = np.zeros(len(self._images), _JOB)
+        jobs["image"] = self._images
+        for name, values in zip(Crop._fields, self._crop, strict=True):
+            jobs["crop_" + name] = values
+        resized = self._resize or self._crop
+        jobs["resized_height"], jobs["resized_width"] = resized.height, resized.width
+        if self._window:
+            jobs["window_top"], jobs["window_left"] = self._window.top, self._window.left
+        jobs["window_height"], jobs["window_width"] = self.sizes
+        if self._flip:
+            jobs["flip_x"], jobs["flip_y"] = self._flip
+        return jobs
+
+    def options(self) -> Any:
+        options = store_options(self._scale)
+        options.simd = simd_level()
+        options.channels = self._channels
+        options.approximate = self.approximate
+        options.max_scans = max_scans()
+        if self._resize:
+            options.filter = _FILTERS[self._resize.filter]
+        return options

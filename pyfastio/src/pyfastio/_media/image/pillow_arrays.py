@@ -1,0 +1,79 @@
+"""Pillow's images as the arrays of a field. Imported on first use."""
+
+import io
+
+import numpy as np
+import PIL.Image
+
+from ..._base.errors import BadValueError, describe_exception
+from ..._data.fields import Image, Mask
+from . import pillow_files
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+def decode(format: str, data: bytes, field: Image | Mask) -> np.ndarray:
+    picture = pillow_files.load(format, data, upright=isinstance(field, Mask) or field.exif)
+    deep_colour = picture.info.get("bits", 8) > 8 and len(picture.getbands()) > 1
+    if deep_colour and field.dtype == "uint16":
+        raise BadValueError("Pillow reads only 8 bits of 16-bit colour; store the pixels instead")
+    return pixels(picture, field)
+
+
+def from_rgb(rgb: np.ndarray, field: Image | Mask) -> np.ndarray:
+    picture = PIL.Image.fromarray(rgb)
+    if isinstance(field, Mask) and (rgb == rgb[:, :, :1]).all():
+        picture = picture.getchannel(0)
+    return pixels(picture, field)
+
+
+def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
+    try:
+        picture.load()
+    except (OSError, ValueError, SyntaxError) as error:
+        raise BadValueError(f"cannot decode the image: {describe_exception(error)}") from None
+    if isinstance(field, Mask):
+        if len(picture.getbands()) != 1:
+            raise BadValueError(f"a mask needs one band of labels, but this is {picture.mode}")
+        return np.asarray(picture)
+    if field.dtype not in ("uint8", "uint16"):
+        raise BadValueError(f"image files give uint8 or uint16, but the field holds {field.dtype}")
+    if picture.mode == "F":
+        raise BadValueError("floating-point pixels have no fixed range; load them as an Array")
+    # These two formats stop at 16 bits, but Pillow may hold them in 32.
+    if picture.mode == "I" and picture.format not in ("PNG", "PPM"):
+        raise BadValueError("signed or 32-bit pixels have no fixed range; load them as an Array")
+    if picture.mode.startswith("I"):
+        return _from_deep_grey(picture, field)
+    if picture.mode == "P" and "transparency" in picture.info:
+        picture = picture.convert("RGBA")
+    mode = _MODES[field.channels]
+    try:
+        array = np.atleast_3d(
+            np.asarray(picture if picture.mode == mode else picture.convert(mode))
+        )
+    except ValueError as error:
+        raise BadValueError(f"cannot make {mode} of {picture.mode} pixels: {error}") from None
+    return array if field.dtype == "uint8" else array.astype(np.uint16) * np.uint16(257)
+
+
+def _from_deep_grey(picture: PIL.Image.Image, field: Image) -> np.ndarray:
+    grey = np.asarray(picture)
+    opaque = field.channels < 4 or grey != picture.info.get("transparency", -1)
+    if picture.info.get("bits") == 12:  # a TIFF, which Pillow leaves unscaled
+        grey = grey << 4 | grey >> 8
+    result = np.empty((*grey.shape, field.channels), field.dtype)
+    # The high byte, as Pillow takes for 16-bit colour. Its own grey conversion clips.
+    result[...] = (grey >> 8 if field.dtype == "uint8" else grey)[:, :, None]
+    result[:, :, 3:] = np.atleast_3d(opaque) * np.iinfo(result.dtype).max
+    return result
+
+
+def encode(array: np.ndarray, *, jpeg: bool) -> bytes:
+    picture = PIL.Image.fromarray(array[:, :, 0] if array.shape[2] == 1 else array)
+    file = io.BytesIO()
+    if jpeg:
+        picture.save(file, "JPEG", quality=95)
+    else:
+        picture.save(file, "PNG")
+    return file.getvalue()

@@ -1,0 +1,58 @@
+"""The order of `shuffle="blocks"`: well mixed, yet made of long runs of neighbouring samples.
+
+The samples are cut into blocks, the blocks are shuffled and laid end to end, and that sequence is
+cut into equal lanes. Position p takes the next sample of lane p modulo the number of lanes. Ranks
+take interleaved positions, so where their number divides that of the lanes, no two share a lane.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.random import stream_key
+
+# More than a batch of 256, and a multiple of 3, 6, 8, 12, 16, 24, 32, 48, 64, 96 and 128 ranks.
+_LANES = 384
+_BLOCK_BYTES = 2 << 20
+_MAX_BLOCK = 256
+_OPEN_BYTES = _LANES * _BLOCK_BYTES  # what the current blocks of all lanes may take together
+
+
+class Blocks(NamedTuple):
+    length: int
+    block: int  # in samples
+    lanes: int
+
+    @classmethod
+    def choose(cls, length: int, sample_bytes: int) -> "Blocks":
+        sample_bytes = max(sample_bytes, 1)
+        per_lane = length // _LANES
+        # A lane should pass through several blocks, or a few classes would fill the whole epoch.
+        block = min(_BLOCK_BYTES // sample_bytes, _MAX_BLOCK, max(per_lane // 8, 32), per_lane)
+        block = max(block, 1)
+        # Lanes should begin at different places in a block, or all would need a new one at once.
+        if per_lane > block:
+            sizes = range(block, block * 3 // 4, -1)
+            block = min(sizes, key=lambda size: max(math.gcd(size, per_lane * (per_lane + 1)), 2))
+        room = min(_OPEN_BYTES // (_LANES * block * sample_bytes), per_lane // (2 * block))
+        return cls(length, block, _LANES * (4 if room >= 4 else 2 if room >= 2 else 1))
+
+    def slots(
+        self,
+        seed: int,
+        epoch: int,
+        positions: np.ndarray,
+        permute: Callable[[np.ndarray, int, np.uint64], np.ndarray],
+    ) -> np.ndarray:
+        length, block, lanes = self
+        steps, lane = np.divmod(positions, lanes)
+        shortest, longer = divmod(length, lanes)
+        places = lane * shortest + np.minimum(lane, longer) + steps
+        blocks, within = np.divmod(places, block)
+        whole = blocks < length // block  # a last, shorter block stays last
+        blocks[whole] = permute(blocks[whole], length // block, stream_key(seed, epoch, "blocks"))
+        # The blocks' borders move from epoch to epoch.
+        shift = int(stream_key(seed, epoch, "borders")) % length
+        return np.asarray((blocks * block + within + shift) % length)

@@ -1,0 +1,140 @@
+"""Which sample stands at each position of an epoch: a pure function, computed on demand."""
+
+import copy
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._base import arguments
+from .._base.errors import UsageError
+from .._base.random import hashed, stream_key, unit_interval
+from .._native import lib, pointer
+from .blocks import Blocks
+from .buckets import Buckets
+
+# A Feistel network mixes tiny ranges poorly; up to this size, sort random keys instead.
+_SORTED_UP_TO = 1 << 16
+# Positions are computed a page at a time, since numpy's cost per call dwarfs its cost per element.
+_PAGE = 1 << 13
+
+
+def permute(positions: np.ndarray, length: int, key: np.uint64) -> np.ndarray:
+    """Where a random permutation of `range(length)` sends `positions`."""
+    if length <= _SORTED_UP_TO:
+        return np.asarray(_sorted_permutation(length, key)[positions])
+    values = positions.astype(np.int64)
+    lib.fastio_permute(pointer(values, "uint64_t"), len(values), length, int(key))
+    return values
+
+
+@lru_cache(maxsize=4)
+def _sorted_permutation(length: int, key: np.uint64) -> np.ndarray:
+    # The keys are distinct, so the result does not depend on the sorting algorithm.
+    return hashed(key, np.arange(length)).argsort().astype(np.int64)
+
+
+def _checked_indices(indices: Any, count: int) -> np.ndarray:
+    listable = isinstance(indices, Iterable) and not hasattr(indices, "__array__")
+    array = np.asarray(list(indices) if listable else indices)
+    if array.ndim != 1 or not len(array) or array.dtype.kind not in "iu":
+        raise UsageError(
+            f"indices must be a non-empty list of sample ids, not {array.dtype} of shape "
+            f"{array.shape}; for a mask, pass np.flatnonzero(mask)"
+        )
+    if len(outside := array[(array < 0) | (array >= count)]):
+        raise UsageError(f"indices holds {outside[0]}, but the sample ids are 0 to {count - 1}")
+    return array.astype(np.int64)
+
+
+def _cumulative_weights(weights: Any, length: int) -> np.ndarray:
+    array = np.asarray(weights).astype(np.float64)
+    if array.shape != (length,):
+        raise UsageError(
+            f"weights needs one number per sample, or per entry of indices if that is given: "
+            f"{length} in all, not shape {array.shape}"
+        )
+    total = array.cumsum()
+    if not (np.isfinite(total[-1]) and array.min() >= 0 and total[-1] > 0):
+        raise UsageError("weights must be finite and not negative, and not all zero")
+    return np.asarray(total / total[-1])
+
+
+class Order:
+    buckets: Buckets | None = None
+
+    def __init__(
+        self, count: int, shuffle: Any, seed: int, indices: Any, weights: Any, sample_bytes: int = 1
+    ) -> None:
+        self.shuffle = arguments.choice("shuffle", shuffle, (False, True, "blocks"))
+        self._seed = seed
+        self._indices = None if indices is None else _checked_indices(indices, count)
+        self.length = count if self._indices is None else len(self._indices)
+        self._cumulative = None if weights is None else _cumulative_weights(weights, self.length)
+        self._blocks = Blocks.choose(self.length, sample_bytes) if shuffle == "blocks" else None
+        if self._blocks and weights is not None:
+            raise UsageError("weights draw each sample by itself, so they cannot go with 'blocks'")
+        if self._blocks and self._indices is not None:
+            self._indices.sort()  # so that a block's samples lie close together
+        self._pages: dict[tuple[int, int], np.ndarray] = {}
+
+    def in_runs_of(self, run: int) -> "Order":
+        """The order for steps of `run` samples. Only bucketing makes that matter."""
+        if self.buckets is None or self.buckets.run == run:
+            return self
+        other = copy.copy(self)
+        other.buckets = Buckets(self.buckets.lengths, self.buckets.steps, run)
+        return other
+
+    def identity(self) -> dict[str, Any]:
+        """What must match for a saved position to mean the same samples."""
+
+        def digest(array: np.ndarray | None) -> str | None:
+            return None if array is None else hashlib.sha256(array.data).hexdigest()[:16]
+
+        buckets = self.buckets
+        return {
+            "seed": self._seed,
+            "shuffle": self.shuffle,
+            "indices": digest(self._indices),
+            "weights": digest(self._cumulative),
+            **({"blocks": [self._blocks.block, self._blocks.lanes]} if self._blocks else {}),
+            **({"buckets": [digest(buckets.lengths), buckets.steps]} if buckets else {}),
+        }
+
+    def ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
+        """`positions` never decreases."""
+        if self.buckets is None:
+            return self._plain_ids(epoch, positions)
+        seed = self._seed if self.shuffle or self._cumulative is not None else None
+        return self.buckets.ids(self._plain_ids, self.length, seed, epoch, positions)
+
+    def _plain_ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
+        first, last = int(positions[0]) // _PAGE, int(positions[-1]) // _PAGE
+        worth_paging = first == last and len(positions) <= _PAGE // 8
+        if worth_paging and (self.shuffle or self._cumulative is not None):
+            slots = self._page(epoch, first)[positions - first * _PAGE]
+        else:
+            slots = self._slots(epoch, positions)
+        return slots if self._indices is None else np.asarray(self._indices[slots])
+
+    def _page(self, epoch: int, number: int) -> np.ndarray:
+        page = self._pages.get((epoch, number))
+        if page is None:
+            positions = np.arange(number * _PAGE, min((number + 1) * _PAGE, self.length))
+            page = self._slots(epoch, positions)
+            # Replaced, never changed, so that threads need no lock.
+            self._pages = dict([*self._pages.items(), ((epoch, number), page)][-4:])
+        return page
+
+    def _slots(self, epoch: int, positions: np.ndarray) -> np.ndarray:
+        if self._cumulative is not None:
+            draws = unit_interval(hashed(stream_key(self._seed, epoch, "weights"), positions))
+            return self._cumulative.searchsorted(draws, side="right").astype(np.int64)
+        if self._blocks:
+            return self._blocks.slots(self._seed, epoch, positions, permute)
+        if self.shuffle:
+            return permute(positions, self.length, stream_key(self._seed, epoch, "order"))
+        return positions.copy()

@@ -1,0 +1,128 @@
+"""How an epoch's positions are dealt to ranks and batches.
+
+Rank r takes the positions equal to r modulo the world size. After any step, what all ranks have
+consumed together is a prefix of the epoch, so one number records it.
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.errors import UsageError
+
+LAST_BATCH_MODES = ("partial", "drop", "pad", "uneven")
+
+
+class BatchSpec(NamedTuple):
+    """Everything that tells one batch from another."""
+
+    epoch: int
+    first: int  # the position of the first row
+    stride: int
+    valid_rows: int
+    rows: int  # the rest repeat the last valid row, or `first` if there is none
+    # The row, sample and cause of each fault that a step on the device has found.
+    rejected: tuple[tuple[int, int, str], ...] = ()
+    decode_on: str = "host"  # or "device"; "both" or "both for JPEGs" to compare the two
+
+    def positions(self, start: int, stop: int) -> np.ndarray:
+        rows = np.arange(start, stop, dtype=np.int64)
+        if self.valid_rows < self.rows:
+            rows = np.minimum(rows, max(self.valid_rows - 1, 0))
+        return rows * self.stride + self.first
+
+
+def _ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One rank's batches for positions `start` to `length` of an epoch."""
+
+    length: int
+    batch_size: int
+    last_batch: str
+    rank: int
+    world_size: int
+    start: int = 0
+
+    @property
+    def _remaining(self) -> int:
+        return self.length - self.start
+
+    @property
+    def _first(self) -> int:
+        return self.start + (self.rank - self.start) % self.world_size
+
+    @property
+    def _own(self) -> int:
+        return max(_ceil_div(self.length - self._first, self.world_size), 0)
+
+    def __len__(self) -> int:
+        if self.last_batch == "uneven":
+            return _ceil_div(self._own, self.batch_size)
+        if self.last_batch == "drop":
+            return self._remaining // (self.batch_size * self.world_size)
+        return _ceil_div(self._remaining, self.batch_size * self.world_size)
+
+    @property
+    def _starved_ranks(self) -> int:
+        """How many ranks would have nothing for the last step of a "partial" epoch."""
+        tail = self._remaining % (self.batch_size * self.world_size)
+        return max(self.world_size - tail, 0) if tail and self.last_batch == "partial" else 0
+
+    @property
+    def possible(self) -> bool:
+        """A starved rank holds one position back from the step before, if that can spare it."""
+        return not self._starved_ranks or (len(self) > 1 and self.batch_size > 1)
+
+    def check(self) -> None:
+        sizes = f"{self.length} samples, batch size {self.batch_size}"
+        if self.world_size > 1:
+            sizes += f", {self.world_size} ranks"
+        if not self.possible:
+            raise UsageError(
+                f"last_batch='partial' cannot give every rank the same number of non-empty batches "
+                f"({sizes}); use last_batch='pad' or 'drop', or 'uneven' for evaluation"
+            )
+        if self.last_batch == "drop" and not len(self):
+            warnings.warn(
+                f"last_batch='drop' leaves no batch at all ({sizes}); use a smaller batch size, "
+                "or last_batch='partial' or 'pad'",
+                stacklevel=4,
+            )
+
+    @cached_property
+    def _plain_steps(self) -> int:
+        """Before this step, every batch is full on every rank."""
+        return len(self) - 2
+
+    def consumed(self, steps: int) -> int:
+        """The position that all ranks together have reached after `steps` steps."""
+        if steps <= self._plain_steps:
+            return self._reach(steps)
+        if steps >= len(self):
+            # Under "uneven" this rank may be done while others have a step to go.
+            others_done = self.last_batch != "uneven"
+            return self.length if others_done else min(self._reach(steps), self.length)
+        held_back = self._starved_ranks if steps and steps == len(self) - 1 else 0
+        return self._reach(steps) - held_back
+
+    def _reach(self, steps: int) -> int:
+        return self.start + steps * self.batch_size * self.world_size
+
+    def batch(self, epoch: int, step: int) -> BatchSpec:
+        if step < self._plain_steps:
+            first = self._reach(step) + (self.rank - self.start) % self.world_size
+            return BatchSpec(epoch, first, self.world_size, self.batch_size, self.batch_size)
+        begin, end = self.consumed(step), min(self.consumed(step + 1), self._reach(step + 1))
+        first = begin + (self.rank - begin) % self.world_size
+        valid_rows = max(_ceil_div(end - first, self.world_size), 0)
+        if not valid_rows:
+            first = first - self.world_size if first >= self.world_size else self.length - 1
+        rows = self.batch_size if self.last_batch == "pad" else valid_rows
+        return BatchSpec(epoch, first, self.world_size, valid_rows, rows)

@@ -1,0 +1,1 @@
+"""Writing .fio files and sets of them."""

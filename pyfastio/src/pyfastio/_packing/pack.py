@@ -1,0 +1,107 @@
+"""Packing any source into a .fio file."""
+
+import os
+import warnings
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from .._base import arguments
+from .._base.errors import DataError, UsageError
+from .._sources import open as _open
+from .encoder import Encoder, OnPacked, write_samples
+from .set_writer import SetWriter
+from .writer import FileBuilder
+
+
+@dataclass(frozen=True)
+class PackReport:
+    """How many samples were written, and why each skipped one was left out, by its id."""
+
+    samples: int
+    skipped: dict[int, str]
+
+
+def _progress_bar(total: int, cleanup: ExitStack) -> OnPacked:
+    from tqdm import tqdm
+
+    update: OnPacked = cleanup.enter_context(
+        tqdm(total=total, desc="packing", unit=" samples")
+    ).update
+    return update
+
+
+def _check_destination(
+    dest: object, shard_size: int | None, append: bool, overwrite: bool, executor: Executor | None
+) -> None:
+    if _open.is_url(dest):
+        raise UsageError("pack writes to a path, not a URL; pack to a disk, then upload the result")
+    # As when a shell expands `fastio pack *.tar --overwrite` to two shards.
+    if shard_size is None and str(dest).lower().endswith(_open.OTHER_SUFFIXES):
+        raise UsageError(f"{dest} would not open as a packed file; give it the extension .fio")
+    if shard_size is None and (append or executor is not None):
+        raise UsageError("append and executor are for sharded sets; pass shard_size (--shard-size)")
+    if append and overwrite:
+        raise UsageError("pass append or overwrite, not both")
+    if executor is not None and not isinstance(executor, Executor):
+        raise UsageError(
+            f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}; "
+            "for Dask, pass client.get_executor()"
+        )
+
+
+def pack(
+    source: Any,
+    dest: str | os.PathLike[str],
+    *,
+    on_error: str = "raise",
+    shard_size: int | None = None,
+    append: bool = False,
+    executor: Executor | None = None,
+    max_side: int | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> PackReport:
+    """Write everything that `fio.open(source)` holds to one file, which is whole or absent.
+
+    Files are stored byte for byte, unless `max_side` asks for larger images to be shrunk.
+    `on_error="skip"` leaves bad samples out, with a warning; later samples move up.
+
+    With `shard_size`, `dest` becomes a folder of files of that many samples. The same call resumes
+    one that was stopped, `append=True` adds to the set, and an `executor` writes the shards.
+    """
+    arguments.choice("on_error", on_error, ("raise", "skip"))
+    if max_side is not None:
+        max_side = arguments.integer("max_side", max_side, 1)
+    _check_destination(dest, shard_size, append, overwrite, executor)
+    with ExitStack() as cleanup:
+        writer: FileBuilder | SetWriter
+        if shard_size is None:
+            writer = FileBuilder(dest, overwrite)
+            cleanup.callback(writer.discard)
+        else:
+            writer = SetWriter(dest, shard_size, append, overwrite, executor)
+        # Closed before the result is published, which may be under the source's own name.
+        reading = cleanup.enter_context(ExitStack())
+        opened = _open.open_to_pack(source, os.path.dirname(os.path.abspath(writer.dest)))
+        if opened is not source:
+            reading.enter_context(opened)
+        advance = _progress_bar(len(opened), reading) if progress else None
+        if isinstance(writer, FileBuilder):
+            ids = range(len(opened))
+            skipped = write_samples(Encoder(opened, max_side), ids, writer, on_error, advance)
+        else:
+            skipped = writer.write(opened, max_side, on_error, advance)
+        reading.close()
+        first_cause = next(iter(skipped.values()), "it has none")
+        if not writer.count:
+            raise DataError(f"no sample of {opened._title} could be packed: {first_cause}")
+        if isinstance(writer, FileBuilder):
+            writer.finish()
+    if skipped:
+        warnings.warn(
+            f"{writer.dest} leaves out {len(skipped)} bad sample(s); the first is {first_cause}",
+            stacklevel=2,
+        )
+    return PackReport(writer.count, skipped)

@@ -1,0 +1,164 @@
+"""Writing .fio files."""
+
+import contextlib
+import hashlib
+import os
+import struct
+import tempfile
+import threading
+from collections.abc import Mapping
+from typing import Any, Self
+
+from .._base import limits
+from .._base.errors import BadValueError, DataError, RowError, UsageError
+from .._base.paths import absolute
+from .._data.fields import Field, checked_fields
+from .._media.values import by_name, canonical_sample, settle_fields
+from .._native import lib, pointer
+from .._sources.packed.layout import ALIGNMENT, HEADER, MAGIC, SEAL, SUMMARY, VERSION, Schema
+from .._system.atomic_file import AtomicFile, writing_to
+from .._system.checksum import checksum
+from .encoding import Part, encode_sample
+
+_STRUCT_CODES = {"<i8": "q", "<u8": "Q", "<f8": "d", "<i4": "i", "|u1": "B"}
+_HEADER = HEADER.pack(MAGIC, VERSION, 0)
+_ROWS_AT_ONCE = 1 << 14
+
+
+class FileBuilder:
+    """Lays encoded samples into one file. Any failure discards it."""
+
+    def __init__(self, dest: str | os.PathLike[str], overwrite: bool) -> None:
+        self._out = AtomicFile(absolute(dest), overwrite)
+        self.dest = self._out.dest
+        self.count = 0
+        self._offset = self._out.file.write(_HEADER)
+        # The table waits on disk, so that memory does not grow with the dataset.
+        self._rows = tempfile.SpooledTemporaryFile(8 << 20, dir=self._out.folder)
+        self._digest = hashlib.blake2b(digest_size=8)
+
+    def begin(self, schema: Schema) -> None:
+        self._schema = schema.to_json()
+        try:
+            limits.check("schema_bytes", len(self._schema), "the list of fields and classes")
+        except ValueError as error:
+            raise UsageError(f"cannot write {self.dest}: {error}") from None
+        codes = (_STRUCT_CODES[str(column[1])] for column in schema.row.descr)
+        self._row = struct.Struct("<" + "".join(codes))
+
+    def _write(self, data: Any) -> int:
+        """Append at the next aligned offset, and return it."""
+        start = self._offset + -self._offset % ALIGNMENT
+        self._out.file.write(bytes(start - self._offset))
+        self._offset = start + self._out.file.write(data)
+        return start
+
+    def append(self, cells: list[Any]) -> None:
+        try:
+            numbers: list[float] = []
+            for cell in cells:
+                if isinstance(cell, Part):
+                    size = len(cell.data)
+                    offset = self._write(cell.data) if size else self._offset
+                    numbers += offset, size, cell.checksum
+                else:
+                    numbers.append(cell)
+            row = self._row.pack(*numbers, 0)
+            self._rows.write(row)
+            self._digest.update(row)
+            self.count += 1
+        except BaseException:
+            self.discard()
+            with writing_to(self._out.dest):
+                raise
+
+    def finish(self) -> None:
+        try:
+            with writing_to(self._out.dest):
+                self._finish()
+        finally:
+            self.discard()
+
+    def _finish(self) -> None:
+        # Seeding each row's checksum with the digest and its id ties it to this file and place.
+        digest = int.from_bytes(self._digest.digest(), "little")
+        table_offset, seed = self._write(b""), digest
+        self._rows.seek(0)
+        while rows := bytearray(self._rows.read(_ROWS_AT_ONCE * self._row.size)):
+            count = len(rows) // self._row.size
+            lib.fastio_seal_rows(pointer(rows), self._row.size, seed, count)
+            self._out.file.write(rows)
+            seed = (seed + count) % 2**64
+        ending = self._schema + SUMMARY.pack(table_offset, self.count, len(self._schema), digest)
+        self._out.publish(ending + SEAL.pack(checksum(_HEADER + ending), MAGIC))
+
+    @property
+    def open(self) -> bool:
+        return bool(self._out.discard.alive)
+
+    def discard(self) -> None:
+        self._out.discard()
+        with contextlib.suppress(OSError):  # closing flushes, and the disk may be full
+            self._rows.close()
+
+
+class Writer:
+    """Writes samples to a .fio file, which appears when the `with` block ends without an error.
+
+    `fields` maps names to kinds from `fio.fields`. A sample that `add` refuses leaves no trace,
+    and the writer can go on.
+    """
+
+    def __init__(
+        self, dest: str | os.PathLike[str], fields: Mapping[str, Any], *, overwrite: bool = False
+    ) -> None:
+        self._fields: dict[str, Field] = checked_fields(fields)
+        self._builder = FileBuilder(dest, overwrite)
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def add(self, sample: Mapping[str, Any] | tuple[Any, ...]) -> None:
+        """Append a dict with a value for every field, or a tuple in their order."""
+        with self._lock:
+            self._check_open()
+            builder = self._builder
+            try:
+                values = by_name(sample, self._fields)
+                if len(values) != len(self._fields):
+                    extra = next(name for name in values if name not in self._fields)
+                    raise BadValueError(f"{extra!r} is not among the fields {list(self._fields)}")
+                fields = self._fields if builder.count else settle_fields(self._fields, values)
+                cells = encode_sample(fields, canonical_sample(fields, values))
+            except RowError as error:
+                field = f", field {error.field!r}" if error.field else ""
+                where = f"sample {builder.count} for {builder.dest}{field}"
+                raise DataError(f"{where}: {error.cause}") from None
+            if not builder.count:
+                builder.begin(Schema.plan(fields, None))
+                self._fields = fields
+            builder.append(cells)
+
+    def _check_open(self) -> None:
+        if not self._builder.open:
+            raise UsageError(f"the Writer for {self._builder.dest} is closed, or a write failed")
+
+    def close(self) -> None:
+        """Finish the file and give it its name."""
+        with self._lock:
+            if self._closed:
+                return
+            self._check_open()
+            if not self._builder.count:
+                self._builder.discard()
+                raise DataError(f"{self._builder.dest} was not written: no sample was added")
+            self._builder.finish()
+            self._closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self._builder.discard()

@@ -1,0 +1,1 @@
+"""Operations: their protocol, and checking and running a list of them."""

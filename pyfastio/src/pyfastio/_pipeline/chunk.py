@@ -1,0 +1,154 @@
+"""A few consecutive rows of a batch, as operations see them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import BlameField
+from .._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of
+from .._data.fields import Boxes, Field, Keypoints, Mask, is_planar
+from .._data.gather import Piece, gather
+from .._data.move_pixels import move_pixels, scale_pixels
+from .._data.move_points import keep_items, lineage, move_boxes, move_keypoints, swap_sides
+from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
+from .._media.decoding import runs_in_c
+from .._media.image.column import Images
+from .._media.image.mask_runs import MaskRuns
+
+
+class Stopwatch:
+    """Splits a thread's time among stages."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.seconds[stage] += now - self._last
+        self._last = now
+
+
+@dataclass
+class Chunk:
+    columns: dict[str, Column]
+    fields: dict[str, Field]  # the kinds that the running operation receives
+    ids: np.ndarray
+    positions: np.ndarray
+    valid: np.ndarray
+    epoch: int
+    fuse: bool
+    stopwatch: Stopwatch = dataclass_field(default_factory=Stopwatch)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def perform(self, op: Any, names: Sequence[str], parameters: Any) -> None:
+        """Apply the form of a step that suits where these rows are."""
+        op.apply(self, names, parameters)
+
+    def _numeric(self, name: str) -> Arrays | Deferred:
+        column = self.columns[name]
+        assert not isinstance(column, list)
+        return column
+
+    def arrays(self, name: str) -> Arrays:
+        """A numeric field's values, doing any work that was put off."""
+        column = self._numeric(name)
+        if isinstance(column, Deferred):
+            self.stopwatch.lap("transform")
+            with BlameField(name):
+                self.columns[name] = arrays = resolve(column)
+            self.stopwatch.lap(column.stage)
+            return arrays
+        return column
+
+    def stop_fusing(self) -> None:
+        for name, column in self.columns.items():
+            if isinstance(column, Deferred):
+                self.arrays(name)
+
+    def reshaped(self, name: str, shapes: np.ndarray) -> Column:
+        """A numeric field's values, in the same order, as samples of these shapes."""
+        return from_flat(flat(self.arrays(name)), shapes)
+
+    def gather(self, pieces: Sequence[Piece]) -> Column:
+        """A column from rows of this chunk's columns, or of those that its parts have made."""
+        return gather(pieces)
+
+    def _row_axis(self, name: str) -> int:
+        return int(is_planar(self.fields[name]))
+
+    def sizes(self, name: str) -> Sizes:
+        """Each sample's height and width in an image or mask field."""
+        column = self._numeric(name)
+        if isinstance(column, Images):
+            return column.sizes
+        shapes, axis = shapes_of(column), self._row_axis(name)
+        return Sizes(shapes[:, axis], shapes[:, axis + 1])
+
+    def size_empty_masks(self, name: str, sizes: Sizes) -> None:
+        """A sample without objects may give `[]` for their masks, which says nothing of size."""
+        shapes = shapes_of(self._numeric(name)).copy()
+        if (empty := ~shapes.any(axis=1)).any():
+            shapes[empty, 1:] = np.stack(sizes, axis=1)[empty]
+            self.columns[name] = self.reshaped(name, shapes)
+
+    def move(self, names: Sequence[str], move: Move, sizes: Sizes) -> None:
+        """Move fields together on a canvas of `sizes`."""
+        kept: dict[str, np.ndarray] = {}
+        for name in names:
+            field = self.fields[name]
+            if isinstance(field, Boxes):
+                self.columns[name], keep = move_boxes(self.arrays(name), move, sizes)
+                # Boxes that follow others are dropped with those, never by themselves.
+                if keep is not None and field.per is None and not keep.all():
+                    kept[name] = keep
+            elif isinstance(field, Keypoints):
+                self.columns[name] = move_keypoints(self.arrays(name), move, sizes)
+                if field.flip_order and isinstance(move, Flip):
+                    mirrored = move.x ^ move.y  # both together are a rotation
+                    self.columns[name] = swap_sides(self.arrays(name), field.flip_order, mirrored)
+            else:
+                self.columns[name] = self._move_picture(name, move, sizes)
+        for name, keep in kept.items():
+            self.keep_boxes(name, keep)
+
+    def keep_boxes(self, boxes: str, keep: np.ndarray) -> None:
+        """Drop boxes, and their entries in every field that follows them."""
+        for name in self.fields:
+            if boxes in lineage(self.fields, name):
+                self.columns[name] = self._keep_items(name, keep)
+
+    def _keep_items(self, name: str, keep: np.ndarray) -> Column:
+        if isinstance(column := self.columns[name], MaskRuns):
+            return column.keeping(keep)
+        return keep_items(self.arrays(name), keep)
+
+    def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
+        column, field = self.columns[name], self.fields[name]
+        if self.fuse and isinstance(column, Images | MaskRuns):
+            with BlameField(name):
+                if fused := column.moved(move):
+                    return fused
+        arrays = self.arrays(name)
+        if runs_in_c(field) and not (isinstance(move, Crop) and move.outside(sizes).any()):
+            moved = Images.from_pixels(arrays).moved(move)
+            assert moved is not None
+            return moved
+        if isinstance(field, Mask) and isinstance(move, Resize):
+            move = move._replace(filter="nearest")
+        return move_pixels(arrays, move, self._row_axis(name))
+
+    def scale(self, name: str, scale: Scale) -> None:
+        column = self.columns[name]
+        scaled = column.scaled(scale) if isinstance(column, Images) else None
+        if scaled is None and runs_in_c(self.fields[name]):
+            scaled = Images.from_pixels(self.arrays(name)).scaled(scale)
+        planar = is_planar(self.fields[name])
+        self.columns[name] = scaled or scale_pixels(self.arrays(name), scale, planar)

@@ -1,0 +1,47 @@
+"""Which fields a loader reads, and which it delivers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from .._base import arguments
+from .._base.errors import UsageError
+from .._data.fields import INDEX, VALID, Field, Numeric, describe_fields
+from .._data.move_points import lineage
+from .chunk_op import ChunkOp
+from .pipeline import Pipeline
+
+
+class Selection:
+    def __init__(
+        self, fields: str | Iterable[str] | None, ragged: str | Iterable[str], with_valid: bool
+    ) -> None:
+        self._wanted = None if fields is None else arguments.field_names("fields", fields)
+        self.ragged = arguments.field_names("ragged", ragged)
+        self._with_valid = with_valid
+        if self._wanted == ():
+            raise UsageError("fields is empty; leave it out to get every field")
+
+    def pipeline(self, operations: Sequence[ChunkOp], available: Mapping[str, Field]) -> Pipeline:
+        """Reads the fields that are asked for, and those that an operation names."""
+        needed = set(available if self._wanted is None else self._wanted)
+        needed.update(name for op in operations for name in op.reads(available))
+        # A crop drops a box's label only if it can see the box.
+        if operations:
+            needed = {followed for name in needed for followed in lineage(available, name)}
+        return Pipeline(operations, {n: kind for n, kind in available.items() if n in needed})
+
+    def names(self, outputs: Mapping[str, Field], available: Mapping[str, Field]) -> list[str]:
+        names = list(outputs if self._wanted is None else self._wanted)
+        for name in names:
+            if name not in outputs and name not in (INDEX, VALID):
+                known = describe_fields({**available, **outputs})
+                raise UsageError(f"fields names {name!r}, but there are only {known} and {INDEX!r}")
+        for name in self.ragged:
+            field = outputs.get(name)
+            if not isinstance(field, Numeric) or field._shape == ():
+                raise UsageError(
+                    f"ragged names {name!r}, which is no image or array among "
+                    f"{describe_fields(outputs)}"
+                )
+        if self._with_valid:
+            names = [*(name for name in names if name != VALID), VALID]
+        return names

@@ -1,0 +1,59 @@
+"""The checked steps of a pipeline, and running them on a chunk."""
+
+import itertools
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from .._base.errors import FastioError, RowError, UsageError, describe_exception
+from .._base.random import Draws
+from .._data.fields import Field
+from .chunk import Chunk
+from .chunk_op import ChunkOp
+
+
+class Step(NamedTuple):
+    op: ChunkOp
+    names: Sequence[str]
+    outputs: dict[str, Field]
+    # The class's name and its occurrence, so that adding a step leaves others' draws alone.
+    stream: tuple[str, int]
+
+
+# While a step is being declared: the inputs and the earlier steps of each pipeline around it.
+LEAD_UP: ContextVar[tuple[tuple[dict[str, Field], Sequence[Step]], ...]] = ContextVar(
+    "lead_up", default=()
+)
+
+
+def steps_from_marker() -> list[Step]:
+    """While a step is being declared: T.ToDevice() and the steps since, if it has come."""
+    earlier = (step for _, steps in LEAD_UP.get() for step in steps)
+    return list(itertools.dropwhile(lambda step: not step.op.marks_device, earlier))
+
+
+def check_still_on_host(name: str) -> None:
+    """For the `check_device` of a step that reads the values of a field to plan its work."""
+    for step in steps_from_marker():
+        if name in step.op.replaces_on_device(step.names):
+            raise UsageError(
+                f"it must read {name!r} on the host, but {step.op._title} has left that on the "
+                f"device; move T.ToDevice() after {step.op._title}"
+            )
+
+
+def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
+    for op, names, outputs, stream in steps:
+        if not chunk.fuse:
+            chunk.stop_fusing()
+        try:
+            draws = Draws((seed, chunk.epoch, *stream), chunk.positions)
+            chunk.perform(op, names, op.plan(chunk, names, draws))
+        except (RowError, FastioError, MemoryError):
+            raise
+        except Exception as error:
+            raise FastioError(
+                f"{op!r} failed on samples {chunk.ids.tolist()!s:.100}: {describe_exception(error)}"
+            ) from error
+        chunk.fields = outputs
+    chunk.stopwatch.lap("transform")

@@ -1,0 +1,72 @@
+"""Trying user code on a real sample while a loader is built, to learn what it returns."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from .._base.errors import RowError
+from .._device.devices import Device
+from .._order.order import Order
+from .._sources.source import Source, spread_over
+from .chunk import Chunk
+from .device_chunk import DeviceChunk
+from .steps import LEAD_UP, run_steps
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class Trial:
+    source: Source
+    order: Order
+    seed: int
+    device: Device | None
+    met_user_code: bool = False
+
+    @contextmanager
+    def _chunk(self, position: int, rows: int) -> Iterator[Chunk]:
+        """A sample, `rows` times over, as the step that is being declared would get it."""
+        positions = np.full(rows, position, np.int64)
+        ids, lead_up = self.order.ids(0, positions), LEAD_UP.get()
+        columns = self.source._read(ids, list(lead_up[0][0]))
+        chunk = Chunk(columns, {}, ids, positions, np.ones(rows, bool), 0, fuse=True)
+        with ExitStack() as modes:
+            for inputs, steps in lead_up:
+                chunk.fields = inputs
+                for step in steps:
+                    run_steps([step], chunk, self.seed)
+                    if step.op.marks_device and self.device:
+                        # The caller's autocast would change the dtypes that the trial finds.
+                        modes.enter_context(self.device.working())
+                        chunk = DeviceChunk.of(chunk, self.device)
+            yield chunk
+
+    def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:
+        """`attempt` on the first sample that it works for. A bad one fails at its own turn."""
+        failures = []
+        for position in spread_over(self.order.length):
+            try:
+                with self._chunk(position, rows) as chunk:
+                    return attempt(chunk)
+            except RowError as error:
+                index = int(self.order.ids(0, np.array([position]))[0])
+                failures.append(self.source._data_error(index, error))
+        raise failures[0]
+
+
+# Not an argument, since it must reach through operations that hold pipelines of their own.
+TRIAL: ContextVar[Trial] = ContextVar("trial")
+
+
+@contextmanager
+def building_with(trial: Trial) -> Iterator[None]:
+    outer_trial, outer_steps = TRIAL.set(trial), LEAD_UP.set(())
+    try:
+        yield
+    finally:
+        LEAD_UP.reset(outer_steps)
+        TRIAL.reset(outer_trial)

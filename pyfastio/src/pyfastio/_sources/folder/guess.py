@@ -1,0 +1,34 @@
+"""What a folder holds, for `fio.open` to pick its source."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Collection, Iterator
+
+from ..._base.paths import unlimited
+from ..._media.file_kinds import FILE_EXTENSIONS, extension_of
+from ..._system.listing import is_clutter
+
+_GLIMPSE = 256
+_DEPTH = 8  # which also ends a loop of links
+
+
+def _extensions(folder: str, most: int | None, depth: int = _DEPTH) -> Iterator[str]:
+    """Of the data files among `most` entries of each folder, in no particular order."""
+    with contextlib.suppress(OSError), os.scandir(unlimited(folder)) as entries:
+        for entry in itertools.islice(entries, most):
+            if is_clutter(entry.name):
+                continue
+            if not entry.is_dir():
+                yield extension_of(entry.name)
+            elif depth > 0:
+                yield from _extensions(entry.path, most, depth - (4 if entry.is_symlink() else 1))
+
+
+def holds_mostly(folder: str, extensions: Collection[str]) -> bool:
+    """Whether over half of its data files have one of `extensions`. Quick where none has."""
+    glimpse = itertools.islice(_extensions(folder, _GLIMPSE // 4), _GLIMPSE)
+    if not any(extension in extensions for extension in glimpse):
+        return False
+    votes = [found in extensions for found in _extensions(folder, None) if found in FILE_EXTENSIONS]
+    return 2 * sum(votes) > len(votes)

@@ -1,0 +1,140 @@
+"""Where the elements of .npy files lie, as tables that serve a whole chunk."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._base.errors import BadValueError, BlameField, RowError, UsageError
+from ..._data.columns import resolve
+from ..._data.fields import Array, Field, Float, Image, Int, Mask, checked_fields
+from ..._data.regions import Copies, Regions
+from ..._media.npy import PREAMBLE_SIZE, Header, header_size, parse_header
+from ..._native import call_rows, lib, pointer, struct_dtype
+from ..._system.checksum import checksum
+
+HEAD_SIZE = 256  # holds the header of all but an array of dozens of axes
+_ARRAY_FILE = struct_dtype("fastio_array_file")
+_WHOLE_FILE = struct_dtype("fastio_whole_file")
+
+
+def read_heads(paths: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The start of each file, padded with zeros, and its length. `paths` point to C strings."""
+    files, heads = np.zeros(len(paths), _WHOLE_FILE), np.zeros((len(paths), size), np.uint8)
+    files["path"] = paths
+    table = pointer(files, "fastio_whole_file")
+    call_rows(lib.fastio_read_heads, table, len(files), pointer(heads), size)
+    return heads, files["size"]
+
+
+def whole_header(read: Callable[[int], tuple[np.ndarray, np.ndarray]]) -> tuple[Header, bytes]:
+    """One file's header, checked against its length. `read` is `read_heads` for that file."""
+    heads, sizes = read(HEAD_SIZE)
+    if (size := header_size(heads[0, : min(sizes[0], PREAMBLE_SIZE)].tobytes())) > HEAD_SIZE:
+        heads, sizes = read(min(size, int(sizes[0])))
+    head = heads[0, : min(sizes[0], size)].tobytes()
+    header = parse_header(head)
+    header.check_length(int(sizes[0]))
+    return header, head
+
+
+@cache
+def layout_dtype(rank: int) -> np.dtype[np.void]:
+    names = "header_size", "header_checksum", "size", "swapped"
+    axes = [(name, np.int64, (rank,)) for name in ("lengths", "steps")]
+    return np.dtype([*((name, np.int64) for name in names), *axes])
+
+
+def layout_of(header: Header, head: bytes) -> bytes:
+    """One element of `layout_dtype`."""
+    steps, step = [], header.dtype.itemsize
+    for length in header.shape if header.fortran else header.shape[::-1]:
+        steps.append(step)
+        step *= length
+    steps = steps if header.fortran else steps[::-1]
+    numbers = header.size, checksum(head), header.file_size, header.swapped, *header.shape, *steps
+    return np.array(numbers, np.uint64).tobytes()
+
+
+def read_copies(paths: np.ndarray, layouts: np.ndarray, copies: Copies) -> None:
+    files = np.empty(len(paths), _ARRAY_FILE)
+    files["path"] = paths
+    for name in ("header_size", "header_checksum", "size"):
+        files[name] = layouts[name]
+    call_rows(lib.fastio_read_regions, copies.native(), pointer(files, "fastio_array_file"))
+
+
+def regions_in(
+    fetch: Callable[[Copies], None], dtype: np.dtype[Any], layouts: np.ndarray
+) -> Regions:
+    swapped = layouts["swapped"] != 0 if layouts["swapped"].any() else None
+    places = layouts["header_size"], layouts["lengths"], layouts["steps"]
+    return Regions(fetch, dtype, *places, swapped)
+
+
+def declared_kinds(fields: Mapping[str, Any] | None, names: Iterable[str]) -> dict[str, Field]:
+    """For each name the kind that the user declared, or else Array."""
+    kinds = checked_fields(dict.fromkeys(names, Array))
+    for name, kind in ({} if fields is None else checked_fields(fields)).items():
+        if name not in kinds:
+            raise UsageError(f"fields names {name!r}, but there are only {list(kinds)}")
+        if not isinstance(kind, Array | Image | Mask | Int | Float) or kind.per:
+            raise UsageError(f"{name!r} can be Array, Image, Mask, Int or Float, without `per`")
+        kinds[name] = kind
+    return kinds
+
+
+def settled(kind: Any, dtype: np.dtype[Any], shape: tuple[int | None, ...]) -> Any:
+    """`kind` with whatever it left open."""
+    if not isinstance(kind, Array):
+        return kind
+    return Array(kind.dtype or dtype, shape if kind.shape is None else kind.shape)
+
+
+def check_alike(header: Header, dtype: np.dtype[Any], rank: int) -> None:
+    if (header.dtype, len(header.shape)) != (dtype, rank):
+        raise BadValueError(
+            f"it holds {header.dtype} of shape {header.shape}, but the first file holds {dtype} "
+            f"of rank {rank}; all must agree in both"
+        )
+
+
+def check_fit(field: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+    scalar, wanted = isinstance(field, Int | Float), field._shape
+    if (
+        not (np.can_cast(dtype, field._dtype) if scalar else dtype == field._dtype)
+        or len(shape) != len(wanted)
+        or any(length not in (None, got) for length, got in zip(wanted, shape, strict=True))
+        or (isinstance(field, Image) and 0 in shape)
+    ):
+        raise BadValueError(
+            f"it holds {dtype} of shape {shape}, but the field holds {field._dtype} of shape "
+            f"{wanted}"
+        )
+
+
+def column_of(field: Any, regions: Regions) -> np.ndarray | Regions:
+    if isinstance(field, Int | Float):
+        return np.asarray(resolve(regions), field._dtype)
+    return regions
+
+
+def by_field(names: Iterable[str], read: Callable[[str], Any]) -> dict[str, Any]:
+    results = {}
+    for name in names:
+        with BlameField(name):
+            results[name] = read(name)
+    return results
+
+
+@contextmanager
+def naming(path_of: Callable[[int], str | None]) -> Iterator[None]:
+    """Adds the path of a failing row's file, unless that is None, to the cause."""
+    try:
+        yield
+    except RowError as error:
+        if (path := path_of(error.row)) is not None:
+            error.cause = f"{path}: {error.cause}"
+        raise

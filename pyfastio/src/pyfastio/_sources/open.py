@@ -1,0 +1,148 @@
+"""Picking the source for a path or an object."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, TypeGuard
+
+from .._base.errors import DataError, UsageError
+from .._base.paths import absolute, unlimited
+from .._media.file_kinds import FILE_EXTENSIONS, SOUND_EXTENSIONS, extension_of
+from .beton.source import BetonFile, is_beton
+from .folder.audio import AudioFolder
+from .folder.guess import holds_mostly
+from .folder.images import ImageFolder
+from .manifest.source import SUFFIXES as MANIFEST_SUFFIXES
+from .manifest.source import Manifest
+from .npy.files import NumpyFiles
+from .npy.finding import is_npy
+from .npy.rows import NumpyRows
+from .packed.file import PackedFile
+from .packed.set_index import MANIFEST, UNFINISHED
+from .python import PythonDataset
+from .source import Source
+from .tar.patterns import SUFFIXES as TAR_SUFFIXES
+from .tar.patterns import means_tars
+from .tar.source import TarShards
+
+# A file with one of these is opened by its name, so it cannot be a packed file.
+OTHER_SUFFIXES = (*TAR_SUFFIXES, *MANIFEST_SUFFIXES, ".npy")
+# For the files that people try, and that no source reads.
+_ADVICE = {
+    **dict.fromkeys(FILE_EXTENSIONS, "For images or sounds, give their folder"),
+    **dict.fromkeys((".zip", ".7z", ".rar", ".npz"), "Extract the archive, and give the folder"),
+    **dict.fromkeys((".xls", ".xlsx", ".ods"), "Save a table as CSV"),
+    **dict.fromkeys(
+        (".parquet", ".arrow", ".h5", ".hdf5", ".tfrecord", ".rec", ".mdb", ".pt", ".pkl"),
+        "Read this format in a Python dataset, with __len__ and __getitem__",
+    ),
+}
+
+
+def is_url(source: object) -> TypeGuard[str]:
+    return isinstance(source, str) and re.match(r"[a-zA-Z][\w+.-]+://", source) is not None
+
+
+def _lists_tars(source: object) -> bool:
+    return (
+        isinstance(source, list | tuple)
+        and len(source) > 0
+        and all(
+            isinstance(item, str | os.PathLike) and os.fsdecode(item).lower().endswith(TAR_SUFFIXES)
+            for item in source
+        )
+    )
+
+
+def _refuse_fields(title: str, fields: Mapping[str, Any] | None) -> None:
+    if fields is not None:
+        raise UsageError(f"{title} has its own fields, so `fields` cannot declare them")
+
+
+def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
+    if any(os.path.lexists(os.path.join(unlimited(path), name)) for name in (MANIFEST, UNFINISHED)):
+        from .packed.set import open_set
+
+        _refuse_fields(path, fields)
+        return open_set(path)
+    if means_tars(path):
+        return TarShards(path, fields=fields, decompress_to=scratch)
+    if holds_mostly(path, [".npy"]):
+        return NumpyFiles(path, fields=fields)
+    if holds_mostly(path, SOUND_EXTENSIONS):
+        _refuse_fields(path, fields)
+        return AudioFolder(path)
+    return ImageFolder(path)._declared(fields or {})
+
+
+def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
+    """Or a pattern of tars."""
+    if os.path.isfile(unlimited(path)) and is_beton(path):
+        return BetonFile(path, fields or {})
+    if means_tars(path):
+        return TarShards(path, fields=fields, decompress_to=scratch)
+    if re.search(r"[*{]", path) and not os.path.lexists(unlimited(path)):
+        raise DataError(f"cannot open {path}: there is no such file, and a pattern must match tars")
+    if is_npy(path):
+        return NumpyRows(path, fields=fields)
+    if path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != MANIFEST:
+        return Manifest(path, fields=fields)
+    _refuse_fields(path, fields)
+    try:
+        return PackedFile(path)
+    except DataError as error:
+        if os.path.isfile(unlimited(path)) and (advice := _ADVICE.get(extension_of(path))):
+            raise DataError(f"{error}. {advice}") from None
+        raise
+
+
+def _open_local(source: Any, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
+    """Anything but a URL. Compressed tars open only with a `scratch` folder for plain copies."""
+    if isinstance(source, Source):
+        _refuse_fields(source._title, fields)
+        return source
+    if isinstance(source, str | bytes | os.PathLike):
+        if not (given := os.fsdecode(source)):  # as from a shell variable that is not set
+            raise UsageError("the source's path is empty; for the current folder, give '.'")
+        path = absolute(given)
+        opener = _open_folder if os.path.isdir(unlimited(path)) else _open_file
+        return opener(path, fields, scratch)
+    if _lists_tars(source):
+        return TarShards(source, fields=fields, decompress_to=scratch)
+    if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
+        raise UsageError(
+            f"cannot load from a {type(source).__name__}: give a path, or an object with "
+            "__len__ and __getitem__"
+        )
+    return PythonDataset(source, fields)
+
+
+def open_to_pack(source: Any, scratch: str) -> Source:
+    """Packing reads everything once, so it can afford to decompress tars first."""
+    return open(source) if is_url(source) else _open_local(source, None, scratch)
+
+
+def open(
+    source: Any,
+    *,
+    fields: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    disk_cache: str | os.PathLike[str] | None = None,
+    disk_cache_size: int | None = None,
+) -> Source:
+    """A source for packed data, a folder, tars, a manifest, or a map-style Python dataset.
+
+    `fields` declares kinds that the data would otherwise decide, and for a .beton file the layouts
+    of custom fields. The other options are for URLs: fsspec's settings, and a folder that keeps
+    what was downloaded, with its limit in bytes.
+    """
+    if not is_url(source):
+        if (storage_options, disk_cache, disk_cache_size) != (None,) * 3:
+            raise UsageError("storage_options, disk_cache and disk_cache_size are for URLs")
+        return _open_local(source, fields, None)
+    if source.lower().endswith(TAR_SUFFIXES):
+        return TarShards(source)  # which says what to do instead
+    from .._storage.remote.store import open_url
+
+    _refuse_fields("a URL", fields)
+    return open_url(source, storage_options or {}, disk_cache, disk_cache_size)

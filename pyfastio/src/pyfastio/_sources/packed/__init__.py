@@ -1,0 +1,1 @@
+"""Reading .fio files and sets of them."""

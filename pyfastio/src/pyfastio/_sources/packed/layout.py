@@ -1,0 +1,145 @@
+"""The fixed parts of a .fio file, and its schema."""
+
+import dataclasses
+import json
+import math
+import struct
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base.errors import UsageError
+from ..._base.json import parse_json
+from ..._data.fields import (
+    KINDS,
+    NAME,
+    Audio,
+    Field,
+    Image,
+    Mask,
+    Numeric,
+    Text,
+    checked_fields,
+    is_scalar,
+    long_double_fields,
+)
+
+MAGIC = b"\x89FIO\r\n\x1a\n"
+VERSION = 1
+HEADER = struct.Struct("<8sII")  # magic, version, required features
+SUMMARY = struct.Struct("<QQQQ")  # table offset, samples, schema size, digest
+SEAL = struct.Struct("<Q8s")  # checksum of header, schema and summary; magic
+ENDING_SIZE = SUMMARY.size + SEAL.size
+ALIGNMENT = 16
+# Raw arrays longer than this also get a checksum per block, so that a part can be read alone.
+BLOCKS_ABOVE = 64 << 10
+BLOCK_SIZE = 16 << 10
+
+_PART = ("offset", "size", "checksum")
+_COLUMN_TYPES = ("<i8", "<u8", "<f8", "<i4", "|u1")
+
+
+def side_data(field: Field) -> str | None:
+    """The kind of side data that a field's payloads may have."""
+    if isinstance(field, Image):
+        return "jpeg_index"
+    if not isinstance(field, Numeric) or is_scalar(field):
+        return None
+    assert field._shape is not None
+    size = np.dtype(field._dtype).itemsize * math.prod(n or 0 for n in field._shape)
+    return "blocks" if None in field._shape or size > BLOCKS_ABOVE else None
+
+
+def _part_columns(prefix: str) -> list[tuple[str, str]]:
+    return [(prefix + name, "<u8" if name == "checksum" else "<i8") for name in _PART]
+
+
+def required_columns(name: str, field: Field) -> list[tuple[str, str]]:
+    if is_scalar(field):
+        assert isinstance(field, Numeric)
+        return [(f"{name}/value", np.dtype(field._dtype).str)]
+    columns = _part_columns(f"{name}/")
+    if isinstance(field, Image | Mask | Audio):
+        columns.append((f"{name}/encoding", "|u1"))
+    if isinstance(field, Image):
+        columns.append((f"{name}/orientation", "|u1"))
+    if isinstance(field, Numeric):
+        if field._shape is None or field._dtype is None:
+            raise ValueError(f"field {name!r} has no dtype or shape")
+        width = "<i4" if isinstance(field, Image) else "<i8"
+        columns += [(f"{name}/axis{i}", width) for i, n in enumerate(field._shape) if n is None]
+    return columns
+
+
+def _check_portable(fields: Mapping[str, Field]) -> None:
+    if names := long_double_fields(fields):
+        raise UsageError(
+            f"field {names[0]!r} holds long doubles, which a .fio file does not, as their format "
+            "differs between platforms; convert the data to float64 or complex128"
+        )
+
+
+class Schema(NamedTuple):
+    fields: dict[str, Field]  # NAME among them, if samples have names
+    row: np.dtype[np.void]
+    classes: list[str] | None
+
+    @classmethod
+    def plan(cls, fields: Mapping[str, Field], classes: list[str] | None) -> "Schema":
+        _check_portable(fields)
+        columns = []
+        for name, field in fields.items():
+            columns += required_columns(name, field)
+            if side := side_data(field):
+                columns += _part_columns(f"{name}/{side}.")
+        return cls(dict(fields), np.dtype([*columns, ("checksum", "<u8")]), classes)
+
+    def to_json(self) -> bytes:
+        document = {
+            "fields": [
+                {"name": name, "kind": type(field).__name__, **dataclasses.asdict(field)}
+                for name, field in self.fields.items()
+            ],
+            "columns": self.row.descr[:-1],
+            "classes": self.classes,
+        }
+        return json.dumps(document, separators=(",", ":")).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Schema":
+        """Raises ValueError for anything that the writer would not have written."""
+        try:
+            return cls._from_document(parse_json(text))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"{type(error).__name__}: {error}") from None
+
+    @classmethod
+    def _from_document(cls, document: dict[str, Any]) -> "Schema":
+        fields = {}
+        for settings in document["fields"]:
+            name, kind = settings.pop("name"), settings.pop("kind")
+            if kind not in KINDS:
+                raise ValueError(f"the kind {kind!r:.40} is unknown; a later fastio may know it")
+            if name in fields:
+                raise ValueError(f"field {name!r} is there twice")
+            fields[name] = KINDS[kind](**settings)
+        checked_fields({name: field for name, field in fields.items() if name != NAME})
+        _check_portable(fields)
+        if not isinstance(fields.get(NAME, Text()), Text):
+            raise ValueError("sample names are not text")
+        columns = [(name, dtype) for name, dtype in document["columns"]]
+        if not all(isinstance(name, str) and dtype in _COLUMN_TYPES for name, dtype in columns):
+            raise ValueError("a column has an unknown type")
+        present = set(columns)
+        for name, field in fields.items():
+            wanted = set(required_columns(name, field))
+            side = _part_columns(f"{name}/{side_data(field)}.")
+            if {column for column, _ in side} & dict(columns).keys():
+                wanted.update(side)
+            if missing := wanted - present:
+                raise ValueError(f"column {min(missing)} is missing")
+        classes = document.get("classes")
+        if classes is not None and classes != [str(name) for name in classes]:
+            raise ValueError("the classes are not a list of names")
+        return cls(fields, np.dtype([*columns, ("checksum", "<u8")]), classes)

@@ -1,0 +1,117 @@
+"""Any Python object with `__len__` and `__getitem__`, as a source."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._base.errors import (
+    BadValueError,
+    BlameField,
+    DataError,
+    RowError,
+    UsageError,
+    describe_exception,
+)
+from .._data.fields import Array, Audio, Field, Image, Int, checked_fields
+from .._media.values import by_name, canonical_sample, infer_field, settle_field, settle_fields
+from .source import Source, spread_over
+
+_TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
+
+
+def _infer_fields(sample: Any) -> dict[str, Field]:
+    if hasattr(sample, "_asdict"):
+        sample = sample._asdict()
+    fields: dict[str, Field] = {}
+    if isinstance(sample, Mapping):
+        for name, value in sample.items():
+            with BlameField(name):
+                fields[name] = infer_field(value)
+        return fields
+    for place, value in enumerate(sample if isinstance(sample, tuple | list) else (sample,)):
+        field = infer_field(value)
+        name = _TUPLE_NAMES.get(type(field))
+        fields[name if name and name not in fields else f"field{place}"] = field
+    return fields
+
+
+class PythonDataset(Source):
+    _runs_user_code = True
+
+    def __init__(self, dataset: Any, fields: Mapping[str, Any] | None) -> None:
+        self._dataset = dataset
+        self._length = len(dataset)
+        if not self._length:
+            raise DataError(f"{self._title} has no samples")
+        if fields is None:
+            fields = _own_declaration(dataset)
+        classes = getattr(dataset, "classes", None)
+        if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
+            self.classes = list(classes)
+        index, first = self._first_readable()
+        try:
+            declared = checked_fields(_infer_fields(first) if fields is None else fields)
+            others = {n: kind for n, kind in declared.items() if not isinstance(kind, Audio)}
+            self.fields = {**declared, **settle_fields(others, by_name(first, declared))}
+        except RowError as error:
+            raise self._data_error(index, error)  # noqa: B904
+        for name in declared.keys() - others.keys():
+            self._settle_sound(name, index, first)
+
+    def _settle_sound(self, name: str, first_index: int, first: Any) -> None:
+        """Takes the rate of the first file that is sound; the others fail when they are read."""
+        for index in dict.fromkeys([first_index, *spread_over(self._length)]):
+            with contextlib.suppress(RowError):
+                sample = by_name(
+                    first if index == first_index else self._sample(index), self.fields
+                )
+                self.fields[name] = settle_field(self.fields[name], sample[name])
+                return
+
+    def _first_readable(self) -> tuple[int, Any]:
+        """A bad sample at the start fails when it is read, where it can be skipped."""
+        failures = []
+        for index in spread_over(self._length):
+            try:
+                return index, self._sample(index)
+            except RowError as error:
+                failures.append(error)
+        raise self._data_error(0, failures[0])
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def _title(self) -> str:
+        return f"the {type(self._dataset).__name__} dataset"
+
+    def _identity(self) -> dict[str, Any]:
+        return {**super()._identity(), "type": type(self._dataset).__name__}
+
+    @property
+    def _repeatable(self) -> bool:
+        return type(self._dataset) in (list, tuple)
+
+    def _sample(self, index: int) -> Any:
+        try:
+            return self._dataset[index]
+        except (Exception, SystemExit) as error:
+            raise BadValueError(describe_exception(error)) from error
+
+    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
+        if len(self._dataset) != self._length:
+            raise UsageError(
+                f"{self._title} changed from {self._length} to {len(self._dataset)} samples; "
+                "make a new Loader"
+            )
+        sample = by_name(self._sample(index), self.fields)
+        return canonical_sample({name: self.fields[name] for name in names}, sample)
+
+
+def _own_declaration(dataset: Any) -> Mapping[str, Any] | None:
+    """The dataset's `fields`, unless that attribute means something else to it."""
+    fields = getattr(dataset, "fields", None)
+    if not isinstance(fields, Mapping):
+        return None
+    kinds = (kind if isinstance(kind, type) else type(kind) for kind in fields.values())
+    return fields if any(issubclass(kind, Field) for kind in kinds) else None

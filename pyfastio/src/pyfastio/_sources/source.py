@@ -1,0 +1,115 @@
+"""What every source of samples provides."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.errors import BlameField, DataError, RowError, UsageError, escaped, map_rows
+from .._data.columns import Column
+from .._data.fields import Field, describe_fields
+from .._media.decoding import collate, decode_value
+
+
+def spread_over(length: int) -> list[int]:
+    """Where to look for one sound sample: at the start, then past any run of bad ones."""
+    return sorted({*range(min(length, 8)), *(length * eighth // 8 for eighth in range(8))})
+
+
+class Source(ABC):
+    """Samples by id. Its reading methods are called from many threads, and raise RowError."""
+
+    fields: dict[str, Field]
+    classes: list[str] | None = None
+    # User code may answer differently once an epoch ends, so it is not read ahead of that.
+    _runs_user_code = False
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def _title(self) -> str:
+        """The source as messages name it."""
+
+    @abstractmethod
+    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
+        """One sample's canonical values, with files still encoded."""
+
+    def _name(self, index: int) -> str | None:
+        """The relative path of the file that a sample came from."""
+        return None
+
+    def _identity(self) -> dict[str, Any]:
+        """What tells this data from another set, as JSON."""
+        return {"samples": len(self), "fields": describe_fields(self.fields)}
+
+    @property
+    def _repeatable(self) -> bool:
+        """Whether reading a sample twice is sure to give the same values."""
+        return True
+
+    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+        """Columns for a chunk. Sources override this to avoid Python per sample."""
+        samples = map_rows(lambda index: self._values(index, names), ids.tolist())
+        columns = {}
+        for name in names:
+            with BlameField(name):
+                columns[name] = collate(self.fields[name], [sample[name] for sample in samples])
+        return columns
+
+    def _in_memory(self) -> Self:
+        """A view that keeps what it reads, for `cache="memory"`."""
+        raise UsageError(f"cache='memory' cannot hold {self._title} as it is; pack it first")
+
+    def _leave_memory(self) -> None:  # noqa: B027
+        """Give up the memory of a view from `_in_memory`."""
+
+    def _for_scanning(self) -> Self:
+        """A view that suits reading every sample in order."""
+        return self
+
+    def _sample_bytes(self) -> int:
+        """About how much storage a sample takes. A photo's size, unless the source knows."""
+        return 128 << 10
+
+    def _describe(self, index: int) -> str:
+        try:
+            name = self._name(index)
+        except RowError:  # the name may be as damaged as the sample
+            name = None
+        return f"sample {index}{f' ({escaped(name)})' if name else ''} of {self._title}"
+
+    def _data_error(self, index: int, error: RowError) -> DataError:
+        field = f", field {error.field!r}" if error.field else ""
+        failure = DataError(f"{self._describe(index)}{field}: {error.cause}")
+        failure.__cause__, failure.__suppress_context__ = error.__cause__, True
+        return failure
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"no sample {index} among the {len(self)} of {self._title}")
+        index = operator.index(index) % len(self)
+        try:
+            values = self._values(index, list(self.fields))
+            sample = {}
+            for name, field in self.fields.items():
+                with BlameField(name):
+                    sample[name] = decode_value(field, values[name])
+        except RowError as error:
+            raise self._data_error(index, error)  # noqa: B904
+        return sample
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: {len(self)} samples of {describe_fields(self.fields)}>"
+
+    def close(self) -> None:  # noqa: B027
+        """Release any open files."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

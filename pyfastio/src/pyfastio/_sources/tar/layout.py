@@ -1,0 +1,216 @@
+"""Which members make each sample: by WebDataset's keys, or as the files of class folders."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.errors import DataError, UsageError
+from ..._data.columns import starts_of
+from ..._media.file_kinds import SOUND_EXTENSIONS, extension_of
+from ..._system.listing import holds_splits, is_note, list_names
+from ..folder.images import IMAGE_EXTENSIONS
+from .index import MEMBER, Index, split_key, split_names
+from .scanning import plain_name
+
+_MEDIA = IMAGE_EXTENSIONS | SOUND_EXTENSIONS
+_METADATA = re.compile(r"__[^/]*__($|/)")  # WebDataset's own
+
+
+class Members:
+    """Those of all the tars, with keys and extensions numbered throughout."""
+
+    def __init__(self, indexes: Sequence[Index]) -> None:
+        counts = np.array([len(index.members) for index in indexes], np.int64)
+        self.firsts = starts_of(counts)
+        self.table = np.concatenate([index.members for index in indexes], dtype=MEMBER)
+        self._names = b"".join(index.names for index in indexes)
+        self._ends = np.flatnonzero(np.frombuffer(self._names, np.uint8) == 0)
+        self.folders = list(dict.fromkeys(name for index in indexes for name in index.folders))
+        numbers: dict[str, int] = {}
+        keys = 0
+        for index, first, count in zip(indexes, self.firsts, counts, strict=True):
+            own = [numbers.setdefault(extension, len(numbers)) for extension in index.extensions]
+            rows = self.table[first : first + count]
+            rows["extension"] = np.array(own, np.int32)[rows["extension"]]
+            rows["key"] += keys
+            keys = int(rows["key"].max(initial=keys - 1)) + 1
+        self.extensions = list(numbers)
+
+    def name(self, member: int) -> str:
+        start = int(self._ends[member - 1]) + 1 if member else 0
+        return self._names[start : self._ends[member]].decode(errors="surrogateescape")
+
+    def names(self) -> list[str]:
+        return split_names(self._names)
+
+    def tar_of(self, members: np.ndarray) -> np.ndarray:
+        return self.firsts.searchsorted(members, "right") - 1
+
+
+class Samples(NamedTuple):
+    """For each field, each sample's member, or -1."""
+
+    members: dict[str, np.ndarray]
+    extensions: dict[str, list[str]]
+    classes: list[str] | None = None
+    labels: np.ndarray | None = None
+    prefix: str = ""  # of the members' names, which is no part of the samples'
+
+
+class Grouping:
+    """The members inside the folder `root`."""
+
+    def __init__(self, members: Members, title: str, root: str) -> None:
+        self._members, self._title = members, title
+        self._root = plain_name(root.replace("\\", "/")) + "/" if plain_name(root) else ""
+        self._chosen = np.arange(len(members.table))
+        if self._root:
+            self._chosen = np.flatnonzero([name.startswith(self._root) for name in members.names()])
+        if not len(self._chosen):
+            raise DataError(f"{title} has no files{f' in the folder {root!r}' if root else ''}")
+        rows = members.table[self._chosen]
+        self._extensions = rows["extension"]
+        self._keys = np.unique(rows["key"], return_inverse=True)[1]
+        counts = np.bincount(self._extensions, minlength=len(members.extensions)).tolist()
+        self._counts = {e: n for e, n in zip(members.extensions, counts, strict=True) if n}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        names, skip = self._members.names(), len(self._root)
+        return [names[member][skip:] for member in self._chosen.tolist()]
+
+    def _having(self, extensions: Iterable[str]) -> np.ndarray:
+        wanted = set(extensions)
+        return np.take([name in wanted for name in self._members.extensions], self._extensions)
+
+    def looks_like_folders(self) -> bool:
+        media = [name for name in self._counts if extension_of(name) in _MEDIA]
+        if not media or "cls" in self._counts:
+            return False
+        is_media = self._having(media)
+        keys = np.unique(self._keys[is_media])
+        if 2 * (np.bincount(self._keys)[keys] > 1).sum() >= len(keys):
+            # In cat.1.jpg, cat.2.jpg and so on, the dots are only part of the names.
+            return sum(bool(re.search(r"\d.*\.", name)) for name in media) > len(keys)
+        if 2 * is_media.sum() < self._keys.max():
+            return False
+        return len(media) > 1 or "/" in self._names[int(is_media.argmax())]
+
+    def _wrapper(self, data: Sequence[str], classes: Iterable[str] | None) -> str:
+        """The folders around the class folders, as `tar cf train.tar data/train` leaves them."""
+        parents = [name.split("/") for name in {name.rpartition("/")[0] for name in data}]
+        known, depth = set(classes) if isinstance(classes, Sequence) else set(), 0
+        while len(tops := {tuple(parts[: depth + 1]) for parts in parents}) == 1:
+            if tops.pop()[-1] in known or all(len(parts) <= depth + 1 for parts in parents):
+                break
+            depth += 1
+        return "".join(part + "/" for part in parents[0][:depth])
+
+    def by_folders(self, classes: Iterable[str] | None) -> Samples:
+        sounds, images = (
+            sum(count for name, count in self._counts.items() if extension_of(name) in known)
+            for known in (SOUND_EXTENSIONS, IMAGE_EXTENSIONS)
+        )
+        field, what, known = "image", "images", IMAGE_EXTENSIONS
+        if sounds > images:
+            field, what, known = "audio", "sound files", SOUND_EXTENSIONS
+        data = [name for name in self._names if extension_of(name) in known]
+        wrapper = "" if self._root or not data else self._wrapper(data, classes)
+        # As on extraction, a later member replaces an earlier one, but only within one tar.
+        found: dict[str, dict[int, int]] = defaultdict(dict)
+        tars = self._members.tar_of(self._chosen).tolist()
+        for name, tar, member in zip(self._names, tars, self._chosen.tolist(), strict=True):
+            if name.startswith(wrapper):
+                found[name[len(wrapper) :]][tar] = member
+        prefix = self._root + wrapper
+        folders = [name[len(prefix) :] for name in self._members.folders if name.startswith(prefix)]
+        listing = list_names(self._title, found, folders, known, what, classes)
+        members = np.array([member for name in listing.names for member in found[name].values()])
+        labels = None
+        if listing.classes is not None:
+            labels = np.array(listing.labels, np.int64).repeat(
+                [len(found[n]) for n in listing.names]
+            )
+        if classes is None and holds_splits(listing):
+            inner = prefix + listing.names[-1].partition("/")[0]
+            warnings.warn(
+                f"{self._title}: its classes are {listing.classes}; for those inside one of them, "
+                f"open it with fio.TarShards(..., root={inner!r})",
+                stacklevel=3,
+            )
+        extension = extension_of(listing.names[0])[1:]
+        return Samples({field: members}, {field: [extension]}, listing.classes, labels, prefix)
+
+    def _field_extensions(
+        self, names: Iterable[str] | None, rename: Mapping[str, str]
+    ) -> dict[str, list[str]]:
+        renamed = {
+            name: [part.strip().lstrip(".").lower() for part in choices.split(";")]
+            for name, choices in rename.items()
+        }
+        if names is None:
+            taken = {*renamed, *(part for parts in renamed.values() for part in parts), ""}
+            if list(self._counts) == ["tar"]:
+                raise DataError(f"{self._title} holds only other tars; extract them first")
+            most = max(self._counts.values())
+            common = [name for name, count in self._counts.items() if 2 * count >= most]
+            names = [*renamed, *(name for name in common if name not in taken)]
+        fields = {name: renamed.get(name, [name.lower()]) for name in names}
+        for name, extensions in fields.items():
+            if not any(extension in self._counts for extension in extensions):
+                raise UsageError(
+                    f"{self._title} has no member for field {name!r}: its extensions are "
+                    f"{list(self._counts)[:20]}. For another name, pass rename={{{name!r}: ...}}"
+                )
+        if not fields:
+            raise DataError(f"{self._title} has no member whose name has an extension")
+        return fields
+
+    def by_keys(self, names: Iterable[str] | None, rename: Mapping[str, str]) -> Samples:
+        fields = self._field_extensions(names, rename)
+        usable = np.ones(len(self._chosen), bool)
+        if b"__" in self._members._names:
+            usable = np.array([not _METADATA.match(name) for name in self._names])
+        grid = np.full((len(fields), int(self._keys.max()) + 1), -1, np.int64)
+        for row, extensions in zip(grid, fields.values(), strict=True):
+            for extension in reversed(extensions):
+                having = self._having([extension]) & usable
+                row[self._keys[having]] = self._chosen[having]
+        is_sample = (grid >= 0).any(axis=0)
+        if not is_sample.any():
+            raise DataError(f"{self._title} has no samples")
+        used = self._having(part for parts in fields.values() for part in parts)
+        # Declared fields leave the other members of their samples out on purpose.
+        self._report_unused(usable & ~used, is_sample[self._keys], names is None)
+        samples = Samples(dict(zip(fields, grid[:, is_sample], strict=True)), fields)
+        self._report_missing(samples)
+        return samples
+
+    def _report_unused(self, unused: np.ndarray, in_sample: np.ndarray, inferred: bool) -> None:
+        strays = map(self._members.name, self._chosen[unused & ~in_sample].tolist())
+        names = [name for name in strays if not is_note(name)]
+        rare = self._chosen[unused & in_sample & inferred]
+        if names or len(rare):
+            example = names[0] if names else self._members.name(int(rare[0]))
+            warnings.warn(
+                f"{self._title}: passed over {len(names) + len(rare)} member(s) that are hidden "
+                f"or of a rare extension, such as {example!r}; name an extension in `fields`, "
+                "or as in rename={'image': 'jpg;png'}",
+                stacklevel=4,
+            )
+
+    def _report_missing(self, samples: Samples) -> None:
+        for field, members in samples.members.items():
+            if len(lacking := np.flatnonzero(members < 0)):
+                sibling = max(int(others[lacking[0]]) for others in samples.members.values())
+                key = split_key(self._members.name(sibling))[0]
+                warnings.warn(
+                    f"{self._title}: {len(lacking)} sample(s) have no member for field {field!r}, "
+                    f"such as {key!r}; reading that field of one is an error",
+                    stacklevel=4,
+                )

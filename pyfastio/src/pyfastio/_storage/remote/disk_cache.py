@@ -1,0 +1,157 @@
+"""Pages of remote objects on a local disk, for any number of processes at once.
+
+The cache is a fixed number of slots, so it cannot outgrow its limit. A page may lie in one of a few
+slots, and each slot carries a checksum: a torn or overwritten page is a miss, and nothing locks.
+"""
+
+import contextlib
+import os
+import re
+import struct
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base import arguments
+from ..._base.errors import FastioError
+from ..._base.paths import absolute, unlimited
+from ..._data.columns import starts_of
+from ..._native import lib, pointer
+
+PAGE_SIZE = 128 << 10
+_LABEL = struct.Struct("<QQQQ")  # dataset, the object's digest, page number, checksum
+_SLOT_SIZE = _LABEL.size + PAGE_SIZE
+_SLOTS_PER_FILE = 512
+_CHOICES = 4
+
+
+class Stretch(NamedTuple):
+    """A part of one of a store's objects."""
+
+    number: int
+    start: int
+    end: int
+
+
+class _Page(NamedTuple):
+    dataset: int
+    digest: int
+    number: int
+    size: int
+    place: int  # among all the pages of the dataset
+
+    def label(self, data: Any) -> bytes:
+        seed = (self.digest + self.number) % 2**64
+        checksum = lib.fastio_checksum(pointer(data), len(data), seed)
+        return _LABEL.pack(self.dataset, self.digest, self.number, checksum)
+
+
+class DiskCache:
+    def __init__(self, folder: str | os.PathLike[str], limit: int) -> None:
+        self._folder = unlimited(absolute(folder))
+        self._warned = False
+        try:
+            os.makedirs(self._folder, exist_ok=True)
+            self._slots = arguments.integer("disk_cache_size", limit, 1 << 20) // _SLOT_SIZE
+            self._trim()
+        except OSError as error:
+            raise FastioError(f"cannot use {folder} as a disk cache: {error.strerror}") from None
+
+    def _trim(self) -> None:
+        """Drop what an earlier run with a higher limit has left."""
+        for name in os.listdir(self._folder):
+            if match := re.fullmatch(r"fastio-pages-(\d+)", name):
+                path = os.path.join(self._folder, name)
+                room = max(self._slots - int(match[1]) * _SLOTS_PER_FILE, 0) * _SLOT_SIZE
+                if os.path.getsize(path) > room:
+                    os.truncate(path, room)
+
+    def _choices(self, page: _Page) -> list[tuple[str, int]]:
+        # Consecutive pages take consecutive slots, so a dataset that fits is kept whole.
+        first, stride = page.dataset + page.place, self._slots // _CHOICES
+        slots = (
+            divmod((first + n * stride) % self._slots, _SLOTS_PER_FILE) for n in range(_CHOICES)
+        )
+        return [
+            (os.path.join(self._folder, f"fastio-pages-{file}"), slot * _SLOT_SIZE)
+            for file, slot in slots
+        ]
+
+    def _label_at(self, path: str, offset: int) -> tuple[int, ...]:
+        """The slot's dataset, digest and page number, which are zero if it is empty."""
+        with contextlib.suppress(OSError, struct.error), open(path, "rb", buffering=0) as file:
+            file.seek(offset)
+            return _LABEL.unpack(file.read(_LABEL.size))[:3]
+        return 0, 0, 0
+
+    def _load(self, page: _Page, out: memoryview) -> bool:
+        for path, offset in self._choices(page):
+            with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+                file.seek(offset)
+                label = file.read(_LABEL.size)
+                if len(label) == _LABEL.size and _LABEL.unpack(label)[:3] == page[:3]:
+                    return file.readinto(out) == page.size and label == page.label(out)
+        return False
+
+    def _save(self, page: _Page, data: memoryview) -> None:
+        choices = self._choices(page)
+        labels = [self._label_at(*choice) for choice in choices]
+        # A dataset never evicts its own pages: in shuffled epochs, all are equally useful.
+        usable = [
+            (label != page[:3], any(label), place)
+            for place, label in enumerate(labels)
+            if label == page[:3] or label[0] != page.dataset
+        ]
+        if not usable:
+            return
+        path, offset = choices[min(usable)[2]]
+        try:
+            flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+            with open(os.open(path, flags, 0o666), "wb", buffering=0) as file:
+                file.seek(offset)
+                file.write(page.label(data) + data)
+        except OSError as error:
+            if not self._warned:
+                self._warned = True
+                warnings.warn(f"cannot write to the disk cache {path}: {error}", stacklevel=1)
+
+    def read(
+        self,
+        stretches: Sequence[Stretch],
+        digests: Sequence[int],
+        sizes: np.ndarray,
+        download: Callable[[Sequence[Stretch]], list[bytes]],
+        fresh: bool,
+    ) -> list[memoryview]:
+        """Each stretch's bytes. `fresh` downloads and replaces even the pages that are here."""
+        first_places = starts_of(-(-sizes // PAGE_SIZE))
+        # The first shard names the dataset, so that appending keeps what is cached. Under another
+        # limit its pages lay in other slots, and must count as another's.
+        dataset = digests[0] ^ self._slots
+        results = []
+        misses: dict[tuple[int, int], tuple[_Page, list[memoryview]]] = {}
+        for number, start, end in stretches:
+            first, size = start // PAGE_SIZE, int(sizes[number])
+            reach = min(end + -end % PAGE_SIZE, size)
+            buffer = np.empty(reach - first * PAGE_SIZE, np.uint8).data
+            results.append(buffer[start % PAGE_SIZE :][: end - start])
+            for index, at in enumerate(range(0, len(buffer), PAGE_SIZE), first):
+                out, place = buffer[at : at + PAGE_SIZE], int(first_places[number]) + index
+                page = _Page(dataset, digests[number], index, len(out), place)
+                if fresh or not self._load(page, out):
+                    misses.setdefault((number, index), (page, []))[1].append(out)
+        runs: list[Stretch] = []
+        for (number, index), (page, _) in sorted(misses.items()):
+            start = index * PAGE_SIZE
+            follows = runs and (runs[-1].number, runs[-1].end) == (number, start)
+            runs.append(Stretch(number, runs.pop().start if follows else start, start + page.size))
+        for run, data in zip(runs, download(runs) if runs else (), strict=True):
+            for at in range(0, len(data), PAGE_SIZE):
+                page, outs = misses[run.number, (run.start + at) // PAGE_SIZE]
+                contents = memoryview(data)[at : at + PAGE_SIZE]
+                self._save(page, contents)
+                for out in outs:
+                    out[:] = contents
+        return results

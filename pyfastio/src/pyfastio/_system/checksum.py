@@ -1,0 +1,11 @@
+"""The one checksum of stored bytes."""
+
+from typing import Any
+
+from .._native import lib, pointer
+
+
+def checksum(data: Any) -> int:
+    """XXH3, in 64 bits, of a contiguous buffer."""
+    buffer = pointer(data)
+    return int(lib.fastio_checksum(buffer, len(buffer), 0))

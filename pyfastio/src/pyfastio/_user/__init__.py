@@ -1,1 +1,0 @@
-"""Running the user's own code as a step of a pipeline."""

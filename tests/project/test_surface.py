@@ -1,0 +1,115 @@
+"""What is public must stay for good, so it is pinned in golden/surface.txt, and is in the manual.
+
+To add to it on purpose, run this file as a script, and review the difference.
+"""
+
+import argparse
+import inspect
+import re
+from pathlib import Path
+
+import numpy as np
+
+import fastio_transforms as T
+import pyfastio as fio
+from places import ROOT
+from pyfastio import _cli
+from pyfastio._pipeline.chunk_op import ChunkOp
+from tars import write_shards
+
+GOLDEN = ROOT / "tests" / "golden" / "surface.txt"
+MODULES = {"fio": fio, "fio.fields": fio.fields, "fio.numa": fio.numa, "T": T}
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def public(thing):
+    return [name for name in dir(thing) if not name.startswith("_")]
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def python_surface():
+    for prefix, module in MODULES.items():
+        for name in sorted(module.__all__):
+            thing, title = getattr(module, name), f"{prefix}.{name}"
+            if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception)):
+                yield title
+                continue
+            yield title + signature(thing)
+            if inspect.isclass(thing) and not issubclass(thing, ChunkOp):
+                for member in public(thing):
+                    value = getattr(thing, member)
+                    yield f"{title}.{member}{signature(value) if callable(value) else ''}"
+
+
+def command_surface(parser, title):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for name, command in action.choices.items():
+                yield from command_surface(command, f"{title} {name}")
+        elif not isinstance(action, argparse._HelpAction):
+            yield f"{title} {' '.join(action.option_strings) or action.metavar}"
+
+
+def variables():
+    code = "".join(read(path) for path in sorted(ROOT.glob("*/src/**/*.py")))
+    limits = [f"FASTIO_MAX_{name.upper()}" for name in fio.limits()]
+    return sorted({*re.findall(r'"(FASTIO_[A-Z_]+)"', code), *limits})
+
+
+def c_surface():
+    text = re.sub(r"/\*.*?\*/", "", read(ROOT / "libfastio/include/fastio.h"), flags=re.DOTALL)
+    text = " ".join(re.sub(r"(?m)^#.*", "", text).split())
+    return re.findall(r"FASTIO_API [^;]*;|typedef struct \w+ \{.*?\}|FASTIO_\w+ = \d+", text)
+
+
+def surface():
+    commands = command_surface(_cli._parser(), "fastio")
+    return [*python_surface(), *commands, *variables(), *c_surface()]
+
+
+def test_the_surface_is_the_pinned_one():
+    pinned, now = set(read(GOLDEN).splitlines()), set(surface())
+    assert {"gone": pinned - now, "new": now - pinned} == {"gone": set(), "new": set()}
+
+
+def test_every_name_option_flag_and_variable_is_in_the_manual():
+    manual = "".join(read(path) for path in (ROOT / "docs").glob("*.md"))
+    code = " ".join(re.findall(r"`([^`]+)`", re.sub(r"(?s)```.*?```", "", manual)))
+    lines = [*python_surface(), *command_surface(_cli._parser(), "fastio"), *variables()]
+    without_defaults = re.sub(r"=(\([^)]*\)|'[^']*'|[^,)]*)", "", "\n".join(lines))
+    words = set(re.findall(r"[\w-]+", without_defaults))
+    assert words - set(re.findall(r"[\w-]+", code)) == set()
+
+
+def test_modules_export_nothing_else():
+    for module in MODULES.values():
+        assert public(module) == sorted(set(module.__all__) - {"__version__"})
+    for package, expected in [(fio, ["fields", "numa"]), (T, [])]:
+        files = Path(package.__file__).parent.glob("[!_]*.py")
+        assert sorted(path.stem for path in files) == expected
+
+
+def test_objects_show_nothing_else(class_folder, tmp_path):
+    assert public(fio.pack(class_folder, tmp_path / "a.fio")) == ["samples", "skipped"]
+    fio.pack(class_folder, tmp_path / "set", shard_size=20)
+    np.save(tmp_path / "a.npy", np.zeros(2))
+    (tmp_path / "a.csv").write_bytes(b"label\n1\n")
+    files = [tmp_path / name for name in ("a.fio", "set", "a.npy", "a.csv")]
+    for given in (class_folder, *files, write_shards(tmp_path), [1, 2]):
+        with fio.open(given) as source, fio.Loader(source, 1) as loader:
+            assert public(source) == ["classes", "close", "fields"]
+            assert public(loader) == public(fio.Loader)
+            assert public(iter(loader)) == []
+    assert public(T.CenterCrop(8)) == ["on", "size"]
+
+
+if __name__ == "__main__":
+    GOLDEN.write_text("\n".join(surface()) + "\n", encoding="utf-8", newline="\n")

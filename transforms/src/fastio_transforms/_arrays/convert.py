@@ -1,0 +1,157 @@
+"""Changing the scale, dtype and layout of values."""
+
+import dataclasses
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import carrier_dtype, choice, dtype_name
+from pyfastio._base.errors import UsageError
+from pyfastio._data.columns import flat, from_flat, shapes_of
+from pyfastio._data.fields import Array, Audio, Field, Float, Image, Int, Mask
+from pyfastio._data.moves import Scale
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+
+from .._on_device.casts import cast, is_bulky, stays_on_host
+from .._shared.settings import On, number, numbers
+
+
+def _max_value(value: Any) -> float:
+    if isinstance(value, bool):
+        raise UsageError(f"max_value must be a number, not {value}; Normalize has no `inplace`")
+    return number("max_value", value)
+
+
+class Normalize(ChunkOp):
+    """`(image / max_value - mean) / std` per channel, in the given dtype and layout.
+
+    `max_value` defaults to the largest value of an integer image's dtype.
+    "channels_last" has the shape of "CHW" and the memory order of "HWC".
+    """
+
+    kinds = (Image,)
+
+    def __init__(
+        self,
+        mean: float | Sequence[float],
+        std: float | Sequence[float],
+        max_value: float | None = None,
+        dtype: Any = "float32",
+        layout: str = "CHW",
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.mean, self.std = numbers("mean", mean), numbers("std", std)
+        self.max_value = None if max_value is None else _max_value(max_value)
+        if 0 in self.std or self.max_value == 0:
+            raise UsageError("std and max_value cannot be zero")
+        self.dtype = choice("dtype", dtype_name(dtype), ("float32", "float16"))
+        layout = "channels_last" if layout == "channels-last" else layout
+        self.layout = choice("layout", layout, ("CHW", "HWC", "channels_last"))
+
+    def _scale(self, name: str, field: Field) -> Scale:
+        assert isinstance(field, Image)
+        if not {len(self.mean), len(self.std)} <= {1, field.channels}:
+            raise UsageError(f"mean and std need 1 or {field.channels} values for {name!r}")
+        max_value = self.max_value
+        if max_value is None:
+            if carrier_dtype(field.dtype).kind not in "iu":
+                raise UsageError(
+                    f"{name!r} is {field.dtype}, whose range is unknown: pass max_value=255 for "
+                    "pixel values, or max_value=1 for values from 0 to 1"
+                )
+            if max(self.mean) > 1:
+                raise UsageError(
+                    f"mean {self.mean} is not on the 0 to 1 scale; divide mean and std by 255, "
+                    "or pass max_value=1 to use them as they are"
+                )
+            max_value = np.iinfo(field.dtype).max
+        std = np.broadcast_to(self.std, field.channels)
+        scale, bias = 1 / (max_value * std), -np.array(self.mean) / std
+        planar = self.layout == "CHW"
+        return Scale(scale.astype(np.float32), bias.astype(np.float32), self.dtype, planar)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._scales = {name: self._scale(name, fields[name]) for name in names}
+        settings: dict[str, Any] = {"dtype": self.dtype, "layout": self.layout}
+        return {**fields, **{name: dataclasses.replace(fields[name], **settings) for name in names}}
+
+    def scales(self) -> Mapping[str, Scale]:
+        return self._scales
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """`chunk.scale` works there too."""
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+        for name in names:
+            chunk.scale(name, self._scales[name])
+
+
+def _cast(values: np.ndarray, dtype: str) -> np.ndarray:
+    result = values.astype(carrier_dtype(dtype))
+    if dtype == "bfloat16":
+        # Keep the top 16 bits, rounding ties to even.
+        missing, bits = np.isnan(result), result.view(np.uint32)
+        bits += 0x7FFF + (bits >> 16 & 1)
+        bits &= 0xFFFF0000
+        result[missing] = np.nan
+    return result
+
+
+class Convert(ChunkOp):
+    """Cast, without scaling, to a numpy or torch dtype or its name.
+
+    It takes images, arrays and audio; labels and masks only if `on` names them. An instance can
+    also be called on an array or a tensor.
+    """
+
+    kinds = (Image, Array, Audio, Mask, Int, Float)
+
+    def __init__(self, dtype: Any, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.dtype = dtype_name(dtype)
+
+    def acts_on(self, field: Field) -> bool:
+        # A label that an earlier Convert named is an Array of no axes.
+        return isinstance(field, Image | Array | Audio) and field.per is None and field._shape != ()
+
+    def _converted(self, field: Any) -> Field:
+        if isinstance(field, Int | Float):
+            return Array(self.dtype, field._shape, per=field.per)
+        converted: Field = dataclasses.replace(field, dtype=self.dtype)
+        return converted
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._bulky = [name for name in names if is_bulky(fields[name])]
+        return {**fields, **{name: self._converted(fields[name]) for name in names}}
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+        for name in names:
+            column = chunk.arrays(name)
+            chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """What a device would cast wrongly is cast on the host."""
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return self._bulky
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+        for name in names:
+            if stays_on_host(chunk, name):
+                self.apply(chunk, [name], parameters)
+            else:
+                chunk.columns[name] = cast(chunk.device, chunk.tensors(name), self.dtype)
+
+    def __call__(self, value: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(value, torch.Tensor):
+            return value.to(getattr(torch, self.dtype))
+        if self.dtype == "bfloat16":
+            raise UsageError("numpy has no bfloat16; pass a tensor")
+        return _cast(np.asarray(value), self.dtype)

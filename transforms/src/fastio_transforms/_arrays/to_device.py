@@ -1,0 +1,40 @@
+"""The marker between the host's operations and the device's."""
+
+from collections.abc import Mapping, Sequence
+
+from pyfastio._base.errors import UsageError
+from pyfastio._data.fields import Field
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.steps import LEAD_UP
+
+
+class ToDevice(ChunkOp):
+    """The operations after this one run on the loader's `device`, on whole batches.
+
+    It takes no arguments. Random draws are the same on either side of it, so moving it changes
+    only the arithmetic. If it comes first and the device is a CUDA GPU, JPEGs are decoded there.
+
+    Example:
+        pipeline = [T.ToDevice(), T.RandomResizedCrop(224), T.Normalize(mean, std)]
+        loader = fio.Loader("train.fio", 256, pipeline=pipeline, device="cuda")
+    """
+
+    marks_device = True
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        return ()
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        raise UsageError("the batch is on the device already; keep only one T.ToDevice()")
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        if len(LEAD_UP.get()) > 1:
+            raise UsageError("it cannot be inside another operation; put it in the pipeline itself")
+        return fields
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+        """The loader splits the pipeline here, so there is nothing left to do."""

@@ -1,0 +1,1 @@
+"""Operations on sounds and their features."""

@@ -1,0 +1,123 @@
+"""What the speech operations share: a column as clips of `(time, width)` floats."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfastio._base.arguments import carrier_dtype, integer
+from pyfastio._base.errors import BlameField, UsageError
+from pyfastio._data.columns import Arrays, Column, flat, from_flat, shapes_of, starts_of
+from pyfastio._data.fields import Field
+from pyfastio._device.columns import Tensors
+from pyfastio._device.devices import Device
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio._system.buffers import scratch
+
+from .._on_device.casts import refuse_long_doubles
+
+FLOAT = np.dtype(np.float32)
+
+
+def extent(name: str, value: int, minimum: int) -> int:
+    """A number of samples or frames, small enough that no size made from it wraps round."""
+    if (checked := integer(name, value, minimum)) >= 1 << 31:
+        raise UsageError(f"{name} must be below 2**31, not {checked}")
+    return checked
+
+
+class Clips(NamedTuple):
+    data: np.ndarray  # float32, back to back; other columns may share it
+    shapes: np.ndarray
+
+    @classmethod
+    def of(cls, column: Arrays) -> "Clips":
+        return cls(np.require(flat(column), FLOAT, ("C", "W")), shapes_of(column))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ascontiguousarray(self.shapes[:, 0])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        sizes: np.ndarray = self.shapes.prod(axis=1)
+        return sizes
+
+    @property
+    def table(self) -> np.ndarray:
+        """For kernels: each clip's start, length and width."""
+        widths = self.shapes[:, 1:].prod(axis=1)
+        return np.stack([starts_of(self.sizes), self.lengths, widths], axis=1)
+
+    @property
+    def column(self) -> Arrays:
+        return from_flat(self.data, self.shapes)
+
+    def blank(self, lengths: np.ndarray | None = None, widths: Any = None) -> "Clips":
+        """Room for a result, of the same shapes where no others are given."""
+        shapes = self.shapes.copy()
+        if lengths is not None:
+            shapes[:, 0] = lengths
+        if widths is not None:
+            shapes[:, 1] = widths
+        return Clips(scratch(int(shapes.prod(axis=1).sum()), FLOAT), shapes)
+
+
+class SoundOp(ChunkOp):
+    """Takes floats of any width, and gives float32."""
+
+    def _declare(self, name: str, field: Any) -> Field:
+        """What one field becomes."""
+        assert isinstance(field, Field)
+        return field
+
+    def _apply(self, clips: Clips, field: Any, parameters: Any) -> Clips:
+        raise NotImplementedError
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        outputs = dict(fields)
+        for name in names:
+            field: Any = fields[name]
+            if carrier_dtype(field.dtype).kind != "f":
+                raise UsageError(f"{name!r} is {field.dtype}; declare it as float32")
+            if field.per is not None:
+                raise UsageError(f"{name!r} has an entry for each box, not for each moment")
+            outputs[name] = self._declare(name, dataclasses.replace(field, dtype="float32"))
+        return outputs
+
+    def _column(self, chunk: Chunk, name: str, parameters: Any) -> Column:
+        return self._apply(Clips.of(chunk.arrays(name)), chunk.fields[name], parameters).column
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        for name in names:
+            with BlameField(name):
+                chunk.columns[name] = self._column(chunk, name, parameters)
+
+
+class PortableSoundOp(SoundOp):
+    """One that a device can run too, as the shapes of its results follow from shapes alone."""
+
+    def _on_device(self, device: Device, clips: Tensors, field: Any, parameters: Any) -> Tensors:
+        """`clips` are contiguous float32."""
+        raise NotImplementedError
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        refuse_long_doubles(fields, names)
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return names
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        for name in names:
+            tensors, field = chunk.tensors(name), chunk.fields[name]
+            clips = Tensors(tensors.flat().float().contiguous(), tensors.shapes)
+            chunk.columns[name] = self._on_device(chunk.device, clips, field, parameters)
+
+
+def known_rate(name: str, field: Any) -> int:
+    if field.sample_rate is None:
+        raise UsageError(f"the sample rate of {name!r} is unknown; declare Audio(sample_rate=...)")
+    return int(field.sample_rate)

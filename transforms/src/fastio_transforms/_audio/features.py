@@ -1,0 +1,211 @@
+"""Operations on `(frames, features)`. Arguments and defaults are DALI's, where it has them."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.columns import starts_of
+from pyfastio._data.fields import Array, Audio, Features, Field
+from pyfastio._device.columns import Tensors
+from pyfastio._device.devices import Device
+from pyfastio._pipeline.chunk import Chunk
+
+from .._on_device import features
+from .._shared.settings import On, number
+from .base import Clips, PortableSoundOp, extent
+
+
+def _not_negative(name: str, value: float) -> float:
+    if (checked := number(name, value)) < 0:
+        raise UsageError(f"{name} cannot be negative: {value!r}")
+    return checked
+
+
+def _positive(name: str, value: float) -> float:
+    if (checked := number(name, value)) <= 0:
+        raise UsageError(f"{name} must be positive, not {value!r}")
+    return checked
+
+
+class FeatureOp(PortableSoundOp):
+    """Takes what Spectrogram makes, and any array of two axes that `on` names."""
+
+    kinds = (Array,)
+
+    def acts_on(self, field: Field) -> bool:
+        return isinstance(field, Features)
+
+    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        if not self.on and not any(map(self.acts_on, fields.values())):
+            sound = any(isinstance(field, Audio) for field in fields.values())
+            cure = "put T.Spectrogram before it" if sound else "name an array with on="
+            raise UsageError(f"there are no features to act on; {cure}")
+        return super().select(fields)
+
+    def _declare(self, name: str, field: Array) -> Field:
+        if len(field.shape or ()) != 2:
+            raise UsageError(f"{name!r} has shape {field.shape}, not (frames, features)")
+        return field
+
+
+class ToDecibels(FeatureOp):
+    """`multiplier * log10((x + epsilon) / reference)`, and at least `cutoff_db`.
+
+    Without `reference`, it is the largest value in the clip.
+    """
+
+    def __init__(
+        self,
+        *,
+        multiplier: float = 10,
+        reference: float | None = None,
+        cutoff_db: float = -200,
+        epsilon: float = 0,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.multiplier = _positive("multiplier", multiplier)
+        self.reference = None if reference is None else _positive("reference", reference)
+        self.cutoff_db = number("cutoff_db", cutoff_db)
+        self.epsilon = _not_negative("epsilon", epsilon)
+
+    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+        out = clips.blank()
+        values = np.add(clips.data, np.float32(self.epsilon), out=out.data)
+        # numpy's maximum is slow beside its other passes, so it runs only if it has work.
+        if values.min(initial=0) < 0:
+            np.maximum(values, 0, out=values)
+        with np.errstate(divide="ignore"):
+            np.log(values, out=values)
+        if self.reference is None and len(values):
+            sizes = clips.sizes[clips.sizes > 0]
+            peaks = np.maximum.reduceat(values, starts_of(sizes))
+            values -= np.nan_to_num(peaks, neginf=0).repeat(sizes)
+        elif self.reference and self.reference != 1:
+            values -= np.float32(math.log(self.reference))
+        values *= np.float32(self.multiplier / math.log(10))
+        if values.min(initial=np.inf) < self.cutoff_db:
+            np.maximum(values, np.float32(self.cutoff_db), out=values)
+        return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        settings = self.multiplier, self.reference, self.cutoff_db, self.epsilon
+        return features.decibels(device, clips, *settings)
+
+
+class SpliceFrames(FeatureOp):
+    """Join each frame with the `stack - 1` after it, and keep every `subsample`-th of those."""
+
+    def __init__(self, stack: int, subsample: int = 1, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.stack = extent("stack", stack, 1)
+        self.subsample = extent("subsample", subsample, 1)
+
+    def _declare(self, name: str, field: Array) -> Field:
+        super()._declare(name, field)
+        assert field.shape is not None
+        frames, width = field.shape
+        shape = frames and -(-frames // self.subsample), width and width * self.stack
+        spliced = dataclasses.replace(field, shape=shape)
+        return dataclasses.replace(spliced, nfft=None) if isinstance(spliced, Features) else spliced
+
+    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+        from .._kernels.speech import splice
+
+        if self.stack == self.subsample == 1:
+            return clips
+        out = clips.blank(-(-clips.lengths // self.subsample), clips.shapes[:, 1] * self.stack)
+        splice(clips.data, clips.table, self.subsample, out.data, out.table)
+        return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        if self.stack == self.subsample == 1:
+            return clips
+        return features.splice(device, clips, self.stack, self.subsample)
+
+
+class NormalizeFeatures(FeatureOp):
+    """`(x - mean) / sqrt(variance + epsilon)` within a clip: for each feature, or over all.
+
+    The variance divides by the count less `ddof`. What does not vary becomes 0.
+    """
+
+    def __init__(
+        self, *, per_feature: bool = True, ddof: int = 0, epsilon: float = 0, on: On = None
+    ) -> None:
+        super().__init__(on=on)
+        self.per_feature = bool(per_feature)
+        self.ddof = integer("ddof", ddof, 0)
+        self.epsilon = _not_negative("epsilon", epsilon)
+
+    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+        from .._kernels.speech import standardise
+
+        out, work = clips.blank(), np.empty((2, clips.shapes[:, 1].max()))
+        settings = self.per_feature, self.ddof, self.epsilon
+        standardise(clips.data, clips.table, *settings, work[0], work[1], out.data)
+        return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+        return features.standardise(device, clips, self.per_feature, self.ddof, self.epsilon)
+
+
+class SpecAugment(FeatureOp):
+    """Set random bands of features and stretches of frames to `fill`.
+
+    A mask's size is uniform from 0 to its `_width`; in time, at most `time_fraction` of a clip.
+    """
+
+    def __init__(
+        self,
+        *,
+        freq_masks: int = 2,
+        freq_width: int = 27,
+        time_masks: int = 2,
+        time_width: int = 100,
+        time_fraction: float = 1.0,
+        fill: float = 0,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.freq_masks = integer("freq_masks", freq_masks, 0)
+        self.freq_width = integer("freq_width", freq_width, 0)
+        self.time_masks = integer("time_masks", time_masks, 0)
+        self.time_width = integer("time_width", time_width, 0)
+        self.time_fraction = _not_negative("time_fraction", time_fraction)
+        if self.time_fraction > 1:
+            raise UsageError(f"time_fraction must be from 0 to 1, not {time_fraction!r}")
+        self.fill = number("fill", fill)
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+        """`(mask, axis, size or place, row)`, so that more masks on one axis leave the other's."""
+        count = max(self.time_masks, self.freq_masks)
+        return draws.uniforms(0, 4 * count).reshape(count, 2, 2, len(chunk))
+
+    def _masks(self, shapes: np.ndarray, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each starts, and its size, as `(mask, axis, row)`."""
+        extents = shapes.T
+        widest = np.minimum(extents, [[self.time_width], [self.freq_width]])
+        widest[0] = np.minimum(widest[0], extents[0] * self.time_fraction)
+        sizes = (parameters[:, :, 0] * (widest + 1)).astype(np.int64)
+        sizes[self.time_masks :, 0] = sizes[self.freq_masks :, 1] = 0
+        firsts = (parameters[:, :, 1] * (extents - sizes + 1)).astype(np.int64)
+        return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
+
+    def _apply(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
+        from .._kernels.speech import mask
+
+        out = clips.blank()
+        out.data[:] = clips.data
+        mask(out.data, out.table, *self._masks(clips.shapes, parameters), np.float32(self.fill))
+        return out
+
+    def _on_device(
+        self, device: Device, clips: Tensors, field: Array, parameters: np.ndarray
+    ) -> Tensors:
+        return features.mask(device, clips, *self._masks(clips.shapes, parameters), self.fill)

@@ -1,0 +1,167 @@
+"""From sound to `(frames, bins)`, and on to mel bands. Arguments and defaults are DALI's."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import choice, integer
+from pyfastio._base.errors import UsageError
+from pyfastio._data.columns import Column
+from pyfastio._data.fields import Array, Audio, Features, Field
+from pyfastio._device.columns import Tensors
+from pyfastio._device.devices import Device
+from pyfastio._media.audio.spectra import Filters, Framing, Spectra
+from pyfastio._pipeline.chunk import Chunk
+
+from .._on_device import spectra
+from .._shared.settings import On, number, numbers
+from .base import Clips, PortableSoundOp, extent, known_rate
+from .features import FeatureOp
+from .waveforms import WaveOp
+
+_LOG_STEP = np.log(6.4) / 27  # of Slaney's scale, which is linear up to 1000 Hz: mel 15
+
+
+class Spectrogram(WaveOp, PortableSoundOp):
+    """The `power` of the magnitude of each windowed frame's Fourier transform.
+
+    `window_fn` holds the window's weights, such as `np.hanning(window_length)`.
+    """
+
+    def __init__(
+        self,
+        window_length: int = 512,
+        window_step: int = 256,
+        *,
+        nfft: int | None = None,
+        window_fn: Any = None,
+        power: int = 2,
+        center_windows: bool = True,
+        reflect_padding: bool = True,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.window_length = extent("window_length", window_length, 1)
+        self.window_step = extent("window_step", window_step, 1)
+        self.nfft = None if nfft is None else integer("nfft", nfft)
+        if isinstance(window_fn, str) or callable(window_fn):
+            raise UsageError(
+                f"window_fn holds the weights, as in window_fn=np.hanning({self.window_length})"
+            )
+        self.window_fn = None if window_fn is None else np.array(numbers("window_fn", window_fn))
+        self.power = choice("power", power, (1, 2))
+        self.center_windows, self.reflect_padding = bool(center_windows), bool(reflect_padding)
+        self._make_framing()
+
+    def _make_framing(self) -> Framing:
+        length, window = self.window_length, self.window_fn
+        if window is None:
+            window = (1 - np.cos(2 * np.pi * (np.arange(length) + 0.5) / length)) / 2
+        if len(window) != length:
+            raise UsageError(f"window_fn has {len(window)} weights, but window_length is {length}")
+        nfft = extent("nfft", length if self.nfft is None else self.nfft, length)
+        edges = self.center_windows, self.reflect_padding
+        return Framing(np.array(window, np.float32), self.window_step, nfft, *edges, self.power)
+
+    def _declare(self, name: str, field: Audio) -> Field:
+        if field.channels != 1:
+            raise UsageError(
+                f"{name!r} has {field.channels} channels; mix them with fio.AudioFolder(root, "
+                "channels=1), or declare Audio(remix=True)"
+            )
+        self._framing = self._make_framing()
+        nfft = self._framing.nfft
+        return Features("float32", (None, nfft // 2 + 1), sample_rate=field.sample_rate, nfft=nfft)
+
+    def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
+        clips = Clips.of(chunk.arrays(name))
+        return Spectra(clips.data, clips.lengths, self._framing)
+
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        return spectra.spectrogram(device, clips, self._framing)
+
+
+def _mel_points(low: float, high: float, count: int, formula: str) -> np.ndarray:
+    """Frequencies that are evenly spaced in mels."""
+    ends = np.array([low, high])
+    if formula == "htk":
+        first, last = np.log1p(ends / 700)
+        return np.asarray(700 * np.expm1(np.linspace(first, last, count)))
+    first, last = np.minimum(ends, 1000) * 3 / 200 + np.log(ends.clip(1000) / 1000) / _LOG_STEP
+    mels = np.linspace(first, last, count)
+    return np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * _LOG_STEP))
+
+
+class MelFilterBank(FeatureOp):
+    """Sum a spectrogram's bins under `nfilter` triangles, evenly spaced in mels.
+
+    `freq_high` defaults to half the sample rate. `normalize` gives the triangles equal areas.
+    """
+
+    def __init__(
+        self,
+        nfilter: int = 128,
+        *,
+        freq_low: float = 0,
+        freq_high: float | None = None,
+        normalize: bool = True,
+        mel_formula: str = "slaney",
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.nfilter = integer("nfilter", nfilter, 1)
+        self.freq_low = number("freq_low", freq_low)
+        self.freq_high = None if freq_high is None else number("freq_high", freq_high)
+        self.normalize = bool(normalize)
+        self.mel_formula = choice("mel_formula", mel_formula, ("slaney", "htk"))
+
+    def _weights(self, rate: int, nfft: int) -> np.ndarray:
+        low, high = self.freq_low, self.freq_high or rate / 2
+        if not 0 <= low < high <= rate / 2:
+            raise UsageError(
+                f"freq_low and freq_high must rise within 0 to {rate / 2:g} Hz, half the sample "
+                f"rate, not from {low:g} to {high:g}"
+            )
+        points = _mel_points(low, high, self.nfilter + 2, self.mel_formula)[:, None]
+        left, peak, right = points[:-2], points[1:-1], points[2:]
+        bins = np.arange(nfft // 2 + 1) * rate / nfft
+        weights = np.minimum((bins - left) / (peak - left), (right - bins) / (right - peak))
+        weights = weights.clip(0).round(12)  # a bin on a triangle's corner is outside it
+        if empty := int((~weights.any(axis=1)).sum()):
+            warnings.warn(
+                f"{empty} of MelFilterBank's {self.nfilter} filters lie between two bins and "
+                f"always give 0; lower nfilter, or raise nfft from {nfft}",
+                stacklevel=2,
+            )
+        return np.asarray(weights * 2 / (right - left) if self.normalize else weights)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._filters: dict[tuple[int | None, int | None], Filters] = {}
+        return super().declare(fields, names)
+
+    def _declare(self, name: str, field: Array) -> Field:
+        nfft = field.nfft if isinstance(field, Features) else None
+        if nfft is None or field.shape != (None, nfft // 2 + 1):
+            raise UsageError(f"{name!r} does not hold the bins that T.Spectrogram gives")
+        rate = known_rate(name, field)
+        self._filters[rate, nfft] = Filters(self._weights(rate, nfft))
+        return Features("float32", (None, self.nfilter), sample_rate=rate)
+
+    def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
+        column, field = chunk.columns[name], chunk.fields[name]
+        assert isinstance(field, Features)
+        filters = self._filters[field.sample_rate, field.nfft]
+        if isinstance(column, Spectra):
+            return dataclasses.replace(column, filters=filters)
+        clips = Clips.of(chunk.arrays(name))
+        out = clips.blank(widths=self.nfilter)
+        filters.write(clips.data, out.data)
+        return out.column
+
+    def _on_device(
+        self, device: Device, clips: Tensors, field: Features, parameters: None
+    ) -> Tensors:
+        return spectra.filtered(device, clips, self._filters[field.sample_rate, field.nfft])

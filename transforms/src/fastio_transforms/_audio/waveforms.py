@@ -1,0 +1,161 @@
+"""Operations from sound to sound. Their arguments and defaults are DALI's."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyfastio._base.arguments import choice, integer
+from pyfastio._base.errors import UsageError, map_rows
+from pyfastio._base.random import Draws
+from pyfastio._data.fields import Audio, Field
+from pyfastio._device.columns import Tensors
+from pyfastio._device.devices import Device
+from pyfastio._media.audio.stretch import stretch
+from pyfastio._pipeline.chunk import Chunk
+
+from .._on_device import waveforms
+from .._shared.settings import On, between, interval, number, numbers
+from .base import Clips, PortableSoundOp, SoundOp, extent, known_rate
+
+_BORDERS = ("zero", "clamp", "reflect")
+
+
+class WaveOp(SoundOp):
+    kinds = (Audio,)
+
+
+class Resample(WaveOp):
+    """Convert to `sample_rate`, with soxr's high-quality filter."""
+
+    def __init__(self, sample_rate: int, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.sample_rate = integer("sample_rate", sample_rate, 1)
+
+    def _declare(self, name: str, field: Audio) -> Field:
+        known_rate(name, field)
+        return dataclasses.replace(field, sample_rate=self.sample_rate)
+
+    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+        from pyfastio._media.audio.decode import resample
+
+        assert (rate := field.sample_rate) is not None
+        if rate == self.sample_rate:
+            return clips
+        results = map_rows(lambda clip: resample(clip, rate, self.sample_rate), clips.column)
+        out = clips.blank(np.array([len(result) for result in results]))
+        np.concatenate([result.reshape(-1) for result in results], out=out.data)
+        return out
+
+
+class SpeedPerturb(WaveOp):
+    """Play a clip `speed` times as fast, which changes its length and its pitch.
+
+    `speed` is `(low, high)` to draw from, or one number. `quality` is from 0 to 100.
+    """
+
+    def __init__(
+        self, speed: float | Sequence[float] = (0.85, 1.15), *, quality: float = 50, on: On = None
+    ) -> None:
+        super().__init__(on=on)
+        ends = numbers("speed", speed)
+        self.speed = interval("speed", ends * 2 if len(ends) == 1 else ends)
+        if not 0.01 <= self.speed[0] <= self.speed[1] <= 100:
+            raise UsageError(f"speed must be from 0.01 to 100, where 1 changes nothing: {speed!r}")
+        self.quality = number("quality", quality)
+        if not 0 <= self.quality <= 100:
+            raise UsageError(f"quality must be from 0 to 100, not {quality!r}")
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+        """By how much each clip grows, rounded as DALI rounds it."""
+        scales: np.ndarray = 1 / between(draws.uniform(0), self.speed)
+        return scales.astype(np.float32).astype(np.float64)
+
+    def _apply(self, clips: Clips, field: Audio, parameters: np.ndarray) -> Clips:
+        out = clips.blank(np.ceil(clips.lengths * parameters))
+        settings = field.channels, parameters, self.quality
+        stretch(clips.data, clips.lengths, *settings, out.data, out.lengths)
+        return out
+
+
+def _excerpts(clips: Clips, firsts: np.ndarray, lengths: np.ndarray) -> Clips:
+    from .._kernels.speech import excerpt
+
+    out = clips.blank(lengths)
+    excerpt(clips.data, clips.table, firsts, out.data, out.table)
+    return out
+
+
+class TrimSilence(WaveOp):
+    """Cut off the start and the end, while the power over `window_length` is below `cutoff_db`.
+
+    The cutoff is relative to `reference_power`, or else to the clip's loudest window.
+    """
+
+    def __init__(
+        self,
+        cutoff_db: float = -60,
+        *,
+        window_length: int = 2048,
+        reference_power: float | None = None,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.cutoff_db = number("cutoff_db", cutoff_db)
+        self.window_length = extent("window_length", window_length, 1)
+        self.reference_power = None
+        if reference_power is not None:
+            self.reference_power = number("reference_power", reference_power)
+            if self.reference_power <= 0:
+                raise UsageError(f"reference_power must be positive, not {reference_power!r}")
+        elif self.cutoff_db > 0:
+            raise UsageError(
+                f"cutoff_db={cutoff_db} would leave nothing; did you mean -{cutoff_db}?"
+            )
+
+    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+        from .._kernels.speech import find_sound
+
+        firsts, lengths = np.zeros((2, len(clips.shapes)), np.int64)
+        levels = 10.0 ** (self.cutoff_db / 10), self.reference_power or 0.0
+        find_sound(clips.data, clips.table, self.window_length, *levels, firsts, lengths)
+        return _excerpts(clips, firsts, lengths)
+
+
+class ReflectPad(WaveOp, PortableSoundOp):
+    """Add `padding` samples at each end, mirrored without repeating the edge."""
+
+    def __init__(self, padding: int, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.padding = extent("padding", padding, 0)
+
+    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+        if not self.padding:
+            return clips
+        lengths = np.where(clips.lengths > 0, clips.lengths + 2 * self.padding, 0)
+        return _excerpts(clips, np.full(len(lengths), -self.padding, np.int64), lengths)
+
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        return waveforms.reflect_pad(device, clips, self.padding) if self.padding else clips
+
+
+class Preemphasis(WaveOp, PortableSoundOp):
+    """`x[t] - preemph_coeff * x[t - 1]`. By `border`, `x[-1]` is `x[0]`, 0 or `x[1]`."""
+
+    def __init__(
+        self, preemph_coeff: float = 0.97, *, border: str = "clamp", on: On = None
+    ) -> None:
+        super().__init__(on=on)
+        self.preemph_coeff = number("preemph_coeff", preemph_coeff)
+        self.border = choice("border", border, _BORDERS)
+
+    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+        from .._kernels.speech import emphasise
+
+        out, before_first = clips.blank(), _BORDERS.index(self.border) - 1
+        emphasise(clips.data, clips.table, np.float32(self.preemph_coeff), before_first, out.data)
+        return out
+
+    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+        before_first = _BORDERS.index(self.border) - 1
+        return waveforms.emphasise(device, clips, self.preemph_coeff, before_first)

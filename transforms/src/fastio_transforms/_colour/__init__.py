@@ -1,0 +1,1 @@
+"""Operations that change the values of pixels."""

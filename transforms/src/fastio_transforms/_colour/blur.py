@@ -1,0 +1,65 @@
+"""Blurring."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.fields import Image
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+
+from .._shared.settings import On, as_list, between, fixed_or_interval
+from .._shared.sheets import arithmetic, interleaved_channels, read_only, redraw
+
+
+def _kernel_size(value: int | Sequence[int]) -> tuple[int, int]:
+    sides = [integer("kernel_size", side, 1) for side in as_list(value)]
+    if len(sides) not in (1, 2) or not all(side % 2 for side in sides):
+        raise UsageError(f"kernel_size must be an odd number, or two for (x, y), not {value!r}")
+    return sides[0], sides[-1]
+
+
+def _sigma_range(value: float | Sequence[float]) -> tuple[float, float]:
+    low, high = fixed_or_interval("sigma", value)
+    if low <= 0:
+        raise UsageError(f"sigma must be positive, not {value!r}")
+    return low, high
+
+
+class GaussianBlur(ChunkOp):
+    """Blur with a random `sigma`, mirroring the image at its edges."""
+
+    kinds = (Image,)
+
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int],
+        sigma: float | Sequence[float] = (0.1, 2.0),
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.kernel_size, self.sigma = _kernel_size(kernel_size), _sigma_range(sigma)
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+        return np.asarray(between(draws.uniform(0), _sigma_range(self.sigma)))
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+        for name in names:
+            self._blur(chunk, name, parameters)
+
+    def _blur(self, chunk: Chunk, name: str, sigmas: np.ndarray) -> None:
+        from .._kernels.blending import blur
+
+        channels = interleaved_channels(chunk.fields[name])
+        reach_x, reach_y = (side // 2 for side in _kernel_size(self.kernel_size))
+
+        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, _: np.ndarray) -> None:
+            with arithmetic(out) as (result, rounding):
+                pixels = read_only(source.astype(result.dtype, copy=False))
+                blur(pixels, sheets, result, channels, sigmas, reach_x, reach_y, rounding)
+
+        redraw(chunk, name, chunk.sizes(name), draw)

@@ -1,0 +1,145 @@
+"""Covering a rectangle of an image."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws, hashed
+from pyfastio._data.fields import Field, Image
+from pyfastio._data.moves import Sizes
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+
+from .._on_device.covering import covered
+from .._shared.fills import fill_table
+from .._shared.settings import On, between, interval, probability
+from .._shared.sheets import edit
+
+_ATTEMPTS = 10
+
+
+def _placed(uniform: np.ndarray, height: Any, width: Any, sizes: Sizes) -> np.ndarray:
+    """Top, left, height and width for each row, anywhere that fits."""
+    top, left = uniform[0] * (sizes.height - height + 1), uniform[1] * (sizes.width - width + 1)
+    return np.stack([top, left, height, width], axis=1).astype(np.int64)
+
+
+def _noise(keys: np.ndarray, counts: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    from .._kernels.blending import normal_noise
+
+    values = np.empty(counts.sum(), np.float32)
+    # Hashed again, so that the noise repeats none of the numbers that placed it.
+    normal_noise(hashed(keys, np.zeros(1, np.uint64)), counts, values)
+    return values.astype(dtype, copy=False)
+
+
+class _Covering(ChunkOp):
+    kinds = (Image,)
+    _fills: Mapping[str, np.ndarray]
+    _noisy = False
+
+    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
+        raise NotImplementedError
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
+        return {name: self._rectangles(chunk.sizes(name), draws) for name in names}, draws.keys
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        rectangles, keys = parameters
+        for name in names:
+            self._cover(chunk, name, rectangles[name], keys)
+
+    def _patches(self, name: str, rectangles: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The values inside all the rectangles, back to back, or none if they get the fill."""
+        fills = self._fills[name]
+        if not self._noisy:
+            return np.empty(0, fills.dtype)
+        return _noise(keys, rectangles[:, 2] * rectangles[:, 3] * fills.size, fills.dtype)
+
+    def _cover(self, chunk: Chunk, name: str, rectangles: np.ndarray, keys: np.ndarray) -> None:
+        from .._kernels.copying import paint
+
+        patches = self._patches(name, rectangles, keys)
+        settings = self._fills[name].view(np.uint8), rectangles, patches.view(np.uint8)
+        edit(chunk, name, lambda data, sheets: paint(data.view(np.uint8), sheets, *settings))
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """A device takes every image that the host does."""
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        rectangles, keys = parameters
+        for name in names:
+            own, fills = rectangles[name], self._fills[name]
+            patches = self._patches(name, own, keys)
+            chunk.columns[name] = covered(chunk.sheets(name), own, fills, patches)
+
+
+class RandomErasing(_Covering):
+    """With probability `p`, set a rectangle of random area and shape to `value`.
+
+    `value="random"` is standard normal noise, for after Normalize. `inplace` changes nothing.
+    """
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        scale: Sequence[float] = (0.02, 0.33),
+        ratio: Sequence[float] = (0.3, 3.3),
+        value: float | Sequence[float] | str = 0.0,
+        inplace: bool = False,
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.p = probability(p)
+        self.scale, self.ratio = interval("scale", scale), interval("ratio", ratio)
+        if self.scale[0] < 0 or self.scale[1] > 1 or self.ratio[0] <= 0:
+            raise UsageError(
+                f"scale must be between 0 and 1 and ratio positive, not {scale} and {ratio}"
+            )
+        if isinstance(value, str) and value != "random":
+            raise UsageError(f"value must be 'random', a number or one per channel, not {value!r}")
+        self.value = value
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._noisy = isinstance(self.value, str)
+        value = 0 if self._noisy else self.value
+        self._fills = {name: fill_table(value, name, fields[name], "value") for name in names}
+        for name, fills in self._fills.items():
+            if self._noisy and fills.dtype.kind != "f":
+                raise UsageError(
+                    f"value='random' is normal noise, which {name!r} cannot hold as "
+                    f"{fills.dtype}; put this after Normalize"
+                )
+        return fields
+
+    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
+        uniform = draws.uniforms(0, 3 + 2 * _ATTEMPTS)
+        area = between(uniform[3::2], self.scale) * (sizes.height * sizes.width)
+        ratio = np.exp(between(uniform[4::2], np.log(self.ratio)))
+        heights, widths = np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
+        fits = (heights < sizes.height) & (widths < sizes.width)
+        chosen = fits.argmax(axis=0), np.arange(len(sizes.height))
+        erased = fits[chosen] & (uniform[2] < self.p)
+        return _placed(uniform, heights[chosen] * erased, widths[chosen] * erased, sizes)
+
+
+class Cutout(_Covering):
+    """Fill one square of side `crop_size`, which lies wholly inside the image."""
+
+    def __init__(self, crop_size: int, fill: float | Sequence[float] = 0, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.crop_size = integer("crop_size", crop_size, 0)
+        self.fill = fill
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._fills = {name: fill_table(self.fill, name, fields[name]) for name in names}
+        return fields
+
+    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
+        height, width = np.minimum(sizes, integer("crop_size", self.crop_size, 0))
+        return _placed(draws.uniforms(0, 2), height, width, sizes)

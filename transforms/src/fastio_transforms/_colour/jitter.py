@@ -1,0 +1,147 @@
+"""Random changes of colour."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.fields import Field, Image
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+
+from .._kernels import adjustments as adjust
+from .._shared.settings import On, as_list, between, either_side, number, probability
+from .._shared.sheets import edit
+
+
+class Adjustments(NamedTuple):
+    """What to do to each row, in order. Both are (rows, steps)."""
+
+    codes: np.ndarray
+    values: np.ndarray
+
+
+def white_level(name: str, field: Field) -> int:
+    """Raises UsageError for an image whose colours cannot be adjusted."""
+    assert isinstance(field, Image)
+    if field.dtype not in ("uint8", "uint16") or field.layout == "CHW":
+        raise UsageError(
+            f"{name!r} is {field.dtype} {field.layout}, but colours are adjusted in uint8 or "
+            "uint16 HWC images; put this before Normalize and Convert"
+        )
+    return int(np.iinfo(field.dtype).max)
+
+
+def recolour(chunk: Chunk, name: str, adjustments: Adjustments) -> None:
+    from .._kernels import colour
+
+    field = chunk.fields[name]
+    assert isinstance(field, Image)
+    codes = np.ascontiguousarray(adjustments.codes, np.int64)
+    values = np.ascontiguousarray(adjustments.values, np.float64)
+    settings = field.channels, codes, values, float(white_level(name, field))
+    edit(chunk, name, lambda data, sheets: colour.recolour(data, sheets, *settings))
+
+
+class _ColourOp(ChunkOp):
+    kinds = (Image,)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        for name in names:
+            white_level(name, fields[name])
+        return fields
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Adjustments) -> None:
+        for name in names:
+            recolour(chunk, name, parameters)
+
+
+def _sometimes(code: int, value: float, p: float, draws: Draws) -> Adjustments:
+    codes = np.where(draws.uniform(0) < p, code, adjust.NONE)[:, None]
+    return Adjustments(codes, np.full(codes.shape, value))
+
+
+def _jitter_range(name: str, value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    centre, least, most = (0.0, -0.5, 0.5) if name == "hue" else (1.0, 0.0, np.inf)
+    low, high = either_side(name, value, centre)
+    if name != "hue" and len(as_list(value)) == 1:
+        low = max(low, 0.0)
+    if low < least or high > most:
+        raise UsageError(f"{name} must stay between {least} and {most}, not {value!r}")
+    return None if low == high == centre else (low, high)
+
+
+class ColorJitter(_ColourOp):
+    """Change brightness, contrast, saturation and hue by random amounts, in a random order."""
+
+    _CODES = {
+        "brightness": adjust.BRIGHTNESS,
+        "contrast": adjust.CONTRAST,
+        "saturation": adjust.SATURATION,
+        "hue": adjust.HUE,
+    }
+
+    def __init__(
+        self,
+        brightness: float | Sequence[float] | None = None,
+        contrast: float | Sequence[float] | None = None,
+        saturation: float | Sequence[float] | None = None,
+        hue: float | Sequence[float] | None = None,
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.brightness = _jitter_range("brightness", brightness)
+        self.contrast = _jitter_range("contrast", contrast)
+        self.saturation = _jitter_range("saturation", saturation)
+        self.hue = _jitter_range("hue", hue)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        ranges = [_jitter_range(name, getattr(self, name)) for name in self._CODES]
+        self._codes = np.where(
+            [bool(ends) for ends in ranges], [*self._CODES.values()], adjust.NONE
+        )
+        self._ends = np.array([ends or (0, 0) for ends in ranges]).T
+        return super().declare(fields, names)
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+        uniform = draws.uniforms(0, 8).T
+        order = uniform[:, 4:].argsort(axis=1)
+        values = between(uniform[:, :4], self._ends)
+        return Adjustments(self._codes[order], np.take_along_axis(values, order, axis=1))
+
+
+class RandomGrayscale(_ColourOp):
+    """With probability `p`, turn to grey, keeping the number of channels."""
+
+    def __init__(self, p: float = 0.1, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.p = probability(p)
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+        return _sometimes(adjust.GREY, 0, self.p, draws)
+
+
+class RandomSolarize(_ColourOp):
+    """With probability `p`, invert every value from `threshold` up."""
+
+    def __init__(self, threshold: float, p: float = 0.5, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.threshold = number("threshold", threshold)
+        self.p = probability(p)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        for name in names:
+            white = white_level(name, fields[name])
+            if not 0 <= self.threshold <= white or 0 < self.threshold < 1:
+                raise UsageError(
+                    f"threshold={self.threshold} must be a level of {name!r}, from 0 to {white}"
+                )
+        return fields
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+        return _sometimes(adjust.SOLARIZE, self.threshold, self.p, draws)

@@ -1,0 +1,197 @@
+"""DALI's colour operations, each of which is a matrix for every sample."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import choice, dtype_name
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.columns import Arrays, Deferred, flat, shapes_of
+from pyfastio._data.fields import Field, Image
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+
+from .._on_device.colour import twisted
+from .._shared.settings import On, between, fixed_or_interval, number
+from .._shared.sheets import read_only
+
+Amount = float | tuple[float, float]
+
+_TOPS = {"uint8": 255, "uint16": 65535, "float32": 0}
+_CENTRES = {"uint8": 128.0, "uint16": 32768.0, "float32": 0.5}
+_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
+# A turn of the chroma plane is a sum of these three: its luma, cosine and sine parts.
+_LUMA, _COSINE, _SINE = (
+    (np.linalg.inv(_TO_YIQ) @ np.array(part) @ _TO_YIQ).round(12)
+    for part in (np.diag([1, 0, 0]), np.diag([0, 1, 1]), [[0, 0, 0], [0, 0, 1], [0, -1, 0]])
+)
+
+
+def _turned(hue: np.ndarray, saturation: np.ndarray) -> np.ndarray:
+    angle = np.radians(hue)
+    return np.asarray(_LUMA + saturation * (np.cos(angle) * _COSINE + np.sin(angle) * _SINE))
+
+
+class _Twisted(Deferred):
+    """Pixels with pending matrices, so that floats between two steps never reach memory."""
+
+    stage = "transform"
+
+    def __init__(self, source: Arrays, matrices: np.ndarray, dtype: str) -> None:
+        self.source, self.matrices, self._dtype = source, matrices, dtype
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return shapes_of(self.source)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._dtype)
+
+    def write(self, out: np.ndarray) -> None:
+        from .._kernels.detection import twist
+
+        pixels, counts = read_only(flat(self.source)), self.shapes[:, :2].prod(axis=1)
+        twist(pixels, counts, self.matrices, _TOPS[self._dtype], out.reshape(-1))
+
+
+class _Twist(ChunkOp):
+    """Each amount is a number, or a range `(low, high)` to draw from for every sample."""
+
+    kinds = (Image,)
+    _amounts: tuple[str, ...]
+
+    def __init__(self, dtype: Any, on: On, **amounts: Amount) -> None:
+        super().__init__(on=on)
+        self._amounts = tuple(amounts)
+        for name, amount in amounts.items():
+            fixed_or_interval(name, amount)
+            setattr(self, name, amount)
+        self.dtype = None if dtype is None else choice("dtype", dtype_name(dtype), tuple(_TOPS))
+
+    def _affine(self, field: Image, *amounts: np.ndarray) -> tuple[Any, Any]:
+        """The matrix and the offset, from amounts of the shape `(rows, 1, 1)`."""
+        raise NotImplementedError
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._ranges = np.array(
+            [fixed_or_interval(name, getattr(self, name)) for name in self._amounts]
+        )
+        outputs = dict(fields)
+        for name in names:
+            field = fields[name]
+            assert isinstance(field, Image)
+            if field.layout == "CHW":
+                raise UsageError(f"{name!r} is already CHW; put this step before Normalize")
+            if field.channels != 3 or field.dtype not in _TOPS:
+                raise UsageError(
+                    f"it takes RGB images of {', '.join(_TOPS)}, but {name!r} has "
+                    f"{field.channels} channel(s) of {field.dtype}"
+                )
+            outputs[name] = dataclasses.replace(field, dtype=self.dtype or field.dtype)
+        return outputs
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+        amounts = between(draws.uniforms(0, len(self._ranges)), self._ranges.T[:, :, None])
+        return np.asarray(amounts[:, :, None, None])
+
+    def _matrices(self, field: Image, amounts: np.ndarray) -> np.ndarray:
+        """`(rows, 3, 4)`, with the offset in the last column."""
+        matrices = np.empty((amounts.shape[1], 3, 4), np.float32)
+        matrices[:, :, :3], matrices[:, :, 3:] = self._affine(field, *amounts)
+        return matrices
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+        for name in names:
+            field, column = chunk.fields[name], chunk.columns[name]
+            assert isinstance(field, Image)
+            matrices = self._matrices(field, parameters).reshape(-1, 1, 3, 4)
+            if isinstance(column, _Twisted) and field.dtype == "float32":
+                source, matrices = column.source, np.hstack([column.matrices, matrices])
+            else:
+                source = chunk.arrays(name)
+            chunk.columns[name] = _Twisted(source, matrices, self.dtype or field.dtype)
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """A device takes every image that the host does."""
+
+    def apply_on_device(
+        self, chunk: DeviceChunk, names: Sequence[str], parameters: np.ndarray
+    ) -> None:
+        for name in names:
+            field = chunk.fields[name]
+            assert isinstance(field, Image)
+            matrices = self._matrices(field, parameters)
+            chunk.columns[name] = twisted(chunk.sheets(name), matrices, self.dtype or field.dtype)
+
+
+class Hsv(_Twist):
+    """Turn the hue by degrees, and scale saturation and value, in YIQ space."""
+
+    def __init__(
+        self,
+        *,
+        hue: Amount = 0.0,
+        saturation: Amount = 1.0,
+        value: Amount = 1.0,
+        dtype: Any = None,
+        on: On = None,
+    ) -> None:
+        super().__init__(dtype, on, hue=hue, saturation=saturation, value=value)
+
+    def _affine(self, field: Image, *amounts: np.ndarray) -> tuple[Any, Any]:
+        hue, saturation, value = amounts
+        return value * _turned(hue, saturation), 0
+
+
+class ColorTwist(_Twist):
+    """Hue and saturation as in `Hsv`, then contrast about mid-grey, then brightness."""
+
+    def __init__(
+        self,
+        *,
+        hue: Amount = 0.0,
+        saturation: Amount = 1.0,
+        contrast: Amount = 1.0,
+        brightness: Amount = 1.0,
+        dtype: Any = None,
+        on: On = None,
+    ) -> None:
+        super().__init__(
+            dtype, on, hue=hue, saturation=saturation, contrast=contrast, brightness=brightness
+        )
+
+    def _affine(self, field: Image, *amounts: np.ndarray) -> tuple[Any, Any]:
+        hue, saturation, contrast, brightness = amounts
+        offset = brightness * (1 - contrast) * _CENTRES[field.dtype]
+        return brightness * contrast * _turned(hue, saturation), offset
+
+
+class BrightnessContrast(_Twist):
+    """`brightness * (centre + contrast * (x - centre))`, plus a shift as a part of the range."""
+
+    def __init__(
+        self,
+        *,
+        brightness: Amount = 1.0,
+        brightness_shift: Amount = 0.0,
+        contrast: Amount = 1.0,
+        contrast_center: float | None = None,
+        dtype: Any = None,
+        on: On = None,
+    ) -> None:
+        super().__init__(
+            dtype, on, brightness=brightness, brightness_shift=brightness_shift, contrast=contrast
+        )
+        given = contrast_center is not None
+        self.contrast_center = number("contrast_center", contrast_center) if given else None
+
+    def _affine(self, field: Image, *amounts: np.ndarray) -> tuple[Any, Any]:
+        brightness, shift, contrast = amounts
+        centre = _CENTRES[field.dtype] if self.contrast_center is None else self.contrast_center
+        top = _TOPS[self.dtype or field.dtype] or 1
+        return brightness * contrast * np.eye(3), brightness * (1 - contrast) * centre + shift * top

@@ -1,0 +1,1 @@
+"""Operations that choose crops by their boxes, or match boxes to anchors."""

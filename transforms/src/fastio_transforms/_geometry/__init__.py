@@ -1,0 +1,1 @@
+"""Operations that move pixels, along with their boxes, masks and keypoints."""

@@ -1,0 +1,112 @@
+"""The base of operations that move pixels, and with them masks, boxes and keypoints."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
+
+from pyfastio._base.errors import RowError, UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.fields import Boxes, EncodedBoxes, Field, Image, Keypoints, Mask
+from pyfastio._data.moves import Move, Resize, Sizes, sizes_after
+from pyfastio._device.pixel_types import check_float32_suffices
+from pyfastio._media.decoding import runs_in_c
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio._pipeline.steps import check_still_on_host
+
+from .._shared.settings import filter_name
+from .resampling import resize
+
+_Group = tuple[Sequence[str], Sizes, Sequence[Move]]
+
+
+def _of_objects(field: Field) -> bool:
+    return isinstance(field, Mask) and field.per is not None
+
+
+def _pictures(fields: Mapping[str, Field], names: Iterable[str]) -> list[str]:
+    """Those of whole samples first, then the masks of single objects."""
+    pictures = [name for name in names if isinstance(fields[name], Image | Mask)]
+    return sorted(pictures, key=lambda name: _of_objects(fields[name]))
+
+
+def view_of(fields: Mapping[str, Field], name: str) -> str | None:
+    """The picture that boxes or keypoints are named after, as "a_boxes" is after the view "a"."""
+    owners = [picture for picture in _pictures(fields, fields) if name.startswith(f"{picture}_")]
+    return max(owners, key=len, default=None)
+
+
+def _move(chunk: Chunk, names: Sequence[str], move: Move, sizes: Sizes) -> None:
+    rest = list(names)
+    if isinstance(move, Resize) and move.filter != "nearest" and not isinstance(chunk, DeviceChunk):
+        for name in names:
+            if isinstance(field := chunk.fields[name], Image) and not runs_in_c(field):
+                resize(chunk, name, move)
+                rest.remove(name)
+    chunk.move(rest, move, sizes)
+
+
+class GeometricOp(ChunkOp):
+    kinds = (Image, Mask, Boxes, Keypoints)
+    # Whether pictures of different sizes stay aligned when each is planned by itself.
+    size_independent: ClassVar[bool] = False
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        raise NotImplementedError
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """`chunk.move` works there too."""
+        blends = filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
+        for name in names:
+            if isinstance(fields[name], Boxes | Keypoints):
+                check_still_on_host(name)
+            elif blends and isinstance(fields[name], Image):
+                check_float32_suffices(name, fields[name])
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        if not _pictures(fields, fields):
+            raise UsageError(f"moving {names[0]!r} needs its image's size; add that to `fields`")
+        for name, field in fields.items():
+            if isinstance(field, EncodedBoxes) and self.on is None:
+                raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder after this")
+        return fields
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:
+        first = _pictures(chunk.fields, chunk.fields)[0]
+        for name in names:
+            if _of_objects(chunk.fields[name]):
+                chunk.size_empty_masks(name, chunk.sizes(first))
+        # Boxes and keypoints lie on their own view, or else on the first picture.
+        views = {
+            name: view
+            for name in names
+            if isinstance(chunk.fields[name], Boxes | Keypoints)
+            and (view := view_of(chunk.fields, name))
+        }
+        pictures = dict.fromkeys([*_pictures(chunk.fields, names), *views.values()])
+        canvas, *others = pictures or [first]
+        sizes, together, groups = chunk.sizes(canvas), list(names), []
+        for name in others:
+            own = chunk.sizes(name)
+            differs = (own.height != sizes.height) | (own.width != sizes.width)
+            if not differs.any():
+                continue
+            if not self.size_independent:
+                row = int(differs.argmax())
+                raise RowError(
+                    row,
+                    f"{type(self).__name__} cannot keep {name!r} "
+                    f"({own.height[row]}x{own.width[row]}) aligned with {canvas!r} "
+                    f"({sizes.height[row]}x{sizes.width[row]}); resize them to one size first, "
+                    "or choose fields with on=",
+                )
+            members = [member for member in names if views.get(member, member) == name]
+            together = [member for member in together if member not in members]
+            groups.append((members, own, self.moves(own, draws)))
+        return [(together, sizes, self.moves(sizes, draws)), *groups]
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: list[_Group]) -> None:
+        for members, sizes, moves in parameters:
+            for move in moves:
+                _move(chunk, members, move, sizes)
+                sizes = sizes_after(move, sizes)

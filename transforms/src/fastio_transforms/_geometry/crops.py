@@ -1,0 +1,106 @@
+"""Fixed, centred and random crops."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data import moves as geometry
+
+from .._shared.settings import On, filter_name, height_and_width, interval
+from .base import GeometricOp
+
+_ATTEMPTS = 10
+
+
+class Crop(GeometricOp):
+    """A fixed rectangle. What lies outside the image becomes zeros."""
+
+    decoder_move = "crop"
+
+    def __init__(self, top: int, left: int, height: int, width: int, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.top, self.left = integer("top", top), integer("left", left)
+        self.height, self.width = integer("height", height, 1), integer("width", width, 1)
+
+    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+        rectangle = self.top, self.left, self.height, self.width
+        return [geometry.Crop(*(np.full_like(sizes.height, value) for value in rectangle))]
+
+
+def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
+    # As torchvision does: halves round to even, and odd padding leans to the far side.
+    margin = length - wanted
+    return np.where(margin < 0, -(-margin // 2), np.rint(margin / 2).astype(np.int64))
+
+
+class CenterCrop(GeometricOp):
+    """The middle of the image, padded with zeros if the image is smaller."""
+
+    decoder_move = "crop"
+
+    def __init__(self, size: int | Sequence[int], *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.size = height_and_width(size)
+
+    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+        height, width = height_and_width(self.size)
+        top, left = _centred(sizes.height, height), _centred(sizes.width, width)
+        return [geometry.Crop(top, left, np.full_like(top, height), np.full_like(top, width))]
+
+
+class RandomResizedCrop(GeometricOp):
+    """A crop of random area and aspect ratio, resized to `size`."""
+
+    decoder_move = "resize"
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        scale: tuple[float, float] = (0.08, 1.0),
+        ratio: tuple[float, float] = (3 / 4, 4 / 3),
+        interpolation: Any = "bilinear",
+        antialias: bool = True,
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.size = height_and_width(size)
+        self.scale, self.ratio = interval("scale", scale), interval("ratio", ratio)
+        if self.scale[0] < 0 or self.ratio[0] <= 0:
+            raise UsageError(f"scale and ratio must be positive, not {scale} and {ratio}")
+        self.interpolation = filter_name(interpolation, antialias)
+
+    def _fallback(self, sizes: geometry.Sizes) -> geometry.Crop:
+        """The largest centred crop whose aspect ratio is allowed."""
+        height = np.clip(np.rint(sizes.width / self.ratio[0]).astype(np.int64), 1, sizes.height)
+        width = np.clip(np.rint(sizes.height * self.ratio[1]).astype(np.int64), 1, sizes.width)
+        return geometry.Crop(
+            (sizes.height - height) // 2, (sizes.width - width) // 2, height, width
+        )
+
+    def _crop(self, sizes: geometry.Sizes, draws: Draws) -> geometry.Crop:
+        uniform = draws.uniforms(0, 2 + 2 * _ATTEMPTS)
+        low, high = self.scale
+        area = (uniform[2::2] * (high - low) + low) * (sizes.height * sizes.width)
+        low, high = map(math.log, self.ratio)
+        ratio = np.exp(uniform[3::2] * (high - low) + low)
+        heights, widths = np.rint(np.sqrt(area / ratio)), np.rint(np.sqrt(area * ratio))
+        fits = (heights > 0) & (heights <= sizes.height) & (widths > 0) & (widths <= sizes.width)
+        chosen = fits.argmax(axis=0), np.arange(len(sizes.height))
+        height, width = heights[chosen].astype(np.int64), widths[chosen].astype(np.int64)
+        top = (uniform[0] * (sizes.height - height + 1)).astype(np.int64)
+        left = (uniform[1] * (sizes.width - width + 1)).astype(np.int64)
+        crop = geometry.Crop(top, left, height, width)
+        if (found := fits[chosen]).all():
+            return crop
+        return geometry.Crop(*np.where(found, crop, self._fallback(sizes)))
+
+    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+        height, width = (np.full_like(sizes.height, n) for n in height_and_width(self.size))
+        resize = geometry.Resize(height, width, filter_name(self.interpolation))
+        return [self._crop(sizes, draws), resize]

@@ -1,0 +1,36 @@
+"""Mirroring."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyfastio._base.random import Draws
+from pyfastio._data.moves import Flip, Move, Sizes
+
+from .._shared.settings import On, probability
+from .base import GeometricOp
+
+
+class _RandomFlip(GeometricOp):
+    size_independent = True
+    decoder_move = "flip"
+
+    def __init__(self, p: float = 0.5, *, on: On = None) -> None:
+        super().__init__(on=on)
+        self.p = probability(p)
+
+
+class RandomHorizontalFlip(_RandomFlip):
+    """Mirror left to right, with probability `p`."""
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        chosen = draws.uniform(0) < self.p
+        return [Flip(chosen, np.zeros(len(chosen), bool))]
+
+
+class RandomVerticalFlip(_RandomFlip):
+    """Mirror top to bottom, with probability `p`."""
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        chosen = draws.uniform(0) < self.p
+        return [Flip(np.zeros(len(chosen), bool), chosen)]

@@ -1,0 +1,161 @@
+"""Crops that may reach beyond the picture: padding, random crops and shifts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import choice, integer
+from pyfastio._base.errors import RowError, UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data.fields import Field
+from pyfastio._data.moves import Crop, Move, Sizes
+from pyfastio._device.moves import windowed
+from pyfastio._media.image.column import Images
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.device_chunk import DeviceChunk
+
+from .._shared.fills import fill_tables
+from .._shared.settings import On, as_list, height_and_width
+from .._shared.sheets import redraw
+from .base import GeometricOp
+
+MODES = ("constant", "edge", "reflect", "symmetric")
+
+
+def _margins(padding: Any) -> tuple[int, ...]:
+    """Left, top, right and bottom."""
+    margins = tuple(integer("padding", margin) for margin in as_list(padding))
+    if len(margins) not in (1, 2, 4):
+        raise UsageError(f"padding must hold 1, 2 or 4 numbers, not {padding!r}")
+    return margins * (4 // len(margins))
+
+
+def _visible(crop: Crop, sizes: Sizes) -> Crop:
+    """The part of `crop` that lies in the picture, or the nearest pixels if none does."""
+    top, left = crop.top.clip(0, sizes.height - 1), crop.left.clip(0, sizes.width - 1)
+    height = (crop.top + crop.height).clip(top + 1, sizes.height) - top
+    return Crop(top, left, height, (crop.left + crop.width).clip(left + 1, sizes.width) - left)
+
+
+class _Window(GeometricOp):
+    """Its one move is a crop, in which what lies outside the picture is filled or mirrored."""
+
+    def __init__(self, fill: Any, padding_mode: str, on: On) -> None:
+        super().__init__(on=on)
+        self.fill = fill
+        self.padding_mode = choice("padding_mode", padding_mode, MODES)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._fills = fill_tables(self.fill, fields, names)
+        return super().declare(fields, names)
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        for members, sizes, (crop,) in parameters:
+            for name in members:
+                if name in self._fills:
+                    self._cut(chunk, name, crop, sizes)
+            chunk.move([name for name in members if name not in self._fills], crop, sizes)
+
+    def _cut(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
+        if isinstance(chunk, DeviceChunk):
+            sheets, fills = chunk.sheets(name), self._fills[name]
+            chunk.columns[name] = windowed(sheets, crop, sizes, fills, self.padding_mode)
+        else:
+            self._cut_on_host(chunk, name, crop, sizes)
+
+    def _cut_on_host(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
+        from .._kernels.copying import window
+
+        corners = np.stack([crop.top, crop.left], axis=1)
+        undecoded = isinstance(chunk.columns[name], Images)
+        mirrors = self.padding_mode in ("reflect", "symmetric")
+        if undecoded and not mirrors and crop.height @ crop.width < sizes.height @ sizes.width:
+            visible = _visible(crop, sizes)
+            chunk.move([name], visible, sizes)  # so that the rest is never decoded
+            corners -= np.stack([visible.top, visible.left], axis=1)
+        fills, mode = self._fills[name].view(np.uint8), MODES.index(self.padding_mode)
+
+        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
+            window(source.view(np.uint8), sheets, out.view(np.uint8), to, fills, corners, mode)
+
+        redraw(chunk, name, Sizes(crop.height, crop.width), draw)
+
+
+class Pad(_Window):
+    """Add a margin: one for all sides, (x, y), or (left, top, right, bottom). Negative crops."""
+
+    def __init__(
+        self,
+        padding: int | Sequence[int],
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        *,
+        on: On = None,
+    ) -> None:
+        self.padding = _margins(padding)
+        super().__init__(fill, padding_mode, on)
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        left, top, right, bottom = _margins(self.padding)
+        height, width = sizes.height + top + bottom, sizes.width + left + right
+        if (empty := np.minimum(height, width) < 1).any():
+            raise RowError(int(empty.argmax()), f"Pad({self.padding}) leaves no pixels")
+        return [Crop(np.full_like(height, -top), np.full_like(width, -left), height, width)]
+
+
+class RandomCrop(_Window):
+    """A crop of `size` at a random place, after any padding."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        padding: int | Sequence[int] | None = None,
+        pad_if_needed: bool = False,
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        *,
+        on: On = None,
+    ) -> None:
+        self.size = height_and_width(size)
+        self.padding = None if padding is None else _margins(padding)
+        self.pad_if_needed = bool(pad_if_needed)
+        super().__init__(fill, padding_mode, on)
+
+    @property
+    def _pads(self) -> bool:
+        return self.pad_if_needed or max(_margins(self.padding or 0)) > 0
+
+    @property
+    def decoder_move(self) -> str | None:
+        return None if self._pads else "crop"
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        left, top, right, bottom = _margins(self.padding or 0)
+        height, width = height_and_width(self.size)
+        room = np.stack([sizes.height + top + bottom - height, sizes.width + left + right - width])
+        if not self.pad_if_needed and (small := (room < 0).any(axis=0)).any():
+            row = int(small.argmax())
+            raise RowError(
+                row,
+                f"RandomCrop cannot take {height}x{width} from {room[0, row] + height}x"
+                f"{room[1, row] + width}; resize first, or pass pad_if_needed=True",
+            )
+        # What is missing is added on both sides, which leaves as much room to move in.
+        y, x = (draws.uniforms(0, 2) * (abs(room) + 1)).astype(np.int64) + np.minimum(room, 0)
+        return [Crop(y - top, x - left, np.full_like(y, height), np.full_like(x, width))]
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        (_Window if self._pads else GeometricOp).apply(self, chunk, names, parameters)
+
+
+class RandomTranslate(_Window):
+    """Shift by up to `padding` whole pixels each way on each axis, keeping the size."""
+
+    def __init__(self, padding: int, fill: Any = 0, *, on: On = None) -> None:
+        self.padding = integer("padding", padding, 0)
+        super().__init__(fill, "constant", on)
+
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        top, left = (draws.uniforms(0, 2) * (2 * self.padding + 1)).astype(np.int64) - self.padding
+        return [Crop(top, left, *sizes)]

@@ -1,0 +1,61 @@
+"""Resizing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.arguments import integer
+from pyfastio._base.errors import UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data import moves as geometry
+
+from .._shared.settings import On, as_list, filter_name, height_and_width
+from .base import GeometricOp
+
+
+class Resize(GeometricOp):
+    """To `(height, width)`; or the shorter side to `size`, the longer to at most `max_size`."""
+
+    size_independent = True
+    decoder_move = "resize"
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None,
+        interpolation: Any = "bilinear",
+        max_size: int | None = None,
+        antialias: bool = True,
+        *,
+        on: On = None,
+    ) -> None:
+        super().__init__(on=on)
+        self.size: int | tuple[int, int] | None = None
+        if size is not None:
+            sides = height_and_width(size)
+            self.size = sides if len(as_list(size)) == 2 else sides[0]
+        self.interpolation = filter_name(interpolation, antialias)
+        self.max_size = None if max_size is None else integer("max_size", max_size, 1)
+        if self.max_size is None:
+            if self.size is None:
+                raise UsageError("Resize needs size, max_size or both")
+        elif isinstance(self.size, tuple) or self.max_size <= (self.size or 0):
+            raise UsageError(f"max_size={max_size} needs a single smaller size, not {size!r}")
+
+    def _target(self, sizes: geometry.Sizes) -> tuple[np.ndarray, np.ndarray]:
+        if len(as_list(self.size)) == 2:
+            height, width = height_and_width(self.size)
+            return np.full_like(sizes.height, height), np.full_like(sizes.width, width)
+        short, long = np.minimum(*sizes), np.maximum(*sizes)
+        if self.size is not None:
+            side = height_and_width(self.size)[0]
+            short, long = np.full_like(short, side), side * long // short
+        if self.max_size is not None:
+            capped = (long > self.max_size) | (self.size is None)
+            short = np.where(capped, np.maximum(self.max_size * short // long, 1), short)
+            long = np.where(capped, self.max_size, long)
+        tall = sizes.width <= sizes.height
+        return np.where(tall, long, short), np.where(tall, short, long)
+
+    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+        return [geometry.Resize(*self._target(sizes), filter_name(self.interpolation))]

@@ -1,0 +1,137 @@
+"""Moving pictures, boxes and keypoints by a matrix for each row."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfastio._base.errors import UsageError
+from pyfastio._data.columns import Arrays, flat, from_flat, shapes_of
+from pyfastio._data.fields import Boxes, Field, Image, Keypoints
+from pyfastio._data.moves import Sizes
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+
+from .._shared.fills import fill_tables
+from .._shared.settings import On, filter_name
+from .._shared.sheets import arithmetic, read_only, redraw
+from .base import GeometricOp
+
+
+class Warp(NamedTuple):
+    """`point` moves to `linear @ point + shift`. A picture spans 0 to its width and height."""
+
+    linear: np.ndarray  # (rows, 2, 2), on (x, y)
+    shift: np.ndarray  # (rows, 2)
+    sizes: Sizes  # afterwards
+
+    def backwards(self) -> np.ndarray:
+        """Six coefficients for each row, from an output pixel's indices to the source's."""
+        a, b, c, d = self.linear.reshape(-1, 4).T
+        xx, xy, yx, yy = np.stack([d, -b, -c, a]) / (a * d - b * c)
+        x, y = 0.5 - self.shift.T
+        table = np.stack([xx, xy, xx * x + xy * y - 0.5, yx, yy, yx * x + yy * y - 0.5], axis=1)
+        # However absurd the arguments, a kernel must never turn a NaN into an index.
+        return np.asarray(np.nan_to_num(table).clip(-1e15, 1e15))
+
+    def carry(self, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        moved = (self.linear[rows] * points[..., None, :]).sum(axis=-1) + self.shift[rows]
+        return np.asarray(moved)
+
+    def extent(self, rows: np.ndarray) -> np.ndarray:
+        return np.stack([self.sizes.width[rows], self.sizes.height[rows]], axis=1)
+
+
+def linear_map(angle: Any, scale: Any, shear_x: Any, shear_y: Any) -> np.ndarray:
+    """Shear along x, shear along y, turn clockwise, then scale. Angles are in radians."""
+    cos, sin, slant_x, slant_y = np.cos(angle), np.sin(angle), np.tan(shear_x), np.tan(shear_y)
+    a, c = cos + sin * slant_y, sin - cos * slant_y
+    entries = np.stack([a, -a * slant_x - sin, c, cos - c * slant_x]) * scale
+    return np.asarray(entries.T.reshape(-1, 2, 2))
+
+
+def about(centre: np.ndarray, linear: np.ndarray, shift: Any, sizes: Sizes) -> Warp:
+    """`linear` with `centre` as its fixed point, and then `shift`."""
+    return Warp(linear, centre - (linear * centre[..., None, :]).sum(axis=-1) + shift, sizes)
+
+
+def middle(sizes: Sizes) -> np.ndarray:
+    return np.stack([sizes.width / 2, sizes.height / 2], axis=1)
+
+
+def _warp_boxes(column: Arrays, warp: Warp) -> tuple[Arrays, np.ndarray]:
+    shapes = shapes_of(column)
+    rows = np.arange(len(shapes)).repeat(shapes[:, 0])
+    corners = flat(column).reshape(-1, 4)[:, [[0, 1], [2, 1], [0, 3], [2, 3]]].swapaxes(0, 1)
+    moved = warp.carry(corners, rows).clip(0, warp.extent(rows)).astype(np.float32)
+    low, high = moved.min(axis=0), moved.max(axis=0)
+    return from_flat(np.hstack([low, high]).reshape(-1), shapes), (high > low).all(axis=1)
+
+
+def _warp_keypoints(column: Arrays, warp: Warp) -> Arrays:
+    shapes = shapes_of(column)
+    rows = np.arange(len(shapes)).repeat(shapes[:, :-1].prod(axis=1))
+    points = flat(column).reshape(-1, shapes[0, -1]).copy()
+    points[:, :2] = xy = warp.carry(points[:, :2], rows)
+    points[((xy < 0) | (xy >= warp.extent(rows))).any(axis=1), 2:] = 0
+    return from_flat(points.reshape(-1), shapes)
+
+
+class WarpingOp(GeometricOp):
+    def __init__(self, interpolation: Any, fill: Any, on: On) -> None:
+        super().__init__(on=on)
+        self.interpolation = filter_name(interpolation)
+        if self.interpolation == "bicubic":
+            raise UsageError(f"{type(self).__name__} interpolates by 'nearest' or 'bilinear' only")
+        self.fill = fill
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """Warps are not among the moves that a device can make."""
+        ChunkOp.check_device(self, fields, names)
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._fills = fill_tables(self.fill, fields, names)
+        return super().declare(fields, names)
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        for members, _, (warp,) in parameters:
+            self._warp(chunk, members, warp)
+
+    def _warp(self, chunk: Chunk, names: Sequence[str], warp: Warp) -> None:
+        kept = {}
+        for name in names:
+            field = chunk.fields[name]
+            if isinstance(field, Boxes):
+                chunk.columns[name], keep = _warp_boxes(chunk.arrays(name), warp)
+                if field.per is None and not keep.all():
+                    kept[name] = keep
+            elif isinstance(field, Keypoints):
+                chunk.columns[name] = _warp_keypoints(chunk.arrays(name), warp)
+            elif isinstance(field, Image) and filter_name(self.interpolation) == "bilinear":
+                self._bilinear(chunk, name, warp)
+            else:
+                self._nearest(chunk, name, warp)
+        for name, keep in kept.items():
+            chunk.keep_boxes(name, keep)
+
+    def _nearest(self, chunk: Chunk, name: str, warp: Warp) -> None:
+        from .._kernels.copying import warp_nearest
+
+        fills, matrices = self._fills[name].view(np.uint8), warp.backwards()
+
+        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
+            warp_nearest(source.view(np.uint8), sheets, out.view(np.uint8), to, fills, matrices)
+
+        redraw(chunk, name, warp.sizes, draw)
+
+    def _bilinear(self, chunk: Chunk, name: str, warp: Warp) -> None:
+        from .._kernels.blending import warp_bilinear
+
+        settings = self._fills[name].astype(np.float32), warp.backwards(), self.fill is not None
+
+        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
+            with arithmetic(out) as (result, rounding):
+                pixels = read_only(source.astype(result.dtype, copy=False))
+                warp_bilinear(pixels, sheets, result, to, *settings, rounding)
+
+        redraw(chunk, name, warp.sizes, draw)

@@ -1,0 +1,33 @@
+"""What operations that hold other operations share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pyfastio._base.errors import UsageError
+from pyfastio._data.fields import Field
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.pipeline import Pipeline
+
+
+class Container(ChunkOp):
+    _pipelines: Sequence[Pipeline]  # from `declare`: one for each of the branches
+
+    def _branches(self) -> Sequence[Sequence[ChunkOp]]:
+        raise NotImplementedError
+
+    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        return [name for ops in self._branches() for op in ops for name in op.reads(available)]
+
+    def _matches(self, original: ChunkOp) -> bool:
+        if not (isinstance(original, Container) and super()._matches(original)):
+            return False
+        pairs = zip(self._pipelines, original._branches(), strict=False)
+        return all(own.matches(operations) for own, operations in pairs)
+
+
+def nested_pipeline(
+    title: str, operations: Sequence[ChunkOp], fields: Mapping[str, Field]
+) -> Pipeline:
+    try:
+        return Pipeline(operations, fields)
+    except UsageError as error:
+        raise UsageError(f"in {title}, {str(error).replace(' of the pipeline', '', 1)}") from None

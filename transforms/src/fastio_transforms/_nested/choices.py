@@ -1,0 +1,184 @@
+"""Operations that send each sample down one of several branches."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.errors import UsageError, among_rows
+from pyfastio._base.random import Draws
+from pyfastio._data.columns import Column
+from pyfastio._data.fields import Array, Field, Image
+from pyfastio._data.gather import Piece
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio._pipeline.pipeline import checked_operations
+from pyfastio._pipeline.steps import run_steps
+
+from .._colour.mixing import Mixing
+from .._shared.settings import numbers, probability
+from .base import Container, nested_pipeline
+
+
+def _idle(operations: Iterable[ChunkOp]) -> list[ChunkOp]:
+    """What must still happen when `operations` are skipped."""
+    for op in operations:
+        if isinstance(op, Mixing):
+            return [op.skipped()]
+        if isinstance(op, _Branching) and (idle := _idle(op.transforms)):
+            return idle
+    return []
+
+
+def _either_shape(one: Field | None, other: Field | None) -> Field | None:
+    """The kind that holds both, if they are arrays that differ only in the lengths of axes."""
+    if not (isinstance(one, Array) and isinstance(other, Array) and one.shape and other.shape):
+        return None
+    if len(one.shape) != len(other.shape) or dataclasses.replace(other, shape=one.shape) != one:
+        return None
+    shape = tuple(a if a == b else None for a, b in zip(one.shape, other.shape, strict=True))
+    return dataclasses.replace(one, shape=shape)
+
+
+class _Branching(Container):
+    """With an operation on whole batches inside, one branch is chosen for the whole batch."""
+
+    def __init__(self, transforms: Iterable[ChunkOp]) -> None:
+        super().__init__()
+        self.transforms = checked_operations(transforms)
+        if not self.transforms:
+            raise UsageError(f"{type(self).__name__} needs at least one operation")
+
+    def _options(self) -> Sequence[Sequence[ChunkOp]]:
+        raise NotImplementedError
+
+    def _chosen(self, uniform: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _branches(self) -> Sequence[Sequence[ChunkOp]]:
+        return [ops if _idle(ops) else [*ops, *_idle(self.transforms)] for ops in self._options()]
+
+    @property
+    def whole_batch(self) -> bool:  # type: ignore[override]
+        return any(op.whole_batch for op in self.transforms)
+
+    @property
+    def _stream_name(self) -> str:
+        # Pipelines hold several of these, and adding one must not renumber the others.
+        return f"{type(self).__name__}({self.transforms[0]._stream_name})"
+
+    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        return list(fields)
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """The operations inside are checked as their pipelines are built."""
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._pipelines = [nested_pipeline("its list", ops, fields) for ops in self._branches()]
+        outputs, *others = (dict(pipeline.outputs) for pipeline in self._pipelines)
+        for other in others:
+            for name in {**outputs, **other}:
+                if either := _either_shape(outputs.get(name), other.get(name)):
+                    outputs[name] = either
+                elif outputs.get(name) != other.get(name):
+                    raise UsageError(
+                        f"{name!r} would be {outputs.get(name, 'missing')} in some samples and "
+                        f"{other.get(name, 'missing')} in others; move what changes it outside"
+                    )
+        return outputs
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> tuple[np.ndarray, Draws]:
+        return self._chosen(draws.uniform(0)), draws
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        chosen, draws = parameters
+        if self.whole_batch:
+            run_steps(self._pipelines[chosen[0]].steps, chunk, draws.nested(chosen[0]))
+            return
+        # Even if no row is chosen: what later steps can fuse must not depend on the chunk.
+        chunk.stop_fusing()
+        parts = []
+        for branch in np.unique(chosen).tolist():
+            places = np.flatnonzero(chosen == branch)
+            if self._pipelines[branch].steps:
+                columns = self._run(branch, chunk, places, draws.nested(branch))
+                parts.append((columns, np.arange(len(places)), places))
+            else:
+                parts.append((chunk.columns, places, places))
+        chunk.columns = (
+            parts[0][0]
+            if len(parts) == 1
+            else {
+                name: chunk.gather([Piece(columns[name], *rows) for columns, *rows in parts])
+                for name in self._pipelines[0].outputs
+            }
+        )
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        steps = [step for pipeline in self._pipelines for step in pipeline.steps]
+        return [name for step in steps for name in step.op.replaces_on_device(step.names)]
+
+    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        for name, field in chunk.fields.items():
+            if isinstance(field, Image):  # so that the training loop's thread never copies pixels
+                chunk.tensors(name)
+        bookkeeping = {name: each for name, each in chunk.columns.items() if name not in names}
+        self.apply(chunk, names, parameters)
+        chunk.columns = {**bookkeeping, **chunk.columns}
+
+    def _run(self, branch: int, chunk: Chunk, rows: np.ndarray, seed: str) -> dict[str, Column]:
+        places, whole = np.arange(len(rows)), len(rows) == len(chunk)
+        part = dataclasses.replace(
+            chunk,
+            columns={
+                name: column if whole else chunk.gather([Piece(column, rows, places)])
+                for name, column in chunk.columns.items()
+            },
+            ids=chunk.ids[rows],
+            positions=chunk.positions[rows],
+            valid=chunk.valid[rows],
+        )
+        with among_rows(rows):
+            run_steps(self._pipelines[branch].steps, part, seed)
+            part.stop_fusing()
+        return part.columns
+
+
+class RandomApply(_Branching):
+    """With probability `p`, run all of `transforms`."""
+
+    def __init__(self, transforms: Iterable[ChunkOp], p: float = 0.5) -> None:
+        super().__init__(transforms)
+        self.p = probability(p)
+
+    def _options(self) -> Sequence[Sequence[ChunkOp]]:
+        return [self.transforms, ()]
+
+    def _chosen(self, uniform: np.ndarray) -> np.ndarray:
+        return (uniform >= self.p).astype(np.int64)
+
+
+class RandomChoice(_Branching):
+    """Run one of `transforms`, chosen with the weights `p`."""
+
+    def __init__(self, transforms: Iterable[ChunkOp], p: Sequence[float] | None = None) -> None:
+        super().__init__(transforms)
+        self.p = p
+        self._weights()
+
+    def _weights(self) -> Sequence[float]:
+        weights = (1.0,) * len(self.transforms) if self.p is None else numbers("p", self.p)
+        if len(weights) != len(self.transforms) or min(weights) < 0 or not any(weights):
+            raise UsageError(
+                f"p must hold {len(self.transforms)} weights, from 0 up and not all 0: {self.p!r}"
+            )
+        return weights
+
+    def _options(self) -> Sequence[Sequence[ChunkOp]]:
+        return [[op] for op in self.transforms]
+
+    def _chosen(self, uniform: np.ndarray) -> np.ndarray:
+        bounds = np.cumsum(self._weights())
+        return np.searchsorted(bounds / bounds[-1], uniform, side="right")

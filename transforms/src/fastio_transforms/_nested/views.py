@@ -1,0 +1,164 @@
+"""Several versions of a sample from one read."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.errors import BlameField, UsageError
+from pyfastio._base.random import Draws
+from pyfastio._data import moves as geometry
+from pyfastio._data.columns import Column, Deferred, flat, from_flat, shapes_of
+from pyfastio._data.fields import (
+    Array,
+    Audio,
+    Boxes,
+    EncodedBoxes,
+    Field,
+    Image,
+    Keypoints,
+    Mask,
+    is_field_name,
+)
+from pyfastio._data.move_points import lineage
+from pyfastio._media.image.column import Images
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio._pipeline.pipeline import Pipeline, checked_operations
+from pyfastio._pipeline.steps import run_steps
+
+from .._geometry.crops import CenterCrop, Crop, RandomResizedCrop
+from .._geometry.padding import RandomCrop
+from .._shared.settings import On
+from .base import Container, nested_pipeline
+
+
+def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> geometry.Crop | None:
+    """The crop outside which a view never looks, if it begins with one."""
+    if not pipeline.steps:
+        return None
+    op, names, _, stream = pipeline.steps[0]
+    plain = type(op) in (RandomResizedCrop, CenterCrop, Crop)
+    if name not in names or not (plain or (type(op) is RandomCrop and not op._pads)):
+        return None
+    groups = op.plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
+    crop: geometry.Crop = groups[0][2][0]
+    return crop
+
+
+def _hull(crops: Sequence[geometry.Crop], sizes: geometry.Sizes) -> geometry.Crop:
+    """What holds all of `crops`; the whole picture in a row where one reaches beyond it."""
+    top, left, height, width = np.array(crops).swapaxes(0, 1)
+    bottom, right = (top + height).max(axis=0), (left + width).max(axis=0)
+    top, left = top.min(axis=0), left.min(axis=0)
+    hull = geometry.Crop(top, left, bottom - top, right - left)
+    return geometry.Crop(*np.where(hull.outside(sizes), [0 * top, 0 * left, *sizes], hull))
+
+
+class Views(Container):
+    """One output field for each named list of operations, in place of the image.
+
+    Masks, boxes, keypoints and what follows the boxes go along, as "<view>_<field>".
+    """
+
+    kinds = (Image, Mask, Boxes, Keypoints, Audio, Array)
+
+    def __init__(self, views: Mapping[str, Iterable[ChunkOp]], *, on: On = None) -> None:
+        super().__init__(on=on)
+        if not isinstance(views, Mapping) or not views:
+            raise UsageError(f"Views takes a dict from names to lists of operations, not {views!r}")
+        self.views = {name: checked_operations(operations) for name, operations in views.items()}
+        for name in self.views:
+            if not is_field_name(name):
+                raise UsageError(f"{name!r} cannot be the name of a view")
+
+    def _branches(self) -> Sequence[Sequence[ChunkOp]]:
+        return list(self.views.values())
+
+    def _matches(self, original: ChunkOp) -> bool:
+        return super()._matches(original) and list(self._renamed) == list(self.views)
+
+    def acts_on(self, field: Field) -> bool:
+        return isinstance(field, Image | Mask | Boxes | Keypoints)
+
+    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        # The user asks for views, which the source does not have.
+        own = self.on or [name for name, field in available.items() if self.acts_on(field)]
+        return [name for name in available if not set(own).isdisjoint(lineage(available, name))]
+
+    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        """The field that the views are named after comes first."""
+        names = list(super().select(fields))
+        if self.on is None:
+            names.sort(key=lambda name: not isinstance(fields[name], Image))
+        for name in names:
+            if missing := set(lineage(fields, name)).difference(names):
+                raise UsageError(f"{name!r} follows {min(missing)!r}, so on= must name that too")
+        followers = [name for name in fields if not set(names).isdisjoint(lineage(fields, name))]
+        return list(dict.fromkeys([*names, *followers]))
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        for view, operations in self.views.items():
+            if batchwise := [op._title for op in operations if op.whole_batch]:
+                raise UsageError(
+                    f"view {view!r} holds {batchwise[0]}, which needs the whole batch; put it "
+                    f"after Views, with on={view!r}"
+                )
+        for name, kind in fields.items():
+            if isinstance(kind, EncodedBoxes) and self.on is None:
+                raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder in each view")
+        inputs = {name: fields[name] for name in names}
+        self._pipelines = [
+            nested_pipeline(f"view {view!r}", operations, inputs)
+            for view, operations in self.views.items()
+        ]
+        self._renamed: dict[str, dict[str, str]] = {}
+        made: dict[str, Field] = {}
+        for view, pipeline in zip(self.views, self._pipelines, strict=True):
+            renamed = {n: view if n == names[0] else f"{view}_{n}" for n in pipeline.outputs}
+            self._renamed[view] = renamed
+            for name, new in renamed.items():
+                if new in made or (new in fields and new not in names):
+                    raise UsageError(f"there is already a field {new!r}; rename view {view!r}")
+                field: Any = pipeline.outputs[name]
+                per = getattr(field, "per", None)
+                made[new] = dataclasses.replace(field, per=renamed[per]) if per else field
+        outputs: dict[str, Field] = {}
+        for name, kind in fields.items():
+            outputs.update(made if name == names[0] else {} if name in names else {name: kind})
+        return outputs
+
+    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[str]:
+        return [draws.nested(view) for view in self._renamed]
+
+    def _shared(self, chunk: Chunk, name: str, seeds: Sequence[str]) -> Column:
+        """Read or decode a field once, and of a picture only what some view shows."""
+        column = chunk.columns[name]
+        if isinstance(column, Images) and column.dtype == np.uint8:
+            pairs = zip(self._pipelines, seeds, strict=True)
+            crops = [_first_crop(pipeline, chunk, name, seed) for pipeline, seed in pairs]
+            if all(crops):
+                chunk.stopwatch.lap("transform")
+                with BlameField(name):
+                    decoded = column.decoded_within(_hull([*filter(None, crops)], column.sizes))
+                chunk.stopwatch.lap(column.stage)
+                return decoded
+        return chunk.arrays(name) if isinstance(column, Deferred) else column
+
+    def apply(self, chunk: Chunk, names: Sequence[str], parameters: list[str]) -> None:
+        inputs = self._pipelines[0].inputs
+        whole = dataclasses.replace(chunk, fields=inputs)
+        shared = {name: self._shared(whole, name, parameters) for name in names}
+        for name in names:
+            del chunk.columns[name]
+        views = zip(self._renamed.values(), self._pipelines, parameters, strict=True)
+        for renamed, pipeline, seed in views:
+            part = dataclasses.replace(chunk, columns=dict(shared), fields=inputs)
+            run_steps(pipeline.steps, part, seed)
+            for name, new in renamed.items():
+                column = part.columns[name]
+                if column is shared.get(name) and not isinstance(column, Deferred | list):
+                    # A later step may change one view in place.
+                    column = from_flat(flat(column).copy(), shapes_of(column))
+                chunk.columns[new] = column

@@ -1,0 +1,63 @@
+"""A batch of sounds or features as blocks of `(time, width)` floats."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfastio._data.columns import starts_of
+from pyfastio._device.columns import Tensors
+from pyfastio._device.devices import Device
+
+from .blocks import row_blocks
+
+
+class Block(NamedTuple):
+    """Consecutive clips of one width."""
+
+    rows: slice
+    values: Any  # (time, width), with the clips end to end
+    lengths: np.ndarray
+    out: Any  # the same for their results, to be filled
+    out_lengths: np.ndarray
+
+    @property
+    def starts(self) -> np.ndarray:
+        return starts_of(self.lengths)
+
+
+def single(value: float) -> float:
+    """Rounded to float32. torch refuses a number that overflows it."""
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+def blank(clips: Tensors, shapes: np.ndarray) -> Tensors:
+    """Room for a result."""
+    return Tensors(clips.flat().new_empty(int(shapes.prod(axis=1).sum())), shapes)
+
+
+def blocks(clips: Tensors, result: Tensors) -> Iterator[Block]:
+    """Leaves out those that have nothing to fill."""
+    shapes, out_shapes = clips.shapes, result.shapes
+    sizes, out_sizes = shapes.prod(axis=1), out_shapes.prod(axis=1)
+    runs = row_blocks(np.maximum(sizes, out_sizes), shapes[:, 1:].prod(axis=1))
+    pieces = clips.flat().split([int(sizes[rows].sum()) for rows in runs])
+    outs = result.flat().split([int(out_sizes[rows].sum()) for rows in runs])
+    for rows, piece, out in zip(runs, pieces, outs, strict=True):
+        if len(out):
+            lengths, out_lengths = shapes[rows, 0], out_shapes[rows, 0]
+            values = piece.view(int(lengths.sum()), -1)
+            yield Block(rows, values, lengths, out.view(int(out_lengths.sum()), -1), out_lengths)
+
+
+def side_by_side(device: Device, block: Block) -> tuple[Any, Any]:
+    """As `(clip, time)`: indices into the block's values, and which are past their clip's end.
+
+    Those repeat the clip's last index. Reducing along time needs no atomic additions, whose
+    order, and so whose rounding, would differ from run to run.
+    """
+    lasts = (block.starts + block.lengths - 1).clip(0)
+    starts, lasts = device.upload(np.stack([block.starts, lasts])[..., None])
+    index = starts + device.torch.arange(int(block.lengths.max()), device=device.device)
+    return index.minimum(lasts), index > lasts

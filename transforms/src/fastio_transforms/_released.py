@@ -1,0 +1,12 @@
+"""The modules that pickles from release f51f40a name. Each held only public operations."""
+
+from pyfastio._base.old_modules import keep_old_modules
+
+from . import _colour  # noqa: F401  # It is a package now, and must be imported as one first.
+
+_MODULES = """
+    affine anchors blur box_crops choices colour crops erasing features flips map mixing numbers
+    padding policies resize sequences slices spectra torchvision twists views waveforms
+"""
+
+keep_old_modules("fastio_transforms", {f"._{name}": "" for name in _MODULES.split()})

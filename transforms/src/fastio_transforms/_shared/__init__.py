@@ -1,0 +1,1 @@
+"""What operations of several topics share."""

@@ -1,0 +1,1 @@
+"""Operations that call the user's own code."""

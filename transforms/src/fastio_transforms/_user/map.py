@@ -1,0 +1,101 @@
+"""Operations made from a function or a torch module."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastio._base.errors import UsageError
+from pyfastio._data.fields import Field
+from pyfastio._pipeline.chunk import Chunk
+from pyfastio._pipeline.user_step import NewRng, UserStep
+
+from .._shared.settings import On
+
+
+def _is_module(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]
+
+
+class _Function(UserStep):
+    def __init__(self, fn: Callable[..., Any], *, on: On = "image", returns: Any = None) -> None:
+        if not callable(fn):
+            raise UsageError(f"{type(self).__name__} takes a function, not {fn!r}")
+        if on is None:
+            raise UsageError(f"{type(self).__name__} needs on= to name a field")
+        super().__init__(on=on)
+        self.fn, self.returns = fn, returns
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({name_of(self.fn)})"
+
+    def declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
+        if len(fields) < len(self.on or ()):
+            raise UsageError("only a subclass of fio.Op can receive '__index__' or '__valid__'")
+        return None if self.returns is None else dict.fromkeys(fields, self.returns)
+
+    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+        return {name: self.fn(value, new_rng()) for name, value in values.items()}
+
+
+class Map(_Function):
+    """`fn(value, rng)` for each sample. Every field in `on` gets the same random numbers.
+
+    `jit=True` compiles `fn` with numba. `returns` states the result's kind, which is otherwise
+    found by trying `fn` on one sample.
+    """
+
+    def __init__(
+        self, fn: Callable[..., Any], *, on: On = "image", jit: bool = False, returns: Any = None
+    ) -> None:
+        if _is_module(fn):
+            raise UsageError(f"{name_of(fn)} is a torch module: use T.Torchvision or T.MapBatch")
+        super().__init__(fn, on=on, returns=returns)
+        self.jit = jit
+
+    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        if self.jit:
+            from .jit import Compiled
+
+            chosen = [name for name in names if name in fields]
+            self._compiled = {name: Compiled(self.fn, name, fields[name]) for name in chosen}
+        return super().declare(fields, names)
+
+    def results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
+        if not self.jit:
+            return super().results(chunk, names, states)
+        return {name: self._compiled[name](chunk.arrays(name), states, self) for name in names}
+
+
+class MapBatch(_Function):
+    """`fn(batch, rng)`, or a torch module's `fn(tensor)` with images as `(N, C, H, W)`.
+
+    `on` names the fields, and `returns` states the result's kind, as for `Map`. After
+    `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be too.
+    """
+
+    whole_batch = True
+
+    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """The function is given tensors there."""
+
+    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        return names
+
+    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+        if not _is_module(self.fn):
+            return super().call(values, new_rng)
+        from . import torch as _torch
+
+        results = {}
+        for name, value in values.items():
+            with _torch.drawing_from(new_rng()):
+                result = self.fn(_torch.as_tensor(value, self._inputs[name]))
+            results[name] = _torch.restored(result, self._inputs[name])
+        return results

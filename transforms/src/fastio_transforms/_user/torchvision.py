@@ -1,0 +1,59 @@
+"""torchvision's transforms as operations."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pyfastio._base.errors import UsageError
+from pyfastio._data.fields import Boxes, Field, Image, Keypoints, Mask, Numeric
+from pyfastio._pipeline.user_step import NewRng, UserStep
+
+from .._shared.settings import On
+from .map import name_of
+
+
+class Torchvision(UserStep):
+    """A torchvision transform on each sample, drawing from the loader's seed.
+
+    It gets a lone image as a `(C, H, W)` tensor, and several fields as a dict of tv_tensors.
+    """
+
+    def __init__(self, transform: Callable[[Any], Any], *, on: On = None) -> None:
+        if not callable(transform) or isinstance(transform, type):
+            raise UsageError(f"Torchvision takes a transform, such as v2.JPEG(50), not {transform}")
+        super().__init__(on=on)
+        self._wrapped = transform
+
+    def __repr__(self) -> str:
+        return f"Torchvision({name_of(self._wrapped)})"
+
+    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        names = [
+            name
+            for name in super().select(fields)
+            if self.on
+            or isinstance(fields[name], Image | Mask | Boxes | Keypoints)
+            or getattr(fields[name], "per", None)
+        ]
+        for name in names:
+            if isinstance(fields.get(name), Keypoints):
+                raise UsageError(
+                    f"torchvision would lose the visibility and the sides of {name!r}; if the "
+                    "transform moves no pixels, name the image with on="
+                )
+            if not isinstance(fields.get(name), Numeric):
+                raise UsageError(f"{name!r} is not an array, so torchvision cannot take it")
+        if not any(isinstance(fields[name], Image | Mask) for name in names):
+            raise UsageError("found no image or mask to act on")
+        return names
+
+    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+        from . import torch as _torch
+
+        fields = self._inputs
+        tensors = _torch.as_tv_tensors(values, fields)
+        with _torch.drawing_from(new_rng()):
+            if len(tensors) == 1:
+                results = {name: self._wrapped(tensor) for name, tensor in tensors.items()}
+            else:
+                results = self._wrapped(tensors)
+        return {name: _torch.restored(results[name], fields[name]) for name in values}
