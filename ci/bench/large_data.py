@@ -16,6 +16,7 @@ from pyfastio._native import lib, pointer
 from pyfastio._packing.encoder import Encoder
 from pyfastio._packing.writer import FileBuilder
 from pyfastio._sources.packed import layout
+from pyfastio._system.checksum import checksum
 from shell import JobError
 
 from .data import Data
@@ -30,7 +31,7 @@ def write_rows(path: Path, count: int, width: int) -> None:
     schema, size = layout.Schema.plan({"x": fio.fields.Array("float32", (width,))}, None), 4 * width
     header = layout.HEADER.pack(layout.MAGIC, layout.VERSION, 0)
     values = np.random.default_rng(0).random((_ROWS_AT_ONCE, width), np.float32)
-    checksums = np.resize(np.array([layout.checksum(row) for row in values], np.uint64), count)
+    checksums = np.resize(np.array([checksum(row) for row in values], np.uint64), count)
     table = np.zeros(count, schema.row)
     with path.open("wb") as file:
         file.write(header)
@@ -38,11 +39,11 @@ def write_rows(path: Path, count: int, width: int) -> None:
             file.write(values[: count - start].data)
         table["x/offset"] = np.arange(count) * size + len(header)
         table["x/size"], table["x/checksum"] = size, checksums
-        text, digest = schema.to_json(), layout.checksum(checksums)
+        text, digest = schema.to_json(), checksum(checksums)
         ending = text + layout.SUMMARY.pack(file.tell(), count, len(text), digest)
         lib.fastio_seal_rows(pointer(table), table.itemsize, digest, count)
         file.write(table.view(np.uint8).data)
-        file.write(ending + layout.SEAL.pack(layout.checksum(header + ending), layout.MAGIC))
+        file.write(ending + layout.SEAL.pack(checksum(header + ending), layout.MAGIC))
         os.fsync(file.fileno())  # or the system would be writing it during the rounds
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..._base import limits
 from ..._base.errors import BlameField, DataError
 from ..._data.columns import Column
-from ..._data.fields import NAME, Audio, Image, Mask, Numeric
+from ..._data.fields import NAME, Audio, Image, Mask, Numeric, is_scalar
 from ..._media.audio.column import Sounds
 from ..._media.decoding import check_jpeg_sizes, collate, image_column, runs_in_c
 from ..._media.image.column import IMAGE
@@ -25,6 +25,7 @@ from ..._storage.parts import (
     row_error,
 )
 from ..._storage.store import RANGE, LocalStore, Store
+from ..._system.checksum import checksum
 from ..source import Source
 from . import layout
 
@@ -92,7 +93,7 @@ class PackedFile(Source):
         text = tail[-layout.ENDING_SIZE - schema_size : -layout.ENDING_SIZE]
         if len(text) < schema_size:
             text = store.read_bytes(schema_offset, schema_size).tobytes()
-        if layout.checksum(header + text + summary) != expected:
+        if checksum(header + text + summary) != expected:
             raise ValueError("its footer is damaged: the checksum does not match")
         try:
             self._schema = layout.Schema.from_json(text)
@@ -202,7 +203,7 @@ class PackedFile(Source):
 
     def _canonical(self, rows: np.ndarray, name: str) -> list[Any]:
         field = self._schema.fields[name]
-        if layout.is_scalar(field):
+        if is_scalar(field):
             return [np.array(value) for value in rows[f"{name}/value"]]
         contents = read_each(self._store, self._parts(rows, f"{name}/"))
         if not isinstance(field, Numeric):
@@ -231,7 +232,7 @@ class PackedFile(Source):
 
     def _column(self, rows: np.ndarray, name: str) -> Column:
         field = self.fields[name]
-        if layout.is_scalar(field):
+        if is_scalar(field):
             return rows[f"{name}/value"].copy()
         if isinstance(field, Numeric):
             shapes, raw = self._shapes(rows, name, field)
@@ -252,7 +253,7 @@ class PackedFile(Source):
         """The parts that reading these fields takes."""
         prefixes = []
         for name in names:
-            if not layout.is_scalar(field := self.fields[name]):
+            if not is_scalar(field := self.fields[name]):
                 prefixes.append(f"{name}/")
             if isinstance(field, Image):
                 prefixes.append(f"{name}/{layout.side_data(field)}.")
