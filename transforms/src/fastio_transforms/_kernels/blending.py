@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import helper, inlined, kernel
+from .compile import helper, inlined, kernel
 
 # Dropping the taps below this moves a value by less than a ten-thousandth of its range.
 _FAINTEST_TAP = 1e-5

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32
 
 from . import adjustments as adjust
-from . import helper, kernel
+from .compile import helper, kernel
 
 _LANES = 256
 

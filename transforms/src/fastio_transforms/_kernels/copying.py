@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from . import helper, inlined, kernel
+from .compile import helper, inlined, kernel
 
 _CONSTANT, _EDGE, _REFLECT, _SYMMETRIC = range(4)  # the order of `_padding.MODES`
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, uint64
 
-from . import helper, kernel
+from .compile import helper, kernel
 
 _TILE = 512  # pixels; its planes stay in the first-level cache
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import helper, kernel
+from .compile import helper, kernel
 
 
 @helper

@@ -5,7 +5,7 @@ Inner loops run from 0 over a slice, which spares them numba's check for negativ
 
 import numpy as np
 
-from . import inlined, kernel
+from .compile import inlined, kernel
 
 
 @inlined
