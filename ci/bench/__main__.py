@@ -72,8 +72,9 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     interpreters = peers.Interpreters(dict(peer.split("=", 1) for peer in options.peer))
     results: report.Results = {"machine": report.describe_machine(), "rows": []}
     for row in chosen:
-        if not interpreters.find(row.subject.library):
-            print(f"{row.name}: not measured, as {row.subject.library} is absent", flush=True)
+        if row.unavailable or not interpreters.find(row.subject.library):
+            reason = row.unavailable or f"{row.subject.library} is absent"
+            print(f"{row.name}: not measured, as {reason}", flush=True)
             continue
         measured = measure(row, interpreters, options.rounds, options.seconds)
         print(f"{row.name}: {measured['result']} ({measured['verdict']})", flush=True)

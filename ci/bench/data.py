@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import random
 import shutil
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from shell import BUILD, JobError
 Input = Callable[[], Path]
 
 COCO_IMAGES, COCO_ANNOTATIONS = "val2017", "annotations/instances_val2017.json"
+MANY_PHOTOS = 4000
 MOSAICS = 32
 MOSAIC_SIZE = (4000, 3000)
 TILE_HEIGHT = 300
@@ -50,6 +52,19 @@ class Data:
         if not path.exists():
             fio.pack(fio.Coco(root / COCO_IMAGES, root / COCO_ANNOTATIONS, skip_empty=True), path)
         return path
+
+    def many_photos(self) -> Path:
+        """Class folders in which the photos repeat as hard links, so that an epoch is longer."""
+        if not (root := self.scratch / "many-photos").exists():
+            copies: dict[Path, Path] = {}
+            for number, photo in zip(range(MANY_PHOTOS), itertools.cycle(self.files)):
+                path = root / photo.parent.name / f"{number:04}.jpg"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if photo in copies:
+                    os.link(copies[photo], path)
+                else:
+                    copies[photo] = shutil.copyfile(photo, path)
+        return root
 
     def quality_90(self) -> Path:
         """The photos as FFCV stores them."""

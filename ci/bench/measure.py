@@ -19,7 +19,8 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
     versions, background = {}, []
 
     def start(contender: Contender) -> TrialProcess:
-        python, arguments = pythons[contender], contender.arguments()
+        arguments = contender.arguments()
+        python = pythons[contender].with_variables(contender.variables())
         process = TrialProcess(python, contender.library, contender.function, arguments)
         versions[contender.library] = process.version
         return process

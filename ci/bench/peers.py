@@ -38,11 +38,17 @@ class Interpreter:
     path: str = sys.executable
     variables: Mapping[str, str] = field(default_factory=dict)
 
+    def with_variables(self, more: Mapping[str, str]) -> "Interpreter":
+        return Interpreter(self.path, {**self.variables, **more})
+
     def environment(self) -> dict[str, str]:
         """Our own search path would only confuse another Python."""
         ours = os.environ.get("PYTHONPATH") if self.path == sys.executable else None
         search = [self.variables.get("PYTHONPATH"), str(ROOT / "ci"), ours]
-        return {**os.environ, **self.variables, "PYTHONPATH": os.pathsep.join(filter(None, search))}
+        variables = {**os.environ, **self.variables}
+        # An installed peer has its bytecode, so a checkout must not compile at every start.
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
+        return {**variables, "PYTHONPATH": os.pathsep.join(filter(None, search))}
 
 
 class Interpreters:

@@ -1,6 +1,6 @@
 """What a suite is made of: rows, each with its contenders, its metric and its target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -16,12 +16,24 @@ class Metric(Enum):
 
 
 class Contender:
-    """A trial and its arguments. An argument that is callable is called when it is needed."""
+    """A trial and its arguments. An argument that is callable is called when it is needed.
 
-    def __init__(self, label: str, trial: str, *, busy: bool = False, **arguments: Any) -> None:
+    `variables` gives more environment variables for the trial's process.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        trial: str,
+        *,
+        busy: bool = False,
+        variables: Callable[[], dict[str, str]] = dict,
+        **arguments: Any,
+    ) -> None:
         self.label = label
         self.library, self.function = trial.split(".")
         self.busy = busy
+        self.variables = variables
         self._arguments = arguments
 
     def arguments(self) -> dict[str, Any]:
@@ -47,6 +59,7 @@ class Row:
     charted: bool = False
     most_rounds: int | None = None  # for a figure that hardly varies, or whose rounds are long
     cold: bool = False  # each of the trial's epochs starts afresh, so none is needed to lead in
+    unavailable: str = ""  # why this machine cannot measure it, if it cannot
 
     @property
     def contenders(self) -> list[Contender]:

@@ -2,6 +2,10 @@
 
 import importlib
 import json
+import os
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -98,3 +102,39 @@ def test_rough_figures_are_not_published(load, page, flaw, reason):
     with pytest.raises(load("shell").JobError, match=reason):
         load("bench.report").publish(results("a", **flaw), ["a"], page.parent)
     assert "stale" in page.read_text()
+
+
+COUNT_WAITS = """
+import ctypes, os, sys
+import pyfastio as fio
+
+waits = ctypes.CDLL(None).waits_so_far
+for folder in sys.argv[1:]:
+    before = waits()
+    file = os.open("file", os.O_RDONLY, dir_fd=os.open(folder, os.O_RDONLY))
+    assert os.read(file, 2) == b"ab" and os.pread(file, 2, 1) == b"bc"
+    by_python = waits() - before
+    with fio.File(folder + "/file") as file:
+        file.pread_into(bytearray(3), 0)
+    print(by_python, waits() - before - by_python)
+"""
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which(os.environ.get("CC", "cc")),
+    reason="needs LD_PRELOAD and a C compiler",
+)
+def test_each_open_and_read_waits_under_the_slow_folder_only(load, tmp_path):
+    folders = [tmp_path / "slow", tmp_path / "slow-not"]
+    for folder in folders:
+        folder.mkdir()
+        (folder / "file").write_bytes(b"abc")
+    variables = load("bench.waiting").variables(folders[0])
+    # A sanitizer's library must stay first.
+    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {variables['LD_PRELOAD']}"
+    output = subprocess.check_output(
+        [sys.executable, "-c", COUNT_WAITS, *folders],
+        env={**os.environ, "LD_PRELOAD": preloaded},
+        text=True,
+    )
+    assert output.splitlines() == ["3 2", "0 0"]

@@ -1,3 +1,4 @@
+import ctypes
 import itertools
 import math
 import os
@@ -48,6 +49,21 @@ def images(
 ) -> Epoch:
     loader = image_loader(source, batch_size, image_steps(job), batches, threads=threads, **options)
     return lambda: (batch[field] for batch in loader)
+
+
+def waiting_images(**arguments: Any) -> Epoch:
+    """`images` under `waiting.c`. It fails if the loader reads by a call that does not wait."""
+    waits_so_far, plain, delivered = ctypes.CDLL(None).waits_so_far, images(**arguments), 0
+
+    def epoch() -> Iterator[Sized]:
+        nonlocal delivered
+        for batch in plain():
+            delivered += len(batch)
+            yield batch
+        if (waits := waits_so_far()) < 2 * delivered:
+            raise RuntimeError(f"{delivered} files were opened and read with only {waits} waits")
+
+    return epoch
 
 
 def augmented(source: str, job: str, batch_size: int = 64, threads: int = 1) -> Epoch:
