@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._system.buffers import BufferPool
+from pyfastio._ffcv import BufferPool
 
 from ._tensors import import_torch, is_torch_dtype, on_cpu
 from .pipeline.allocation_query import AllocationQuery

@@ -9,14 +9,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import Column, Deferred, resolve, shapes_of
-from pyfastio._data.fields import Image
-from pyfastio._data.moves import Move, Sizes
-from pyfastio._media.image.column import Images
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    Column,
+    Deferred,
+    Draws,
+    Images,
+    Move,
+    Sizes,
+    resolve,
+    shapes_of,
+)
+from pyfastio.fields import Image
 
 from ._tensors import is_torch_dtype
 from .pipeline.operation import AllocationQuery, Operation, State

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 import fastio_transforms as T
-from pyfastio._data.moves import Crop, Resize, Sizes
-from pyfastio._media.image.column import Images
+from pyfastio._ops import Crop, Images, Resize, Sizes
 
 from ._builtin import Rows, moved, sizes_of
 

@@ -10,13 +10,10 @@ import numpy as np
 
 import pyfastio as fio
 from fastio_transforms._shared.sheets import _Pending
-from pyfastio._base.errors import BlameField, UsageError
-from pyfastio._data.columns import Column, Deferred
-from pyfastio._data.fields import Array, Field, Json, Numeric, is_scalar
-from pyfastio._device.devices import CudaDevice
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.trial import TRIAL
+from pyfastio import UsageError
+from pyfastio._ffcv import TRIAL, CudaDevice, is_scalar
+from pyfastio._ops import BlameField, Chunk, ChunkOp, Column, Deferred, Numeric
+from pyfastio.fields import Array, Field, Json
 
 from ._steps import NativeStep, Plan, Stage, Work
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
+from pyfastio import UsageError
 
 from ._allocation import allocator
 from ._builtin import BuiltIn, Decoder, runs_natively

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastio_transforms._kernels import inlined, kernel
+from fastio_transforms._kernels.compile import inlined, kernel
 
 BLACK, MEAN_GREY, OWN_GREY = range(3)
 

@@ -6,24 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from pyfastio import Source, UsageError
 from pyfastio import fields as kinds
-from pyfastio._base.errors import UsageError, map_rows
-from pyfastio._data.columns import Column
-from pyfastio._data.fields import Field as Kind
-from pyfastio._data.fields import Numeric
-from pyfastio._media.image.column import Images
-from pyfastio._native import lib
-from pyfastio._sources.beton import layout
-from pyfastio._sources.beton.container import Container
-from pyfastio._sources.packed.audit import packed_files, table_blocks
-from pyfastio._sources.source import Source
+from pyfastio._ffcv import JPEG, PACKED_RAW, RAW, Container, packed_files, row_dtype, table_blocks
+from pyfastio._ops import Column, Images, Numeric, map_rows
 
 from . import fields
 from ._builtin import Rows
 from ._stored import StoredData, StoredField
 
 _PAGE_SIZE = 8 << 20
-_PLAIN: dict[Kind, type[fields.Field]] = {
+_PLAIN: dict[kinds.Field, type[fields.Field]] = {
     kinds.Int(): fields.IntField,
     kinds.Float(): fields.FloatField,
     kinds.Image(): fields.RGBImageField,
@@ -77,7 +70,7 @@ class PackedData(StoredData):
         table = {column: np.concatenate(parts) for column, parts in blocks.items()}
         found = {name: self._handler(name, table) for name in source.fields}
         self.handlers = {name: handler for name, handler in found.items() if handler is not None}
-        row = layout.row_dtype(handler.metadata_type for handler in self.handlers.values())
+        row = row_dtype(handler.metadata_type for handler in self.handlers.values())
         self.metadata = np.zeros(len(source), row)
         for name in self.handlers if len(source) else ():
             self._fill(name, table)
@@ -108,8 +101,8 @@ class PackedData(StoredData):
             sides = table[f"{name}/axis0"], table[f"{name}/axis1"]
             turned = (table[f"{name}/orientation"] > 4) & (kind == kinds.Image())
             cells["height"], cells["width"] = np.where(turned, sides[::-1], sides).clip(max=65535)
-            raw = table[f"{name}/encoding"] == lib.FASTIO_ENCODING_RAW
-            cells["mode"] = np.where(raw, layout.RAW, layout.JPEG)
+            raw = table[f"{name}/encoding"] == PACKED_RAW
+            cells["mode"] = np.where(raw, RAW, JPEG)
 
     @property
     def container(self) -> Container:

@@ -5,9 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import BadValueError, UsageError, describe_exception
-from pyfastio._sources.beton import layout
-from pyfastio._system.atomic_file import AtomicFile, writing_to
+from pyfastio import UsageError
+from pyfastio._ffcv import (
+    ALLOCATION,
+    DESCRIPTOR,
+    HEADER,
+    NAME_SIZE,
+    VERSION,
+    AtomicFile,
+    TypeId,
+    pages_offset,
+    row_dtype,
+    rows_offset,
+    writing_to,
+)
+from pyfastio._ops import BadValueError, describe_exception
 
 from ._stored import FIELD_CLASSES
 from .fields import Field
@@ -18,18 +30,18 @@ class _PageFull(BaseException):
 
 
 def describe_fields(fields: Mapping[str, Field]) -> np.ndarray:
-    records = np.zeros(len(fields), layout.DESCRIPTOR)
+    records = np.zeros(len(fields), DESCRIPTOR)
     type_ids = {kind: type_id for type_id, kind in FIELD_CLASSES.items()}
     stored: dict[str, str] = {}
     for record, (name, field) in zip(records, fields.items(), strict=True):
         if not isinstance(field, Field):
             raise UsageError(f"field {name!r} is {field!r}, not an instance of a Field class")
-        short = name[: layout.NAME_SIZE]
+        short = name[:NAME_SIZE]
         if not (name and name.isascii() and name.isprintable()):
             raise UsageError(f"a .beton file needs names in ASCII, which {name!r} is not")
         if stored.setdefault(short, name) != name:
             raise UsageError(f"a .beton file cuts both {stored[short]!r} and {name!r} to {short!r}")
-        record["type_id"] = type_ids.get(type(field), layout.TypeId.CUSTOM)
+        record["type_id"] = type_ids.get(type(field), TypeId.CUSTOM)
         record["name"][: len(short)] = list(short.encode())
         record["arguments"] = field.to_binary()[0]
     return records
@@ -41,10 +53,10 @@ class BetonBuilder:
     def __init__(self, dest: str, fields: Mapping[str, Field], page_size: int, count: int) -> None:
         self._fields = fields
         self._descriptors = describe_fields(fields)
-        self._rows = np.zeros(count, layout.row_dtype(f.metadata_type for f in fields.values()))
-        self._rows_end = layout.rows_offset(len(fields)) + self._rows.nbytes
+        self._rows = np.zeros(count, row_dtype(f.metadata_type for f in fields.values()))
+        self._rows_end = rows_offset(len(fields)) + self._rows.nbytes
         self._page = np.zeros(page_size, np.uint8)
-        self._page_start = layout.pages_offset(self._rows_end, page_size)
+        self._page_start = pages_offset(self._rows_end, page_size)
         self._used = 0
         self._allocations: list[tuple[int, int, int]] = []  # of the current page
         self._table: list[np.ndarray] = []
@@ -67,7 +79,7 @@ class BetonBuilder:
         with writing_to(self._output.dest):
             self._output.file.seek(self._page_start)
             self._output.file.write(self._page[: self._used].data)
-        self._table.append(np.array(self._allocations, layout.ALLOCATION))
+        self._table.append(np.array(self._allocations, ALLOCATION))
         self._page[: self._used] = 0
         self._page_start += len(self._page)
         self._used, self._allocations = 0, []
@@ -101,10 +113,10 @@ class BetonBuilder:
         if self._used:
             self._flush_page()
         end = self._page_start if self._table else self._rows_end
-        header = layout.VERSION, len(self._fields), len(self._page), len(self._rows), end
+        header = VERSION, len(self._fields), len(self._page), len(self._rows), end
         with writing_to(self._output.dest):
             self._output.file.seek(0)
-            for records in (np.array([header], layout.HEADER), self._descriptors, self._rows):
+            for records in (np.array([header], HEADER), self._descriptors, self._rows):
                 self._output.file.write(records.view(np.uint8).data)
             self._output.file.seek(end)
             self._output.publish(b"".join(entries.tobytes() for entries in self._table))

@@ -11,9 +11,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from pyfastio._base.errors import DataError
-from pyfastio._sources.beton.container import Container
-from pyfastio._system.file import compiled_pread
+from pyfastio import DataError
+from pyfastio._ffcv import Container, compiled_pread
 
 _pread = compiled_pread()
 # The places of a state's last array.

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import BlameField, FastioError, RowError, UsageError, describe_exception
-from pyfastio._data.columns import Column
-from pyfastio._sources.source import Source
+from pyfastio import FastioError, Source, UsageError
+from pyfastio._ops import BlameField, Column, RowError, describe_exception
 
 from ._allocation import Allocator
 from ._builtin import CURRENT, ArrayTransform, BuiltIn, Rows, concrete

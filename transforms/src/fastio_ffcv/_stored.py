@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import DataError, UsageError
-from pyfastio._data.columns import Column, Deferred
-from pyfastio._media.image.column import Images
-from pyfastio._sources.beton.container import Container, Descriptor
-from pyfastio._sources.source import Source
+from pyfastio import DataError, Source, UsageError
+from pyfastio._ffcv import Container, Descriptor
+from pyfastio._ops import Column, Deferred, Images
 
 from . import fields
 from ._builtin import Rows

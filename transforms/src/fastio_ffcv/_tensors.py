@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
+from pyfastio import UsageError
 
 
 def import_torch() -> Any:

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 import pyfastio as fio
-from pyfastio._base.paths import absolute
-from pyfastio._sources.beton.source import is_beton
-from pyfastio._sources.open import is_url
+from pyfastio._ffcv import absolute, is_beton, is_url
 
 from ._stored import BetonData, StoredData
 

@@ -12,11 +12,9 @@ from typing import Any
 import numpy as np
 
 import pyfastio as fio
-from pyfastio._base.errors import BadValueError, RowError, UsageError, describe_exception
-from pyfastio._base.paths import absolute
-from pyfastio._sources.beton.layout import PAGE_SIZES
-from pyfastio._sources.source import Source
-from pyfastio._system.cpus import usable_cpus
+from pyfastio import Source, UsageError
+from pyfastio._ffcv import PAGE_SIZES, absolute, usable_cpus
+from pyfastio._ops import BadValueError, RowError, describe_exception
 
 from ._pages import BetonBuilder, describe_fields
 from .fields import Field, RGBImageField

@@ -1,6 +1,6 @@
 """The modules that pickles from release f51f40a name. Each held only public operations."""
 
-from pyfastio._base.old_modules import keep_old_modules
+from pyfastio._ops import keep_old_modules
 
 from . import _colour  # noqa: F401  # It is a package now, and must be imported as one first.
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyfastio._sources.beton.layout import ARGUMENTS_SIZE, CELLS, TypeId
+from pyfastio._ffcv import ARGUMENTS_SIZE, CELLS, TypeId
 
 from ..pipeline.operation import Operation
 

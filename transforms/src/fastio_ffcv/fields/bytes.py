@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfastio._sources.beton.layout import TypeId
+from pyfastio._ffcv import TypeId
 
 from .._builtin import Decoder, Rows, decoded_state
 from ..pipeline.state import State

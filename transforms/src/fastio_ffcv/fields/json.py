@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.json import parse_json
-from pyfastio._sources.beton.layout import TypeId
+from pyfastio._ffcv import TypeId, parse_json
 
 from .base import Field, Malloc
 from .bytes import BytesField

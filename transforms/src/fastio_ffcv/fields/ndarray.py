@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._sources.beton.layout import ArrayLayout, TypeId
+from pyfastio import UsageError
+from pyfastio._ffcv import ArrayLayout, TypeId
 
 from .._builtin import Decoder, Rows, decoded_state
 from .._tensors import import_torch, is_tensor

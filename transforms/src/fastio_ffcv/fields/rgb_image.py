@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._data.columns import resolve
-from pyfastio._data.moves import Crop, Sizes
-from pyfastio._sources.beton.layout import JPEG, RAW, TypeId
+from pyfastio import UsageError
+from pyfastio._ffcv import JPEG, RAW, TypeId
+from pyfastio._ops import Crop, RowError, Sizes, resolve
 
 from .._builtin import Decoder, Rows, decoded_state, moved
 from .._crops import random_crop, resized

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._system.cpus import default_threads
+from pyfastio import UsageError
+from pyfastio._ffcv import default_threads
+from pyfastio._ops import integer
 
 from .._epoch import EpochIterator
 from .._graph import Graph, resolved_specs

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pyfastio._system.cpus import usable_cpus
+from pyfastio._ffcv import usable_cpus
 
 __all__ = ["Compiler"]
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
+from pyfastio import UsageError
 
 from .._builtin import ArrayTransform, Rows, concrete
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._data.moves import Flip
+from pyfastio._ops import Flip
 
 from .._builtin import ArrayTransform, Rows, concrete, moved, runs_in_c
 

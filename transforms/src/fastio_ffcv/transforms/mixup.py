@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._system.buffers import scratch
+from pyfastio import UsageError
+from pyfastio._ops import scratch
 
 from .._builtin import ArrayTransform, BuiltIn, Rows, decoded_state
 from .._tensors import import_torch, is_tensor, is_torch_dtype

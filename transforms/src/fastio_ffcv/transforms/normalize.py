@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastio_transforms._shared.sheets import _Pending
-from pyfastio._base.errors import UsageError
-from pyfastio._data.moves import Scale
-from pyfastio._media.image.column import Images
+from pyfastio import UsageError
+from pyfastio._ops import Images, Scale
 
 from .._builtin import BuiltIn, Rows, concrete, decoded_state, require_images, sample_shape
 from .._tensors import import_torch, is_tensor, is_torch_dtype, torch_dtype

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._device.devices import CudaDevice, Device, choose_device
+from pyfastio._ffcv import CudaDevice, choose_device
+from pyfastio._ops import Device
 
 from .._builtin import BuiltIn, Rows, concrete
 from .._tensors import import_torch, is_tensor, is_torch_dtype, on_cpu, torch_dtype

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
+from pyfastio import UsageError
 
 from .base import TraversalOrder
 

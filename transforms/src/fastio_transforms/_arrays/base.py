@@ -8,23 +8,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyfastio._base.arguments import carrier_dtype, integer
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._data.columns import shapes_of
-from pyfastio._data.fields import (
-    Array,
-    Audio,
-    Boxes,
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    DeviceChunk,
     EncodedBoxes,
-    Field,
-    Image,
-    Keypoints,
-    Mask,
     PlanarClip,
+    RegionOp,
+    RowError,
+    carrier_dtype,
+    integer,
+    shapes_of,
 )
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.region_op import RegionOp
+from pyfastio.fields import Array, Audio, Boxes, Field, Image, Keypoints, Mask
 
 from .._on_device.casts import refuse_long_doubles
 from .._on_device.regions import TensorRegions, gathered

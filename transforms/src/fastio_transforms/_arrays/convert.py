@@ -7,14 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import carrier_dtype, choice, dtype_name
-from pyfastio._base.errors import UsageError
-from pyfastio._data.columns import flat, from_flat, shapes_of
-from pyfastio._data.fields import Array, Audio, Field, Float, Image, Int, Mask
-from pyfastio._data.moves import Scale
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    DeviceChunk,
+    Scale,
+    carrier_dtype,
+    choice,
+    dtype_name,
+    flat,
+    from_flat,
+    shapes_of,
+)
+from pyfastio.fields import Array, Audio, Field, Float, Image, Int, Mask
 
 from .._on_device.casts import cast, is_bulky, stays_on_host
 from .._shared.settings import On, number, numbers

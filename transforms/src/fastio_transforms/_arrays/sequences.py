@@ -6,27 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import field_names, integer
-from pyfastio._base.errors import UsageError
-from pyfastio._data.columns import flat, from_flat, shapes_of
-from pyfastio._data.fields import (
-    INDEX,
-    NAME,
-    VALID,
-    Array,
-    Audio,
-    Field,
-    Image,
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Addressable,
+    Chunk,
+    ChunkOp,
+    DeviceChunk,
     PlanarClip,
+    Tensors,
     describe_fields,
+    field_names,
+    flat,
+    frame_kind,
+    from_flat,
+    integer,
+    is_field_name,
+    regions_of,
+    shapes_of,
 )
-from pyfastio._data.regions import Addressable
-from pyfastio._device.columns import Tensors
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.clips import frame_kind
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.region_op import regions_of
+from pyfastio.fields import Array, Audio, Field, Image
 
 from .._on_device.casts import is_bulky, stays_on_host
 from .._shared.settings import On, as_list
@@ -35,7 +33,7 @@ from .base import ArrayOp, axis_list, require, resolved_axes, shape_of
 
 def _check_free(names: Iterable[str], taken: Iterable[str]) -> None:
     for name in names:
-        if name in ("", INDEX, VALID, NAME) or name in taken:
+        if not is_field_name(name) or name in taken:
             raise UsageError(f"{name!r} is taken or reserved; give the new field another name")
 
 

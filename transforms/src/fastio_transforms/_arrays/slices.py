@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import carrier_dtype, choice, integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import flat, shapes_of
-from pyfastio._data.fields import Array, Field, Float, Image, Int, describe_fields
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.region_op import regions_of
-from pyfastio._pipeline.steps import check_still_on_host
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    Draws,
+    carrier_dtype,
+    check_still_on_host,
+    choice,
+    describe_fields,
+    flat,
+    integer,
+    regions_of,
+    shapes_of,
+)
+from pyfastio.fields import Array, Field, Float, Image, Int
 
 from .._shared.settings import On, as_list, numbers, probability
 from .base import (

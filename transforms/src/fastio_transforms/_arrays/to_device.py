@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Field
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.steps import LEAD_UP
+from pyfastio import UsageError
+from pyfastio._ops import LEAD_UP, Chunk, ChunkOp
+from pyfastio.fields import Field
 
 
 class ToDevice(ChunkOp):

@@ -6,16 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.arguments import carrier_dtype, integer
-from pyfastio._base.errors import BlameField, UsageError
-from pyfastio._data.columns import Arrays, Column, flat, from_flat, shapes_of, starts_of
-from pyfastio._data.fields import Field
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._system.buffers import scratch
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Arrays,
+    BlameField,
+    Chunk,
+    ChunkOp,
+    Column,
+    Device,
+    DeviceChunk,
+    Tensors,
+    carrier_dtype,
+    flat,
+    from_flat,
+    integer,
+    scratch,
+    shapes_of,
+    starts_of,
+)
+from pyfastio.fields import Field
 
 from .._on_device.casts import refuse_long_doubles
 

@@ -6,14 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import starts_of
-from pyfastio._data.fields import Array, Audio, Features, Field
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, Device, Draws, Features, Tensors, integer, starts_of
+from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import features
 from .._shared.settings import On, number

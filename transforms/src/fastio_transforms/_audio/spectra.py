@@ -7,14 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import choice, integer
-from pyfastio._base.errors import UsageError
-from pyfastio._data.columns import Column
-from pyfastio._data.fields import Array, Audio, Features, Field
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._media.audio.spectra import Filters, Framing, Spectra
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    Column,
+    Device,
+    Features,
+    Filters,
+    Framing,
+    Spectra,
+    Tensors,
+    choice,
+    integer,
+)
+from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import spectra
 from .._shared.settings import On, number, numbers

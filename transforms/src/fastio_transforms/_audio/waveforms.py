@@ -5,14 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyfastio._base.arguments import choice, integer
-from pyfastio._base.errors import UsageError, map_rows
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Audio, Field
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._media.audio.stretch import stretch
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    Device,
+    Draws,
+    Tensors,
+    choice,
+    integer,
+    map_rows,
+    resample,
+    stretch,
+)
+from pyfastio.fields import Audio, Field
 
 from .._on_device import waveforms
 from .._shared.settings import On, between, interval, number, numbers
@@ -37,8 +42,6 @@ class Resample(WaveOp):
         return dataclasses.replace(field, sample_rate=self.sample_rate)
 
     def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
-        from pyfastio._media.audio.decode import resample
-
         assert (rate := field.sample_rate) is not None
         if rate == self.sample_rate:
             return clips

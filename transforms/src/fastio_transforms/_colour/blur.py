@@ -4,12 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Image
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, ChunkOp, Draws, integer
+from pyfastio.fields import Image
 
 from .._shared.settings import On, as_list, between, fixed_or_interval
 from .._shared.sheets import arithmetic, interleaved_channels, read_only, redraw

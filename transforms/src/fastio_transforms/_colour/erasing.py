@@ -5,14 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws, hashed
-from pyfastio._data.fields import Field, Image
-from pyfastio._data.moves import Sizes
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, ChunkOp, DeviceChunk, Draws, Sizes, hashed, integer
+from pyfastio.fields import Field, Image
 
 from .._on_device.covering import covered
 from .._shared.fills import fill_table

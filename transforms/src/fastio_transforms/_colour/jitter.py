@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Field, Image
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, ChunkOp, Draws
+from pyfastio.fields import Field, Image
 
 from .._kernels import adjustments as adjust
 from .._shared.settings import On, as_list, between, either_side, number, probability

@@ -8,27 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import flat, from_flat, shapes_of
-from pyfastio._data.fields import (
-    Array,
-    Boxes,
-    Field,
-    Image,
-    Int,
-    Keypoints,
-    Mask,
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    DeviceChunk,
+    Draws,
+    RowError,
+    Tensors,
+    check_float32_suffices,
+    check_still_on_host,
     describe_fields,
+    flat,
+    from_flat,
+    integer,
     is_planar,
+    shapes_of,
 )
-from pyfastio._device.columns import Tensors
-from pyfastio._device.pixel_types import check_float32_suffices
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.steps import check_still_on_host
+from pyfastio.fields import Array, Boxes, Field, Image, Int, Keypoints, Mask
 
 from .._on_device.mixing import blended, one_hot, pasted
 from .._shared.settings import On, number

@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Field, Image
-from pyfastio._data.moves import Sizes
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, Draws, Sizes, integer
+from pyfastio.fields import Field, Image
 
 from .._geometry.warping import Warp, WarpingOp, about, linear_map, middle
 from .._kernels import adjustments as adjust

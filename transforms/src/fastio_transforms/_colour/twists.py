@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import choice, dtype_name
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import Arrays, Deferred, flat, shapes_of
-from pyfastio._data.fields import Field, Image
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Arrays,
+    Chunk,
+    ChunkOp,
+    Deferred,
+    DeviceChunk,
+    Draws,
+    choice,
+    dtype_name,
+    flat,
+    shapes_of,
+)
+from pyfastio.fields import Field, Image
 
 from .._on_device.colour import twisted
 from .._shared.settings import On, between, fixed_or_interval, number

@@ -6,23 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._data.columns import Deferred, flat, shapes_of
-from pyfastio._data.fields import (
-    Array,
-    Boxes,
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    Deferred,
+    DeviceChunk,
     EncodedBoxes,
-    Field,
-    Image,
-    Mask,
     Numeric,
+    RowError,
+    Tensors,
+    check_still_on_host,
     describe_fields,
+    flat,
+    shapes_of,
 )
-from pyfastio._device.columns import Tensors
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.steps import check_still_on_host
+from pyfastio.fields import Array, Boxes, Field, Image, Mask
 
 from .._geometry.base import view_of
 from .._on_device.anchors import matched_anchors, offsets_from, values_of_matches

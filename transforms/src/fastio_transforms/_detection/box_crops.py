@@ -6,13 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.arguments import choice, integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import flat, shapes_of
-from pyfastio._data.fields import Boxes, Field
-from pyfastio._data.moves import Crop, Move, Sizes
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, Crop, Draws, Move, Sizes, choice, flat, integer, shapes_of
+from pyfastio.fields import Boxes, Field
 
 from .._geometry.base import GeometricOp
 from .._shared.settings import On, interval, number, numbers

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.moves import Sizes
+from pyfastio import UsageError
+from pyfastio._ops import Draws, Sizes
 
 from .._shared.settings import On, between, either_side, interval, numbers
 from .warping import Warp, WarpingOp, about, linear_map, middle

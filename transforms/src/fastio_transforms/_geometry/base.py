@@ -3,16 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Boxes, EncodedBoxes, Field, Image, Keypoints, Mask
-from pyfastio._data.moves import Move, Resize, Sizes, sizes_after
-from pyfastio._device.pixel_types import check_float32_suffices
-from pyfastio._media.decoding import runs_in_c
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.steps import check_still_on_host
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    DeviceChunk,
+    Draws,
+    EncodedBoxes,
+    Move,
+    Resize,
+    RowError,
+    Sizes,
+    check_float32_suffices,
+    check_still_on_host,
+    runs_in_c,
+    sizes_after,
+)
+from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import filter_name
 from .resampling import resize

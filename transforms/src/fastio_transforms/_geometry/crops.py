@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data import moves as geometry
+from pyfastio import UsageError
+from pyfastio._ops import Crop as CropMove
+from pyfastio._ops import Draws, Move, Sizes, integer
+from pyfastio._ops import Resize as ResizeMove
 
 from .._shared.settings import On, filter_name, height_and_width, interval
 from .base import GeometricOp
@@ -27,9 +27,9 @@ class Crop(GeometricOp):
         self.top, self.left = integer("top", top), integer("left", left)
         self.height, self.width = integer("height", height, 1), integer("width", width, 1)
 
-    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         rectangle = self.top, self.left, self.height, self.width
-        return [geometry.Crop(*(np.full_like(sizes.height, value) for value in rectangle))]
+        return [CropMove(*(np.full_like(sizes.height, value) for value in rectangle))]
 
 
 def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
@@ -47,10 +47,10 @@ class CenterCrop(GeometricOp):
         super().__init__(on=on)
         self.size = height_and_width(size)
 
-    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = height_and_width(self.size)
         top, left = _centred(sizes.height, height), _centred(sizes.width, width)
-        return [geometry.Crop(top, left, np.full_like(top, height), np.full_like(top, width))]
+        return [CropMove(top, left, np.full_like(top, height), np.full_like(top, width))]
 
 
 class RandomResizedCrop(GeometricOp):
@@ -75,15 +75,13 @@ class RandomResizedCrop(GeometricOp):
             raise UsageError(f"scale and ratio must be positive, not {scale} and {ratio}")
         self.interpolation = filter_name(interpolation, antialias)
 
-    def _fallback(self, sizes: geometry.Sizes) -> geometry.Crop:
+    def _fallback(self, sizes: Sizes) -> CropMove:
         """The largest centred crop whose aspect ratio is allowed."""
         height = np.clip(np.rint(sizes.width / self.ratio[0]).astype(np.int64), 1, sizes.height)
         width = np.clip(np.rint(sizes.height * self.ratio[1]).astype(np.int64), 1, sizes.width)
-        return geometry.Crop(
-            (sizes.height - height) // 2, (sizes.width - width) // 2, height, width
-        )
+        return CropMove((sizes.height - height) // 2, (sizes.width - width) // 2, height, width)
 
-    def _crop(self, sizes: geometry.Sizes, draws: Draws) -> geometry.Crop:
+    def _crop(self, sizes: Sizes, draws: Draws) -> CropMove:
         uniform = draws.uniforms(0, 2 + 2 * _ATTEMPTS)
         low, high = self.scale
         area = (uniform[2::2] * (high - low) + low) * (sizes.height * sizes.width)
@@ -95,12 +93,12 @@ class RandomResizedCrop(GeometricOp):
         height, width = heights[chosen].astype(np.int64), widths[chosen].astype(np.int64)
         top = (uniform[0] * (sizes.height - height + 1)).astype(np.int64)
         left = (uniform[1] * (sizes.width - width + 1)).astype(np.int64)
-        crop = geometry.Crop(top, left, height, width)
+        crop = CropMove(top, left, height, width)
         if (found := fits[chosen]).all():
             return crop
-        return geometry.Crop(*np.where(found, crop, self._fallback(sizes)))
+        return CropMove(*np.where(found, crop, self._fallback(sizes)))
 
-    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = (np.full_like(sizes.height, n) for n in height_and_width(self.size))
-        resize = geometry.Resize(height, width, filter_name(self.interpolation))
+        resize = ResizeMove(height, width, filter_name(self.interpolation))
         return [self._crop(sizes, draws), resize]

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyfastio._base.random import Draws
-from pyfastio._data.moves import Flip, Move, Sizes
+from pyfastio._ops import Draws, Flip, Move, Sizes
 
 from .._shared.settings import On, probability
 from .base import GeometricOp

@@ -5,15 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import choice, integer
-from pyfastio._base.errors import RowError, UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data.fields import Field
-from pyfastio._data.moves import Crop, Move, Sizes
-from pyfastio._device.moves import windowed
-from pyfastio._media.image.column import Images
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    Crop,
+    DeviceChunk,
+    Draws,
+    Images,
+    Move,
+    RowError,
+    Sizes,
+    choice,
+    integer,
+    windowed,
+)
+from pyfastio.fields import Field
 
 from .._shared.fills import fill_tables
 from .._shared.settings import On, as_list, height_and_width

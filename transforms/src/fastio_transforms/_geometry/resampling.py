@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pyfastio._data.moves import Resize, Sizes
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio._ops import Chunk, Resize, Sizes
 
 from .._shared.sheets import interleaved_channels, read_only, redraw
 

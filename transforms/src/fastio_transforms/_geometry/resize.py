@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data import moves as geometry
+from pyfastio import UsageError
+from pyfastio._ops import Draws, Move, Sizes, integer
+from pyfastio._ops import Resize as ResizeMove
 
 from .._shared.settings import On, as_list, filter_name, height_and_width
 from .base import GeometricOp
@@ -42,7 +41,7 @@ class Resize(GeometricOp):
         elif isinstance(self.size, tuple) or self.max_size <= (self.size or 0):
             raise UsageError(f"max_size={max_size} needs a single smaller size, not {size!r}")
 
-    def _target(self, sizes: geometry.Sizes) -> tuple[np.ndarray, np.ndarray]:
+    def _target(self, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
         if len(as_list(self.size)) == 2:
             height, width = height_and_width(self.size)
             return np.full_like(sizes.height, height), np.full_like(sizes.width, width)
@@ -57,5 +56,5 @@ class Resize(GeometricOp):
         tall = sizes.width <= sizes.height
         return np.where(tall, long, short), np.where(tall, short, long)
 
-    def moves(self, sizes: geometry.Sizes, draws: Draws) -> Sequence[geometry.Move]:
-        return [geometry.Resize(*self._target(sizes), filter_name(self.interpolation))]
+    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        return [ResizeMove(*self._target(sizes), filter_name(self.interpolation))]

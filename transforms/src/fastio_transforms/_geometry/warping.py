@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._data.columns import Arrays, flat, from_flat, shapes_of
-from pyfastio._data.fields import Boxes, Field, Image, Keypoints
-from pyfastio._data.moves import Sizes
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
+from pyfastio import UsageError
+from pyfastio._ops import Arrays, Chunk, ChunkOp, Sizes, flat, from_flat, shapes_of
+from pyfastio.fields import Boxes, Field, Image, Keypoints
 
 from .._shared.fills import fill_tables
 from .._shared.settings import On, filter_name

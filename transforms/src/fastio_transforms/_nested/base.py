@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Field
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.pipeline import Pipeline
+from pyfastio import UsageError
+from pyfastio._ops import ChunkOp, Pipeline
+from pyfastio.fields import Field
 
 
 class Container(ChunkOp):

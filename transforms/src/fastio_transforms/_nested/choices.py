@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError, among_rows
-from pyfastio._base.random import Draws
-from pyfastio._data.columns import Column
-from pyfastio._data.fields import Array, Field, Image
-from pyfastio._data.gather import Piece
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.device_chunk import DeviceChunk
-from pyfastio._pipeline.pipeline import checked_operations
-from pyfastio._pipeline.steps import run_steps
+from pyfastio import UsageError
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    Column,
+    DeviceChunk,
+    Draws,
+    Piece,
+    among_rows,
+    checked_operations,
+    run_steps,
+)
+from pyfastio.fields import Array, Field, Image
 
 from .._colour.mixing import Mixing
 from .._shared.settings import numbers, probability

@@ -6,27 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import BlameField, UsageError
-from pyfastio._base.random import Draws
-from pyfastio._data import moves as geometry
-from pyfastio._data.columns import Column, Deferred, flat, from_flat, shapes_of
-from pyfastio._data.fields import (
-    Array,
-    Audio,
-    Boxes,
+from pyfastio import UsageError
+from pyfastio._ops import (
+    BlameField,
+    Chunk,
+    ChunkOp,
+    Column,
+    Deferred,
+    Draws,
     EncodedBoxes,
-    Field,
-    Image,
-    Keypoints,
-    Mask,
+    Images,
+    Pipeline,
+    Sizes,
+    checked_operations,
+    flat,
+    from_flat,
     is_field_name,
+    lineage,
+    run_steps,
+    shapes_of,
 )
-from pyfastio._data.move_points import lineage
-from pyfastio._media.image.column import Images
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.chunk_op import ChunkOp
-from pyfastio._pipeline.pipeline import Pipeline, checked_operations
-from pyfastio._pipeline.steps import run_steps
+from pyfastio._ops import Crop as CropMove
+from pyfastio.fields import Array, Audio, Boxes, Field, Image, Keypoints, Mask
 
 from .._geometry.crops import CenterCrop, Crop, RandomResizedCrop
 from .._geometry.padding import RandomCrop
@@ -34,7 +35,7 @@ from .._shared.settings import On
 from .base import Container, nested_pipeline
 
 
-def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> geometry.Crop | None:
+def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> CropMove | None:
     """The crop outside which a view never looks, if it begins with one."""
     if not pipeline.steps:
         return None
@@ -43,17 +44,17 @@ def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> geome
     if name not in names or not (plain or (type(op) is RandomCrop and not op._pads)):
         return None
     groups = op.plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
-    crop: geometry.Crop = groups[0][2][0]
+    crop: CropMove = groups[0][2][0]
     return crop
 
 
-def _hull(crops: Sequence[geometry.Crop], sizes: geometry.Sizes) -> geometry.Crop:
+def _hull(crops: Sequence[CropMove], sizes: Sizes) -> CropMove:
     """What holds all of `crops`; the whole picture in a row where one reaches beyond it."""
     top, left, height, width = np.array(crops).swapaxes(0, 1)
     bottom, right = (top + height).max(axis=0), (left + width).max(axis=0)
     top, left = top.min(axis=0), left.min(axis=0)
-    hull = geometry.Crop(top, left, bottom - top, right - left)
-    return geometry.Crop(*np.where(hull.outside(sizes), [0 * top, 0 * left, *sizes], hull))
+    hull = CropMove(top, left, bottom - top, right - left)
+    return CropMove(*np.where(hull.outside(sizes), [0 * top, 0 * left, *sizes], hull))
 
 
 class Views(Container):

@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._data.columns import starts_of
-from pyfastio._device.devices import Device, import_torch
-from pyfastio._device.pixel_types import movable
-from pyfastio._device.portions import portions
+from pyfastio._ops import Device, import_torch, movable, portions, starts_of
 
 _BYTES_PER_PAIR = 24  # of a box and an anchor
 _CLAIMED = 2.0  # above any overlap

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._device.devices import Device
-from pyfastio._device.portions import BUDGET, portions
+from pyfastio._ops import BUDGET, Device, portions
 
 _ELEMENT_BYTES = 64  # for an element's index, and the terms that it is made from
 BLOCK = BUDGET // _ELEMENT_BYTES

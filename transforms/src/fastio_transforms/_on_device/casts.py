@@ -3,12 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pyfastio._base.arguments import carrier_dtype, is_long_double
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Array, Audio, Field, Image, Mask, long_double_fields
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._pipeline.device_chunk import DeviceChunk
+from pyfastio import UsageError
+from pyfastio._ops import Device, DeviceChunk, Tensors, carrier_dtype, is_long_double
+from pyfastio.fields import Array, Audio, Field, Image, Mask
 
 _LOST_IN_FLOAT32 = (1 << 29) - 1  # the last bits of a float64
 # A float that overflows one of these wraps round on the host, but CUDA's own cast may saturate.
@@ -16,10 +13,11 @@ _BY_WAY_OF = {**dict.fromkeys(("int8", "uint8", "int16", "uint16"), "int32"), "u
 
 
 def refuse_long_doubles(fields: Mapping[str, Field], names: Sequence[str]) -> None:
-    if wide := long_double_fields({name: fields[name] for name in names}):
-        raise UsageError(
-            f"{wide[0]!r} holds long doubles, which torch lacks; narrow them with T.Convert first"
-        )
+    for name in names:
+        if is_long_double(getattr(fields[name], "dtype", None)):
+            raise UsageError(
+                f"{name!r} holds long doubles, which torch lacks; narrow them with T.Convert first"
+            )
 
 
 def is_bulky(field: Field) -> bool:

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._device.pixel_types import rounded
-from pyfastio._device.portions import portions
-from pyfastio._device.sheets import Sheets
+from pyfastio._ops import Sheets, portions, rounded
 
 _FLOAT_BYTES = 2 * 3 * 4  # of a pixel and its result
 

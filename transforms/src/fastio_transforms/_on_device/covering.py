@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._data.columns import starts_of
-from pyfastio._device.moves import fills_by_sheet, overlaid
-from pyfastio._device.portions import portions
-from pyfastio._device.sheets import Sheets
+from pyfastio._ops import Sheets, fills_by_sheet, overlaid, portions, starts_of
 
 
 def covered(

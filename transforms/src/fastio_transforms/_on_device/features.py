@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
+from pyfastio._ops import Device, Tensors
 
 from .blocks import locate
 from .sounds import blank, blocks, side_by_side, single

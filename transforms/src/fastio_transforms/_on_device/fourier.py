@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._device.devices import Device
+from pyfastio._ops import Device
 
 
 class _Roots:

@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._device.pixel_types import movable, rounded
-from pyfastio._device.portions import portions
+from pyfastio._ops import Device, Tensors, movable, portions, rounded
 
 _BYTES_PER_VALUE = 16  # both rows and their products, in float32
 

@@ -6,17 +6,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from pyfastio._data.columns import starts_of
-from pyfastio._data.regions import Copies, Regions, steps_of
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
+from pyfastio._ops import Device, Regions, Tensors, starts_of, steps_of
 
 from .blocks import locate, row_blocks
 
 _FEW_ROWS = 16  # of which a copy each takes no more launches than working out indices does
 
 
-def _not_on_the_host(copies: Copies) -> NoReturn:
+def _not_on_the_host(copies: object) -> NoReturn:
     raise AssertionError("these regions lie on the device")
 
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfastio._data.columns import starts_of
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
+from pyfastio._ops import Device, Tensors, starts_of
 
 from .blocks import row_blocks
 

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from pyfastio._data.columns import starts_of
-from pyfastio._device.columns import Tensors
-from pyfastio._device.devices import Device
-from pyfastio._media.audio.spectra import Filters, Framing
+from pyfastio._ops import Device, Filters, Framing, Tensors, starts_of
 
 from .blocks import BLOCK, locate
 from .fourier import Fourier

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.arguments import carrier_dtype
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Field, Image, Mask
+from pyfastio import UsageError
+from pyfastio._ops import carrier_dtype
+from pyfastio.fields import Field, Image, Mask
 
 from .settings import numbers
 from .sheets import interleaved_channels

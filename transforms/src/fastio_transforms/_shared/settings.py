@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from pyfastio._base.arguments import integer
-from pyfastio._base.errors import UsageError
+from pyfastio import UsageError
+from pyfastio._ops import integer
 
 On = str | Iterable[str] | None
 

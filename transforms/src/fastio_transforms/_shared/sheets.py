@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._data.columns import Deferred, flat, shapes_of, starts_of
-from pyfastio._data.fields import Field, Image, is_planar
-from pyfastio._data.moves import Sizes
-from pyfastio._pipeline.chunk import Chunk
+from pyfastio._ops import Chunk, Deferred, Sizes, flat, is_planar, shapes_of, starts_of
+from pyfastio.fields import Field, Image
 
 # Given the source and its sheets, then the destination and its sheets.
 Draw = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]

@@ -11,11 +11,19 @@ from numba import types
 from numba.extending import is_jitted
 from numba.np.unsafe import ndarray as unsafe
 
-from pyfastio._base.arguments import carrier_dtype
-from pyfastio._base.errors import FastioError, UsageError, UserCodeError, describe_exception
-from pyfastio._data.columns import Arrays, flat, from_flat, shapes_of
-from pyfastio._data.fields import Field, Numeric
-from pyfastio._pipeline.user_step import generator
+from pyfastio import FastioError, UsageError
+from pyfastio._ops import (
+    Arrays,
+    Numeric,
+    UserCodeError,
+    carrier_dtype,
+    describe_exception,
+    flat,
+    from_flat,
+    generator,
+    shapes_of,
+)
+from pyfastio.fields import Field
 
 from .map import name_of
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Field
-from pyfastio._pipeline.chunk import Chunk
-from pyfastio._pipeline.user_step import NewRng, UserStep
+from pyfastio import UsageError
+from pyfastio._ops import Chunk, NewRng, UserStep
+from pyfastio.fields import Field
 
 from .._shared.settings import On
 

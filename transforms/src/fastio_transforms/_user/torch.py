@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pyfastio._data.fields import Boxes, Field, Image, Mask
-from pyfastio._data.ragged import Ragged
+from pyfastio import Ragged
+from pyfastio.fields import Boxes, Field, Image, Mask
 
 from .._geometry.base import view_of
 

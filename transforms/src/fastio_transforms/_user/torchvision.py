@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pyfastio._base.errors import UsageError
-from pyfastio._data.fields import Boxes, Field, Image, Keypoints, Mask, Numeric
-from pyfastio._pipeline.user_step import NewRng, UserStep
+from pyfastio import UsageError
+from pyfastio._ops import NewRng, Numeric, UserStep
+from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import On
 from .map import name_of

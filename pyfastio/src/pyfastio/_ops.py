@@ -1,0 +1,152 @@
+"""All that an operation of fastio_transforms or fastio_ffcv may use, besides the public names.
+
+This is no public API: the packages are released together, and it may change with any release.
+Importing it must not import torch, numba, soundfile or Pillow.
+"""
+
+import numpy as np
+
+from ._base.arguments import carrier_dtype, choice, dtype_name, field_names, integer, is_long_double
+from ._base.errors import (
+    BadValueError,
+    BlameField,
+    RowError,
+    UserCodeError,
+    among_rows,
+    describe_exception,
+    map_rows,
+)
+from ._base.old_modules import keep_old_modules
+from ._base.random import Draws, hashed
+from ._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of, starts_of
+from ._data.fields import (
+    EncodedBoxes,
+    Features,
+    Numeric,
+    PlanarClip,
+    describe_fields,
+    is_field_name,
+    is_planar,
+)
+from ._data.gather import Piece
+from ._data.move_points import lineage
+from ._data.moves import Crop, Flip, Move, Resize, Scale, Sizes, sizes_after
+from ._data.regions import Addressable, Regions, steps_of
+from ._device.columns import Tensors
+from ._device.devices import Device, import_torch
+from ._device.moves import fills_by_sheet, overlaid, windowed
+from ._device.pixel_types import check_float32_suffices, movable, rounded
+from ._device.portions import BUDGET, portions
+from ._device.sheets import Sheets
+from ._media.audio.spectra import Filters, Framing, Spectra
+from ._media.audio.stretch import stretch
+from ._media.decoding import runs_in_c
+from ._media.image.column import Images
+from ._pipeline.chunk import Chunk
+from ._pipeline.chunk_op import ChunkOp
+from ._pipeline.clips import frame_kind
+from ._pipeline.device_chunk import DeviceChunk
+from ._pipeline.pipeline import Pipeline, checked_operations
+from ._pipeline.region_op import RegionOp, regions_of
+from ._pipeline.steps import LEAD_UP, check_still_on_host, run_steps
+from ._pipeline.user_step import NewRng, UserStep, generator
+from ._system.buffers import scratch
+
+__all__ = [
+    # The protocol, and the rows that an operation works on.
+    "Chunk",
+    "ChunkOp",
+    "DeviceChunk",
+    "Draws",
+    "RegionOp",
+    "check_still_on_host",
+    "hashed",
+    # Operations that hold other operations.
+    "LEAD_UP",
+    "Pipeline",
+    "checked_operations",
+    "run_steps",
+    # Operations that call user code.
+    "NewRng",
+    "UserStep",
+    "generator",
+    # Checking arguments.
+    "carrier_dtype",
+    "choice",
+    "dtype_name",
+    "field_names",
+    "integer",
+    "is_long_double",
+    # Blaming a row or a field for a failure.
+    "BadValueError",
+    "BlameField",
+    "RowError",
+    "UserCodeError",
+    "among_rows",
+    "describe_exception",
+    "map_rows",
+    # Kinds that no source holds, and questions about kinds.
+    "EncodedBoxes",
+    "Features",
+    "Numeric",
+    "PlanarClip",
+    "describe_fields",
+    "frame_kind",
+    "is_field_name",
+    "is_planar",
+    "lineage",
+    # Columns.
+    "Arrays",
+    "Column",
+    "Deferred",
+    "Piece",
+    "flat",
+    "from_flat",
+    "resolve",
+    "scratch",
+    "shapes_of",
+    "starts_of",
+    # Images, and the moves that can be fused into their decoder.
+    "Crop",
+    "Flip",
+    "Images",
+    "Move",
+    "Resize",
+    "Scale",
+    "Sizes",
+    "runs_in_c",
+    "sizes_after",
+    # Regions of arrays.
+    "Addressable",
+    "Regions",
+    "regions_of",
+    "steps_of",
+    # Audio.
+    "Filters",
+    "Framing",
+    "Spectra",
+    "resample",
+    "stretch",
+    # Working on a device.
+    "BUDGET",
+    "Device",
+    "Sheets",
+    "Tensors",
+    "check_float32_suffices",
+    "fills_by_sheet",
+    "import_torch",
+    "movable",
+    "overlaid",
+    "portions",
+    "rounded",
+    "windowed",
+    # Loading pickles that name a module which has moved.
+    "keep_old_modules",
+]
+
+
+def resample(waveform: np.ndarray, old_rate: int, new_rate: int) -> np.ndarray:
+    """Convert a waveform to another sample rate, as the decoder of audio files does."""
+    from ._media.audio import decode  # It imports soundfile, which only audio needs.
+
+    return decode.resample(waveform, old_rate, new_rate)
