@@ -1,0 +1,101 @@
+"""A sidecar's bytes: a header of JSON, then arrays. docs/storage.md specifies them."""
+
+import json
+import math
+import struct
+from collections.abc import Mapping
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from ..._base.json import parse_json
+from ..._data.strings import Strings
+from ..._system.checksum import checksum
+from ..._system.file import File
+
+_MAGIC = b"fioside1"
+_PREFIX = struct.Struct("<8sQQ")  # The magic, then the header's size and checksum.
+
+
+class Learnt(NamedTuple):
+    """What a sidecar holds."""
+
+    arrays: dict[str, Any]  # Each is a `Strings`, or a numpy array that holds no Python objects.
+    notes: Any = None  # A little of anything that JSON can hold.
+
+
+def _bytes_of(array: np.ndarray) -> np.ndarray:
+    if array.dtype.hasobject:
+        raise TypeError(f"a sidecar cannot hold an array of {array.dtype}")
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def write(file: BinaryIO, about: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Write `arrays`, under a header that also has the entries of `about`."""
+    listed: dict[str, list[dict[str, Any]]] = {}
+    blocks = []
+    for name, value in arrays.items():
+        for array in value if isinstance(value, Strings) else [value]:
+            blocks.append(block := _bytes_of(array))
+            dtype, digest = dtype_to_descr(array.dtype), f"{checksum(block):016x}"
+            entry = {"dtype": dtype, "shape": array.shape, "checksum": digest}
+            listed.setdefault(name, []).append(entry)
+    header = json.dumps({**about, "arrays": list(listed.items())}).encode()
+    file.write(_PREFIX.pack(_MAGIC, len(header), checksum(header)) + header)
+    for block in blocks:
+        file.write(block.data)
+
+
+class Reader:
+    """Reads the header at once, and the arrays on request.
+
+    Damage raises ValueError. A header whose checksum is right, but which `write` did not make,
+    may also raise LookupError or TypeError.
+    """
+
+    def __init__(self, file: File) -> None:
+        self._file, self._offset, self._size = file, 0, file.size
+        magic, size, expected = _PREFIX.unpack(self._next(_PREFIX.size).data)
+        if magic != _MAGIC:
+            raise ValueError("it is not a sidecar of this version")
+        self.header = parse_json(self._checked(size, expected).tobytes())
+
+    def arrays(self) -> dict[str, Any]:
+        arrays = {}
+        for name, entries in self.header["arrays"]:
+            parts = [self._array(**entry) for entry in entries]
+            arrays[name] = parts[0] if len(parts) == 1 else _strings(*parts)
+        if self._offset != self._size:
+            raise ValueError("it is longer than its header says")
+        return arrays
+
+    def _next(self, size: int) -> np.ndarray:
+        if not 0 <= size <= self._size - self._offset:
+            raise ValueError("it is cut short")
+        block = np.empty(size, np.uint8)
+        if self._file.pread_into(block, self._offset) != size:
+            raise ValueError("it was cut short while it was being read")
+        self._offset += size
+        return block
+
+    def _checked(self, size: int, expected: int) -> np.ndarray:
+        block = self._next(size)
+        if checksum(block) != expected:
+            raise ValueError("a checksum does not match")
+        return block
+
+    def _array(self, dtype: Any, shape: list[int], checksum: str) -> np.ndarray:
+        item = descr_to_dtype(dtype)
+        if item.hasobject or not all(type(side) is int and side >= 0 for side in shape):
+            raise ValueError("it describes an impossible array")
+        block = self._checked(math.prod(shape) * item.itemsize, int(checksum, 16))
+        return block.view(item).reshape(shape)
+
+
+def _strings(data: np.ndarray, bounds: np.ndarray) -> Strings:
+    if data.dtype != np.uint8 or bounds.dtype != np.int64 or (data.ndim, bounds.ndim) != (1, 1):
+        raise ValueError("its strings are not bytes and bounds")
+    if bounds[0] < 0 or bounds[-1] > len(data) or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError("its strings lie outside their bytes")
+    return Strings(data, bounds)
