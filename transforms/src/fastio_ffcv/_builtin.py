@@ -1,11 +1,10 @@
 """The base of the built-in operations, which run on fastio's columns and need no compiling."""
 
-import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from pyfastio._ops import (
     ChunkOp,
     Column,
     Deferred,
-    Draws,
     Images,
     Move,
     Sizes,
@@ -24,35 +22,9 @@ from pyfastio._ops import (
 )
 from pyfastio.fields import Image
 
+from ._stored import Rows, StoredField
 from ._tensors import is_torch_dtype
 from .pipeline.operation import AllocationQuery, Operation, State
-
-if TYPE_CHECKING:
-    from ._stored import StoredField
-
-
-@dataclass
-class Rows:
-    """The samples that an operation is working on: a chunk, or a whole batch."""
-
-    ids: np.ndarray
-    positions: np.ndarray
-    stream: tuple[int | str, ...]  # settles this operation's draws
-    stored: "StoredField | None" = None
-    ready: dict[str, Column] = field(default_factory=dict)  # what the executor has read already
-    calls: Iterator[int] = field(default_factory=itertools.count)
-
-    @property
-    def draws(self) -> Draws:
-        return Draws(self.stream, self.positions)
-
-    def stretched(self, count: int) -> "Rows":
-        """For a batch whose length a custom operation may have changed. `ids` stay as they are."""
-        if count == len(self.positions):
-            return self
-        stream = (*self.stream, int(self.positions[0]))
-        return replace(self, positions=np.arange(count), stream=stream)
-
 
 # While a custom function runs, for the built-in code that it may call.
 CURRENT: ContextVar[Rows] = ContextVar("rows")
@@ -94,7 +66,7 @@ def runs_natively(op: Operation) -> bool:
 
 
 class Decoder(BuiltIn):
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         raise NotImplementedError
 
     def _run(self, value: Any, rows: Rows) -> Any:

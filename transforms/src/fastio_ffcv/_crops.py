@@ -7,7 +7,8 @@ import numpy as np
 import fastio_transforms as T
 from pyfastio._ops import Crop, Images, Resize, Sizes
 
-from ._builtin import Rows, moved, sizes_of
+from ._builtin import moved, sizes_of
+from ._stored import Rows
 
 
 def random_crop(sizes: Sizes, scale: Any, ratio: Any, rows: Rows) -> Crop:

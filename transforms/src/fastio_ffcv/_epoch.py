@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 import pyfastio as fio
-from fastio_transforms._shared.sheets import _Pending
+from fastio_transforms._shared.pending import Pending
 from pyfastio import UsageError
 from pyfastio._ffcv import TRIAL, CudaDevice, is_scalar
 from pyfastio._ops import BlameField, Chunk, ChunkOp, Column, Deferred, Numeric
@@ -61,7 +61,7 @@ def _blaming(field: str, column: Column) -> Column:
         with BlameField(field):
             column.write(out)
 
-    return _Pending(column.shapes, column.dtype, write)
+    return Pending(column.shapes, column.dtype, write)
 
 
 class _Part(ChunkOp):

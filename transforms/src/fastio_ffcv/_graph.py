@@ -11,9 +11,9 @@ from pyfastio import UsageError
 
 from ._allocation import allocator
 from ._builtin import BuiltIn, Decoder, runs_natively
+from ._data import StoredData
 from ._functions import Function
 from ._steps import CustomStep, NativeStep, Plan, Stage, Step
-from ._stored import StoredData
 from ._tensors import import_torch, is_module, is_torch_dtype, on_cpu
 from .pipeline.operation import Operation, State
 from .pipeline.pipeline_spec import PipelineSpec

@@ -12,8 +12,8 @@ from pyfastio._ffcv import JPEG, PACKED_RAW, RAW, Container, packed_files, row_d
 from pyfastio._ops import Column, Images, Numeric, map_rows
 
 from . import fields
-from ._builtin import Rows
-from ._stored import StoredData, StoredField
+from ._data import StoredData
+from ._stored import Rows, StoredField
 
 _PAGE_SIZE = 8 << 20
 _PLAIN: dict[kinds.Field, type[fields.Field]] = {

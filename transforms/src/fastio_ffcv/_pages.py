@@ -21,7 +21,7 @@ from pyfastio._ffcv import (
 )
 from pyfastio._ops import BadValueError, describe_exception
 
-from ._stored import FIELD_CLASSES
+from ._beton import FIELD_CLASSES
 from .fields import Field
 
 

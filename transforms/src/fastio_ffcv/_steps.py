@@ -15,9 +15,10 @@ from pyfastio import FastioError, Source, UsageError
 from pyfastio._ops import BlameField, Column, RowError, describe_exception
 
 from ._allocation import Allocator
-from ._builtin import CURRENT, ArrayTransform, BuiltIn, Rows, concrete
+from ._builtin import CURRENT, ArrayTransform, BuiltIn, concrete
+from ._data import StoredData
 from ._functions import Function
-from ._stored import StoredData, StoredField
+from ._stored import Rows, StoredField
 from ._tensors import as_on_a_new_thread, is_tensor
 
 

@@ -1,24 +1,37 @@
-"""What the layer needs of a file, and how a .beton file provides it."""
+"""The samples that an operation works on, and the stored field that it reads them from."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pyfastio import DataError, Source, UsageError
-from pyfastio._ffcv import Container, Descriptor
-from pyfastio._ops import Column, Deferred, Images
+from pyfastio._ops import Column, Deferred, Draws, Images
 
-from . import fields
-from ._builtin import Rows
 
-FIELD_CLASSES: dict[int, Any] = {
-    kind._type_id: kind
-    for name in fields.__all__
-    if (kind := getattr(fields, name)) is not fields.Field
-}
+@dataclass
+class Rows:
+    """The samples that an operation is working on: a chunk, or a whole batch."""
+
+    ids: np.ndarray
+    positions: np.ndarray
+    stream: tuple[int | str, ...]  # settles this operation's draws
+    stored: "StoredField | None" = None
+    ready: dict[str, Column] = field(default_factory=dict)  # what the executor has read already
+    calls: Iterator[int] = field(default_factory=itertools.count)
+
+    @property
+    def draws(self) -> Draws:
+        return Draws(self.stream, self.positions)
+
+    def stretched(self, count: int) -> "Rows":
+        """For a batch whose length a custom operation may have changed. `ids` stay as they are."""
+        if count == len(self.positions):
+            return self
+        stream = (*self.stream, int(self.positions[0]))
+        return replace(self, positions=np.arange(count), stream=stream)
 
 
 class StoredField(ABC):
@@ -36,111 +49,3 @@ class StoredField(ABC):
 
     @abstractmethod
     def padded_bytes(self, rows: Rows, length: int) -> np.ndarray | Deferred: ...
-
-
-class StoredData(ABC):
-    source: Source  # for the executor, which reads those of its fields that are decoded
-    handlers: dict[str, fields.Field]
-    metadata: np.ndarray
-    page_size: int
-
-    @abstractmethod
-    def field(self, name: str) -> StoredField: ...
-
-    @abstractmethod
-    def pages(self) -> np.ndarray | None:
-        """The page in which each sample lies, if any does."""
-
-    @property
-    @abstractmethod
-    def container(self) -> Container:
-        """Raises UsageError unless this is a .beton file."""
-
-    def cells(self, name: str) -> np.ndarray:
-        return self.metadata[f"f{list(self.handlers).index(name)}"]
-
-    def memory_read(self) -> Callable[..., Any]:
-        from ._payloads import memory_read
-
-        return memory_read
-
-    def storage_state(self) -> AbstractContextManager[Any]:
-        from ._payloads import storage_state
-
-        return storage_state(self.container)
-
-
-class _BetonField(StoredField):
-    def __init__(self, name: str, cells: np.ndarray, container: Container) -> None:
-        super().__init__(name, cells)
-        self._container = container
-
-    def images(self, rows: Rows) -> Images:
-        return self._container.images(rows.ids, self.cells[rows.ids])
-
-    def arrays(self, rows: Rows, dtype: np.dtype[Any], shape: Sequence[int]) -> Column:
-        return self._container.arrays(rows.ids, self.cells[rows.ids], dtype, shape)
-
-    def padded_bytes(self, rows: Rows, length: int) -> Deferred:
-        return self._container.padded(rows.ids, self.cells[rows.ids], length)
-
-
-class _Samples(Source):
-    """Only counts and names the samples: decoders choose how their cells are read."""
-
-    def __init__(self, container: Container) -> None:
-        self._container = container
-        self.fields = {}
-
-    def __len__(self) -> int:
-        return int(self._container.count)
-
-    @property
-    def _title(self) -> str:
-        return self._container.store.name
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        return {}
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        return {}
-
-
-class BetonData(StoredData):
-    def __init__(self, path: str, custom: Mapping[str, Any]) -> None:
-        self._path, self._custom, self.handlers = path, custom, {}
-        self._container = Container(path, self._choose_cells)
-        self.source = _Samples(self._container)
-        self.metadata, self.page_size = self._container.rows, self._container.page_size
-
-    def _choose_cells(self, descriptors: Sequence[Descriptor]) -> list[np.dtype[Any]]:
-        for name, type_id, arguments in descriptors:
-            binary = np.frombuffer(arguments, np.uint8).copy()
-            if name in self._custom:
-                self.handlers[name] = self._custom[name].from_binary(binary)
-            elif type_id not in FIELD_CLASSES:
-                raise UsageError(
-                    f"{self._path} has the custom field {name!r}; give its class, as in "
-                    f"custom_fields={{{name!r}: MyField}}"
-                )
-            else:
-                try:
-                    self.handlers[name] = FIELD_CLASSES[type_id].from_binary(binary)
-                except ValueError as error:
-                    raise DataError(f"cannot open {self._path}: field {name!r}: {error}") from None
-        return [np.dtype(handler.metadata_type) for handler in self.handlers.values()]
-
-    @property
-    def container(self) -> Container:
-        return self._container
-
-    def field(self, name: str) -> StoredField:
-        return _BetonField(name, self.cells(name), self._container)
-
-    def pages(self) -> np.ndarray | None:
-        container = self._container
-        if not len(container.pointers):
-            return None
-        pages = np.zeros(container.count, np.int64)
-        pages[container.owners] = container.pointers // self.page_size
-        return pages

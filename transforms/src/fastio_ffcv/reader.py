@@ -10,7 +10,9 @@ import numpy as np
 import pyfastio as fio
 from pyfastio._ffcv import absolute, is_beton, is_url
 
-from ._stored import BetonData, StoredData
+from ._beton import BetonData
+from ._data import StoredData
+from ._packed import PackedData
 
 __all__ = ["Reader"]
 
@@ -20,8 +22,6 @@ def _open(fname: Any, custom_handlers: Mapping[str, Any]) -> StoredData:
         fname = absolute(fname)
         if not os.path.isdir(fname) and is_beton(fname):
             return BetonData(fname, custom_handlers)
-    from ._packed import PackedData
-
     return PackedData(fio.open(fname))
 
 

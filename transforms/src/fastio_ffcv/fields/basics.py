@@ -1,17 +1,15 @@
 """Integers and floats, which lie in the rows themselves."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pyfastio._ffcv import TypeId
 
-from .._builtin import Decoder, Rows, decoded_state
+from .._builtin import Decoder, decoded_state
+from .._stored import Rows, StoredField
 from ..pipeline.state import State
 from .base import Field, Malloc, _BuiltInField
-
-if TYPE_CHECKING:
-    from .._stored import StoredField
 
 __all__ = ["BasicDecoder", "FloatDecoder", "FloatField", "IntDecoder", "IntField"]
 
@@ -24,7 +22,7 @@ class BasicDecoder(Decoder):
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         return decoded_state(previous_state, (1,), self.dtype)
 
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         return stored.cells[rows.ids].reshape(-1, 1).astype(self.dtype, copy=False)
 
 

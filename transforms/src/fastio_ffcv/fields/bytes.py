@@ -1,17 +1,15 @@
 """Bytes of any length."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pyfastio._ffcv import TypeId
 
-from .._builtin import Decoder, Rows, decoded_state
+from .._builtin import Decoder, decoded_state
+from .._stored import Rows, StoredField
 from ..pipeline.state import State
 from .base import Field, Malloc, _BuiltInField, _store
-
-if TYPE_CHECKING:
-    from .._stored import StoredField
 
 __all__ = ["BytesDecoder", "BytesField"]
 
@@ -23,7 +21,7 @@ class BytesDecoder(Decoder):
         self._longest = int(self.metadata["size"].max(initial=0))
         return decoded_state(previous_state, (self._longest,), np.dtype(np.uint8))
 
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         return stored.padded_bytes(rows, self._longest)
 
 

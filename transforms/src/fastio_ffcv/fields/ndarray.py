@@ -1,20 +1,18 @@
 """Arrays and tensors of one shape."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ffcv import ArrayLayout, TypeId
 
-from .._builtin import Decoder, Rows, decoded_state
+from .._builtin import Decoder, decoded_state
+from .._stored import Rows, StoredField
 from .._tensors import import_torch, is_tensor
 from ..pipeline.state import State
 from .base import ARG_TYPE, Field, Malloc, _BuiltInField, _store
-
-if TYPE_CHECKING:
-    from .._stored import StoredField
 
 __all__ = ["NDArrayDecoder", "NDArrayField", "TorchTensorField"]
 
@@ -24,7 +22,7 @@ class NDArrayDecoder(Decoder):
         dtype = np.dtype(self.field.dtype).newbyteorder("=")
         return decoded_state(previous_state, self.field.shape, dtype)
 
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         return stored.arrays(rows, np.dtype(self.field.dtype), tuple(map(int, self.field.shape)))
 
 

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from pyfastio import UsageError
 from pyfastio._ffcv import JPEG, RAW, TypeId
 from pyfastio._ops import Crop, RowError, Sizes, resolve
 
-from .._builtin import Decoder, Rows, decoded_state, moved
+from .._builtin import Decoder, decoded_state, moved
 from .._crops import random_crop, resized
 from .._functions import Function
+from .._stored import Rows, StoredField
 from ..pipeline.operation import AllocationQuery, State
 from .base import Field, Malloc, _BuiltInField, _store
-
-if TYPE_CHECKING:
-    from .._stored import StoredField
 
 __all__ = [
     "CenterCropRGBImageDecoder",
@@ -49,7 +47,7 @@ class SimpleRGBImageDecoder(Decoder):
             )
         return decoded_state(previous_state, (height, width, 3), _UINT8)
 
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         return stored.images(rows)
 
 
@@ -90,7 +88,7 @@ class ResizedCropRGBImageDecoder(SimpleRGBImageDecoder):
             raise RowError(int(bad.argmax()), "get_crop_generator's crop is empty or sticks out")
         return crop
 
-    def _decode(self, stored: "StoredField", rows: Rows) -> Any:
+    def _decode(self, stored: StoredField, rows: Rows) -> Any:
         images = stored.images(rows)
         if self._generator is None:
             crop = self._crop(images.sizes, rows)

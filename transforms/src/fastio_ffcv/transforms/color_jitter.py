@@ -6,7 +6,8 @@ import numpy as np
 
 from pyfastio import UsageError
 
-from .._builtin import ArrayTransform, Rows, concrete
+from .._builtin import ArrayTransform, concrete
+from .._stored import Rows
 
 __all__ = ["RandomBrightness", "RandomContrast", "RandomSaturation"]
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from .._builtin import BuiltIn, Rows
+from .._builtin import BuiltIn
+from .._stored import Rows
 from ..pipeline.state import State
 
 __all__ = ["Squeeze"]

@@ -5,7 +5,8 @@ from typing import Any
 
 import fastio_transforms as T
 
-from .._builtin import ArrayTransform, Rows, filled
+from .._builtin import ArrayTransform, filled
+from .._stored import Rows
 
 __all__ = ["Cutout"]
 

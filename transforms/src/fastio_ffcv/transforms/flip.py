@@ -6,7 +6,8 @@ import numpy as np
 
 from pyfastio._ops import Flip
 
-from .._builtin import ArrayTransform, Rows, concrete, moved, runs_in_c
+from .._builtin import ArrayTransform, concrete, moved, runs_in_c
+from .._stored import Rows
 
 __all__ = ["RandomHorizontalFlip"]
 

@@ -9,7 +9,8 @@ import numpy as np
 from pyfastio import UsageError
 from pyfastio._ops import scratch
 
-from .._builtin import ArrayTransform, BuiltIn, Rows, decoded_state
+from .._builtin import ArrayTransform, BuiltIn, decoded_state
+from .._stored import Rows
 from .._tensors import import_torch, is_tensor, is_torch_dtype
 from ..pipeline.operation import AllocationQuery, State
 

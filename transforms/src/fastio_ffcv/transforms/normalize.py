@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastio_transforms._shared.sheets import _Pending
+from fastio_transforms._shared.pending import Pending
 from pyfastio import UsageError
 from pyfastio._ops import Images, Scale
 
-from .._builtin import BuiltIn, Rows, concrete, decoded_state, require_images, sample_shape
+from .._builtin import BuiltIn, concrete, decoded_state, require_images, sample_shape
+from .._stored import Rows
 from .._tensors import import_torch, is_tensor, is_torch_dtype, torch_dtype
 from ..pipeline.operation import AllocationQuery, State
 
@@ -59,4 +60,4 @@ class NormalizeImage(BuiltIn):
             return ((concrete(images) - mean) / std).astype(self.dtype)
         if self.dtype == self.original_dtype:
             return scaled
-        return _Pending(scaled.shapes, self.dtype, lambda out: scaled.write(out.view(np.float16)))
+        return Pending(scaled.shapes, self.dtype, lambda out: scaled.write(out.view(np.float16)))

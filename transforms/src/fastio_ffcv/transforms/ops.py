@@ -8,7 +8,8 @@ import numpy as np
 from pyfastio._ffcv import CudaDevice, choose_device
 from pyfastio._ops import Device
 
-from .._builtin import BuiltIn, Rows, concrete
+from .._builtin import BuiltIn, concrete
+from .._stored import Rows
 from .._tensors import import_torch, is_tensor, is_torch_dtype, on_cpu, torch_dtype
 from ..pipeline.operation import AllocationQuery, State
 

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from .._builtin import ArrayTransform, Rows, moved, sizes_of
+from .._builtin import ArrayTransform, moved, sizes_of
 from .._crops import random_crop, resized
+from .._stored import Rows
 from ..pipeline.state import State
 
 __all__ = ["RandomResizedCrop"]

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._builtin import ArrayTransform, Rows, concrete
+from .._builtin import ArrayTransform, concrete
+from .._stored import Rows
 
 __all__ = ["ReplaceLabel"]
 

@@ -85,3 +85,8 @@ def number(name: str, value: Any) -> float:
     if len(items := numbers(name, value)) != 1:
         raise UsageError(f"{name} must be one number, not {value!r}")
     return items[0]
+
+
+def name_of(function: object) -> str:
+    """How messages name a function or a callable object."""
+    return getattr(function, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]

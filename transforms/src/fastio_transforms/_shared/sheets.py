@@ -7,12 +7,13 @@ and the width. So one kernel serves every layout, and samples of different sizes
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from pyfastio._ops import Chunk, Deferred, Sizes, flat, is_planar, shapes_of, starts_of
 from pyfastio.fields import Field, Image
+
+from .pending import Pending
 
 # Given the source and its sheets, then the destination and its sheets.
 Draw = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
@@ -56,28 +57,6 @@ def arithmetic(data: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     np.copyto(data, floats if data.dtype.kind == "f" else np.rint(floats), casting="unsafe")
 
 
-class _Pending(Deferred):
-    """Put off so that the last kernel of a pipeline works in the batch's own buffer."""
-
-    stage = "transform"
-
-    def __init__(
-        self, shapes: np.ndarray, dtype: np.dtype[Any], write: Callable[[np.ndarray], None]
-    ) -> None:
-        self._shapes, self._dtype, self._write = shapes, dtype, write
-
-    @property
-    def shapes(self) -> np.ndarray:
-        return self._shapes.copy()
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
-
-    def write(self, out: np.ndarray) -> None:
-        self._write(out.reshape(-1))
-
-
 def edit(chunk: Chunk, name: str, change: Callable[[np.ndarray, np.ndarray], None]) -> None:
     """Have `change(data, sheets)` work in place, on values that nothing else holds."""
     column, stopwatch = chunk.columns[name], chunk.stopwatch
@@ -93,7 +72,7 @@ def edit(chunk: Chunk, name: str, change: Callable[[np.ndarray, np.ndarray], Non
             out[:] = flat(column)
         change(out, sheets)
 
-    chunk.columns[name] = _Pending(shapes, column.dtype, write)
+    chunk.columns[name] = Pending(shapes, column.dtype, write)
 
 
 def redraw(chunk: Chunk, name: str, sizes: Sizes, draw: Draw) -> None:
@@ -103,6 +82,6 @@ def redraw(chunk: Chunk, name: str, sizes: Sizes, draw: Draw) -> None:
     sheets = _table(field, shapes)
     shapes[:, axis], shapes[:, axis + 1] = sizes
     out_sheets = _table(field, shapes)
-    chunk.columns[name] = _Pending(
+    chunk.columns[name] = Pending(
         shapes, column.dtype, lambda out: draw(source, sheets, out, out_sheets)
     )

@@ -25,7 +25,7 @@ from pyfastio._ops import (
 )
 from pyfastio.fields import Field
 
-from .map import name_of
+from .._shared.settings import name_of
 
 _typeof: Any = numba.typeof
 to_fixed_tuple: Any = unsafe.to_fixed_tuple

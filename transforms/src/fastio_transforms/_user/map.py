@@ -10,16 +10,12 @@ from pyfastio import UsageError
 from pyfastio._ops import Chunk, NewRng, UserStep
 from pyfastio.fields import Field
 
-from .._shared.settings import On
+from .._shared.settings import On, name_of
 
 
 def _is_module(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.nn.Module)
-
-
-def name_of(function: object) -> str:
-    return getattr(function, "__qualname__", type(function).__name__).rpartition("<locals>.")[2]
 
 
 class _Function(UserStep):

@@ -7,8 +7,7 @@ from pyfastio import UsageError
 from pyfastio._ops import NewRng, Numeric, UserStep
 from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
-from .._shared.settings import On
-from .map import name_of
+from .._shared.settings import On, name_of
 
 
 class Torchvision(UserStep):
