@@ -47,7 +47,9 @@ def make_jobs(parts: list[tuple[bytes, bytes]], first: int, out: np.ndarray) -> 
     turned = images["orientation"] > 4
     stored = np.array([images["height"], images["width"]], np.int64)
     draws = Draws(("stages",), np.arange(first, first + len(parts), dtype=np.uint64))
-    crop = T.RandomResizedCrop(SIDE).moves(Sizes(*np.where(turned, stored[::-1], stored)), draws)[0]
+    crop = T.RandomResizedCrop(SIDE)._moves(Sizes(*np.where(turned, stored[::-1], stored)), draws)[
+        0
+    ]
 
     jobs = np.zeros(len(parts), struct_dtype("fastio_image_job"))
     jobs["image"] = images

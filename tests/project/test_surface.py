@@ -1,20 +1,26 @@
 """What is public must stay for good, so it is pinned in golden/surface.txt, and is in the manual.
 
-To add to it on purpose, run this file as a script, and review the difference.
+To add to it on purpose, run this file as a script with tests/support on PYTHONPATH,
+and review the difference.
 """
 
 import argparse
+import enum
+import importlib
 import inspect
+import pkgutil
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 
+import fastio_ffcv
 import fastio_transforms as T
+import pickled
 import pyfastio as fio
 from places import ROOT
 from pyfastio import _cli
-from pyfastio._pipeline.chunk_op import ChunkOp
 from tars import write_shards
 
 GOLDEN = ROOT / "tests" / "golden" / "surface.txt"
@@ -35,18 +41,40 @@ def signature(function):
     return str(inspect.Signature(bare))
 
 
+def members(kind):
+    """Without those that it inherits from the standard library, which vary with Python."""
+    if issubclass(kind, enum.Enum):
+        return list(kind.__members__)
+    bases = [b for b in kind.__mro__ if b.__module__.split(".")[0] in sys.stdlib_module_names]
+    return [name for name in public(kind) if not any(hasattr(base, name) for base in bases)]
+
+
+def lines_of(title, thing):
+    is_class = inspect.isclass(thing)
+    plain = not callable(thing) or (is_class and issubclass(thing, Exception | enum.Enum))
+    yield title if plain else title + signature(thing)
+    for member in members(thing) if is_class else ():
+        value = getattr(thing, member)
+        yield f"{title}.{member}{signature(value) if callable(value) else ''}"
+
+
 def python_surface():
     for prefix, module in MODULES.items():
         for name in sorted(module.__all__):
+            yield from lines_of(f"{prefix}.{name}", getattr(module, name))
+
+
+def ffcv_surface():
+    """FFCV's programs import from home modules too. A name's members are listed in its home."""
+    found = pkgutil.walk_packages(fastio_ffcv.__path__, "fastio_ffcv.")
+    for prefix in ["fastio_ffcv", *sorted(each.name for each in found if "._" not in each.name)]:
+        module = importlib.import_module(prefix)
+        for name in sorted(module.__all__):
             thing, title = getattr(module, name), f"{prefix}.{name}"
-            if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception)):
-                yield title
-                continue
-            yield title + signature(thing)
-            if inspect.isclass(thing) and not issubclass(thing, ChunkOp):
-                for member in public(thing):
-                    value = getattr(thing, member)
-                    yield f"{title}.{member}{signature(value) if callable(value) else ''}"
+            if inspect.isclass(thing) and thing.__module__ != prefix:
+                yield f"{title} is {thing.__module__}.{thing.__name__}"
+            else:
+                yield from lines_of(title, thing)
 
 
 def command_surface(parser, title):
@@ -72,7 +100,7 @@ def c_surface():
 
 def surface():
     commands = command_surface(_cli._parser(), "fastio")
-    return [*python_surface(), *commands, *variables(), *c_surface()]
+    return [*python_surface(), *ffcv_surface(), *commands, *variables(), *c_surface()]
 
 
 def test_the_surface_is_the_pinned_one():
@@ -116,7 +144,13 @@ def test_objects_show_nothing_else(class_folder, tmp_path):
             assert public(source) == ["classes", "close", "fields"]
             assert public(loader) == public(fio.Loader)
             assert public(iter(loader)) == []
-    assert public(T.CenterCrop(8)) == ["on", "size"]
+
+
+def test_operations_show_only_their_settings_and_what_every_op_has():
+    for op in (op for pipeline in pickled.used_pipelines() for op in pipeline):
+        known = {*inspect.signature(type(op)).parameters, *public(fio.Op)}
+        fixed = {"padding_mode"} if isinstance(op, T.RandomTranslate) else set()
+        assert set(public(op)) - known == fixed, op
 
 
 if __name__ == "__main__":

@@ -29,6 +29,11 @@ class Invert(fio.Op):
         return {"image": invert(sample["image"], rng)}
 
 
+class Reverse(fio.Op):
+    def transform_batch(self, batch, rng):
+        return {"image": batch["image"][::-1]}
+
+
 def scenes():
     boxes = np.array([[2, 3, 20, 18], [8, 1, 30, 22]], np.float32)
     samples = [
@@ -105,6 +110,8 @@ def pipelines():
     ]:
         yield pictures, [op]
     yield pictures, [flip, T.RandomVerticalFlip(), T.RandomGrayscale(0.5)]
+    yield pictures, [T.RandomApply([Reverse(on="image")], 1.0), T.Views({"a": [Invert()]})]
+    yield pictures, [T.RandomApply([T.MixUp(num_classes=3)]), T.RandomChoice([Reverse()])]
     yield scenes, [T.RandomIoUCrop(), crop]
     yield scenes, [T.RandomBoxCrop(), T.Resize((30, 30)), T.BoxEncoder(T.ssd300_anchors()[::400])]
     yield volumes, [T.RandomSlice((3, 4, 5)), T.RandomFlip([0, 2]), T.Transpose((2, 0, 1))]

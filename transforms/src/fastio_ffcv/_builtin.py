@@ -142,6 +142,6 @@ def filled(make: Callable[[list[Any]], ChunkOp], fill: Any, column: Any, rows: R
     fields: dict[str, Any] = {"image": Image(channels=shape[2], dtype=column.dtype)}
     valid = np.ones(len(rows.positions), bool)
     chunk = Chunk({"image": column}, fields, rows.positions, rows.positions, valid, 0, True)
-    op.declare(fields, ["image"])
-    op.apply(chunk, ["image"], op.plan(chunk, ["image"], rows.draws))
+    op._declare(fields, ["image"])
+    op._apply(chunk, ["image"], op._plan(chunk, ["image"], rows.draws))
     return chunk.columns["image"]

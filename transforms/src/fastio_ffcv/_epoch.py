@@ -67,10 +67,10 @@ def _blaming(field: str, column: Column) -> Column:
 class _Part(ChunkOp):
     def __init__(self, plan: Plan, order: np.ndarray, stream: tuple[int, ...]) -> None:
         super().__init__()
-        self._plan, self._order, self._stream = plan, order, stream
+        self._epoch_plan, self._order, self._stream = plan, order, stream
         self.columns = {f"fastio_ffcv's step {step.number}": step for step in plan.joined}
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         return []
 
     def _work(self, chunk: Chunk) -> Work:
@@ -78,20 +78,20 @@ class _Part(ChunkOp):
 
 
 class _Chunks(_Part):
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         """Images and arrays of a .fio file, which the executor can then fetch ahead."""
-        names = (s.stored.name for s in self._plan.steps if s.stage is Stage.CHUNK)
+        names = (s.stored.name for s in self._epoch_plan.steps if s.stage is Stage.CHUNK)
         kinds = {name: available[name] for name in names if name in available}
         return [n for n, kind in kinds.items() if isinstance(kind, Numeric) and not is_scalar(kind)]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         TRIAL.get().met_user_code = True  # which keeps the executor from starting on a next epoch
         return dict.fromkeys(self.columns, Array())
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         work = self._work(chunk)
         work.ready = chunk.columns
-        self._plan.run(Stage.CHUNK, work)
+        self._epoch_plan.run(Stage.CHUNK, work)
         chunk.columns = {
             name: _blaming(step.stored.name, work.values[step.number])
             for name, step in self.columns.items()
@@ -99,19 +99,19 @@ class _Chunks(_Part):
 
 
 class _Batches(_Part):
-    whole_batch = True
+    _whole_batch = True
     turns: _Turns
     batch_size: int
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         return {**fields, _WORK: Json()}
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         work, number = self._work(chunk), int(chunk.positions[0]) // self.batch_size
         work.values = {step.number: chunk.columns[name] for name, step in self.columns.items()}
         work.wait_for_turn = partial(self.turns.wait, number)
         try:
-            self._plan.run(Stage.BATCH, work)
+            self._epoch_plan.run(Stage.BATCH, work)
         finally:
             self.turns.finish(number)
         work.wait_for_turn = None

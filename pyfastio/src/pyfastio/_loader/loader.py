@@ -75,7 +75,7 @@ class Loader:
         self._as_tuple = bool(as_tuple)
         self._approximate = bool(approximate)
         self._operations = checked_operations(pipeline)
-        if device is None and any(op.marks_device for op in self._operations):
+        if device is None and any(op._marks_device for op in self._operations):
             raise UsageError("T.ToDevice() needs a device to go to; pass one, as in device='cuda'")
         self._log = ErrorLog(on_error, max_errors)
         with_valid = last_batch == "pad" or self._log.replacing

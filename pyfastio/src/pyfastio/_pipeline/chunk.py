@@ -50,7 +50,7 @@ class Chunk:
 
     def perform(self, op: Any, names: Sequence[str], parameters: Any) -> None:
         """Apply the form of a step that suits where these rows are."""
-        op.apply(self, names, parameters)
+        op._apply(self, names, parameters)
 
     def _numeric(self, name: str) -> Arrays | Deferred:
         column = self.columns[name]

@@ -16,12 +16,14 @@ class ChunkOp(op.Op):
     """A step of a pipeline. One instance runs on many threads, so it keeps no state of its own.
 
     How a batch is cut into chunks varies, so a row's result must depend on that row alone,
-    unless `whole_batch` is set.
+    unless `_whole_batch` is set.
+
+    The protocol's names begin with an underscore, since the public operations inherit them.
     """
 
-    kinds: ClassVar[tuple[type[Field], ...]] = ()
-    whole_batch: ClassVar[bool] = False
-    marks_device: ClassVar[bool] = False  # the steps after this one run on the loader's device
+    _kinds: ClassVar[tuple[type[Field], ...]] = ()
+    _whole_batch: ClassVar[bool] = False
+    _marks_device: ClassVar[bool] = False  # the steps after this one run on the loader's device
 
     @property
     def _title(self) -> str:
@@ -36,11 +38,6 @@ class ChunkOp(op.Op):
         )
         return f"{type(self).__name__}({', '.join(settings)})"
 
-    def __dir__(self) -> list[str]:
-        """The methods below are no public API, so completion offers only the settings."""
-        shown = {"on", *vars(self)}
-        return [name for name in super().__dir__() if name in shown or name.startswith("_")]
-
     @property
     def _stream_name(self) -> str:
         """With its occurrence in the pipeline, this settles the step's random numbers."""
@@ -53,18 +50,18 @@ class ChunkOp(op.Op):
             value is own.get(name) for name, value in vars(original).items()
         )
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         """Which of the source's fields this needs even if the loader does not deliver them."""
         return self.on or ()
 
-    def acts_on(self, field: Field) -> bool:
+    def _acts_on(self, field: Field) -> bool:
         """Whether to take `field` when `on` is not given."""
-        return isinstance(field, self.kinds)
+        return isinstance(field, self._kinds)
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         """The names of the fields to act on."""
-        known = ", ".join(kind.__name__ for kind in self.kinds)
-        names = self.on or [name for name, field in fields.items() if self.acts_on(field)]
+        known = ", ".join(kind.__name__ for kind in self._kinds)
+        names = self.on or [name for name, field in fields.items() if self._acts_on(field)]
         if not names:
             raise UsageError(
                 f"found nothing to act on among {describe_fields(fields)}; it takes {known}. "
@@ -73,46 +70,46 @@ class ChunkOp(op.Op):
         for name in names:
             if name not in fields:
                 raise UsageError(f"there is no field {name!r}, only {describe_fields(fields)}")
-            if not isinstance(fields[name], self.kinds):
+            if not isinstance(fields[name], self._kinds):
                 raise UsageError(f"{name!r} is {type(fields[name]).__name__}, but it takes {known}")
         return names
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         """All the fields after this step. Raises UsageError for input that cannot work."""
         return fields
 
-    def scales(self) -> Mapping[str, Scale]:
-        """After `declare`: by field, the scales that are all this step does, if that is so."""
+    def _scales(self) -> Mapping[str, Scale]:
+        """After `_declare`: by field, the scales that are all this step does, if that is so."""
         return {}
 
     @property
-    def decoder_move(self) -> str | None:
+    def _decoder_move(self) -> str | None:
         """If a JPEG decoder can do all that this step does to images: "crop", "resize" or "flip".
 
         A crop and then a resize count as "resize".
         """
         return None
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         """The parameters for each row, shared by all of `names`."""
         return None
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         """Replace columns of `chunk`."""
         raise NotImplementedError
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """Before `declare`, for a step after the marker. Raises UsageError to refuse the device."""
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        """Raise UsageError if this step cannot follow T.ToDevice(). It runs before `_declare`."""
         cure = "move it before T.ToDevice(), or do its work in torch with T.MapBatch"
         raise UsageError(f"it cannot run on a device; {cure}")
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
-        """After `declare`: fields that it leaves on a device, though later steps may read them."""
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+        """After `_declare`: fields that it leaves on a device, though later steps may read them."""
         return ()
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        """`apply` for a whole batch on a device. It must not make the host wait for the device.
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        """`_apply` for a whole batch on a device. It must not make the host wait for the device.
 
-        `apply` itself will do if it touches columns only through the chunk's methods.
+        `_apply` itself will do if it touches columns only through the chunk's methods.
         """
-        self.apply(chunk, names, parameters)
+        self._apply(chunk, names, parameters)

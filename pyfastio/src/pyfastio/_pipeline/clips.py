@@ -95,7 +95,7 @@ class _OverFrames(ChunkOp):
     def __init__(self, op: ChunkOp, clips: Sequence[str]) -> None:
         super().__init__(on=op.on)
         self._op, self._clips = op, clips
-        self.whole_batch = op.whole_batch  # type: ignore[misc]
+        self._whole_batch = op._whole_batch  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return repr(self._op)
@@ -111,7 +111,7 @@ class _OverFrames(ChunkOp):
     def _matches(self, original: ChunkOp) -> bool:
         return self._op._matches(original)
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         self._inputs = dict(fields)
         for name in self._clips:
             clip: Any = fields[name]
@@ -124,19 +124,19 @@ class _OverFrames(ChunkOp):
                     f"{name!r} is no clip of (frames, H, W, C) with 1, 3 or 4 channels; Transpose "
                     "it first, or for a volume use RandomSlice and RandomFlip"
                 )
-        return self._op.select(self._inputs)
+        return self._op._select(self._inputs)
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        self._op.check_device(self._inputs, names)
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        self._op._check_device(self._inputs, names)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        outputs = dict(self._op.declare(self._inputs, names))
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        outputs = dict(self._op._declare(self._inputs, names))
         for name in self._clips:
             clip: Any = fields[name]
             outputs[name] = _clip_kind(outputs[name], clip.shape[0])
         return outputs
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Draws:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Draws:
         return draws
 
     def _frame_counts(self, chunk: Chunk) -> np.ndarray:
@@ -173,18 +173,18 @@ class _OverFrames(ChunkOp):
                     f"of {clip!r}; pass on={[*self._clips, name]} to move it too, or on={clip!r}"
                 )
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Draws) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Draws) -> None:
         counts = self._frame_counts(chunk)
-        if self.on is None and Mask in self._op.kinds:
+        if self.on is None and Mask in self._op._kinds:
             self._check_none_left_behind(chunk)
-        if self.whole_batch:  # it mixes whole samples, whatever axes lie before a picture's
+        if self._whole_batch:  # it mixes whole samples, whatever axes lie before a picture's
             chunk.fields = self._inputs
-            return chunk.perform(self._op, names, self._op.plan(chunk, names, parameters))
+            return chunk.perform(self._op, names, self._op._plan(chunk, names, parameters))
         rows = np.arange(len(chunk)).repeat(counts)
         columns = {name: self._frames(chunk, name, rows) for name in self._clips}
         # What belongs to the whole clip goes along with each frame, and comes back from the first.
         targets = [name for name in names if name not in columns]
-        if Boxes in self._op.kinds:
+        if Boxes in self._op._kinds:
             targets = [name for name, field in chunk.fields.items() if _is_target(field)]
         columns |= {name: _rows(chunk, name, rows) for name in targets}
         frames = dataclasses.replace(
@@ -196,7 +196,7 @@ class _OverFrames(ChunkOp):
             valid=chunk.valid[rows],
         )
         with among_rows(rows):
-            plan = self._op.plan(frames, names, parameters.of_rows(rows))
+            plan = self._op._plan(frames, names, parameters.of_rows(rows))
             frames.perform(self._op, names, plan)
             for name in targets:
                 chunk.columns[name] = _rows(frames, name, starts_of(counts))
@@ -206,12 +206,12 @@ class _OverFrames(ChunkOp):
 
 def for_clips(op: ChunkOp, fields: Mapping[str, Field]) -> ChunkOp:
     """`op` itself, unless it is an image operation that is to act on clips."""
-    if Image not in op.kinds or Array in op.kinds:
+    if Image not in op._kinds or Array in op._kinds:
         return op
     if op.on is None and any(isinstance(field, Image) for field in fields.values()):
         return op
     clips = [name for name in op.on or fields if _has_axes(fields.get(name), 4)]
     if not clips:
         return op
-    masks = [name for name in op.on or () if Mask in op.kinds and _has_axes(fields.get(name), 3)]
+    masks = [name for name in op.on or () if Mask in op._kinds and _has_axes(fields.get(name), 3)]
     return _OverFrames(op, clips + masks)

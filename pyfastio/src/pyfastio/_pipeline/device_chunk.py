@@ -35,7 +35,7 @@ class DeviceChunk(Chunk):
         return cls(**{**vars(chunk), "columns": dict(chunk.columns), "fuse": True}, device=device)
 
     def perform(self, op: Any, names: Sequence[str], parameters: Any) -> None:
-        op.apply_on_device(self, names, parameters)
+        op._apply_on_device(self, names, parameters)
 
     def upload(self, array: np.ndarray) -> Any:
         """A tensor on the device. The host does not wait for the copy."""

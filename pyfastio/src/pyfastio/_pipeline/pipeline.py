@@ -35,26 +35,27 @@ class Pipeline:
         steps: list[Step] = []
         self.marker: int | None = None  # the place of T.ToDevice() among the steps
         occurrences: Counter[str] = Counter()
+        of_what = "" if LEAD_UP.get() else " of the pipeline"  # An outer step names its own list.
         for number, op in enumerate(map(copy.copy, operations), 1):
             op = for_clips(op, self.outputs)
             name = op._title
             around = LEAD_UP.set((*LEAD_UP.get(), (self.inputs, steps)))
             try:
-                names = op.select(self.outputs)
+                names = op._select(self.outputs)
                 if steps_from_marker():
-                    op.check_device(self.outputs, names)
-                elif op.marks_device:
+                    op._check_device(self.outputs, names)
+                elif op._marks_device:
                     self.marker = len(steps)
-                self.outputs = dict(op.declare(self.outputs, names))
+                self.outputs = dict(op._declare(self.outputs, names))
             except UsageError as error:
-                message = f"{name} (step {number} of the pipeline): {error}"
+                message = f"{name} (step {number}{of_what}): {error}"
                 raise UsageError(message) from error.__cause__
             finally:
                 LEAD_UP.reset(around)
             stream = op._stream_name
             steps.append(Step(op, names, self.outputs, (stream, occurrences[stream])))
             occurrences[stream] += 1
-        split = next((i for i, step in enumerate(steps) if step.op.whole_batch), len(steps))
+        split = next((i for i, step in enumerate(steps) if step.op._whole_batch), len(steps))
         self.chunk_steps, self.batch_steps = steps[:split], steps[split:]
 
     @property

@@ -25,7 +25,7 @@ def regions_of(chunk: Chunk, name: str) -> Regions:
 class RegionOp(ChunkOp):
     """A step that only picks and rearranges elements, and so leaves the reading for later."""
 
-    narrows: ClassVar[bool] = False
+    _narrows: ClassVar[bool] = False
 
 
 def narrowed_fields(pipeline: Pipeline) -> set[str]:
@@ -35,6 +35,6 @@ def narrowed_fields(pipeline: Pipeline) -> set[str]:
     for op, names, *_ in pipeline.chunk_steps:
         if not isinstance(op, RegionOp):
             unread.difference_update(names)
-        elif op.narrows:
+        elif op._narrows:
             narrowed |= unread.intersection(names)
     return narrowed

@@ -23,7 +23,7 @@ class Selection:
     def pipeline(self, operations: Sequence[ChunkOp], available: Mapping[str, Field]) -> Pipeline:
         """Reads the fields that are asked for, and those that an operation names."""
         needed = set(available if self._wanted is None else self._wanted)
-        needed.update(name for op in operations for name in op.reads(available))
+        needed.update(name for op in operations for name in op._reads(available))
         # A crop drops a box's label only if it can see the box.
         if operations:
             needed = {followed for name in needed for followed in lineage(available, name)}

@@ -29,13 +29,13 @@ LEAD_UP: ContextVar[tuple[tuple[dict[str, Field], Sequence[Step]], ...]] = Conte
 def steps_from_marker() -> list[Step]:
     """While a step is being declared: T.ToDevice() and the steps since, if it has come."""
     earlier = (step for _, steps in LEAD_UP.get() for step in steps)
-    return list(itertools.dropwhile(lambda step: not step.op.marks_device, earlier))
+    return list(itertools.dropwhile(lambda step: not step.op._marks_device, earlier))
 
 
 def check_still_on_host(name: str) -> None:
-    """For the `check_device` of a step that reads the values of a field to plan its work."""
+    """For the `_check_device` of a step that reads the values of a field to plan its work."""
     for step in steps_from_marker():
-        if name in step.op.replaces_on_device(step.names):
+        if name in step.op._replaces_on_device(step.names):
             raise UsageError(
                 f"it must read {name!r} on the host, but {step.op._title} has left that on the "
                 f"device; move T.ToDevice() after {step.op._title}"
@@ -48,7 +48,7 @@ def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
             chunk.stop_fusing()
         try:
             draws = Draws((seed, chunk.epoch, *stream), chunk.positions)
-            chunk.perform(op, names, op.plan(chunk, names, draws))
+            chunk.perform(op, names, op._plan(chunk, names, draws))
         except (RowError, FastioError, MemoryError):
             raise
         except Exception as error:

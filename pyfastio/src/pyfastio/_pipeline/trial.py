@@ -39,7 +39,7 @@ class Trial:
                 chunk.fields = inputs
                 for step in steps:
                     run_steps([step], chunk, self.seed)
-                    if step.op.marks_device and self.device:
+                    if step.op._marks_device and self.device:
                         # The caller's autocast would change the dtypes that the trial finds.
                         modes.enter_context(self.device.working())
                         chunk = DeviceChunk.of(chunk, self.device)

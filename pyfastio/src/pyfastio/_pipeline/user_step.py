@@ -75,32 +75,32 @@ def _column(chunk: Chunk, field: Field, values: Any) -> Column:
 
 
 class UserStep(ChunkOp):
-    """Calls user code on each sample, or with `whole_batch` on the batch."""
+    """Calls user code on each sample, or with `_whole_batch` on the batch."""
 
-    kinds = (Field,)
+    _kinds = (Field,)
 
-    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+    def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         raise NotImplementedError
 
-    def declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
+    def _declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
         """The kinds that the user stated, given those of the fields that the code receives."""
         return None
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         for name in self.on or ():
             if name not in fields and name not in (INDEX, VALID):
                 raise UsageError(f"there is no field {name!r}, only {describe_fields(fields)}")
         return self.on or list(fields)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         trial = TRIAL.get()
         trial.met_user_code = True
         self._inputs = dict(fields)
-        stated = self.declared({name: fields[name] for name in names if name in fields})
+        stated = self._declared({name: fields[name] for name in names if name in fields})
         kinds = _checked_kinds({} if stated is None else stated, fields)
         if stated is None or any(map(_unsettled, kinds.values())):
             # A batch of one would stop a module that normalises by its batch.
-            found = trial.run(partial(self._found_kinds, names, kinds), 1 + self.whole_batch)
+            found = trial.run(partial(self._found_kinds, names, kinds), 1 + self._whole_batch)
             kinds = _checked_kinds(found, fields)
         self._outputs = {**fields, **kinds}
         return self._outputs
@@ -109,7 +109,7 @@ class UserStep(ChunkOp):
         self, names: Sequence[str], stated: Mapping[str, Field], chunk: Chunk
     ) -> dict[str, Field]:
         kinds = dict(stated)
-        for name, values in self.results(chunk, names, _TRIAL_STATES[: len(chunk)]).items():
+        for name, values in self._results(chunk, names, _TRIAL_STATES[: len(chunk)]).items():
             try:
                 first = stand_in(values[0]) if isinstance(chunk, DeviceChunk) else values[0]
                 if name in stated:
@@ -120,13 +120,13 @@ class UserStep(ChunkOp):
                 raise UserCodeError(0, f"what {self!r} returned: {error.cause}", name) from None
         return kinds
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         """The state of each row's generator."""
         return hashed(draws.keys[:, None], np.arange(1, 5))
 
     def _called(self, values: dict[str, Any], state: np.ndarray) -> Mapping[str, Any]:
         try:
-            returned = self.call(dict(values), partial(generator, state))
+            returned = self._call(dict(values), partial(generator, state))
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
@@ -150,13 +150,13 @@ class UserStep(ChunkOp):
             raise UserCodeError(0, f"{self!r} returned {got} as {name!r} for {count} samples")
         return value
 
-    def results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
+    def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         """By field, a result for each row."""
         if isinstance(chunk, DeviceChunk):
             batch = {name: batch_tensors(chunk, name) for name in names}
         else:
             batch = {name: batch_value(chunk, name) for name in names}
-        if self.whole_batch:
+        if self._whole_batch:
             try:
                 returned = self._called(batch, states[0])
                 return {name: self._rows(chunk, name, each) for name, each in returned.items()}
@@ -186,17 +186,17 @@ class UserStep(ChunkOp):
     def _inconsistent(self, row: int, name: str) -> RowError:
         return UserCodeError(row, f"{self!r} must return {name!r} for every sample or for none")
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
-        results = self.results(chunk, names, parameters)
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+        results = self._results(chunk, names, parameters)
         for name in {**self._outputs, **results}:
             if name in self._inputs and self._inputs[name] != self._outputs[name]:
                 if name not in results:
                     results[name] = batch_value(chunk, name)
             elif name not in self._inputs and (name in results) != (name in self._outputs):
                 raise self._inconsistent(0, name)
-        self.store(chunk, results)
+        self._store(chunk, results)
 
-    def store(self, chunk: Chunk, results: Mapping[str, Any]) -> None:
+    def _store(self, chunk: Chunk, results: Mapping[str, Any]) -> None:
         for name, values in results.items():
             try:
                 chunk.columns[name] = _column(chunk, self._outputs[name], values)
@@ -204,9 +204,9 @@ class UserStep(ChunkOp):
                 kind = self._outputs[name]
                 cause = f"{self!r} must return {kind} for every sample, but {error.cause}"
                 raise UserCodeError(error.row, cause, name) from None
-        self.check_followers(chunk)
+        self._check_followers(chunk)
 
-    def check_followers(self, chunk: Chunk) -> None:
+    def _check_followers(self, chunk: Chunk) -> None:
         for name, field in self._outputs.items():
             if per := getattr(field, "per", None):
                 own, boxes = (shapes_of(chunk._numeric(each))[:, 0] for each in (name, per))
@@ -227,7 +227,6 @@ class Subclass(UserStep):
         per_sample, per_batch = overrides(op)
         if per_sample == per_batch:
             raise UsageError(f"{self!r} must define either transform or transform_batch")
-        self.whole_batch = per_batch  # type: ignore[misc]
         super().__init__(on=op.on)
 
     def __repr__(self) -> str:
@@ -237,14 +236,19 @@ class Subclass(UserStep):
     def _title(self) -> str:
         return repr(self)
 
-    def declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
+    @property
+    def _whole_batch(self) -> bool:  # type: ignore[override]
+        # It is not stored, because pickles from earlier releases hold it under another name.
+        return overrides(self._op)[1]
+
+    def _declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
         try:
             return self._op.output_fields(fields)
         except Exception as error:
             raise UsageError(describe_exception(error)) from error
 
-    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
-        transform = self._op.transform_batch if self.whole_batch else self._op.transform
+    def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+        transform = self._op.transform_batch if self._whole_batch else self._op.transform
         return transform(values, new_rng())
 
 

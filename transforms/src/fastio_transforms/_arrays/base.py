@@ -80,14 +80,14 @@ def require(sound: np.ndarray, name: str, cause: str, *details: np.ndarray) -> N
 
 
 class ArrayOp(RegionOp):
-    kinds: ClassVar[tuple[type[Field], ...]] = (Array, Image, Mask, Audio)
+    _kinds: ClassVar[tuple[type[Field], ...]] = (Array, Image, Mask, Audio)
 
     def _axis_count(self) -> int:
         """How many axes the arguments speak of, as far as that is known."""
         return 1
 
-    def acts_on(self, field: Field) -> bool:
-        if not isinstance(field, self.kinds) or isinstance(field, EncodedBoxes):
+    def _acts_on(self, field: Field) -> bool:
+        if not isinstance(field, self._kinds) or isinstance(field, EncodedBoxes):
             return False
         # Labels, and vectors beside a volume, are passed over. Any other misfit is an error.
         rank = len(shape_of(field))
@@ -108,17 +108,17 @@ class ArrayOp(RegionOp):
                     "choose fields with on="
                 )
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         refuse_long_doubles(fields, names)
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return names
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        """`apply` only describes regions, and makes its checks, wherever the values are."""
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+        """`_apply` only describes regions, and makes its checks, wherever the values are."""
         for name in names:
             chunk.columns[name] = TensorRegions.of(chunk.tensors(name))
-        self.apply(chunk, names, parameters)
+        self._apply(chunk, names, parameters)
         for name, column in chunk.columns.items():
             if isinstance(column, TensorRegions):
                 chunk.columns[name] = gathered(chunk.device, column)

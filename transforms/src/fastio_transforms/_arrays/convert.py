@@ -39,7 +39,7 @@ class Normalize(ChunkOp):
     "channels_last" has the shape of "CHW" and the memory order of "HWC".
     """
 
-    kinds = (Image,)
+    _kinds = (Image,)
 
     def __init__(
         self,
@@ -82,20 +82,20 @@ class Normalize(ChunkOp):
         planar = self.layout == "CHW"
         return Scale(scale.astype(np.float32), bias.astype(np.float32), self.dtype, planar)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        self._scales = {name: self._scale(name, fields[name]) for name in names}
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._scale_by_field = {name: self._scale(name, fields[name]) for name in names}
         settings: dict[str, Any] = {"dtype": self.dtype, "layout": self.layout}
         return {**fields, **{name: dataclasses.replace(fields[name], **settings) for name in names}}
 
-    def scales(self) -> Mapping[str, Scale]:
-        return self._scales
+    def _scales(self) -> Mapping[str, Scale]:
+        return self._scale_by_field
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """`chunk.scale` works there too."""
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
-            chunk.scale(name, self._scales[name])
+            chunk.scale(name, self._scale_by_field[name])
 
 
 def _cast(values: np.ndarray, dtype: str) -> np.ndarray:
@@ -116,13 +116,13 @@ class Convert(ChunkOp):
     also be called on an array or a tensor.
     """
 
-    kinds = (Image, Array, Audio, Mask, Int, Float)
+    _kinds = (Image, Array, Audio, Mask, Int, Float)
 
     def __init__(self, dtype: Any, *, on: On = None) -> None:
         super().__init__(on=on)
         self.dtype = dtype_name(dtype)
 
-    def acts_on(self, field: Field) -> bool:
+    def _acts_on(self, field: Field) -> bool:
         # A label that an earlier Convert named is an Array of no axes.
         return isinstance(field, Image | Array | Audio) and field.per is None and field._shape != ()
 
@@ -132,25 +132,25 @@ class Convert(ChunkOp):
         converted: Field = dataclasses.replace(field, dtype=self.dtype)
         return converted
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._bulky = [name for name in names if is_bulky(fields[name])]
         return {**fields, **{name: self._converted(fields[name]) for name in names}}
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
             column = chunk.arrays(name)
             chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """What a device would cast wrongly is cast on the host."""
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return self._bulky
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
             if stays_on_host(chunk, name):
-                self.apply(chunk, [name], parameters)
+                self._apply(chunk, [name], parameters)
             else:
                 chunk.columns[name] = cast(chunk.device, chunk.tensors(name), self.dtype)
 

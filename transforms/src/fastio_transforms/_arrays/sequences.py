@@ -44,8 +44,8 @@ class ElementExtract(ArrayOp):
     A lone integer keeps the array's name.
     """
 
-    kinds = (Array,)
-    narrows = True
+    _kinds = (Array,)
+    _narrows = True
 
     def __init__(
         self,
@@ -70,16 +70,16 @@ class ElementExtract(ArrayOp):
     def _axis_count(self) -> int:
         return 2
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         # The user asks for the elements, which the source does not have.
-        return self.on or [name for name, field in available.items() if self.acts_on(field)]
+        return self.on or [name for name, field in available.items() if self._acts_on(field)]
 
     def _new_names(self, name: str) -> Sequence[str]:
         if self.to or np.ndim(self.element_map) == 0:
             return self.to or [name]
         return [f"{name}_{k}" for k in range(len(self._elements()))]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._check(fields, names)
         if self.to and len(names) > 1:
             raise UsageError(f"to names the elements of one field; choose among {names} with on=")
@@ -97,10 +97,10 @@ class ElementExtract(ArrayOp):
         self._outputs = outputs
         return outputs
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return [new for name in names for new in self._new_names(name)]
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         elements = self._elements()
         for name in names:
             regions, new_names = regions_of(chunk, name), self._new_names(name)
@@ -125,8 +125,8 @@ class Transpose(ArrayOp):
         if sorted(axis % len(self.perm) for axis in self.perm) != [*range(len(self.perm) or 1)]:
             raise UsageError(f"perm must name every axis once, not {perm!r}")
 
-    def acts_on(self, field: Field) -> bool:
-        return super().acts_on(field) and len(shape_of(field)) == len(self.perm)
+    def _acts_on(self, field: Field) -> bool:
+        return super()._acts_on(field) and len(shape_of(field)) == len(self.perm)
 
     def _transposed(self, name: str, field: Any) -> Field:
         shape = shape_of(field)
@@ -135,11 +135,11 @@ class Transpose(ArrayOp):
         self._axes = axes = resolved_axes(self.perm, name, field)
         return Array(field.dtype, tuple(shape[axis] for axis in axes))
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._check(fields, names)
         return {**fields, **{name: self._transposed(name, fields[name]) for name in names}}
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
             chunk.columns[name] = regions_of(chunk, name).transposed(self._axes)
 
@@ -147,7 +147,7 @@ class Transpose(ArrayOp):
 class Copy(ChunkOp):
     """Add the field `to`, a copy of the field `on`: by default the one image, array or sound."""
 
-    kinds = (Field,)
+    _kinds = (Field,)
 
     def __init__(self, to: str, *, on: str | None = None) -> None:
         super().__init__(on=on)
@@ -155,13 +155,13 @@ class Copy(ChunkOp):
             raise UsageError(f"to must be the new field's name, not {to!r}")
         self.to = to
 
-    def acts_on(self, field: Field) -> bool:
+    def _acts_on(self, field: Field) -> bool:
         return isinstance(field, Image | Array | Audio) and not field.per and field._shape != ()
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
-        return self.on or [name for name, field in available.items() if self.acts_on(field)]
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        return self.on or [name for name, field in available.items() if self._acts_on(field)]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if len(names) != 1:
             raise UsageError(
                 f"it copies one field; choose among {describe_fields(fields)} with on="
@@ -170,7 +170,7 @@ class Copy(ChunkOp):
         self._bulky = is_bulky(fields[names[0]])
         return {**fields, self.to: fields[names[0]]}
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         column = chunk.columns[names[0]]
         if isinstance(column, list):
             column = copy.deepcopy(column)
@@ -179,14 +179,14 @@ class Copy(ChunkOp):
             column = from_flat(flat(arrays).copy(), shapes_of(arrays))
         chunk.columns[self.to] = column
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """What a device cannot hold is copied on the host."""
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return [*names, self.to] if self._bulky else ()
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
         if stays_on_host(chunk, names[0]):
-            return self.apply(chunk, names, parameters)
+            return self._apply(chunk, names, parameters)
         tensors = chunk.tensors(names[0])
         chunk.columns[self.to] = Tensors(tensors.flat().clone(), tensors.shapes)

@@ -43,7 +43,7 @@ _FARTHEST = 2.0**48
 
 
 class _Cutting(ArrayOp):
-    narrows = True
+    _narrows = True
 
     def __init__(self, axes: _Axes, out_of_bounds: str, fill_value: Fill, on: On) -> None:
         super().__init__(on=on)
@@ -54,7 +54,7 @@ class _Cutting(ArrayOp):
     def _axes_of(self, name: str, field: Field) -> list[int]:
         raise NotImplementedError
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._check(fields, names)
         if isinstance(self.fill_value, Mapping) and (others := self.fill_value.keys() - names):
             raise UsageError(f"fill_value names {min(others)!r}, but it acts on {list(names)}")
@@ -66,7 +66,7 @@ class _Cutting(ArrayOp):
             outputs[name] = reshaped(fields[name], shape)
         return outputs
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: _Windows) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: _Windows) -> None:
         for name, (first, end) in parameters.items():
             regions, axes = regions_of(chunk, name), self._axes[name]
             shapes = regions.shapes
@@ -171,12 +171,12 @@ class Slice(_Cutting):
     def _named(self) -> list[str]:
         return [value for value in self._bounds().values() if isinstance(value, str)]
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
-        return [*super().reads(available), *self._named()]
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        return [*super()._reads(available), *self._named()]
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         named = () if self.on else self._named()
-        return super().select({name: kind for name, kind in fields.items() if name not in named})
+        return super()._select({name: kind for name, kind in fields.items() if name not in named})
 
     def _axes_of(self, name: str, field: Field) -> list[int]:
         rank = len(shape_of(field))
@@ -189,7 +189,7 @@ class Slice(_Cutting):
                 )
         return axes if self._given else []
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._given = self._bounds()
         forms = {(type(fields[name]), len(shape_of(fields[name]))) for name in names}
         self._unlike = self.on is None and len(forms) > 1
@@ -206,10 +206,10 @@ class Slice(_Cutting):
             ):
                 what = "a number" if "f" in wanted else "an integer"
                 raise UsageError(f"{key} needs {what} for each axis, but {name!r} is {field}")
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        super().check_device(fields, names)
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        super()._check_device(fields, names)
         for name in self._named():
             check_still_on_host(name)
 
@@ -221,7 +221,7 @@ class Slice(_Cutting):
         with np.errstate(over="ignore"):
             return values.astype(np.float32 if key.startswith("rel_") else np.float64)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> _Windows:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> _Windows:
         windows = {}
         for name in names if self._given else ():
             lengths = lengths_along(chunk, name, self._axes[name])
@@ -287,7 +287,7 @@ class RandomSlice(_Cutting):
             raise UsageError(f"shape={self.shape} does not say which axes of {name!r}; add axes=")
         return resolved_axes(axes or range(-self._axis_count(), 0), name, field)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> _Windows:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> _Windows:
         shape = np.array(self._lengths())
         slack = _check_aligned(chunk, self._title, self._axes) - shape
         # A window that is longer than the array holds all of it, anywhere.
@@ -308,7 +308,7 @@ class RandomFlip(ArrayOp):
     def _axis_count(self) -> int:
         return max(len(axes := axis_list(self.axes)), *(max(axis + 1, -axis) for axis in axes))
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._check(fields, names)
         axes = axis_list(self.axes)
         self._axes = {name: resolved_axes(axes, name, fields[name]) for name in names}
@@ -316,12 +316,12 @@ class RandomFlip(ArrayOp):
         self._ranks_differ = len({len(shape_of(fields[name])) for name in names}) > 1
         return fields
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         if self._ranks_differ:
             _check_aligned(chunk, self._title, self._axes)
         return np.asarray(draws.uniforms(0, len(self._axes[names[0]])).T < self.p)
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         for name in names:
             regions = regions_of(chunk, name)
             reversed_axes = np.zeros(regions.lengths.shape, bool)

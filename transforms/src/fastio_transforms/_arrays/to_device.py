@@ -18,21 +18,21 @@ class ToDevice(ChunkOp):
         loader = fio.Loader("train.fio", 256, pipeline=pipeline, device="cuda")
     """
 
-    marks_device = True
+    _marks_device = True
 
     def __init__(self) -> None:
         super().__init__()
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         return ()
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         raise UsageError("the batch is on the device already; keep only one T.ToDevice()")
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if len(LEAD_UP.get()) > 1:
             raise UsageError("it cannot be inside another operation; put it in the pipeline itself")
         return fields
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         """The loader splits the pipeline here, so there is nothing left to do."""

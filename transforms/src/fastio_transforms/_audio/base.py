@@ -78,15 +78,15 @@ class Clips(NamedTuple):
 class SoundOp(ChunkOp):
     """Takes floats of any width, and gives float32."""
 
-    def _declare(self, name: str, field: Any) -> Field:
+    def _output_kind(self, name: str, field: Any) -> Field:
         """What one field becomes."""
         assert isinstance(field, Field)
         return field
 
-    def _apply(self, clips: Clips, field: Any, parameters: Any) -> Clips:
+    def _on_host(self, clips: Clips, field: Any, parameters: Any) -> Clips:
         raise NotImplementedError
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         outputs = dict(fields)
         for name in names:
             field: Any = fields[name]
@@ -94,13 +94,13 @@ class SoundOp(ChunkOp):
                 raise UsageError(f"{name!r} is {field.dtype}; declare it as float32")
             if field.per is not None:
                 raise UsageError(f"{name!r} has an entry for each box, not for each moment")
-            outputs[name] = self._declare(name, dataclasses.replace(field, dtype="float32"))
+            outputs[name] = self._output_kind(name, dataclasses.replace(field, dtype="float32"))
         return outputs
 
     def _column(self, chunk: Chunk, name: str, parameters: Any) -> Column:
-        return self._apply(Clips.of(chunk.arrays(name)), chunk.fields[name], parameters).column
+        return self._on_host(Clips.of(chunk.arrays(name)), chunk.fields[name], parameters).column
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for name in names:
             with BlameField(name):
                 chunk.columns[name] = self._column(chunk, name, parameters)
@@ -113,13 +113,13 @@ class PortableSoundOp(SoundOp):
         """`clips` are contiguous float32."""
         raise NotImplementedError
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         refuse_long_doubles(fields, names)
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return names
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         for name in names:
             tensors, field = chunk.tensors(name), chunk.fields[name]
             clips = Tensors(tensors.flat().float().contiguous(), tensors.shapes)

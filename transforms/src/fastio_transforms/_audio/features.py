@@ -30,19 +30,19 @@ def _positive(name: str, value: float) -> float:
 class FeatureOp(PortableSoundOp):
     """Takes what Spectrogram makes, and any array of two axes that `on` names."""
 
-    kinds = (Array,)
+    _kinds = (Array,)
 
-    def acts_on(self, field: Field) -> bool:
+    def _acts_on(self, field: Field) -> bool:
         return isinstance(field, Features)
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
-        if not self.on and not any(map(self.acts_on, fields.values())):
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+        if not self.on and not any(map(self._acts_on, fields.values())):
             sound = any(isinstance(field, Audio) for field in fields.values())
             cure = "put T.Spectrogram before it" if sound else "name an array with on="
             raise UsageError(f"there are no features to act on; {cure}")
-        return super().select(fields)
+        return super()._select(fields)
 
-    def _declare(self, name: str, field: Array) -> Field:
+    def _output_kind(self, name: str, field: Array) -> Field:
         if len(field.shape or ()) != 2:
             raise UsageError(f"{name!r} has shape {field.shape}, not (frames, features)")
         return field
@@ -69,7 +69,7 @@ class ToDecibels(FeatureOp):
         self.cutoff_db = number("cutoff_db", cutoff_db)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
         out = clips.blank()
         values = np.add(clips.data, np.float32(self.epsilon), out=out.data)
         # numpy's maximum is slow beside its other passes, so it runs only if it has work.
@@ -101,15 +101,15 @@ class SpliceFrames(FeatureOp):
         self.stack = extent("stack", stack, 1)
         self.subsample = extent("subsample", subsample, 1)
 
-    def _declare(self, name: str, field: Array) -> Field:
-        super()._declare(name, field)
+    def _output_kind(self, name: str, field: Array) -> Field:
+        super()._output_kind(name, field)
         assert field.shape is not None
         frames, width = field.shape
         shape = frames and -(-frames // self.subsample), width and width * self.stack
         spliced = dataclasses.replace(field, shape=shape)
         return dataclasses.replace(spliced, nfft=None) if isinstance(spliced, Features) else spliced
 
-    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
         from .._kernels.speech import splice
 
         if self.stack == self.subsample == 1:
@@ -138,7 +138,7 @@ class NormalizeFeatures(FeatureOp):
         self.ddof = integer("ddof", ddof, 0)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _apply(self, clips: Clips, field: Array, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
         from .._kernels.speech import standardise
 
         out, work = clips.blank(), np.empty((2, clips.shapes[:, 1].max()))
@@ -177,7 +177,7 @@ class SpecAugment(FeatureOp):
             raise UsageError(f"time_fraction must be from 0 to 1, not {time_fraction!r}")
         self.fill = number("fill", fill)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         """`(mask, axis, size or place, row)`, so that more masks on one axis leave the other's."""
         count = max(self.time_masks, self.freq_masks)
         return draws.uniforms(0, 4 * count).reshape(count, 2, 2, len(chunk))
@@ -192,7 +192,7 @@ class SpecAugment(FeatureOp):
         firsts = (parameters[:, :, 1] * (extents - sizes + 1)).astype(np.int64)
         return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
 
-    def _apply(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
+    def _on_host(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
         from .._kernels.speech import mask
 
         out = clips.blank()

@@ -72,7 +72,7 @@ class Spectrogram(WaveOp, PortableSoundOp):
         edges = self.center_windows, self.reflect_padding
         return Framing(np.array(window, np.float32), self.window_step, nfft, *edges, self.power)
 
-    def _declare(self, name: str, field: Audio) -> Field:
+    def _output_kind(self, name: str, field: Audio) -> Field:
         if field.channels != 1:
             raise UsageError(
                 f"{name!r} has {field.channels} channels; mix them with fio.AudioFolder(root, "
@@ -144,11 +144,11 @@ class MelFilterBank(FeatureOp):
             )
         return np.asarray(weights * 2 / (right - left) if self.normalize else weights)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._filters: dict[tuple[int | None, int | None], Filters] = {}
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def _declare(self, name: str, field: Array) -> Field:
+    def _output_kind(self, name: str, field: Array) -> Field:
         nfft = field.nfft if isinstance(field, Features) else None
         if nfft is None or field.shape != (None, nfft // 2 + 1):
             raise UsageError(f"{name!r} does not hold the bins that T.Spectrogram gives")

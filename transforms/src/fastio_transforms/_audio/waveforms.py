@@ -27,7 +27,7 @@ _BORDERS = ("zero", "clamp", "reflect")
 
 
 class WaveOp(SoundOp):
-    kinds = (Audio,)
+    _kinds = (Audio,)
 
 
 class Resample(WaveOp):
@@ -37,11 +37,11 @@ class Resample(WaveOp):
         super().__init__(on=on)
         self.sample_rate = integer("sample_rate", sample_rate, 1)
 
-    def _declare(self, name: str, field: Audio) -> Field:
+    def _output_kind(self, name: str, field: Audio) -> Field:
         known_rate(name, field)
         return dataclasses.replace(field, sample_rate=self.sample_rate)
 
-    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
         assert (rate := field.sample_rate) is not None
         if rate == self.sample_rate:
             return clips
@@ -69,12 +69,12 @@ class SpeedPerturb(WaveOp):
         if not 0 <= self.quality <= 100:
             raise UsageError(f"quality must be from 0 to 100, not {quality!r}")
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         """By how much each clip grows, rounded as DALI rounds it."""
         scales: np.ndarray = 1 / between(draws.uniform(0), self.speed)
         return scales.astype(np.float32).astype(np.float64)
 
-    def _apply(self, clips: Clips, field: Audio, parameters: np.ndarray) -> Clips:
+    def _on_host(self, clips: Clips, field: Audio, parameters: np.ndarray) -> Clips:
         out = clips.blank(np.ceil(clips.lengths * parameters))
         settings = field.channels, parameters, self.quality
         stretch(clips.data, clips.lengths, *settings, out.data, out.lengths)
@@ -116,7 +116,7 @@ class TrimSilence(WaveOp):
                 f"cutoff_db={cutoff_db} would leave nothing; did you mean -{cutoff_db}?"
             )
 
-    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
         from .._kernels.speech import find_sound
 
         firsts, lengths = np.zeros((2, len(clips.shapes)), np.int64)
@@ -132,7 +132,7 @@ class ReflectPad(WaveOp, PortableSoundOp):
         super().__init__(on=on)
         self.padding = extent("padding", padding, 0)
 
-    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
         if not self.padding:
             return clips
         lengths = np.where(clips.lengths > 0, clips.lengths + 2 * self.padding, 0)
@@ -152,7 +152,7 @@ class Preemphasis(WaveOp, PortableSoundOp):
         self.preemph_coeff = number("preemph_coeff", preemph_coeff)
         self.border = choice("border", border, _BORDERS)
 
-    def _apply(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
         from .._kernels.speech import emphasise
 
         out, before_first = clips.blank(), _BORDERS.index(self.border) - 1

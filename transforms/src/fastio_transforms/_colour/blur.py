@@ -29,7 +29,7 @@ def _sigma_range(value: float | Sequence[float]) -> tuple[float, float]:
 class GaussianBlur(ChunkOp):
     """Blur with a random `sigma`, mirroring the image at its edges."""
 
-    kinds = (Image,)
+    _kinds = (Image,)
 
     def __init__(
         self,
@@ -41,10 +41,10 @@ class GaussianBlur(ChunkOp):
         super().__init__(on=on)
         self.kernel_size, self.sigma = _kernel_size(kernel_size), _sigma_range(sigma)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         return np.asarray(between(draws.uniform(0), _sigma_range(self.sigma)))
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         for name in names:
             self._blur(chunk, name, parameters)
 

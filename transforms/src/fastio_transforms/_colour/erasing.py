@@ -33,17 +33,17 @@ def _noise(keys: np.ndarray, counts: np.ndarray, dtype: np.dtype[Any]) -> np.nda
 
 
 class _Covering(ChunkOp):
-    kinds = (Image,)
+    _kinds = (Image,)
     _fills: Mapping[str, np.ndarray]
     _noisy = False
 
     def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
         raise NotImplementedError
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         return {name: self._rectangles(chunk.sizes(name), draws) for name in names}, draws.keys
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         rectangles, keys = parameters
         for name in names:
             self._cover(chunk, name, rectangles[name], keys)
@@ -62,10 +62,10 @@ class _Covering(ChunkOp):
         settings = self._fills[name].view(np.uint8), rectangles, patches.view(np.uint8)
         edit(chunk, name, lambda data, sheets: paint(data.view(np.uint8), sheets, *settings))
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """A device takes every image that the host does."""
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         rectangles, keys = parameters
         for name in names:
             own, fills = rectangles[name], self._fills[name]
@@ -100,7 +100,7 @@ class RandomErasing(_Covering):
             raise UsageError(f"value must be 'random', a number or one per channel, not {value!r}")
         self.value = value
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._noisy = isinstance(self.value, str)
         value = 0 if self._noisy else self.value
         self._fills = {name: fill_table(value, name, fields[name], "value") for name in names}
@@ -131,7 +131,7 @@ class Cutout(_Covering):
         self.crop_size = integer("crop_size", crop_size, 0)
         self.fill = fill
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._fills = {name: fill_table(self.fill, name, fields[name]) for name in names}
         return fields
 

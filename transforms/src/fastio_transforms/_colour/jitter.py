@@ -44,14 +44,14 @@ def recolour(chunk: Chunk, name: str, adjustments: Adjustments) -> None:
 
 
 class _ColourOp(ChunkOp):
-    kinds = (Image,)
+    _kinds = (Image,)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for name in names:
             white_level(name, fields[name])
         return fields
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Adjustments) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Adjustments) -> None:
         for name in names:
             recolour(chunk, name, parameters)
 
@@ -98,15 +98,15 @@ class ColorJitter(_ColourOp):
         self.saturation = _jitter_range("saturation", saturation)
         self.hue = _jitter_range("hue", hue)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         ranges = [_jitter_range(name, getattr(self, name)) for name in self._CODES]
         self._codes = np.where(
             [bool(ends) for ends in ranges], [*self._CODES.values()], adjust.NONE
         )
         self._ends = np.array([ends or (0, 0) for ends in ranges]).T
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
         uniform = draws.uniforms(0, 8).T
         order = uniform[:, 4:].argsort(axis=1)
         values = between(uniform[:, :4], self._ends)
@@ -120,7 +120,7 @@ class RandomGrayscale(_ColourOp):
         super().__init__(on=on)
         self.p = probability(p)
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
         return _sometimes(adjust.GREY, 0, self.p, draws)
 
 
@@ -132,7 +132,7 @@ class RandomSolarize(_ColourOp):
         self.threshold = number("threshold", threshold)
         self.p = probability(p)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for name in names:
             white = white_level(name, fields[name])
             if not 0 <= self.threshold <= white or 0 < self.threshold < 1:
@@ -141,5 +141,5 @@ class RandomSolarize(_ColourOp):
                 )
         return fields
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
         return _sometimes(adjust.SOLARIZE, self.threshold, self.p, draws)

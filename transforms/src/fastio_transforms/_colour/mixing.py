@@ -75,8 +75,8 @@ def _dense_tensor(chunk: DeviceChunk, name: str, operation: str) -> Any:
 
 
 class Mixing(ChunkOp):
-    kinds = (Image,)
-    whole_batch = True
+    _kinds = (Image,)
+    _whole_batch = True
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Mixing(ChunkOp):
         self.labels_getter = labels_getter
         self._mixes = True
 
-    def skipped(self) -> Self:
+    def _skipped(self) -> Self:
         """Stands in where a batch is not mixed, as its labels must still become probabilities."""
         idle = copy.copy(self)
         idle._mixes = False
@@ -108,10 +108,10 @@ class Mixing(ChunkOp):
         names = [name for name in fields if "label" in name.lower()]
         return [name for name in names if name.lower() in ("label", "labels")] or names
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
-        return [*super().reads(available), *self._label_names(available)]
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        return [*super()._reads(available), *self._label_names(available)]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for name, field in fields.items():
             if self.on is None and isinstance(field, Mask | Boxes | Keypoints):
                 raise UsageError(f"it cannot mix {name!r}; leave that out, or name images with on=")
@@ -135,7 +135,7 @@ class Mixing(ChunkOp):
             )
         return {**fields, self._labels: Array("float32", (classes,))}
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         return _beta_variate(self.alpha, draws), draws.uniforms(0, _FIRST_GAMMA_DRAW)[:, 0]
 
     def _checked_classes(self, labels: np.ndarray) -> int:
@@ -159,7 +159,7 @@ class Mixing(ChunkOp):
         """Mix `rows` in place, and give the share that each keeps of itself."""
         raise NotImplementedError
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         chunk.columns[self._labels] = labels = self._probabilities(chunk)
         rows = np.flatnonzero(chunk.valid)
         if not self._mixes or len(rows) < 2:
@@ -172,7 +172,7 @@ class Mixing(ChunkOp):
         own, rest = np.float32(shares[0]), np.float32(1 - shares[0])
         labels[rows] = labels[rows] * own + labels[np.roll(rows, 1)] * rest
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         for name in self._label_names(fields):
             if getattr(fields.get(name), "_shape", None) == ():  # class numbers, to be checked
                 check_still_on_host(name)
@@ -190,7 +190,7 @@ class Mixing(ChunkOp):
         """Each row mixed with its partner, and the share that it keeps of itself."""
         raise NotImplementedError
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         labels, rows = self._probabilities_on_device(chunk), np.flatnonzero(chunk.valid)
         if self._mixes and len(rows) >= 2:
             partners, shares = np.arange(len(chunk)), []
@@ -216,8 +216,8 @@ class MixUp(Mixing):
             mix(samples, rows, share, rounding)
         return share
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        super().check_device(fields, names)
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        super()._check_device(fields, names)
         for name in names:
             check_float32_suffices(name, fields[name])
 

@@ -55,12 +55,12 @@ def _round(sizes: Sizes, uniform: np.ndarray, strength: Any, limits: _Limits) ->
 
 
 class _Policy(WarpingOp):
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         images = [name for name in names if isinstance(fields[name], Image)]
         self._white = {name: white_level(name, fields[name]) for name in images}
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         ((_, _, rounds),) = parameters
         for warp, codes, values in rounds:
             self._warp(chunk, names, warp)
@@ -96,7 +96,7 @@ class RandAugment(_Policy):
             )
         return self.magnitude / (self.num_magnitude_bins - 1)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         limits = _Limits(0.3, 2 * middle(sizes) * (150 / 331), 30, 0.9, 4)
         uniforms = draws.uniforms(0, 2 * self.num_ops).reshape(-1, 2, len(sizes.height))
         return [_round(sizes, uniform, self._strength(), limits) for uniform in uniforms]
@@ -116,7 +116,7 @@ class TrivialAugmentWide(_Policy):
         self.num_magnitude_bins = integer("num_magnitude_bins", num_magnitude_bins, 2)
         super().__init__(interpolation, fill, on)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         uniform, bins = draws.uniforms(0, 3), self.num_magnitude_bins
         strength = np.floor(uniform[2] * bins) / (bins - 1)
         return [_round(sizes, uniform, strength, _Limits(0.99, np.full(2, 32), 135, 0.99, 6))]

@@ -68,7 +68,7 @@ class _Twisted(Deferred):
 class _Twist(ChunkOp):
     """Each amount is a number, or a range `(low, high)` to draw from for every sample."""
 
-    kinds = (Image,)
+    _kinds = (Image,)
     _amounts: tuple[str, ...]
 
     def __init__(self, dtype: Any, on: On, **amounts: Amount) -> None:
@@ -83,7 +83,7 @@ class _Twist(ChunkOp):
         """The matrix and the offset, from amounts of the shape `(rows, 1, 1)`."""
         raise NotImplementedError
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._ranges = np.array(
             [fixed_or_interval(name, getattr(self, name)) for name in self._amounts]
         )
@@ -101,7 +101,7 @@ class _Twist(ChunkOp):
             outputs[name] = dataclasses.replace(field, dtype=self.dtype or field.dtype)
         return outputs
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         amounts = between(draws.uniforms(0, len(self._ranges)), self._ranges.T[:, :, None])
         return np.asarray(amounts[:, :, None, None])
 
@@ -111,7 +111,7 @@ class _Twist(ChunkOp):
         matrices[:, :, :3], matrices[:, :, 3:] = self._affine(field, *amounts)
         return matrices
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         for name in names:
             field, column = chunk.fields[name], chunk.columns[name]
             assert isinstance(field, Image)
@@ -122,10 +122,10 @@ class _Twist(ChunkOp):
                 source = chunk.arrays(name)
             chunk.columns[name] = _Twisted(source, matrices, self.dtype or field.dtype)
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """A device takes every image that the host does."""
 
-    def apply_on_device(
+    def _apply_on_device(
         self, chunk: DeviceChunk, names: Sequence[str], parameters: np.ndarray
     ) -> None:
         for name in names:

@@ -101,7 +101,7 @@ class BoxEncoder(ChunkOp):
     anchor. An anchor without a match has label 0.
     """
 
-    kinds = (Boxes,)
+    _kinds = (Boxes,)
 
     def __init__(
         self,
@@ -125,17 +125,17 @@ class BoxEncoder(ChunkOp):
     def __repr__(self) -> str:
         return f"BoxEncoder({len(self.anchors)} anchors)"
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         return self.on or leading_boxes(available, available)[:1]
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         """The boxes, then the fields that follow them."""
         boxes = self.on or leading_boxes(fields, fields)
         if len(boxes) != 1 or not isinstance(fields.get(boxes[0]), Boxes):
             raise UsageError(f"on= must name one Boxes field; there are {describe_fields(fields)}")
         return [*boxes, *(n for n in fields if getattr(fields[n], "per", None) == boxes[0])]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         pictures = [name for name, field in fields.items() if isinstance(field, Image | Mask)]
         if not pictures:
             raise UsageError(f"encoding {names[0]!r} needs its image's size; add that to `fields`")
@@ -172,7 +172,7 @@ class BoxEncoder(ChunkOp):
         offsets = np.hstack([shifts, np.log(boxes[:, 2:] / anchors[:, 2:])])
         return np.asarray((offsets - self.means) / self.stds)
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         from .._kernels.detection import match_anchors
 
         boxes, counts = self._relative(chunk, names[0])
@@ -190,10 +190,10 @@ class BoxEncoder(ChunkOp):
             values = flat(chunk.arrays(name))[matched]
             chunk.columns[name] = _Sparse(rows, np.zeros(anchors, values.dtype), places, values)
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         check_still_on_host(names[0])
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: None) -> None:
         boxes, counts = self._relative(chunk, names[0])
         matches = matched_anchors(chunk.device, boxes, counts, self._corners, self.criteria)
         values = values_of_matches(chunk.upload(_centred(boxes)), matches)

@@ -53,41 +53,41 @@ def _shape_limits(scale: Any, ratio: Any) -> tuple[float, float, float, float]:
 
 
 class _BoxCrop(GeometricOp):
-    decoder_move = "crop"
+    _decoder_move = "crop"
 
     def _search(self) -> tuple[Sequence[float], Rule]:
         """The thresholds to choose among, and the rule. Checks the settings."""
         raise NotImplementedError
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         return self.on or leading_boxes(available, available)[:1]
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if not (boxes := leading_boxes(fields, names)):
             raise UsageError(f"it needs a Boxes field, but acts only on {', '.join(names)}")
         self._boxes, (options, self._rule) = boxes[0], self._search()
         self._options = np.array(options, np.float64)
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        """The whole picture, which `plan` narrows."""
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        """The whole picture, which `_plan` narrows."""
         return [Crop(np.zeros_like(sizes.height), np.zeros_like(sizes.height), *sizes)]
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         from .._kernels.detection import choose_crops
 
-        ((members, sizes, moves),) = super().plan(chunk, names, draws)
+        ((members, sizes, moves),) = super()._plan(chunk, names, draws)
         column, crops = chunk.arrays(self._boxes), np.array(moves[0], np.int64)
         boxes, counts = flat(column).astype(np.float64).reshape(-1, 4), shapes_of(column)[:, 0]
         keep = np.empty(len(boxes), bool)
         choose_crops(boxes, counts.copy(), draws.keys, self._options, self._rule, crops, keep)
         return keep, [(members, sizes, [Crop(*crops)])]
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         keep, groups = parameters
         if not keep.all():
             chunk.keep_boxes(self._boxes, keep)
-        super().apply(chunk, names, groups)
+        super()._apply(chunk, names, groups)
 
 
 class RandomBoxCrop(_BoxCrop):

@@ -57,7 +57,7 @@ class RandomAffine(WarpingOp):
         self.center = _pair("center", center)
         super().__init__(interpolation, fill, on)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         uniform, shear = draws.uniforms(0, 6), np.radians(_shear_ranges(self.shear))
         linear = linear_map(
             np.radians(between(uniform[0], either_side("degrees", self.degrees))),
@@ -101,7 +101,7 @@ class RandomRotation(WarpingOp):
         self.center = _pair("center", center)
         super().__init__(interpolation, fill, on)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         angle = np.radians(between(draws.uniform(0), either_side("degrees", self.degrees)))
         linear = linear_map(-angle, 1, 0, 0)
         if self.expand:

@@ -54,14 +54,14 @@ def _move(chunk: Chunk, names: Sequence[str], move: Move, sizes: Sizes) -> None:
 
 
 class GeometricOp(ChunkOp):
-    kinds = (Image, Mask, Boxes, Keypoints)
+    _kinds = (Image, Mask, Boxes, Keypoints)
     # Whether pictures of different sizes stay aligned when each is planned by itself.
-    size_independent: ClassVar[bool] = False
+    _size_independent: ClassVar[bool] = False
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         raise NotImplementedError
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """`chunk.move` works there too."""
         blends = filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
         for name in names:
@@ -70,7 +70,7 @@ class GeometricOp(ChunkOp):
             elif blends and isinstance(fields[name], Image):
                 check_float32_suffices(name, fields[name])
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if not _pictures(fields, fields):
             raise UsageError(f"moving {names[0]!r} needs its image's size; add that to `fields`")
         for name, field in fields.items():
@@ -78,7 +78,7 @@ class GeometricOp(ChunkOp):
                 raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder after this")
         return fields
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:
         first = _pictures(chunk.fields, chunk.fields)[0]
         for name in names:
             if _of_objects(chunk.fields[name]):
@@ -98,7 +98,7 @@ class GeometricOp(ChunkOp):
             differs = (own.height != sizes.height) | (own.width != sizes.width)
             if not differs.any():
                 continue
-            if not self.size_independent:
+            if not self._size_independent:
                 row = int(differs.argmax())
                 raise RowError(
                     row,
@@ -109,10 +109,10 @@ class GeometricOp(ChunkOp):
                 )
             members = [member for member in names if views.get(member, member) == name]
             together = [member for member in together if member not in members]
-            groups.append((members, own, self.moves(own, draws)))
-        return [(together, sizes, self.moves(sizes, draws)), *groups]
+            groups.append((members, own, self._moves(own, draws)))
+        return [(together, sizes, self._moves(sizes, draws)), *groups]
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: list[_Group]) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: list[_Group]) -> None:
         for members, sizes, moves in parameters:
             for move in moves:
                 _move(chunk, members, move, sizes)

@@ -20,14 +20,14 @@ _ATTEMPTS = 10
 class Crop(GeometricOp):
     """A fixed rectangle. What lies outside the image becomes zeros."""
 
-    decoder_move = "crop"
+    _decoder_move = "crop"
 
     def __init__(self, top: int, left: int, height: int, width: int, *, on: On = None) -> None:
         super().__init__(on=on)
         self.top, self.left = integer("top", top), integer("left", left)
         self.height, self.width = integer("height", height, 1), integer("width", width, 1)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         rectangle = self.top, self.left, self.height, self.width
         return [CropMove(*(np.full_like(sizes.height, value) for value in rectangle))]
 
@@ -41,13 +41,13 @@ def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
 class CenterCrop(GeometricOp):
     """The middle of the image, padded with zeros if the image is smaller."""
 
-    decoder_move = "crop"
+    _decoder_move = "crop"
 
     def __init__(self, size: int | Sequence[int], *, on: On = None) -> None:
         super().__init__(on=on)
         self.size = height_and_width(size)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = height_and_width(self.size)
         top, left = _centred(sizes.height, height), _centred(sizes.width, width)
         return [CropMove(top, left, np.full_like(top, height), np.full_like(top, width))]
@@ -56,7 +56,7 @@ class CenterCrop(GeometricOp):
 class RandomResizedCrop(GeometricOp):
     """A crop of random area and aspect ratio, resized to `size`."""
 
-    decoder_move = "resize"
+    _decoder_move = "resize"
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class RandomResizedCrop(GeometricOp):
             return crop
         return CropMove(*np.where(found, crop, self._fallback(sizes)))
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = (np.full_like(sizes.height, n) for n in height_and_width(self.size))
         resize = ResizeMove(height, width, filter_name(self.interpolation))
         return [self._crop(sizes, draws), resize]

@@ -11,8 +11,8 @@ from .base import GeometricOp
 
 
 class _RandomFlip(GeometricOp):
-    size_independent = True
-    decoder_move = "flip"
+    _size_independent = True
+    _decoder_move = "flip"
 
     def __init__(self, p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -22,7 +22,7 @@ class _RandomFlip(GeometricOp):
 class RandomHorizontalFlip(_RandomFlip):
     """Mirror left to right, with probability `p`."""
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         chosen = draws.uniform(0) < self.p
         return [Flip(chosen, np.zeros(len(chosen), bool))]
 
@@ -30,6 +30,6 @@ class RandomHorizontalFlip(_RandomFlip):
 class RandomVerticalFlip(_RandomFlip):
     """Mirror top to bottom, with probability `p`."""
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         chosen = draws.uniform(0) < self.p
         return [Flip(np.zeros(len(chosen), bool), chosen)]

@@ -52,11 +52,11 @@ class _Window(GeometricOp):
         self.fill = fill
         self.padding_mode = choice("padding_mode", padding_mode, MODES)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._fills = fill_tables(self.fill, fields, names)
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for members, sizes, (crop,) in parameters:
             for name in members:
                 if name in self._fills:
@@ -102,7 +102,7 @@ class Pad(_Window):
         self.padding = _margins(padding)
         super().__init__(fill, padding_mode, on)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         left, top, right, bottom = _margins(self.padding)
         height, width = sizes.height + top + bottom, sizes.width + left + right
         if (empty := np.minimum(height, width) < 1).any():
@@ -133,10 +133,10 @@ class RandomCrop(_Window):
         return self.pad_if_needed or max(_margins(self.padding or 0)) > 0
 
     @property
-    def decoder_move(self) -> str | None:
+    def _decoder_move(self) -> str | None:
         return None if self._pads else "crop"
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         left, top, right, bottom = _margins(self.padding or 0)
         height, width = height_and_width(self.size)
         room = np.stack([sizes.height + top + bottom - height, sizes.width + left + right - width])
@@ -151,8 +151,8 @@ class RandomCrop(_Window):
         y, x = (draws.uniforms(0, 2) * (abs(room) + 1)).astype(np.int64) + np.minimum(room, 0)
         return [Crop(y - top, x - left, np.full_like(y, height), np.full_like(x, width))]
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        (_Window if self._pads else GeometricOp).apply(self, chunk, names, parameters)
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        (_Window if self._pads else GeometricOp)._apply(self, chunk, names, parameters)
 
 
 class RandomTranslate(_Window):
@@ -162,6 +162,6 @@ class RandomTranslate(_Window):
         self.padding = integer("padding", padding, 0)
         super().__init__(fill, "constant", on)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         top, left = (draws.uniforms(0, 2) * (2 * self.padding + 1)).astype(np.int64) - self.padding
         return [Crop(top, left, *sizes)]

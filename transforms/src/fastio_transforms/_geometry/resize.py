@@ -16,8 +16,8 @@ from .base import GeometricOp
 class Resize(GeometricOp):
     """To `(height, width)`; or the shorter side to `size`, the longer to at most `max_size`."""
 
-    size_independent = True
-    decoder_move = "resize"
+    _size_independent = True
+    _decoder_move = "resize"
 
     def __init__(
         self,
@@ -56,5 +56,5 @@ class Resize(GeometricOp):
         tall = sizes.width <= sizes.height
         return np.where(tall, long, short), np.where(tall, short, long)
 
-    def moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+    def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         return [ResizeMove(*self._target(sizes), filter_name(self.interpolation))]

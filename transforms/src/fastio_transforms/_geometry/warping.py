@@ -82,15 +82,15 @@ class WarpingOp(GeometricOp):
             raise UsageError(f"{type(self).__name__} interpolates by 'nearest' or 'bilinear' only")
         self.fill = fill
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Warps are not among the moves that a device can make."""
-        ChunkOp.check_device(self, fields, names)
+        ChunkOp._check_device(self, fields, names)
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._fills = fill_tables(self.fill, fields, names)
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for members, _, (warp,) in parameters:
             self._warp(chunk, members, warp)
 

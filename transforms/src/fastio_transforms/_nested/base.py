@@ -8,13 +8,13 @@ from pyfastio.fields import Field
 
 
 class Container(ChunkOp):
-    _pipelines: Sequence[Pipeline]  # from `declare`: one for each of the branches
+    _pipelines: Sequence[Pipeline]  # from `_declare`: one for each of the branches
 
     def _branches(self) -> Sequence[Sequence[ChunkOp]]:
         raise NotImplementedError
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
-        return [name for ops in self._branches() for op in ops for name in op.reads(available)]
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+        return [name for ops in self._branches() for op in ops for name in op._reads(available)]
 
     def _matches(self, original: ChunkOp) -> bool:
         if not (isinstance(original, Container) and super()._matches(original)):
@@ -29,4 +29,4 @@ def nested_pipeline(
     try:
         return Pipeline(operations, fields)
     except UsageError as error:
-        raise UsageError(f"in {title}, {str(error).replace(' of the pipeline', '', 1)}") from None
+        raise UsageError(f"in {title}, {error}") from None

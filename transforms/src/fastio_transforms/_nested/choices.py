@@ -29,7 +29,7 @@ def _idle(operations: Iterable[ChunkOp]) -> list[ChunkOp]:
     """What must still happen when `operations` are skipped."""
     for op in operations:
         if isinstance(op, Mixing):
-            return [op.skipped()]
+            return [op._skipped()]
         if isinstance(op, _Branching) and (idle := _idle(op.transforms)):
             return idle
     return []
@@ -64,21 +64,21 @@ class _Branching(Container):
         return [ops if _idle(ops) else [*ops, *_idle(self.transforms)] for ops in self._options()]
 
     @property
-    def whole_batch(self) -> bool:  # type: ignore[override]
-        return any(op.whole_batch for op in self.transforms)
+    def _whole_batch(self) -> bool:  # type: ignore[override]
+        return any(op._whole_batch for op in self.transforms)
 
     @property
     def _stream_name(self) -> str:
         # Pipelines hold several of these, and adding one must not renumber the others.
         return f"{type(self).__name__}({self.transforms[0]._stream_name})"
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         return list(fields)
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """The operations inside are checked as their pipelines are built."""
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._pipelines = [nested_pipeline("its list", ops, fields) for ops in self._branches()]
         outputs, *others = (dict(pipeline.outputs) for pipeline in self._pipelines)
         for other in others:
@@ -92,12 +92,12 @@ class _Branching(Container):
                     )
         return outputs
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> tuple[np.ndarray, Draws]:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> tuple[np.ndarray, Draws]:
         return self._chosen(draws.uniform(0)), draws
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         chosen, draws = parameters
-        if self.whole_batch:
+        if self._whole_batch:
             run_steps(self._pipelines[chosen[0]].steps, chunk, draws.nested(chosen[0]))
             return
         # Even if no row is chosen: what later steps can fuse must not depend on the chunk.
@@ -119,16 +119,16 @@ class _Branching(Container):
             }
         )
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         steps = [step for pipeline in self._pipelines for step in pipeline.steps]
-        return [name for step in steps for name in step.op.replaces_on_device(step.names)]
+        return [name for step in steps for name in step.op._replaces_on_device(step.names)]
 
-    def apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
+    def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         for name, field in chunk.fields.items():
             if isinstance(field, Image):  # so that the training loop's thread never copies pixels
                 chunk.tensors(name)
         bookkeeping = {name: each for name, each in chunk.columns.items() if name not in names}
-        self.apply(chunk, names, parameters)
+        self._apply(chunk, names, parameters)
         chunk.columns = {**bookkeeping, **chunk.columns}
 
     def _run(self, branch: int, chunk: Chunk, rows: np.ndarray, seed: str) -> dict[str, Column]:

@@ -43,7 +43,7 @@ def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> CropM
     plain = type(op) in (RandomResizedCrop, CenterCrop, Crop)
     if name not in names or not (plain or (type(op) is RandomCrop and not op._pads)):
         return None
-    groups = op.plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
+    groups = op._plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
     crop: CropMove = groups[0][2][0]
     return crop
 
@@ -63,7 +63,7 @@ class Views(Container):
     Masks, boxes, keypoints and what follows the boxes go along, as "<view>_<field>".
     """
 
-    kinds = (Image, Mask, Boxes, Keypoints, Audio, Array)
+    _kinds = (Image, Mask, Boxes, Keypoints, Audio, Array)
 
     def __init__(self, views: Mapping[str, Iterable[ChunkOp]], *, on: On = None) -> None:
         super().__init__(on=on)
@@ -80,17 +80,17 @@ class Views(Container):
     def _matches(self, original: ChunkOp) -> bool:
         return super()._matches(original) and list(self._renamed) == list(self.views)
 
-    def acts_on(self, field: Field) -> bool:
+    def _acts_on(self, field: Field) -> bool:
         return isinstance(field, Image | Mask | Boxes | Keypoints)
 
-    def reads(self, available: Mapping[str, Field]) -> Iterable[str]:
+    def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         # The user asks for views, which the source does not have.
-        own = self.on or [name for name, field in available.items() if self.acts_on(field)]
+        own = self.on or [name for name, field in available.items() if self._acts_on(field)]
         return [name for name in available if not set(own).isdisjoint(lineage(available, name))]
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         """The field that the views are named after comes first."""
-        names = list(super().select(fields))
+        names = list(super()._select(fields))
         if self.on is None:
             names.sort(key=lambda name: not isinstance(fields[name], Image))
         for name in names:
@@ -99,9 +99,9 @@ class Views(Container):
         followers = [name for name in fields if not set(names).isdisjoint(lineage(fields, name))]
         return list(dict.fromkeys([*names, *followers]))
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for view, operations in self.views.items():
-            if batchwise := [op._title for op in operations if op.whole_batch]:
+            if batchwise := [op._title for op in operations if op._whole_batch]:
                 raise UsageError(
                     f"view {view!r} holds {batchwise[0]}, which needs the whole batch; put it "
                     f"after Views, with on={view!r}"
@@ -130,7 +130,7 @@ class Views(Container):
             outputs.update(made if name == names[0] else {} if name in names else {name: kind})
         return outputs
 
-    def plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[str]:
+    def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[str]:
         return [draws.nested(view) for view in self._renamed]
 
     def _shared(self, chunk: Chunk, name: str, seeds: Sequence[str]) -> Column:
@@ -147,7 +147,7 @@ class Views(Container):
                 return decoded
         return chunk.arrays(name) if isinstance(column, Deferred) else column
 
-    def apply(self, chunk: Chunk, names: Sequence[str], parameters: list[str]) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: list[str]) -> None:
         inputs = self._pipelines[0].inputs
         whole = dataclasses.replace(chunk, fields=inputs)
         shared = {name: self._shared(whole, name, parameters) for name in names}

@@ -30,12 +30,12 @@ class _Function(UserStep):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({name_of(self.fn)})"
 
-    def declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
+    def _declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
         if len(fields) < len(self.on or ()):
             raise UsageError("only a subclass of fio.Op can receive '__index__' or '__valid__'")
         return None if self.returns is None else dict.fromkeys(fields, self.returns)
 
-    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+    def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         return {name: self.fn(value, new_rng()) for name, value in values.items()}
 
 
@@ -54,17 +54,17 @@ class Map(_Function):
         super().__init__(fn, on=on, returns=returns)
         self.jit = jit
 
-    def declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if self.jit:
             from .jit import Compiled
 
             chosen = [name for name in names if name in fields]
             self._compiled = {name: Compiled(self.fn, name, fields[name]) for name in chosen}
-        return super().declare(fields, names)
+        return super()._declare(fields, names)
 
-    def results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
+    def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         if not self.jit:
-            return super().results(chunk, names, states)
+            return super()._results(chunk, names, states)
         return {name: self._compiled[name](chunk.arrays(name), states, self) for name in names}
 
 
@@ -75,17 +75,17 @@ class MapBatch(_Function):
     `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be too.
     """
 
-    whole_batch = True
+    _whole_batch = True
 
-    def check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """The function is given tensors there."""
 
-    def replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
+    def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return names
 
-    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+    def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         if not _is_module(self.fn):
-            return super().call(values, new_rng)
+            return super()._call(values, new_rng)
         from . import torch as _torch
 
         results = {}

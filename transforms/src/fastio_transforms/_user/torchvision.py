@@ -25,10 +25,10 @@ class Torchvision(UserStep):
     def __repr__(self) -> str:
         return f"Torchvision({name_of(self._wrapped)})"
 
-    def select(self, fields: Mapping[str, Field]) -> Sequence[str]:
+    def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         names = [
             name
-            for name in super().select(fields)
+            for name in super()._select(fields)
             if self.on
             or isinstance(fields[name], Image | Mask | Boxes | Keypoints)
             or getattr(fields[name], "per", None)
@@ -45,7 +45,7 @@ class Torchvision(UserStep):
             raise UsageError("found no image or mask to act on")
         return names
 
-    def call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
+    def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         from . import torch as _torch
 
         fields = self._inputs

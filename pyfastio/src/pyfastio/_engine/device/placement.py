@@ -20,7 +20,7 @@ def _fused_into_decoding(steps: Sequence[Step]) -> int:
     """How many of the first steps make up one job of the decoder: crop, resize, window, flip."""
     done: set[str] = set()
     for count, step in enumerate(steps):
-        move = step.op.decoder_move
+        move = step.op._decoder_move
         if move is None or (move == "resize" and done - {"crop"}):
             return count
         done.add(move)
@@ -29,7 +29,7 @@ def _fused_into_decoding(steps: Sequence[Step]) -> int:
 
 def _ends_by_widening(pipeline: Pipeline, ragged: Collection[str]) -> bool:
     """Whether the last step only turns bytes into floats, so that its input is cheaper to send."""
-    if not pipeline.steps or not (scales := pipeline.steps[-1].op.scales()):
+    if not pipeline.steps or not (scales := pipeline.steps[-1].op._scales()):
         return False
     inputs = pipeline.head(len(pipeline.steps) - 1).outputs
     return all(runs_in_c(inputs[name]) and name not in ragged for name in scales)

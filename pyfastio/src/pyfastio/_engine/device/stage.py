@@ -56,7 +56,7 @@ class DeviceStage:
         if not (staged and self._decoder):
             return self._steps
         steps = self._steps
-        scales = steps[0].op.scales() if steps else {}
+        scales = steps[0].op._scales() if steps else {}
         if scales and all(name in staged and can_fuse(scale) for name, scale in scales.items()):
             chunk.fields, steps = steps[0].outputs, steps[1:]
         else:
@@ -82,7 +82,7 @@ class DeviceStage:
         # As on the host, a sample can be replaced only until a step has mixed it with the others.
         replaceable = recipe.replace and not recipe.pipeline.batch_steps
         for step in steps:
-            replaceable = replaceable and not step.op.whole_batch
+            replaceable = replaceable and not step.op._whole_batch
             try:
                 run_steps([step], chunk, recipe.seed)
             except RowError as error:
