@@ -86,6 +86,7 @@ def test_every_public_kind_and_operation_is_among_the_examples():
 
 def test_a_tar_is_not_read_through_again_for_want_of_its_index(tmp_path, monkeypatch):
     monkeypatch.delenv("FASTIO_TAR_INDEX_DIR", raising=False)
+    monkeypatch.delenv("FASTIO_SIDECAR_DIR", raising=False)
     (tmp_path / ".fastio").mkdir()
     tar = shutil.copy(GOLDEN / "tar-index-v1" / "shard.tar", tmp_path)
     shutil.copy(GOLDEN / "tar-index-v1" / "shard.tar.index", tmp_path / ".fastio")

@@ -1,8 +1,10 @@
 """Damaged, changing and numerous tars, and their cached index: the right data or a DataError."""
 
+import hashlib
 import os
 import pickle
 import random
+import shutil
 import sys
 import tarfile
 import tracemalloc
@@ -12,7 +14,10 @@ import pytest
 
 import pyfastio as fio
 from packs import fastio
+from places import GOLDEN
 from pyfastio._sources.tar import index as tar_index
+from pyfastio._system.platform import cache_folder
+from sidecars import sealed_sidecar, sidecar_parts
 from spec_reader import xxh3
 from tars import member, tar_bytes, web_members, write_shards, write_tar
 
@@ -24,7 +29,8 @@ def user_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA", "HOME"):
         monkeypatch.setenv(variable, str(folder))
-    monkeypatch.delenv("FASTIO_TAR_INDEX_DIR", raising=False)
+    for variable in ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR"):
+        monkeypatch.delenv(variable, raising=False)
     return folder
 
 
@@ -69,7 +75,7 @@ def test_a_change_in_the_middle_is_seen_by_its_date_or_else_by_its_checksum(tmp_
 
     assert texts(write(b"first", 10**9))[1] == b"first"
     assert texts(write(b"other", 10**9 + 4))[1] == b"other"
-    with pytest.raises(fio.DataError, match=r"1.txt.*replaced or damaged.*delete .*a.tar.index"):
+    with pytest.raises(fio.DataError, match=r"1.txt.*replaced or damaged.*delete .*a.tar.*sidecar"):
         texts(write(b"third", 10**9 + 4))
     assert "1 bad of 3" in fastio("verify", tmp_path / "a.tar").out
 
@@ -79,7 +85,7 @@ def test_the_index_goes_elsewhere_if_it_must(tmp_path, user_cache, scans, monkey
     path = write_tar(tmp_path / "a.tar", TEXTS)
     (tmp_path / ".fastio").touch()
     assert texts(path) == texts(path) == list(TEXTS.values())
-    assert len(scans) == len(list(user_cache.rglob("*.index"))) == 1
+    assert len(scans) == len(list(user_cache.rglob("*.sidecar"))) == 1
     monkeypatch.setenv("FASTIO_TAR_INDEX_DIR", str(tmp_path / "chosen"))
     assert texts(path) == texts(path)
     assert (len(scans), len(os.listdir(tmp_path / "chosen"))) == (2, 1)
@@ -88,7 +94,7 @@ def test_the_index_goes_elsewhere_if_it_must(tmp_path, user_cache, scans, monkey
         assert texts(path) == list(TEXTS.values())
 
 
-SOUND = tar_bytes({"0.txt": b"a" * 600, "1.txt": b"b"}, tarfile.USTAR_FORMAT)
+INTACT = tar_bytes({"0.txt": b"a" * 600, "1.txt": b"b"}, tarfile.USTAR_FORMAT)
 LONG_NAME = {"n" * 200 + ".txt": b"a"}
 
 
@@ -98,15 +104,15 @@ LONG_NAME = {"n" * 200 + ".txt": b"a"}
         (b"", "not a tar file: it has only 0 bytes"),
         (b"<html>" * 200, "not a tar file.*<html>"),
         (bytes(10240), "has no files"),
-        (tar_bytes({"n01.tar": SOUND}), "holds only other tars"),
-        (SOUND[:1000], "cut short, in its member '0.txt'"),
-        (SOUND[:1536], "cut short or unfinished"),
-        (SOUND[:1536] + b"?" + SOUND[1537:], "header at byte 1536 is damaged"),
-        (SOUND[:1536] + bytes(512) + SOUND[2048:], "header at byte 1536 is blank"),
-        (SOUND + b"junk" * 128, "header at byte 10240 is damaged"),
-        (resealed(SOUND, 0, 124, b"\xff" * 12), "impossible size"),
-        (resealed(SOUND, 0, 124, b"\x80" + b"\x7f" * 11), "cut short"),
-        (resealed(SOUND, 0, 156, b"M"), "multi-volume"),
+        (tar_bytes({"n01.tar": INTACT}), "holds only other tars"),
+        (INTACT[:1000], "cut short, in its member '0.txt'"),
+        (INTACT[:1536], "cut short or unfinished"),
+        (INTACT[:1536] + b"?" + INTACT[1537:], "header at byte 1536 is damaged"),
+        (INTACT[:1536] + bytes(512) + INTACT[2048:], "header at byte 1536 is blank"),
+        (INTACT + b"junk" * 128, "header at byte 10240 is damaged"),
+        (resealed(INTACT, 0, 124, b"\xff" * 12), "impossible size"),
+        (resealed(INTACT, 0, 124, b"\x80" + b"\x7f" * 11), "cut short"),
+        (resealed(INTACT, 0, 156, b"M"), "multi-volume"),
         (tar_bytes([(member("0.txt", pax_headers={"size": "-1"}), b"")]), "impossible size"),
         (b"\x28\xb5\x2f\xfd" + bytes(600), "zstd; decompress it"),
     ],
@@ -120,7 +126,7 @@ def test_a_bad_tar_is_refused_with_its_cause(tmp_path, data, cause):
 
 def test_a_download_that_has_only_reserved_its_room(tmp_path):
     with open(tmp_path / "a.tar", "wb") as file:
-        file.write(SOUND[:700])
+        file.write(INTACT[:700])
         file.truncate(20 << 20)
     with pytest.raises(fio.DataError, match="only zeros after byte 1536"):
         fio.open(tmp_path / "a.tar")
@@ -141,12 +147,12 @@ def test_a_huge_name_or_pax_header_is_refused_before_it_is_read(tmp_path, format
 
 
 def test_sizes_in_base_256_or_pax_and_sparse_members(tmp_path):
-    (tmp_path / "a.tar").write_bytes(resealed(SOUND, 0, 124, b"\x80" + (600).to_bytes(11, "big")))
+    (tmp_path / "a.tar").write_bytes(resealed(INTACT, 0, 124, b"\x80" + (600).to_bytes(11, "big")))
     assert texts(tmp_path / "a.tar") == [b"a" * 600, b"b"]
     sized = tar_bytes([(member("0.txt", pax_headers={"size": "3"}), b"abc")])
     (tmp_path / "b.tar").write_bytes(resealed(sized, 1024, 124, b"0" * 11))
     assert texts(tmp_path / "b.tar") == [b"abc"]
-    (tmp_path / "c.tar").write_bytes(resealed(SOUND, 0, 156, b"S"))
+    (tmp_path / "c.tar").write_bytes(resealed(INTACT, 0, 156, b"S"))
     source = fio.open(tmp_path / "c.tar")
     assert source[1]["txt"] == "b"
     with pytest.raises(fio.DataError, match="0.txt.*sparse"):
@@ -163,8 +169,8 @@ def flipped(data, places, rng):
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_fuzzed_tars(tmp_path, format):
     """A tar has no checksum of its members, so the damage goes into everything else."""
-    rng, sound, path = random.Random(format), tar_bytes(TEXTS, format), tmp_path / "a.tar"
-    path.write_bytes(sound)
+    rng, intact, path = random.Random(format), tar_bytes(TEXTS, format), tmp_path / "a.tar"
+    path.write_bytes(intact)
     with tarfile.open(path) as tar:
         spans = [(info.offset, info.offset_data) for info in tar]
     places = [place for start, end in spans for place in range(start, end)]
@@ -174,9 +180,11 @@ def test_fuzzed_tars(tmp_path, format):
         if forged := trial % 3 == 2:
             start = rng.choice([0, 124, 130, 133, 156, 157, 257, 345, 482])
             field = bytes(rng.choices(b"01257LKxgS/.\0\x80\xff", k=rng.randint(1, 3)))
-            data = resealed(sound, rng.choice(headers), start, field)
+            data = resealed(intact, rng.choice(headers), start, field)
         else:
-            data = flipped(sound, places, rng) if trial % 3 else sound[: rng.randrange(len(sound))]
+            data = (
+                flipped(intact, places, rng) if trial % 3 else intact[: rng.randrange(len(intact))]
+            )
         (path := tmp_path / f"{trial}.tar").write_bytes(data)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -205,24 +213,66 @@ class Trap:
 
 def test_a_fuzzed_index(tmp_path):
     path, rng = write_tar(tmp_path / "a.tar", TEXTS), random.Random(0)
-    expected, index = texts(path), tmp_path / ".fastio" / "a.tar.index"
-    sound = index.read_bytes()
-    damaged = [pickle.dumps(Trap(str(tmp_path / "ran"))), b"", sound + b"more"]
-    damaged += [flipped(sound, range(len(sound)), rng) for _ in range(40)]
-    for data in damaged + [sound[: rng.randrange(len(sound))] for _ in range(10)]:
+    expected, index = texts(path), tmp_path / ".fastio" / "a.tar.members-v1.sidecar"
+    intact = index.read_bytes()
+    damaged = [pickle.dumps(Trap(str(tmp_path / "ran"))), b"", intact + b"more"]
+    damaged += [flipped(intact, range(len(intact)), rng) for _ in range(40)]
+    for data in damaged + [intact[: rng.randrange(len(intact))] for _ in range(10)]:
         index.write_bytes(data)
         assert texts(path) == expected
-        assert index.read_bytes() == sound
+        assert index.read_bytes() == intact
     assert not (tmp_path / "ran").exists()
-    refused = 0
-    for _ in range(150):  # damage under a right checksum, as from a faulty writer
-        body = flipped(sound[:-8], range(32, 64 + 32 * len(TEXTS)), rng)
-        index.write_bytes(body + xxh3(body, 0).to_bytes(8, "little"))
+    refused, (header, body), size = 0, sidecar_parts(intact), 32 * len(TEXTS)
+    for _ in range(150):  # Damage under a right checksum, as from a faulty writer.
+        wrong = flipped(body, range(size), rng)
+        header["arrays"][0][1][0]["checksum"] = f"{xxh3(wrong[:size], 0):016x}"
+        index.write_bytes(sealed_sidecar(header, wrong))
         try:
             assert texts(path) == expected
         except fio.DataError:
             refused += 1
     assert 0 < refused < 150
+
+
+RELEASED_INDEX = GOLDEN / "tar-index-v1" / "shard.tar.index"
+RELEASED_TEXTS = [b"sample %d" % n for n in range(3)]
+
+
+@pytest.fixture
+def released_tar(tmp_path):
+    """The tar that RELEASED_INDEX was made for."""
+    os.utime(tar := shutil.copy(RELEASED_INDEX.with_suffix(""), tmp_path), (1_700_000_000,) * 2)
+    return tar
+
+
+@pytest.mark.parametrize("variable", [None, "FASTIO_TAR_INDEX_DIR", "FASTIO_SIDECAR_DIR"])
+def test_the_releases_index_is_found_in_other_folders(
+    released_tar, tmp_path, scans, monkeypatch, variable
+):
+    folder = os.path.join(os.path.expanduser(cache_folder()), "tar")
+    if variable:
+        monkeypatch.setenv(variable, folder := str(tmp_path / "chosen"))
+    os.makedirs(folder)
+    name = hashlib.sha256(os.fsencode(released_tar)).hexdigest()[:32] + ".index"
+    shutil.copy(RELEASED_INDEX, os.path.join(folder, name))
+    assert (texts(released_tar), scans) == (RELEASED_TEXTS, [])
+
+
+def test_a_stale_or_damaged_index_of_the_release_is_passed_over_and_left_alone(
+    released_tar, tmp_path, scans
+):
+    intact = RELEASED_INDEX.read_bytes()
+    damaged = [b"", intact[:70], intact + b"more"]
+    damaged += [flipped(intact, [place], random.Random(1)) for place in range(0, len(intact), 9)]
+    for place in (0, 8, 16, 24, 32, 40, 71):  # The stamp, counts and an offset, checksummed anew.
+        body = intact[:place] + bytes([intact[place] ^ 128]) + intact[place + 1 : -8]
+        damaged.append(body + xxh3(body, 0).to_bytes(8, "little"))
+    for count, data in enumerate(damaged, 1):
+        (tmp_path / ".fastio").mkdir()
+        (index := tmp_path / ".fastio" / "shard.tar.index").write_bytes(data)
+        assert texts(released_tar) == texts(released_tar) == RELEASED_TEXTS
+        assert (len(scans), index.read_bytes()) == (count, data)
+        shutil.rmtree(tmp_path / ".fastio")
 
 
 def truncate(path):

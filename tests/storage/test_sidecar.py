@@ -1,6 +1,5 @@
 """The one sidecar: what it holds, when it is stale, where it lives, and who builds it."""
 
-import json
 import os
 import random
 import shutil
@@ -21,6 +20,7 @@ from places import GOLDEN
 from pyfastio._data.strings import Strings
 from pyfastio._storage.sidecar import Learnt, Sidecar, turns
 from pyfastio._system import locks
+from sidecars import sealed_sidecar, sidecar_parts
 from spec_reader import xxh3
 
 LINES = Sidecar("lines", 1)
@@ -95,18 +95,6 @@ def assert_everything(learnt):
             assert one.tobytes() == other.tobytes()
 
 
-def parts(sidecar):
-    """A sidecar's header and what follows it, read as docs/storage.md says."""
-    magic, size, digest = struct.unpack_from("<8sQQ", sidecar)
-    assert (magic, digest) == (b"fioside1", xxh3(sidecar[24 : 24 + size], 0))
-    return json.loads(sidecar[24 : 24 + size]), sidecar[24 + size :]
-
-
-def sealed(header, body):
-    text = json.dumps(header).encode()
-    return struct.pack("<8sQQ", b"fioside1", len(text), xxh3(text, 0)) + text + body
-
-
 def test_arrays_notes_and_warnings_come_back(data):
     for build in (everything, never):
         with pytest.warns(UserWarning) as given:
@@ -126,7 +114,7 @@ def test_the_golden_sidecar_is_read_and_written_alike_wherever_its_data_is(data)
     with pytest.warns(UserWarning) as given:
         assert_everything(LINES.get(str(data), never))
     assert str(given[0].message) == f"{data} is odd"
-    header, body = parts(golden.read_bytes())
+    header, body = sidecar_parts(golden.read_bytes())
     name, (entry,) = header["arrays"][0]
     assert (name, entry["dtype"], entry["shape"]) == ("plain", "<i4", [2, 3])
     assert body[:24] == struct.pack("<6i", *range(6))
@@ -238,11 +226,11 @@ def bounds(*values):
 def test_an_impossible_array_under_right_checksums(data, changes, block):
     read = Reader()
     read(data)
-    header, body = parts((own := Path(LINES.paths(str(data))[0])).read_bytes())
-    own.write_bytes(sealed(header, body))
+    header, body = sidecar_parts((own := Path(LINES.paths(str(data))[0])).read_bytes())
+    own.write_bytes(sealed_sidecar(header, body))
     assert read(data) == [b"one", b"two"] and len(read.built) == 1
     header["arrays"][0][1][1].update(changes)
-    own.write_bytes(sealed(header, body[:6] + (block or body[6:])))
+    own.write_bytes(sealed_sidecar(header, body[:6] + (block or body[6:])))
     assert read(data) == [b"one", b"two"] and len(read.built) == 2
 
 
