@@ -7,6 +7,7 @@ import os
 import pkgutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from shell import BUILD, ROOT, JobError
@@ -14,6 +15,7 @@ from shell import BUILD, ROOT, JobError
 from . import peers, report, suites
 from .data import Data
 from .measure import measure
+from .release import against_release
 from .rows import Row
 
 
@@ -25,15 +27,18 @@ def parse() -> argparse.Namespace:
     add("--list", action="store_true", help="list the rows")
     add("--photos", type=Path, default=shared and Path(shared, "imagenet"), help="class folders")
     add("--coco", type=Path, default=shared and Path(shared, "coco"), help="COCO 2017's folder")
-    add("--speech", type=Path, default=shared and Path(shared, "digits"), help="sound files")
+    add("--speech", type=Path, default=shared and Path(shared, "digits"), help="audio files")
     add("--peer", action="append", default=[], metavar="NAME=PYTHON", help="a peer's interpreter")
     add("--set-up-peers", action="store_true", help="install DALI and FFCV under .env/")
+    add("--against-release", action="store_true", help="compare with the release, and no peer")
     add("--rounds", type=int, default=7)
-    add("--seconds", type=float, default=1.0, help="the least that a round lasts")
+    add("--seconds", type=float, help="the least that a round lasts: 1, or 0.3 against the release")
     add("--json", type=Path, default=BUILD / "bench" / "results.json", help="where results go")
     add("--publish", action="store_true", help="rewrite the figures and the chart under docs/")
     add("--publish-from", type=Path, metavar="JSON", help="the same, from an earlier run's results")
     options = parser.parse_args()
+    if options.seconds is None:
+        options.seconds = 0.3 if options.against_release else 1.0
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not all("=" in peer for peer in options.peer):
@@ -56,37 +61,63 @@ def choose(rows: list[Row], names: list[str]) -> list[Row]:
     return [row for row, own in zip(rows, aliases, strict=True) if not names or own & set(names)]
 
 
+def measure_all(rows: list[Row], options: argparse.Namespace) -> tuple[report.Results, list[str]]:
+    """The results, and the names of the rows that failed. A failure does not end a long run."""
+    interpreters = peers.Interpreters(dict(peer.split("=", 1) for peer in options.peer))
+    with_release = options.against_release
+    if with_release and not interpreters.find("fastio_release"):
+        raise JobError("there is no release to compare with")
+    results: report.Results = {"against_release": with_release, "rows": []}
+    failed = []
+    for row in rows:
+        if row.unavailable or not interpreters.find(row.subject.library):
+            reason = row.unavailable or f"{row.subject.library} is absent"
+            print(f"{row.name}: not measured, as {reason}", flush=True)
+            continue
+        start = time.monotonic()
+        try:
+            measured = measure(
+                row, interpreters, options.rounds, options.seconds, with_release=with_release
+            )
+        except JobError as error:
+            print(f"{row.name}: {error}", flush=True)
+            failed.append(row.name)
+            continue
+        took = time.monotonic() - start
+        print(f"{row.name}: {measured['result']}, {measured['verdict']} [{took:.0f} s]", flush=True)
+        results["rows"].append(measured)
+        report.save(results, options.json)
+    return results, failed
+
+
 def main(options: argparse.Namespace, scratch: Path) -> None:
     if options.set_up_peers:
         peers.set_up()
         return
     rows = all_rows(Data(options.photos, scratch, options.coco, options.speech))
     chosen = choose(rows, options.names)
+    if options.against_release:
+        compared = {row.name: against_release(row) for row in chosen}
+        if left_out := [name for name, row in compared.items() if not row]:
+            print(f"Not compared with the release: {', '.join(left_out)}", flush=True)
+        chosen = [row for row in compared.values() if row]
     if options.list:
-        print("\n".join(f"{row.name:24}{row.title}" for row in chosen))
+        print("\n".join(f"{row.name:28}{row.title}" for row in chosen))
         return
     order = [row.name for row in rows]
     if options.publish_from:
         report.publish(report.load(options.publish_from), order, ROOT / "docs")
         return
-    interpreters = peers.Interpreters(dict(peer.split("=", 1) for peer in options.peer))
-    results: report.Results = {"machine": report.describe_machine(), "rows": []}
-    for row in chosen:
-        if row.unavailable or not interpreters.find(row.subject.library):
-            reason = row.unavailable or f"{row.subject.library} is absent"
-            print(f"{row.name}: not measured, as {reason}", flush=True)
-            continue
-        measured = measure(row, interpreters, options.rounds, options.seconds)
-        print(f"{row.name}: {measured['result']} ({measured['verdict']})", flush=True)
-        results["rows"].append(measured)
-        report.save(results, options.json)
+    results, failed = measure_all(chosen, options)
     if not results["rows"]:
-        raise JobError("none of these rows can be measured on this machine")
-    print(f"\n{report.table(results['rows'])}\n\nEvery round is in {options.json}")
+        raise JobError("none of these rows could be measured")
+    print(f"\n{report.table(results)}\n\nEvery round is in {options.json}")
     if options.publish:
         report.publish(results, order, ROOT / "docs")
-    elif reasons := report.reasons_not_to_publish(results):
+    elif reasons := report.reasons_not_to_publish(results["rows"]):
         print("Take these figures as rough:", *reasons, sep="\n  ")
+    if failed:
+        raise JobError(f"these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

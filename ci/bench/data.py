@@ -1,10 +1,13 @@
 """The benchmarks' inputs, each made from one folder of photos when a row first needs it."""
 
+import csv
 import hashlib
+import io
 import itertools
 import os
 import random
 import shutil
+import tarfile
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +22,7 @@ Input = Callable[[], Path]
 
 COCO_IMAGES, COCO_ANNOTATIONS = "val2017", "annotations/instances_val2017.json"
 MANY_PHOTOS = 4000
+TAR_SHARDS = 8
 MOSAICS = 32
 MOSAIC_SIZE = (4000, 3000)
 TILE_HEIGHT = 300
@@ -66,6 +70,26 @@ class Data:
                     copies[photo] = shutil.copyfile(photo, path)
         return root
 
+    def tar_shards(self) -> Path:
+        """The photos as WebDataset shards."""
+        if not (folder := self.scratch / "shards").exists():
+            samples = list(enumerate(self._labelled()))
+            folder.mkdir()
+            for shard in range(TAR_SHARDS):
+                with tarfile.open(folder / f"{shard}.tar", "w") as tar:
+                    for number, (path, label) in samples[shard::TAR_SHARDS]:
+                        _add_member(tar, f"{number:08}.cls", b"%d" % label)
+                        _add_member(tar, f"{number:08}.jpg", path.read_bytes())
+        return folder
+
+    def manifest(self) -> Path:
+        """A CSV file that lists the photos."""
+        if not (path := self.scratch / "photos.csv").exists():
+            rows = [("image", "label"), *self._labelled()]
+            with path.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(rows)
+        return path
+
     def quality_90(self) -> Path:
         """The photos as FFCV stores them."""
         return self._derived("quality-90", self._write_quality_90)
@@ -85,7 +109,7 @@ class Data:
         return make
 
     def saved(self, name: str, make: Callable[[], np.ndarray]) -> Input:
-        """An array for a peer, whose interpreter has no fastio."""
+        """Saves an array for a peer, whose interpreter has no fastio to compute it."""
 
         def save() -> Path:
             np.save(path := self.scratch / f"{name}.npy", make())
@@ -104,6 +128,11 @@ class Data:
         if not files:
             raise JobError(f"{self._photos} has no class folders with JPEG photos")
         return files
+
+    def _labelled(self) -> list[tuple[Path, int]]:
+        classes = sorted({path.parent.name for path in self.files})
+        labels = {name: label for label, name in enumerate(classes)}
+        return [(path, labels[path.parent.name]) for path in self.files]
 
     @cached_property
     def _cache(self) -> Path:
@@ -146,6 +175,12 @@ class Data:
                     mosaic.paste(tile, (left, top))
                     left += tile.width
             _save(mosaic, folder / "mosaic" / f"{number:02}.jpg")
+
+
+def _add_member(tar: tarfile.TarFile, name: str, contents: bytes) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = len(contents)
+    tar.addfile(member, io.BytesIO(contents))
 
 
 def _save(image: Image.Image, path: Path) -> None:

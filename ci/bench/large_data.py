@@ -44,7 +44,7 @@ def write_rows(path: Path, count: int, width: int) -> None:
         lib.fastio_seal_rows(pointer(table), table.itemsize, digest, count)
         file.write(table.view(np.uint8).data)
         file.write(ending + layout.SEAL.pack(checksum(header + ending), layout.MAGIC))
-        os.fsync(file.fileno())  # or the system would be writing it during the rounds
+        os.fsync(file.fileno())  # Otherwise the system would be writing it during the rounds.
 
 
 class LargeData:
@@ -58,7 +58,7 @@ class LargeData:
         return path
 
     def table(self, count: int, width: int) -> Path:
-        """Where the rows of that file are, for the bare loops."""
+        """A .npy file of each row's offset, size and checksum in `rows()`, for the bare loops."""
         path = self._data.scratch / "table.npy"
         with fio.open(self.rows(count, width)) as source:
             rows = source._rows(np.arange(count))  # type: ignore[attr-defined]
@@ -72,14 +72,14 @@ class LargeData:
         samples = encoder.encoded(range(min(len(self._data.files), PHOTOS)))
         builder = FileBuilder(self._data.scratch / "many-photos.fio", overwrite=False)
         builder.begin(encoder.schema)
-        sound = (cells for cells in samples if isinstance(cells, list))
-        for cells in itertools.islice(itertools.cycle(sound), PHOTOS):
+        intact = (cells for cells in samples if isinstance(cells, list))
+        for cells in itertools.islice(itertools.cycle(intact), PHOTOS):
             builder.append(cells)
         builder.finish()
         return Path(builder.dest)
 
     def photos(self) -> Path:
-        """The photos, repeated if there are too few."""
+        """A packed file of the photos, repeated if there are too few."""
         return self._photos
 
     @cached_property
@@ -95,5 +95,5 @@ class LargeData:
         return servers.enter_context(object_storage.Proxy(port, DELAY_SECONDS)).port
 
     def s3_options(self) -> dict[str, Any]:
-        """For a server on loopback that holds the photos, behind a proxy that delays requests."""
+        """Options for a loopback server of the photos, behind a proxy that delays requests."""
         return object_storage.s3_options(self._s3_port)

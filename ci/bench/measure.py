@@ -9,10 +9,15 @@ import psutil
 
 from .peers import Interpreters
 from .process import TrialProcess
+from .release import judge
+from .report import describe_machine
 from .rows import Contender, Metric, Row
 
 
-def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -> dict[str, Any]:
+def measure(
+    row: Row, interpreters: Interpreters, rounds: int, seconds: float, *, with_release: bool
+) -> dict[str, Any]:
+    """`with_release` says that the row is from `against_release`, and is to be judged as such."""
     pythons = {each: found for each in row.contenders if (found := interpreters.find(each.library))}
     present = list(pythons)
     values: dict[str, list[float]] = {each.label: [] for each in present}
@@ -27,7 +32,7 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
 
     with ExitStack() as stack:
         running = {}
-        for contender in present:
+        for contender in (each for each in present if not each.once):
             # Warms the page cache and the bytecode cache, and lets compilers run.
             running[contender] = process = stack.enter_context(closing(start(contender)))
             process.run_round(None if row.cold else 0)
@@ -36,10 +41,13 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
             background.append(_busy_cores())
             # Reversed every other round, so that a drift in the machine favours nobody.
             for contender in present[:: -1 if number % 2 else 1]:
+                if contender.once and number:
+                    continue
                 if row.metric in (Metric.CPU_TIME, Metric.THROUGHPUT):
                     value = _steady(row, running[contender], seconds, contender.busy)
                 elif row.metric is Metric.PADDING:
-                    value = _padding(contender)
+                    done = running[contender].run_round(0)
+                    value = 100 * (1 - done["frames"] / done["padded_frames"])
                 elif row.metric is Metric.BYTES_SENT:
                     done = running[contender].run_round(seconds)
                     value = done["bytes_sent"] / done["samples"] / 1000
@@ -49,6 +57,7 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
                 values[contender.label].append(value)
 
     medians = {label: statistics.median(series) for label, series in values.items()}
+    judgement = judge(row.metric, *values.values()) if with_release else row.judge(medians)
     return {
         "name": row.name,
         "title": row.title,
@@ -63,33 +72,25 @@ def measure(row: Row, interpreters: Interpreters, rounds: int, seconds: float) -
             }
             for each in row.contenders
         ],
+        "machine": describe_machine(),
         "versions": versions,
         "most_rounds": row.most_rounds,
         "round_seconds": seconds,
         "background_cores": statistics.mean(background),
-        **row.judge(medians),
+        **judgement,
     }
 
 
 def _steady(row: Row, process: TrialProcess, seconds: float, busy: bool) -> float:
     # Work done ahead must not come free. CPU time runs from full queues to full queues, and
     # the clock starts after an epoch that empties them.
-    before = process.settled_cpu_seconds()
+    before = process.cpu_seconds()  # It has been idle since its warm-up or its last round.
     lead_in = row.metric is Metric.THROUGHPUT and not row.cold
     done = process.run_round(seconds, lead_in=lead_in, busy=busy)
     spent = process.settled_cpu_seconds() - before
     if row.metric is Metric.THROUGHPUT:
         return float(done["samples"] / done["seconds"])
     return float(1000 * spent / done["samples"])
-
-
-def _padding(contender: Contender) -> float:
-    """Counted and not timed, so in this process. The trial's batches are `fio.Ragged`."""
-    from .trials import with_fastio
-
-    epoch = getattr(with_fastio, contender.function)(**contender.arguments())
-    lengths = [batch.shapes[:, 0] for batch in epoch()]
-    return float(100 * (1 - sum(map(sum, lengths)) / sum(len(n) * max(n) for n in lengths)))
 
 
 def _from_start(metric: Metric, process: TrialProcess, seconds: float) -> float:

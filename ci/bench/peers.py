@@ -42,7 +42,7 @@ class Interpreter:
         return Interpreter(self.path, {**self.variables, **more})
 
     def environment(self) -> dict[str, str]:
-        """Our own search path would only confuse another Python."""
+        """The variables of its process. Another Python is not given our search path."""
         ours = os.environ.get("PYTHONPATH") if self.path == sys.executable else None
         search = [self.variables.get("PYTHONPATH"), str(ROOT / "ci"), ours]
         variables = {**os.environ, **self.variables}
@@ -68,7 +68,7 @@ class Interpreters:
         }
 
     def find(self, library: str) -> Interpreter | None:
-        """None if the library is absent."""
+        """The interpreter that has the library, or None if the library is absent."""
         if library not in self._found:
             try:
                 self._found[library] = self._finders[library]()

@@ -51,18 +51,27 @@ class TrialProcess:
         self.seconds_to_first_batch = time.perf_counter() - start
 
     def run_round(self, seconds: float | None, *, lead_in: bool = False, busy: bool = False) -> Any:
-        """With None, only the epoch that gave the first batch is finished."""
+        """Runs whole epochs for `seconds`. With None, it only finishes the first epoch."""
         request = {"seconds": seconds, "lead_in": lead_in, "busy": busy}
         print(json.dumps(request), file=self._process.stdin, flush=True)
         return self._reply()
 
+    def cpu_seconds(self) -> float:
+        """The CPU time of all its threads and children."""
+        total = 0.0
+        for member in self._family():
+            with suppress(psutil.NoSuchProcess):
+                times = member.cpu_times()
+                total += times.user + times.system + times.children_user + times.children_system
+        return total
+
     def settled_cpu_seconds(self) -> float:
-        """The CPU time of all its threads and children, once it has stopped working ahead."""
+        """Its CPU time, once it has stopped working ahead."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        before = self._cpu_seconds()
+        before = self.cpu_seconds()
         while time.monotonic() < deadline:
             time.sleep(QUIET_SECONDS)
-            now = self._cpu_seconds()
+            now = self.cpu_seconds()
             if now - before <= CLOCK_TICK:
                 return now
             before = now
@@ -92,14 +101,6 @@ class TrialProcess:
             return [self._process, *self._process.children(recursive=True)]
         except psutil.NoSuchProcess:
             return []
-
-    def _cpu_seconds(self) -> float:
-        total = 0.0
-        for member in self._family():
-            with suppress(psutil.NoSuchProcess):
-                times = member.cpu_times()
-                total += times.user + times.system + times.children_user + times.children_system
-        return total
 
     def _read_replies(self) -> None:
         for line in self._process.stdout:

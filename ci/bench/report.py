@@ -1,5 +1,6 @@
 """Results as a table, and their place in the manual."""
 
+import functools
 import json
 import os
 import platform
@@ -12,43 +13,85 @@ from shell import JobError
 
 from .rows import figure
 
-Results = dict[str, Any]
+Results = dict[str, Any]  # "rows", and whether they are "against_release"
+Measured = dict[str, Any]  # one of those rows, as `measure` returns it
 
 MOST_BACKGROUND_CORES = 0.2
 FEWEST_ROUNDS = 5
 SECTION = re.compile(
-    r"(?P<start><!-- results(?: of (?P<suite>\w+))? -->\n).*?(?=<!-- end of results -->)", re.DOTALL
+    r"(?P<start><!-- results(?: of (?P<name>\w+))? -->\n).*?(?=<!-- end of results -->)", re.DOTALL
 )
 
 
+@functools.cache
 def describe_machine() -> str:
+    """A virtual machine may hide its processor's generation from the name, but not its family."""
     cpuinfo = Path("/proc/cpuinfo")
-    models = re.findall(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else []
-    model = models[0] if models else platform.processor() or platform.machine()
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    facts = dict(re.findall(r"^(model name|cpu family|model)\s*: (.+)", text, re.MULTILINE))
+    model = facts.get("model name") or platform.processor() or platform.machine()
+    if "cpu family" in facts and "model" in facts:
+        model += f" (family {facts['cpu family']}, model {facts['model']})"
     return ", ".join([model, f"{os.cpu_count()} cores", *cards.names()[:1], platform.system()])
 
 
-def table(rows: list[dict[str, Any]]) -> str:
-    lines = ["| Row | Measured | Result | Target | Verdict |", "|---|---|---|---|---|"]
-    for row in rows:
-        figures = ", ".join(
-            f"{each['label']} {'absent' if each['median'] is None else figure(each['median'])}"
-            for each in row["contenders"]
-        )
-        cells = [f"{row['title']} (`{row['name']}`)", f"{row['unit']}: {figures}"]
-        cells += [row["result"], row["target"], row["verdict"]]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+def table(results: Results) -> str:
+    """The rows in Markdown, under their machines. Rows from several machines name theirs."""
+    rows = results["rows"]
+    cells = list(map(_release_cells if results.get("against_release") else _cells, rows))
+    machines = _machines(rows)
+    legend = [f"{machine}; {_versions(rows, machine)}." for machine in machines]
+    if len(machines) > 1:
+        legend = [f"- Machine {number}: {line}" for number, line in enumerate(legend, start=1)]
+        for row, line in zip(rows, cells, strict=True):
+            line["Machine"] = str(machines.index(row["machine"]) + 1)
+    lines = [f"| {' | '.join(line)} |" for line in (cells[0], *(each.values() for each in cells))]
+    lines.insert(1, "|---" * len(cells[0]) + "|")
+    return "\n".join([*legend, "", *lines])
 
 
-def reasons_not_to_publish(results: Results) -> list[str]:
+def _machines(rows: list[Measured]) -> list[str]:
+    return list(dict.fromkeys(row["machine"] for row in rows))
+
+
+def _versions(rows: list[Measured], machine: str) -> str:
+    used = (row["versions"].items() for row in rows if row["machine"] == machine)
+    return ", ".join(sorted({" ".join(item) for items in used for item in items}))
+
+
+def _cells(row: Measured) -> dict[str, str]:
+    figures = ", ".join(
+        f"{each['label']} {'absent' if each['median'] is None else figure(each['median'])}"
+        for each in row["contenders"]
+    )
+    return {
+        "Row": f"{row['title']} (`{row['name']}`)",
+        "Measured": f"{row['unit']}: {figures}",
+        "Result": row["result"],
+        "Target": row["target"],
+        "Verdict": row["verdict"],
+    }
+
+
+def _release_cells(row: Measured) -> dict[str, str]:
+    today, release = (figure(each["median"]) for each in row["contenders"])
+    return {
+        "Row": f"`{row['name']}`",
+        "Unit": row["unit"],
+        "Today": today,
+        "Release": release,
+        "Cost ratio (spread)": row["result"],
+        "Verdict": row["verdict"],
+    }
+
+
+def reasons_not_to_publish(rows: list[Measured]) -> list[str]:
     reasons = []
-    for row in results["rows"]:
+    for row in rows:
         if (load := row["background_cores"]) > MOST_BACKGROUND_CORES:
             reasons.append(f"{row['name']}: other programs were using {load:.1f} cores")
-        if len(row["contenders"][0]["rounds"]) < (
-            fewest := row.get("most_rounds") or FEWEST_ROUNDS
-        ):
+        fewest = row.get("most_rounds") or FEWEST_ROUNDS
+        if len(row["contenders"][0]["rounds"]) < fewest:
             reasons.append(f"{row['name']}: fewer than {fewest} rounds")
     return reasons
 
@@ -68,46 +111,44 @@ def load(path: Path) -> Results:
 def publish(results: Results, order: list[str], docs: Path) -> None:
     """Rewrite the manual's figures, in those sections that have a row among the results.
 
-    A suite that the page gives a section of its own has its own record too, and so its own machine.
+    Each section has a JSON record of its own. Rough rows are left out, and then raise an error.
     """
-    if reasons := reasons_not_to_publish(results):
-        raise JobError("not published:\n  " + "\n  ".join(reasons))
+    fit = [row for row in results["rows"] if not reasons_not_to_publish([row])]
     page = docs / "benchmarks.md"
     text = page.read_text(encoding="utf-8")
-    apart = {match["suite"] for match in SECTION.finditer(text)}
+    sections = {match["name"] for match in SECTION.finditer(text)}
 
-    def section_of(row: dict[str, Any]) -> str | None:
+    def section_of(row: Measured) -> str | None:
+        if results.get("against_release"):
+            return "release"
         suite: str = row["name"].split("/")[0]
-        return suite if suite in apart else None
+        return suite if suite in sections else None
 
     def rewrite(match: re.Match[str]) -> str:
-        if not (rows := [row for row in results["rows"] if section_of(row) == match["suite"]]):
+        if not (rows := [row for row in fit if section_of(row) == match["name"]]):
             return match[0]
-        record = docs / (
-            f"benchmarks-{match['suite']}.json" if match["suite"] else "benchmarks.json"
-        )
-        merged = _merged({**results, "rows": rows}, order, record)
+        record = docs / (f"benchmarks-{match['name']}.json" if match["name"] else "benchmarks.json")
+        merged = {**results, "rows": _merged(rows, order, record)}
         save(merged, record)
         return match["start"] + _section(merged, record.with_suffix(".svg"))
 
     page.write_text(SECTION.sub(rewrite, text), encoding="utf-8")
+    if reasons := reasons_not_to_publish(results["rows"]):
+        raise JobError("these rows are not published:\n  " + "\n  ".join(reasons))
 
 
-def _merged(results: Results, order: list[str], record: Path) -> Results:
-    """The record's rows that were not measured again are kept, if the machine is the same."""
-    earlier = load(record) if record.exists() else results
-    kept = earlier["rows"] if earlier["machine"] == results["machine"] else []
-    by_name = {row["name"]: row for row in [*kept, *results["rows"]]}
-    return {**results, "rows": [by_name[name] for name in order if name in by_name]}
+def _merged(rows: list[Measured], order: list[str], record: Path) -> list[Measured]:
+    """The new rows, with those of the record that were not measured again."""
+    kept = load(record)["rows"] if record.exists() else []
+    by_name = {row["name"]: row for row in [*kept, *rows]}
+    return [by_name[name] for name in order if name in by_name]
 
 
 def _section(results: Results, chart: Path) -> str:
-    rows = results["rows"]
-    versions = sorted({" ".join(item) for row in rows for item in row["versions"].items()})
-    section = f"{results['machine']}; {', '.join(versions)}.\n\n{table(rows)}\n"
-    if charted := [row for row in rows if row["charted"]]:
+    section = f"{table(results)}\n"
+    if charted := [row for row in results["rows"] if row["charted"]]:
         from .chart import draw  # Late: matplotlib takes a second to import.
 
-        draw(charted, results["machine"], chart)
+        draw(charted, "; ".join(_machines(charted)), chart)
         section += f"\n![CPU time per image, beside other loaders]({chart.name})\n"
     return section

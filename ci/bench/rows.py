@@ -1,5 +1,6 @@
 """What a suite is made of: rows, each with its contenders, its metric and its target."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -18,7 +19,8 @@ class Metric(Enum):
 class Contender:
     """A trial and its arguments. An argument that is callable is called when it is needed.
 
-    `variables` gives more environment variables for the trial's process.
+    `variables` gives more environment variables for the trial's process. With `once`, a trial that
+    is measured from its process's start gets one round and no warm-up, because it starts slowly.
     """
 
     def __init__(
@@ -27,14 +29,22 @@ class Contender:
         trial: str,
         *,
         busy: bool = False,
+        once: bool = False,
         variables: Callable[[], dict[str, str]] = dict,
         **arguments: Any,
     ) -> None:
         self.label = label
         self.library, self.function = trial.split(".")
         self.busy = busy
+        self.once = once
         self.variables = variables
         self._arguments = arguments
+
+    def run_by(self, label: str, library: str) -> "Contender":
+        """The same trial and arguments under another library."""
+        other = copy.copy(self)
+        other.label, other.library = label, library
+        return other
 
     def arguments(self) -> dict[str, Any]:
         return {key: item() if callable(item) else item for key, item in self._arguments.items()}
@@ -59,6 +69,7 @@ class Row:
     charted: bool = False
     most_rounds: int | None = None  # for a figure that hardly varies, or whose rounds are long
     cold: bool = False  # each of the trial's epochs starts afresh, so none is needed to lead in
+    compared_with_release: bool = True  # False if it cannot run the trial, or is a contender
     unavailable: str = ""  # why this machine cannot measure it, if it cannot
 
     @property
@@ -71,20 +82,27 @@ class Row:
         unit = self.metric.value
         result = f"{figure(ours)} {unit}"
         if self.at_least is not None:
-            return _judgement(result, f"at least {self.at_least:,g} {unit}", ours >= self.at_least)
+            return _judgement(
+                result, f"at least {_amount(self.at_least, unit)}", ours >= self.at_least
+            )
         if self.at_most is not None:
-            return _judgement(result, f"at most {self.at_most:g} {unit}", ours <= self.at_most)
+            return _judgement(
+                result, f"at most {_amount(self.at_most, unit)}", ours <= self.at_most
+            )
         if self.at_most_more is not None:
             more = ours - min(medians[r.label] for r in self.against)
-            target = f"at most {self.at_most_more:g} {unit} more"
-            return _judgement(f"{more:.1f} {unit} more", target, more <= self.at_most_more)
+            target = f"at most {_amount(self.at_most_more, unit)} more"
+            result = f"{abs(more):.1f} {unit} {'less' if round(more, 1) < 0 else 'more'}"
+            return _judgement(result, target, more <= self.at_most_more)
         if self.metric is Metric.PADDING:
             saved = 1 - (100 - medians[self.against[0].label]) / (100 - ours)
             return _judgement(f"padded batches are {saved:.0%} smaller", "", None)
 
         target = ""
         if self.times_faster is not None:
-            target = f"{self.times_faster:g} times"
+            target = (
+                "at least as fast" if self.times_faster == 1 else f"{self.times_faster:g} times"
+            )
         elif self.percent_dearer is not None:
             target = f"at most {self.percent_dearer:g}% dearer"
         speeds = {
@@ -92,6 +110,8 @@ class Row:
             for rival in self.against
             if (value := medians.get(label := rival.label))
         }
+        if not self.against:
+            return _judgement(result, target, None)
         if not speeds:
             return {"result": "", "target": target, "verdict": "not judged"}
         best = min(speeds, key=speeds.__getitem__)
@@ -101,7 +121,10 @@ class Row:
             met = speeds[best] >= self.times_faster
         elif self.percent_dearer is not None:
             dearer = 100 * (1 / speeds[best] - 1)
-            result, met = f"{dearer:.1f}% dearer than {best}", dearer <= self.percent_dearer
+            result = (
+                f"{abs(dearer):.1f}% {'cheaper' if round(dearer, 1) < 0 else 'dearer'} than {best}"
+            )
+            met = dearer <= self.percent_dearer
         judgement = _judgement(result, target, met)
         if met and len(speeds) < len(self.against):
             judgement["verdict"] = "met, with a peer absent"
@@ -111,6 +134,10 @@ class Row:
 def _judgement(result: str, target: str, met: bool | None) -> dict[str, str]:
     verdict = {True: "met", False: "short", None: "no target"}[met]
     return {"result": result, "target": target, "verdict": verdict}
+
+
+def _amount(value: float, unit: str) -> str:
+    return "1 second" if (value, unit) == (1, "seconds") else f"{value:,g} {unit}"
 
 
 def figure(value: float) -> str:

@@ -1,6 +1,7 @@
 """One FFCV program on one .beton file, under both libraries."""
 
 from pathlib import Path
+from typing import Any
 
 from ..data import Data
 from ..rows import Contender, Metric, Row
@@ -28,13 +29,13 @@ def rows(data: Data) -> list[Row]:
         return path
 
     def row(name: str, title: str, metric: Metric, target: float, normalise: bool = True) -> Row:
-        arguments = {"beton": beton, "normalise": normalise}
+        arguments: dict[str, Any] = {"beton": beton, "normalise": normalise}
         return Row(
             name=name,
             title=title,
             metric=metric,
-            subject=Contender("fastio_ffcv", "fastio.ffcv_program", busy=False, **arguments),
-            against=[Contender("FFCV", "ffcv.ffcv_program", busy=False, **arguments)],
+            subject=Contender("fastio_ffcv", "fastio.ffcv_program", **arguments),
+            against=[Contender("FFCV", "ffcv.ffcv_program", **arguments)],
             times_faster=target,
             most_rounds=None if metric is Metric.CPU_TIME else 3,
         )

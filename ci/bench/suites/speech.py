@@ -16,13 +16,13 @@ SECONDS = (1, 15)
 
 
 def write_utterances(recordings: Path | None, folder: Path) -> None:
-    """Stretches of the recordings, laid end to end."""
+    """Writes WAV files that are cut at random from the recordings, laid end to end."""
     import soundfile
 
     if recordings is None or not recordings.is_dir():
-        raise JobError("give --speech: a folder of sound files")
-    clips = fio.AudioFolder(recordings, sample_rate=SPEECH_RATE, channels=1)
-    speech = np.concatenate([clips[index]["audio"] for index in range(min(len(clips), 500))])
+        raise JobError("give --speech: a folder of audio files")
+    sounds = fio.AudioFolder(recordings, sample_rate=SPEECH_RATE, channels=1)
+    speech = np.concatenate([sounds[index]["audio"] for index in range(min(len(sounds), 500))])
     folder.mkdir(parents=True)
     rng = np.random.default_rng(0)
     for number in range(UTTERANCES):
@@ -57,8 +57,8 @@ def rows(data: Data) -> list[Row]:
             name="padding",
             title="Padding in batches of 32 of those features",
             metric=Metric.PADDING,
-            subject=Contender("bucketed", "fastio.rnnt", source=utterances, bucket_by="audio"),
-            against=[Contender("shuffled", "fastio.rnnt", source=utterances)],
+            subject=Contender("bucketed", "fastio.padding", source=utterances, bucket_by="audio"),
+            against=[Contender("shuffled", "fastio.padding", source=utterances)],
             most_rounds=1,
         ),
     ]

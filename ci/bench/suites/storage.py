@@ -6,41 +6,61 @@ from .. import waiting
 from ..data import Data, Input
 from ..rows import Contender, Metric, Row
 
+RECIPE: dict[str, Any] = {"job": "train", "threads": 2}
+READ_AHEAD_MIB = 32  # This is less than the photos take, so the reading never rests for an epoch.
 # The release reads a slow folder at a few hundred photos a second, so its epochs are cut short.
 RELEASE_BATCHES = 6
 
 
-def rows(data: Data) -> list[Row]:
-    def slow(label: str, trial: str, source: Input, **options: Any) -> Contender:
+def _slow_folder(folder: Input) -> Row:
+    def slow(label: str, library: str, **options: Any) -> Contender:
         return Contender(
             label,
-            trial,
-            variables=lambda: waiting.variables(source()),
-            source=source,
-            job="train",
-            threads=2,
+            f"{library}.waiting_images",
+            variables=lambda: waiting.variables(folder()),
+            source=folder,
+            **RECIPE,
             **options,
         )
 
-    folder = data.many_photos
-    return [
-        Row(
-            name="slow-folder",
-            title=f"The training recipe, two threads, from a folder whose every open and read "
-            f"waits {waiting.WAIT_MS} ms",
+    return Row(
+        name="slow-folder",
+        title="The training recipe, two threads, from a folder whose every open and read "
+        f"waits {waiting.WAIT_MS} ms",
+        metric=Metric.THROUGHPUT,
+        subject=slow("waiting", "fastio"),
+        against=[Contender("a local folder", "fastio.images", source=folder, **RECIPE)],
+        beside=[slow("the release waiting", "fastio_release", batches=RELEASE_BATCHES)],
+        times_faster=0.8,
+        most_rounds=3,
+        compared_with_release=False,
+        unavailable=waiting.UNAVAILABLE,
+    )
+
+
+def _options(name: str, place: str, **source: Any) -> list[Row]:
+    def row(suffix: str, shown: str, **option: Any) -> Row:
+        return Row(
+            name=f"{name}-{suffix}",
+            title=f"The training recipe, two threads, from {place} with {shown}",
             metric=Metric.THROUGHPUT,
-            subject=slow("waiting", "fastio.waiting_images", folder),
-            against=[Contender("local", "fastio.images", source=folder, job="train", threads=2)],
-            beside=[
-                slow(
-                    "the release, waiting",
-                    "fastio_release.waiting_images",
-                    folder,
-                    batches=RELEASE_BATCHES,
-                )
-            ],
-            times_faster=0.8,
-            most_rounds=3,
-            unavailable=waiting.UNAVAILABLE,
+            subject=Contender("with it", "fastio.images", **source, **RECIPE, **option),
+            against=[Contender("without", "fastio.images", **source, **RECIPE)],
+            # The release reads ahead in packed files only.
+            compared_with_release="read_ahead" not in option,
+        )
+
+    return [
+        row(
+            "read-ahead", f"a `read_ahead` of {READ_AHEAD_MIB} MiB", read_ahead=READ_AHEAD_MIB << 20
         ),
+        row("cached", '`cache="memory"`', cache="memory"),
+    ]
+
+
+def rows(data: Data) -> list[Row]:
+    return [
+        _slow_folder(data.many_photos),
+        *_options("folder", "a local folder", source=data.originals),
+        *_options("tar", "local tar shards", source=data.tar_shards, field="jpg"),
     ]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sized
 Epoch = Callable[[], Iterable[Sized]]
 """Makes one pass over the data, giving each batch."""
 
-RELEASE = "f51f40a"  # the last commit that decoded only on the host
+RELEASE = "f51f40a"  # The commit of the latest release.
 SIDE = 224
 RESIZED_SIDE = 256
 MEAN = (0.485, 0.456, 0.406)

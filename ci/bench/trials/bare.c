@@ -14,15 +14,15 @@ typedef struct row {
 /* Returns how many rows were read whole and matched their checksum. */
 size_t read_rows(int file, const row *table, const int64_t *ids, size_t count, char *batch,
                  size_t batch_size) {
-    size_t sound = 0;
+    size_t intact = 0;
     for (size_t i = 0; i < count; i++) {
         const row *wanted = &table[ids[i]];
         size_t size = (size_t)wanted->size;
         char *dest = batch + i % batch_size * size;
-        sound += pread(file, dest, size, wanted->offset) == wanted->size &&
+        intact += pread(file, dest, size, wanted->offset) == wanted->size &&
                  XXH3_64bits(dest, size) == wanted->checksum;
     }
-    return sound;
+    return intact;
 }
 
 void gather(const char *rows, size_t size, const int64_t *ids, size_t count, char *batch,

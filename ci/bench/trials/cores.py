@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def pin(count: int) -> None:
-    """To one logical CPU on each of `count` cores, for the threads that exist and those to come."""
+    """Holds every thread, present and future, to one logical CPU on each of `count` cores."""
     by_core = {_core_of(cpu): cpu for cpu in sorted(os.sched_getaffinity(0))}
     # The first cores take most of the interrupts.
     chosen = list(by_core.values())[-count:]

@@ -8,7 +8,7 @@ CLASSES = 1000
 
 
 def rand_augment(library: Any, normalise: list[Any]) -> list[Any]:
-    """MixUp follows, on the batch."""
+    """The steps for each image. The caller adds MixUp, which works on the batch."""
     crop = [library.RandomResizedCrop(SIDE), library.RandomHorizontalFlip()]
     return [*crop, library.RandAugment(), *normalise, library.RandomErasing(0.25)]
 

@@ -47,7 +47,7 @@ def images(source: str, job: str, batch_size: int = 64) -> Epoch:
 
 
 def arrays(source: str, batch_size: int, mmap: bool, side: int = 0, extent: int = 0) -> Epoch:
-    """With `side`, a random cube out of volumes whose axes have that `extent`."""
+    """With `side`, it reads a random cube of that side from volumes of side `extent`."""
     pipeline = dali.Pipeline(batch_size=batch_size, num_threads=1, device_id=None, seed=0)
     with pipeline:
         options = {"cache_header_information": True, "dont_use_mmap": not mmap}

@@ -1,3 +1,5 @@
+"""Our own trials. The release runs them too, so they use only public names."""
+
 import ctypes
 import itertools
 import math
@@ -17,6 +19,12 @@ from .python_dataset import PythonDataset
 from .speech_settings import HOP, MELS, NFFT, WINDOW
 
 VERSION = fio.__version__
+
+_counts = {"frames": 0, "padded_frames": 0}
+
+
+def counters() -> dict[str, int]:
+    return dict(_counts)
 
 
 def image_steps(job: str) -> list[Any]:
@@ -124,14 +132,14 @@ def ssd(source: str, batch_size: int = 32) -> Epoch:
 
 
 def rows(source: str, batch_size: int, batches: int | None = None, **options: Any) -> Epoch:
-    """With `batches`, an epoch here is that many, and the next goes on from there."""
+    """With `batches`, a trial's epoch is that many batches, and the next one continues from it."""
     loader = fio.Loader(source, batch_size, shuffle=True, threads=1, **options)
     endless = (batch["x"] for _ in itertools.count() for batch in loader)
     return lambda: itertools.islice(endless, batches or len(loader))
 
 
 def first_epoch(source: str, shuffle: bool | str, options: dict[str, Any] | None = None) -> Epoch:
-    """From opening the source to the last batch, all on one core: the server gets the others."""
+    """Each epoch opens the source anew. It runs on one core, and leaves the rest to the server."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     pipeline = [T.RandomResizedCrop(SIDE), T.RandomHorizontalFlip()]
@@ -155,6 +163,32 @@ def rnnt(source: str, perturb: bool = False, batch_size: int = 32, **options: An
     ]
     loader = fio.Loader(source, batch_size, pipeline=pipeline, shuffle=True, threads=1, **options)
     return lambda: (batch["audio"] for batch in loader)
+
+
+def padding(**arguments: Any) -> Epoch:
+    """Runs `rnnt`, and counts each batch's frames with and without padding to its longest."""
+    ragged_batches: Any = rnnt(**arguments)
+
+    def epoch() -> Iterator[Sized]:
+        for batch in ragged_batches():
+            lengths = batch.shapes[:, 0]
+            _counts["frames"] += int(lengths.sum())
+            _counts["padded_frames"] += len(lengths) * int(lengths.max())
+            yield batch
+
+    return epoch
+
+
+def open_manifest(source: str) -> Epoch:
+    return _first_sample(fio.Manifest(source))
+
+
+def open_coco(source: str) -> Epoch:
+    return _first_sample(fio.Coco(Path(source).parent, source))
+
+
+def _first_sample(opened: Any) -> Epoch:
+    return lambda: [[opened[0]]]
 
 
 def ffcv_program(beton: str, normalise: bool) -> Epoch:

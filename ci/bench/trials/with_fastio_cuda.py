@@ -34,7 +34,7 @@ def finished(loader: fio.Loader) -> Iterator[Sized]:
 
 
 def decoded_on_gpu(loader: fio.Loader) -> Iterator[Sized]:
-    """The same, but it fails rather than give the host's decoding as the GPU's."""
+    """An epoch as `finished` gives, which fails if the host did the GPU's decoding."""
     warnings.filterwarnings("error", "JPEGs will be decoded on the host")
     yield from finished(loader)
     counts = loader.stats()["gpu_decoding"]

@@ -33,7 +33,7 @@ def _write(source: str, destination: Path) -> int:
 
 
 def images(source: str, job: str, beton: str, batch_size: int = 64) -> Epoch:
-    """From FFCV's own re-encoding of `source`, which is kept in the file `beton`."""
+    """Reads FFCV's own re-encoding of `source`, which is kept in the file `beton`."""
     if not Path(beton).exists():
         _write(source, Path(beton + ".tmp"))
         os.replace(beton + ".tmp", beton)

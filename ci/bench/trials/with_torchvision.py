@@ -22,7 +22,7 @@ def _centre(image: torch.Tensor) -> Any:
 
 
 def images(source: str, job: str, batch_size: int = 64) -> Epoch:
-    """In process, as a DataLoader's workers would only add the cost of handing batches over."""
+    """Runs in process: a DataLoader's workers would only add the cost of handing batches over."""
     torch.set_num_threads(1)
     crop, flip = v2.RandomResizedCrop(SIDE, antialias=True), v2.RandomHorizontalFlip()
     transform = {"train": lambda image: flip(crop(image)), "evaluate": _centre}[job]
@@ -42,7 +42,7 @@ def images(source: str, job: str, batch_size: int = 64) -> Epoch:
 
 
 def augmented(source: str, job: str, batch_size: int = 64) -> Epoch:
-    """Each pass is the next batch of an endless round of the photos, as a whole one takes long."""
+    """An epoch here is only the next batch of the photos, because a whole one would take long."""
     torch.set_num_threads(1)
     normalise = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD, inplace=True)]
     recipe, views = (recipes.simclr_view, 2) if job == "simclr" else (recipes.rand_augment, 1)

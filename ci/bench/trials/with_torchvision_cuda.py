@@ -25,7 +25,7 @@ def _nvjpeg_takes(path: str) -> bool:
 
 
 def _ahead(thread: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterable[Any]) -> Any:
-    """`map`, with the thread working on the next item while this one's result is used."""
+    """Like `map`, but a thread works on the next item while this one's result is used."""
     pending: deque[Future[Any]] = deque()
     for item in items:
         pending.append(thread.submit(work, item))
