@@ -55,7 +55,7 @@ class BuiltIn(Operation):
         return lambda batch, buffer=None, ids=None: self._called(batch, ids, len(batch))
 
     def generate_code(self) -> Callable[..., Any]:
-        """For subclasses that wrap it. Otherwise the loader runs `_run` itself."""
+        """Return the operation as a function of a batch, for a subclass that wraps it."""
         function = self._function()
         function._built_in = True  # type: ignore[attr-defined]
         return function

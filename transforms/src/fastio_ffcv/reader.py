@@ -26,7 +26,21 @@ def _open(fname: Any, custom_handlers: Mapping[str, Any]) -> StoredData:
 
 
 class Reader:
-    """`custom_handlers` maps the names of custom fields to their classes."""
+    """The fields and tables of a file.
+
+    `handlers` maps the `field_names` to their `Field` objects, and `metadata` has a row for each
+    sample. It also has `num_samples`, `num_fields` and `page_size`.
+
+    Args:
+        fname: The path of a `.beton` file, or the path or URL of a `.fio` file or sharded set.
+        custom_handlers: The class of each custom field in the file, by name.
+
+    Example:
+        from fastio_ffcv.reader import Reader
+
+        reader = Reader("train.beton")
+        assert reader.field_names == ["image", "label"]
+    """
 
     def __init__(self, fname: Any, custom_handlers: Mapping[str, Any] | None = None) -> None:
         self.file_name = fname
@@ -41,12 +55,15 @@ class Reader:
 
     @property
     def header(self) -> Any:
+        """The header of a `.beton` file, as a numpy record."""
         return self._data.container.header
 
     @property
     def field_descriptors(self) -> np.ndarray:
+        """A record for each field of a `.beton` file: its type, name and arguments."""
         return self._data.container.descriptor_records
 
     @cached_property
     def alloc_table(self) -> np.ndarray:
+        """A record for each payload of a `.beton` file: its sample, pointer and size."""
         return self._data.container.allocations_as_stored()

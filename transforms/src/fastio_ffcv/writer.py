@@ -113,7 +113,25 @@ class _Samples(Source):
 
 
 class DatasetWriter:
-    """`fields` maps names to fields, in the order of a sample's values."""
+    """Writes a `.beton` file, which appears or replaces an old one only when it is whole.
+
+    Args:
+        fname: The path of the file.
+        fields: A dict from names to `Field` objects, in the order of a sample's values. Names are
+            ASCII, and are cut to 16 characters.
+        page_size: The size of a page in bytes: a power of two from `2**21` to `2**31`. Each sample
+            must fit in one.
+        num_workers: The number of processes that read samples and encode images, if the job proves
+            slow enough to be worth starting them. Below 1, one for each CPU.
+
+    Example:
+        from fastio_ffcv.fields import IntField, RGBImageField
+        from fastio_ffcv.writer import DatasetWriter
+
+        dataset = [(np.zeros((32, 32, 3), "uint8"), label) for label in range(10)]
+        fields = {"image": RGBImageField(write_mode="jpg"), "label": IntField()}
+        DatasetWriter("new.beton", fields).from_indexed_dataset(dataset)
+    """
 
     def __init__(
         self,
@@ -169,7 +187,16 @@ class DatasetWriter:
         chunksize: int = 100,
         shuffle_indices: bool = False,
     ) -> None:
-        """Stored sample k is `dataset[indices[k]]`."""
+        """Write the file from a dataset. A bad sample is a `fio.DataError` that names it.
+
+        Args:
+            dataset: An object with `__len__` and `__getitem__`, whose samples are tuples with a
+                value for each field.
+            indices: The samples to write, in order. `None` is all of them.
+            chunksize: The most samples that a worker process takes at a time.
+            shuffle_indices: Whether to write them in a random order, drawn from numpy's global
+                generator.
+        """
         chosen: Any = range(len(dataset)) if indices is None else indices
         if shuffle_indices:
             chosen = [chosen[place] for place in np.random.permutation(len(chosen)).tolist()]
@@ -177,7 +204,13 @@ class DatasetWriter:
         self._write(len(chosen), samples.in_order(self.num_workers, chunksize), samples._describe)
 
     def from_webdataset(self, shards: Iterable[Any], pipeline: Callable[[Any], Any]) -> None:
-        """`pipeline` turns one shard's WebDataset into tuples. Each shard is read twice."""
+        """Write the file from WebDataset shards. It needs the `webdataset` package.
+
+        Args:
+            shards: The paths of the shards. Each is read twice, first to count its samples.
+            pipeline: A function from one shard's `WebDataset` to an iterable of tuples, with a
+                value for each field.
+        """
         try:
             from webdataset import WebDataset
         except ImportError as error:

@@ -1,4 +1,13 @@
-"""Operations for the pipeline of a `pyfastio.Loader`."""
+"""Operations for the pipeline of a `pyfastio.Loader`.
+
+An operation that torchvision v2 also has takes its name, arguments and defaults. Each acts on every
+field of the kinds that it knows, with one random draw per sample, so an image and its targets stay
+aligned. `on=`, a name or a list of names, chooses the fields instead.
+
+A setting is an attribute named as its argument is. Assigning to one, at any depth of the pipeline,
+takes effect when the next epoch starts. These classes are not for subclassing: to write an
+operation, use `Map`, `MapBatch` or `fio.Op`.
+"""
 
 from . import _released  # noqa: F401
 from ._arrays.convert import Convert, Normalize

@@ -19,6 +19,19 @@ Malloc = Callable[[int], tuple[int, np.ndarray]]
 
 
 class Field(ABC):
+    """The base of fields, which say how values are stored in a `.beton` file.
+
+    Each sample has a cell of fixed size for each field. Larger values are payloads, to which the
+    cell points. To read a field of your own, give its class in the loader's `custom_fields`.
+
+    Example:
+        from fastio_ffcv.fields import BytesField
+
+        class TextField(BytesField):
+            def encode(self, destination, field, malloc):
+                super().encode(destination, field.encode(), malloc)
+    """
+
     @property
     @abstractmethod
     def metadata_type(self) -> np.dtype[Any]:
@@ -27,19 +40,30 @@ class Field(ABC):
     @staticmethod
     @abstractmethod
     def from_binary(binary: np.ndarray) -> "Field":
-        """The field that wrote these 1024 bytes of arguments."""
+        """Return the field that `to_binary` described.
+
+        Args:
+            binary: The field's 1024 bytes of arguments from the file, as a uint8 array.
+        """
 
     @abstractmethod
     def to_binary(self) -> Any:
-        """A record of ARG_TYPE."""
+        """Return the field's arguments as a record of `ARG_TYPE`, to be stored in the file."""
 
     @abstractmethod
     def encode(self, destination: np.ndarray, field: Any, malloc: Malloc) -> None:
-        """Fill the one cell of `destination` for the value `field`. It may run twice."""
+        """Store one value. It runs again for the same value if the sample does not fit the page.
+
+        Args:
+            destination: An array that holds the sample's one cell, to be filled.
+            field: The value.
+            malloc: A function from a size in bytes to a new payload: its pointer, and a uint8 array
+                to fill.
+        """
 
     @abstractmethod
     def get_decoder_class(self) -> type[Operation]:
-        """The decoder of a pipeline that names none."""
+        """Return the class of the decoder for a pipeline that does not begin with one."""
 
 
 class _BuiltInField(Field):

@@ -15,7 +15,14 @@ __all__ = ["BasicDecoder", "FloatDecoder", "FloatField", "IntDecoder", "IntField
 
 
 class BasicDecoder(Decoder):
-    """The cells themselves, as (B, 1) of the `dtype` that a subclass sets."""
+    """The base of decoders that give a field's cells as `(B, 1)`. A subclass sets `dtype`.
+
+    Example:
+        from fastio_ffcv.fields.basics import BasicDecoder
+
+        class Int32Decoder(BasicDecoder):
+            dtype = np.dtype("int32")
+    """
 
     dtype: Any
 
@@ -27,10 +34,28 @@ class BasicDecoder(Decoder):
 
 
 class IntDecoder(BasicDecoder):
+    """Gives the values of an `IntField` as int64 `(B, 1)`.
+
+    Example:
+        from fastio_ffcv.fields.decoders import IntDecoder
+        from fastio_ffcv.transforms import Squeeze, ToTensor
+
+        pipelines = {"label": [IntDecoder(), ToTensor(), Squeeze(1)]}
+    """
+
     dtype = np.dtype(np.int64)
 
 
 class FloatDecoder(BasicDecoder):
+    """Gives the values of a `FloatField` as float64 `(B, 1)`.
+
+    Example:
+        from fastio_ffcv.fields.decoders import FloatDecoder
+        from fastio_ffcv.transforms import ToTensor
+
+        pipelines = {"target": [FloatDecoder(), ToTensor()]}
+    """
+
     dtype = np.dtype(np.float64)
 
 
@@ -41,6 +66,15 @@ class _Number(_BuiltInField):
 
 
 class IntField(_Number):
+    """Stores an int64 for each sample.
+
+    Example:
+        from fastio_ffcv import DatasetWriter
+        from fastio_ffcv.fields import IntField
+
+        DatasetWriter("labels.beton", {"label": IntField()}).from_indexed_dataset([(3,), (7,)])
+    """
+
     _type_id = TypeId.INT
     _decoder = IntDecoder
 
@@ -50,6 +84,15 @@ class IntField(_Number):
 
 
 class FloatField(_Number):
+    """Stores a float64 for each sample.
+
+    Example:
+        from fastio_ffcv import DatasetWriter
+        from fastio_ffcv.fields import FloatField
+
+        DatasetWriter("targets.beton", {"target": FloatField()}).from_indexed_dataset([(0.5,)])
+    """
+
     _type_id = TypeId.FLOAT
     _decoder = FloatDecoder
 

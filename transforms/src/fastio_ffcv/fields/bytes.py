@@ -15,7 +15,13 @@ __all__ = ["BytesDecoder", "BytesField"]
 
 
 class BytesDecoder(Decoder):
-    """uint8 rows as long as the file's longest value, padded with zeros."""
+    """Gives bytes or JSON as uint8 rows, padded with zeros to the file's longest value.
+
+    Example:
+        from fastio_ffcv.fields.decoders import BytesDecoder
+
+        pipelines = {"text": [BytesDecoder()]}
+    """
 
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         self._longest = int(self.metadata["size"].max(initial=0))
@@ -26,6 +32,15 @@ class BytesDecoder(Decoder):
 
 
 class BytesField(_BuiltInField):
+    """Stores any number of bytes for each sample, given as `bytes` or as a uint8 array.
+
+    Example:
+        from fastio_ffcv import DatasetWriter
+        from fastio_ffcv.fields import BytesField
+
+        DatasetWriter("texts.beton", {"text": BytesField()}).from_indexed_dataset([(b"a cat",)])
+    """
+
     _type_id = TypeId.BYTES
     _decoder = BytesDecoder
 

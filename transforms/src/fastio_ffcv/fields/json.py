@@ -14,6 +14,17 @@ __all__ = ["JSONField"]
 
 
 class JSONField(BytesField):
+    """Stores a value that `json` can write. A loader gives its bytes, which `unpack` parses.
+
+    Example:
+        from fastio_ffcv import DatasetWriter, Loader
+        from fastio_ffcv.fields import JSONField
+
+        DatasetWriter("tags.beton", {"tags": JSONField()}).from_indexed_dataset([(["cat"],)])
+        for (rows,) in Loader("tags.beton", 1):
+            assert JSONField.unpack(rows) == [["cat"]]
+    """
+
     _type_id = TypeId.JSON
 
     @staticmethod
@@ -25,7 +36,11 @@ class JSONField(BytesField):
 
     @staticmethod
     def unpack(batch: Any) -> Any:
-        """The values of a batch as a list, or the value of one row."""
+        """Return the values of a batch as a list, or the value of one row.
+
+        Args:
+            batch: What `BytesDecoder` gave, or one row of it, as an array or a tensor on the CPU.
+        """
         rows = np.asarray(batch)
         if rows.ndim > 1:
             return [JSONField.unpack(row) for row in rows]

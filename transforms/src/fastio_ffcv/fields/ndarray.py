@@ -18,6 +18,15 @@ __all__ = ["NDArrayDecoder", "NDArrayField", "TorchTensorField"]
 
 
 class NDArrayDecoder(Decoder):
+    """Gives the values of an `NDArrayField` or a `TorchTensorField` as one numpy array.
+
+    Example:
+        from fastio_ffcv.fields.decoders import NDArrayDecoder
+        from fastio_ffcv.transforms import ToTensor
+
+        pipelines = {"features": [NDArrayDecoder(), ToTensor()]}
+    """
+
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         dtype = np.dtype(self.field.dtype).newbyteorder("=")
         return decoded_state(previous_state, self.field.shape, dtype)
@@ -27,7 +36,21 @@ class NDArrayDecoder(Decoder):
 
 
 class NDArrayField(_BuiltInField):
-    """As in FFCV, a value is stored bit for bit, and only its number of bytes is checked."""
+    """Stores an array of one dtype and shape for each sample.
+
+    As in FFCV, a value is stored bit for bit, and only its number of bytes is checked.
+
+    Args:
+        dtype: A numpy dtype that holds neither objects nor records.
+        shape: The shape of one sample, with at least one axis and none of length 0.
+
+    Example:
+        from fastio_ffcv import DatasetWriter
+        from fastio_ffcv.fields import NDArrayField
+
+        fields = {"features": NDArrayField(np.dtype("float32"), (16,))}
+        DatasetWriter("features.beton", fields).from_indexed_dataset([(np.ones(16, "float32"),)])
+    """
 
     _type_id = TypeId.NDARRAY
     _decoder = NDArrayDecoder
@@ -65,6 +88,19 @@ class NDArrayField(_BuiltInField):
 
 
 class TorchTensorField(NDArrayField):
+    """Stores a tensor of one dtype and shape for each sample, as `NDArrayField` does an array.
+
+    Args:
+        dtype: A torch dtype that numpy has too.
+        shape: The shape of one sample, with at least one axis and none of length 0.
+
+    Example:
+        import torch
+        from fastio_ffcv.fields import TorchTensorField
+
+        fields = {"features": TorchTensorField(torch.float32, (16,))}
+    """
+
     _type_id = TypeId.TENSOR
 
     def __init__(self, dtype: Any, shape: Any) -> None:

@@ -32,7 +32,14 @@ _LONGEST_SIDE = (1 << 16) - 1
 
 
 class SimpleRGBImageDecoder(Decoder):
-    """Whole images, which must all have one size."""
+    """Gives whole images as uint8 `(B, H, W, 3)`. All in the file must have one size.
+
+    Example:
+        from fastio_ffcv.fields.decoders import SimpleRGBImageDecoder
+        from fastio_ffcv.transforms import RandomHorizontalFlip, ToTensor
+
+        pipelines = {"image": [SimpleRGBImageDecoder(), RandomHorizontalFlip(), ToTensor()]}
+    """
 
     def _largest(self) -> tuple[int, int]:
         height, width = (int(self.metadata[side].max(initial=0)) for side in ("height", "width"))
@@ -52,10 +59,24 @@ class SimpleRGBImageDecoder(Decoder):
 
 
 class ResizedCropRGBImageDecoder(SimpleRGBImageDecoder):
-    """A crop, resized by area to `output_size`, which may be assigned between epochs.
+    """The base of decoders that crop each image, and resize the crop by area averaging.
 
-    A subclass gives a property `get_crop_generator`: a function from (height, width, scale, ratio)
-    to (top, left, height, width).
+    A subclass has a property `get_crop_generator`, which gives a function from
+    `(height, width, scale, ratio)` to the crop's `(top, left, height, width)`. `scale` and `ratio`
+    are the decoder's attributes.
+
+    Args:
+        output_size: The result's `(height, width)` in pixels. It may be assigned between epochs.
+
+    Example:
+        from fastio_ffcv.fields.rgb_image import ResizedCropRGBImageDecoder
+
+        class WholeImageDecoder(ResizedCropRGBImageDecoder):
+            @property
+            def get_crop_generator(self):
+                return lambda height, width, scale, ratio: (0, 0, height, width)
+
+        pipelines = {"image": [WholeImageDecoder((224, 224))]}
     """
 
     scale: Any = None
@@ -98,7 +119,18 @@ class ResizedCropRGBImageDecoder(SimpleRGBImageDecoder):
 
 
 class RandomResizedCropRGBImageDecoder(ResizedCropRGBImageDecoder):
-    """A crop of random area and aspect ratio."""
+    """Decodes a crop of random area and aspect ratio, and resizes it by area averaging.
+
+    Args:
+        output_size: The result's `(height, width)` in pixels. It may be assigned between epochs.
+        scale: The range of the crop's area, as a share of the image's.
+        ratio: The range of its width divided by its height.
+
+    Example:
+        from fastio_ffcv.fields.decoders import RandomResizedCropRGBImageDecoder
+
+        pipelines = {"image": [RandomResizedCropRGBImageDecoder((224, 224))]}
+    """
 
     def __init__(
         self, output_size: Any, scale: Any = (0.08, 1.0), ratio: Any = (0.75, 4 / 3)
@@ -112,7 +144,17 @@ class RandomResizedCropRGBImageDecoder(ResizedCropRGBImageDecoder):
 
 
 class CenterCropRGBImageDecoder(ResizedCropRGBImageDecoder):
-    """The centred square whose side is `ratio` of the image's shorter side."""
+    """Decodes a square from the middle of each image, and resizes it by area averaging.
+
+    Args:
+        output_size: The result's `(height, width)` in pixels. It may be assigned between epochs.
+        ratio: The square's side as a share of the image's shorter side, above 0 and at most 1.
+
+    Example:
+        from fastio_ffcv.fields.decoders import CenterCropRGBImageDecoder
+
+        pipelines = {"image": [CenterCropRGBImageDecoder((224, 224), ratio=224 / 256)]}
+    """
 
     def __init__(self, output_size: Any, ratio: float) -> None:
         super().__init__(output_size)
@@ -147,7 +189,22 @@ def _checked_pixels(image: Any) -> np.ndarray:
 
 
 class RGBImageField(_BuiltInField):
-    """`write_mode`: "raw", "jpg", "smart" (JPEG above `smart_threshold` bytes), "proportion"."""
+    """Stores an RGB image for each sample, as raw pixels or as a JPEG.
+
+    Args:
+        write_mode: Which images become JPEGs: none with `"raw"`, all with `"jpg"`, the large ones
+            with `"smart"`, or a random share with `"proportion"`.
+        max_resolution: The longest side to store, in pixels. Larger images are shrunk to it.
+        smart_threshold: With `"smart"`, the number of raw bytes above which an image becomes a
+            JPEG. With `None`, none does.
+        jpeg_quality: The quality of the JPEGs, up to 100.
+        compress_probability: With `"proportion"`, the probability that an image becomes a JPEG.
+
+    Example:
+        from fastio_ffcv.fields import IntField, RGBImageField
+
+        fields = {"image": RGBImageField("jpg", max_resolution=500), "label": IntField()}
+    """
 
     _type_id = TypeId.IMAGE
     _decoder = SimpleRGBImageDecoder
@@ -198,5 +255,13 @@ class RGBImageField(_BuiltInField):
         return _Prepared(JPEG, height, width, np.frombuffer(file.getvalue(), np.uint8))
 
     def encode(self, destination: np.ndarray, image: Any, malloc: Malloc) -> None:
+        """Store one image.
+
+        Args:
+            destination: An array that holds the sample's one cell, to be filled.
+            image: An RGB Pillow image, or a uint8 array of `(height, width, 3)`.
+            malloc: A function from a size in bytes to a new payload: its pointer, and a uint8 array
+                to fill.
+        """
         mode, height, width, data = image if isinstance(image, _Prepared) else self._prepare(image)
         destination[0] = mode, width, height, _store(data, malloc)

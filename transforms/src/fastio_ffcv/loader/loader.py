@@ -25,6 +25,17 @@ __all__ = ["ORDER_TYPE", "Loader", "OrderOption"]
 
 
 class OrderOption(enum.Enum):
+    """The order in which a `Loader` visits the samples.
+
+    `SEQUENTIAL` keeps the order of `indices`. `RANDOM` is a new permutation for each epoch.
+    `QUASI_RANDOM` shuffles within a window of the file's pages, and cannot be distributed.
+
+    Example:
+        from fastio_ffcv.loader import Loader, OrderOption
+
+        loader = Loader("train.beton", 4, order=OrderOption.RANDOM, pipelines={"image": None})
+    """
+
     SEQUENTIAL = 1
     RANDOM = 2
     QUASI_RANDOM = 3
@@ -54,7 +65,39 @@ def _checked_ids(what: str, given: Any, count: int) -> np.ndarray:
 
 
 class Loader:
-    """Batches from a .beton or .fio file, as tuples. docs/from-ffcv.md has what differs."""
+    """FFCV's loader: each iteration is an epoch of batches, as tuples. It needs PyTorch.
+
+    A tuple holds the file's fields in their order, then any other outputs of `pipelines`. A batch
+    stays intact for as long as you hold it. Assign to `next_epoch` to choose the next epoch.
+
+    Args:
+        fname: The path of a `.beton` file, or the path or URL of a `.fio` file or sharded set.
+        batch_size: The number of samples in a batch.
+        num_workers: The number of threads. Below 1, this rank's share of the CPUs.
+        os_cache: It has no effect. Samples are always read through the system's cache.
+        order: An `OrderOption`, or a subclass of `TraversalOrder`.
+        distributed: Whether each rank of `torch.distributed` gets its own share of the samples.
+        seed: It settles the order, and the draws of built-in operations. `None` draws one from
+            numpy's global generator, or is 0 for a distributed `RANDOM` order.
+        indices: The ids of the samples to use. `None` is all of them.
+        pipelines: For each output's name, a list of operations and torch modules, a `PipelineSpec`,
+            or `None` to leave that field out. A field that is not named gets its default decoder
+            and `ToTensor`.
+        custom_fields: The class of each custom field in the file, by name.
+        drop_last: Whether to leave out a last batch that is not full.
+        batches_ahead: It has no effect, since prefetching is budgeted in bytes.
+        recompile: Whether custom operations are asked for their functions again for each epoch.
+        order_kwargs: Keyword arguments for a subclass of `TraversalOrder`.
+
+    Example:
+        from fastio_ffcv.fields.decoders import RandomResizedCropRGBImageDecoder
+        from fastio_ffcv.loader import Loader
+        from fastio_ffcv.transforms import ToTensor, ToTorchImage
+
+        image = [RandomResizedCropRGBImageDecoder((224, 224)), ToTensor(), ToTorchImage()]
+        for images, labels in Loader("train.beton", 4, pipelines={"image": image}):
+            assert images.shape == (4, 3, 224, 224)
+    """
 
     def __init__(
         self,
@@ -118,6 +161,7 @@ class Loader:
         self._graph.plan(regenerate=True)
 
     def next_traversal_order(self) -> Any:
+        """Return this process's sample ids for the next epoch, in order."""
         return self.traversal_order.sample_order(self.next_epoch)
 
     def __len__(self) -> int:
@@ -155,7 +199,12 @@ class Loader:
         return Loader(**{**arguments, **changes})
 
     def filter(self, field_name: str, condition: Callable[[Any], bool]) -> "Loader":
-        """A loader of the samples whose output `field_name` meets the condition."""
+        """Return a loader like this one, of only the samples that meet a condition.
+
+        Args:
+            field_name: The output to test. Every rank runs its pipeline on every sample.
+            condition: A function from one sample's value to whether the sample is kept.
+        """
         pipelines = dict(self._pipelines)
         if pipelines.get(field_name) is None:  # a disabled field is scanned as it is stored
             pipelines[field_name] = []

@@ -8,7 +8,18 @@ __all__ = ["AllocationQuery"]
 
 @dataclass(frozen=True)
 class AllocationQuery:
-    """`shape` is one sample's. A numpy dtype gives an array, and a torch dtype a tensor."""
+    """An operation's request for a buffer, which its function is given with each batch.
+
+    Args:
+        shape: The shape of one sample. The buffer has the batch's axis in front.
+        dtype: A numpy dtype for an array, or a torch dtype for a tensor.
+        device: The torch device of a tensor. `None` is the CPU.
+
+    Example:
+        from fastio_ffcv.pipeline.allocation_query import AllocationQuery
+
+        query = AllocationQuery((32, 32, 3), np.dtype("uint8"))
+    """
 
     shape: Any
     dtype: Any

@@ -9,22 +9,48 @@ __all__ = ["Compiler"]
 
 
 class Compiler:
+    """Compiles the functions of custom operations with numba, with FFCV's options.
+
+    Its settings belong to the class, and so to the whole process.
+
+    Example:
+        from fastio_ffcv.pipeline.compiler import Compiler
+
+        parallel_range = Compiler.get_iterator()
+
+        def invert(images, buffer):
+            for row in parallel_range(len(images)):
+                images[row] = 255 - images[row]
+            return images
+
+        invert.is_parallel = True
+    """
+
     is_enabled = True
     num_threads = 1
     _made_parallel_code = False
 
     @classmethod
     def set_enabled(cls, b: bool) -> None:
-        """False runs custom operations as Python, for debugging."""
+        """Turn compiling on or off.
+
+        Args:
+            b: Whether to compile. `False` runs custom operations as Python, for debugging.
+        """
         cls.is_enabled = b
 
     @classmethod
     def set_num_threads(cls, n: int) -> None:
-        """For code that is generated from now on. Each loader sets it to its `num_workers`."""
+        """Set the threads of code generated from now on. A loader sets them to `num_workers`.
+
+        Args:
+            n: The number of threads. Below 1, one for each CPU.
+        """
         cls.num_threads = n if n >= 1 else usable_cpus()
 
     @classmethod
     def get_iterator(cls) -> Any:
+        """Return `numba.prange` if there are several threads, and otherwise `range`."""
         if cls.num_threads == 1:
             return range
         import numba
@@ -33,6 +59,13 @@ class Compiler:
 
     @classmethod
     def compile(cls, code: Callable[..., Any], signature: Any = None) -> Callable[..., Any]:
+        """Return a function compiled, or as it is if compiling is off or numba has it already.
+
+        Args:
+            code: The function. If its attribute `is_parallel` is true, its `prange` loops run on
+                several threads.
+            signature: A numba signature to compile for at once. `None` compiles at the first call.
+        """
         if not cls.is_enabled or getattr(code, "_built_in", False):
             return code
         import numba

@@ -9,7 +9,22 @@ __all__ = ["Pipeline", "PipelineSpec"]
 
 
 class PipelineSpec:
-    """`source` is a field's name, or an operation of another pipeline to branch from."""
+    """One output of a loader, for when it is not simply the field of the same name.
+
+    Args:
+        source: The name of a field, or an operation of another pipeline to branch from.
+        decoder: The decoder for a field. `None` is the field's default, unless `transforms` begins
+            with one. A branch takes none.
+        transforms: The operations and torch modules that follow.
+
+    Example:
+        from fastio_ffcv import Loader
+        from fastio_ffcv.fields.decoders import RandomResizedCropRGBImageDecoder as Crop
+        from fastio_ffcv.pipeline import PipelineSpec
+
+        pipelines = {"image": [Crop((96, 96))], "small": PipelineSpec("image", Crop((32, 32)))}
+        images, labels, small = next(iter(Loader("train.beton", 2, pipelines=pipelines)))
+    """
 
     def __init__(
         self,
@@ -26,11 +41,23 @@ class PipelineSpec:
 
 
 class Pipeline(list[Any]):
-    """A list of operations, which a loader takes as it takes any other."""
+    """A list of operations, which a loader takes as it takes any other list.
+
+    Args:
+        operations: The operations, in order.
+
+    Example:
+        from fastio_ffcv.fields.decoders import IntDecoder
+        from fastio_ffcv.pipeline import Pipeline
+        from fastio_ffcv.transforms import ToTensor
+
+        pipelines = {"label": Pipeline([IntDecoder(), ToTensor()])}
+    """
 
     def __init__(self, operations: Iterable[Any]) -> None:
         super().__init__(operations)
 
     @property
     def operations(self) -> list[Any]:
+        """The list itself."""
         return self

@@ -10,7 +10,22 @@ __all__ = ["State"]
 
 @dataclass
 class State:
-    """`shape` is one sample's. `jit_mode` asks for the operation that gave it to be compiled."""
+    """Describes the batches between two operations, before any batch exists.
+
+    Args:
+        jit_mode: Whether numba compiles the operation that returns this state. It can be true only
+            for numpy arrays.
+        device: The torch device that the batch is on.
+        shape: The shape of one sample.
+        dtype: A numpy dtype for arrays, or a torch dtype for tensors.
+
+    Example:
+        from dataclasses import replace
+        from fastio_ffcv.pipeline.state import State
+
+        state = State(jit_mode=True, device="cpu", shape=(32, 32, 3), dtype=np.dtype("uint8"))
+        as_floats = replace(state, dtype=np.dtype("float32"))
+    """
 
     jit_mode: bool
     device: Any

@@ -34,18 +34,55 @@ class _Blend(ArrayTransform):
 
 
 class RandomBrightness(_Blend):
-    """With probability `p`, multiply by a factor within `magnitude` of 1."""
+    """With probability `p`, multiply an RGB image by a random factor. It goes before `ToTensor`.
+
+    Args:
+        magnitude: The factor is drawn evenly from `1 - magnitude`, but at least 0, to
+            `1 + magnitude`.
+        p: The probability that an image is changed.
+
+    Example:
+        from fastio_ffcv.transforms import RandomBrightness, ToTensor
+
+        pipelines = {"image": [RandomBrightness(0.4), ToTensor()]}
+    """
 
     _towards = "BLACK"
 
 
 class RandomContrast(_Blend):
-    """With probability `p`, scale each value's distance from the image's mean grey."""
+    """With probability `p`, scale each value's distance from the RGB image's mean grey.
+
+    It goes before `ToTensor`.
+
+    Args:
+        magnitude: The factor is drawn evenly from `1 - magnitude`, but at least 0, to
+            `1 + magnitude`.
+        p: The probability that an image is changed.
+
+    Example:
+        from fastio_ffcv.transforms import RandomContrast, ToTensor
+
+        pipelines = {"image": [RandomContrast(0.4), ToTensor()]}
+    """
 
     _towards = "MEAN_GREY"
 
 
 class RandomSaturation(_Blend):
-    """With probability `p`, scale each value's distance from its pixel's grey."""
+    """With probability `p`, scale each value's distance from its RGB pixel's grey.
+
+    It goes before `ToTensor`.
+
+    Args:
+        magnitude: The factor is drawn evenly from `1 - magnitude`, but at least 0, to
+            `1 + magnitude`.
+        p: The probability that an image is changed.
+
+    Example:
+        from fastio_ffcv.transforms import RandomSaturation, ToTensor
+
+        pipelines = {"image": [RandomSaturation(0.4), ToTensor()]}
+    """
 
     _towards = "OWN_GREY"

@@ -11,7 +11,17 @@ __all__ = ["Squeeze"]
 
 
 class Squeeze(BuiltIn):
-    """Remove those of `dims` that have length 1, counting the batch's axis; by default, all."""
+    """Remove axes of length 1 from a batch.
+
+    Args:
+        dims: The axes that may go, where 0 is the batch's own. Without any, all may, even that of a
+            batch of one sample.
+
+    Example:
+        from fastio_ffcv.transforms import Squeeze, ToTensor
+
+        pipelines = {"label": [ToTensor(), Squeeze(1)]}
+    """
 
     _by_rows = False
 

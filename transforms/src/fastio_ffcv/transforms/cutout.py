@@ -12,7 +12,17 @@ __all__ = ["Cutout"]
 
 
 class Cutout(ArrayTransform):
-    """Fill one square of side `crop_size`, which lies wholly inside the image."""
+    """Cover one random square that lies wholly inside the image. It goes before `ToTensor`.
+
+    Args:
+        crop_size: The square's side, in pixels.
+        fill: The colour that covers it: a number, or one per channel.
+
+    Example:
+        from fastio_ffcv.transforms import Cutout, ToTensor
+
+        pipelines = {"image": [Cutout(8, fill=(125, 123, 114)), ToTensor()]}
+    """
 
     def __init__(self, crop_size: int, fill: Any = (0, 0, 0)) -> None:
         self.crop_size = crop_size

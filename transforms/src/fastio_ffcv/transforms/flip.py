@@ -13,7 +13,16 @@ __all__ = ["RandomHorizontalFlip"]
 
 
 class RandomHorizontalFlip(ArrayTransform):
-    """Mirror left to right, with probability `flip_prob`."""
+    """Mirror images left to right at random. It goes before `ToTensor`.
+
+    Args:
+        flip_prob: The probability that an image is mirrored.
+
+    Example:
+        from fastio_ffcv.transforms import RandomHorizontalFlip, ToTensor
+
+        pipelines = {"image": [RandomHorizontalFlip(), ToTensor()]}
+    """
 
     def __init__(self, flip_prob: float = 0.5) -> None:
         self.flip_prob = flip_prob

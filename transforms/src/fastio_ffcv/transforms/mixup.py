@@ -48,7 +48,21 @@ def _mixed_tensor(batch: Any, lambdas: np.ndarray) -> Any:
 
 
 class ImageMixup(_Mixup):
-    """lambda * image + (1 - lambda) * the one before it, with lambda from Beta(alpha, alpha)."""
+    """Blend each image with the one before it: `lambda * image + (1 - lambda) * previous`.
+
+    Lambda follows from the batch's last sample id, so a `LabelMixup` with the same arguments draws
+    the same. It takes arrays or tensors.
+
+    Args:
+        alpha: The parameter of the Beta(alpha, alpha) distribution that lambda is drawn from.
+        same_lambda: Whether the whole batch shares one lambda, rather than each sample having its
+            own.
+
+    Example:
+        from fastio_ffcv.transforms import ImageMixup, LabelMixup
+
+        pipelines = {"image": [ImageMixup(0.2, True)], "label": [LabelMixup(0.2, True)]}
+    """
 
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         state = previous_state
@@ -68,7 +82,21 @@ class ImageMixup(_Mixup):
 
 
 class LabelMixup(_Mixup):
-    """Each label, its partner's, and the lambda that ImageMixup gives them."""
+    """Turn labels into float32 `(B, 3)`: each label, the one before it, and their lambda.
+
+    Give it the arguments of the `ImageMixup` that it goes with. The result is a numpy array, even
+    after `ToTensor`.
+
+    Args:
+        alpha: The parameter of the Beta(alpha, alpha) distribution that lambda is drawn from.
+        same_lambda: Whether the whole batch shares one lambda, rather than each sample having its
+            own.
+
+    Example:
+        from fastio_ffcv.transforms import ImageMixup, LabelMixup
+
+        pipelines = {"image": [ImageMixup(0.2, True)], "label": [LabelMixup(0.2, True)]}
+    """
 
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         on_host = replace(previous_state, device=import_torch().device("cpu"))
@@ -82,7 +110,16 @@ class LabelMixup(_Mixup):
 
 
 class MixupToOneHot(BuiltIn):
-    """LabelMixup's result, as a tensor, to soft labels whose rows sum to 1."""
+    """Turn `LabelMixup`'s result into soft labels whose rows sum to 1. It follows `ToTensor`.
+
+    Args:
+        num_classes: The number of classes, and so the length of each row.
+
+    Example:
+        from fastio_ffcv.transforms import LabelMixup, MixupToOneHot, ToTensor
+
+        pipelines = {"label": [LabelMixup(0.2, True), ToTensor(), MixupToOneHot(1000)]}
+    """
 
     _by_rows = False
 

@@ -10,7 +10,19 @@ __all__ = ["ModuleWrapper"]
 
 
 class ModuleWrapper(Operation):
-    """Call `module` on the whole batch. The declared shape and dtype stay as they were."""
+    """Call a torch module on each batch. A loader wraps the modules of its pipelines by itself.
+
+    Later operations are told that the shape and the dtype stay as they were.
+
+    Args:
+        module: The module, which takes the batch as its one argument.
+
+    Example:
+        import torch
+        from fastio_ffcv.transforms import ModuleWrapper, ToTensor
+
+        pipelines = {"image": [ToTensor(), ModuleWrapper(torch.nn.Flatten())]}
+    """
 
     def __init__(self, module: Any) -> None:
         self.module = module

@@ -18,10 +18,21 @@ __all__ = ["NormalizeImage"]
 
 
 class NormalizeImage(BuiltIn):
-    """(image - mean) / std, with both on the scale of 0 to 255.
+    """Compute `(image - mean) / std` for each channel of uint8 images.
 
-    On numpy batches float16 is carried as int16, until ToTorchImage or View. Tensors of shape
-    (B, 3, H, W), on any device, get the true dtype.
+    In numpy batches, float16 is carried as int16 until `ToTorchImage` or `View`. Tensors of shape
+    `(B, 3, H, W)`, on any device, get the true dtype.
+
+    Args:
+        mean: A value for each channel, on the scale of 0 to 255.
+        std: A value for each channel, on the same scale.
+        type: The result's numpy dtype.
+
+    Example:
+        from fastio_ffcv.transforms import NormalizeImage, ToTensor, ToTorchImage
+
+        mean, std = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
+        pipelines = {"image": [NormalizeImage(mean, std, np.float16), ToTensor(), ToTorchImage()]}
     """
 
     def __init__(self, mean: Any, std: Any, type: Any) -> None:

@@ -28,7 +28,14 @@ def _tensor_state(state: State, **changes: Any) -> State:
 
 
 class ToTensor(BuiltIn):
-    """A tensor over the same memory."""
+    """Turn a numpy batch into a tensor that shares its memory.
+
+    Example:
+        from fastio_ffcv.fields.decoders import IntDecoder
+        from fastio_ffcv.transforms import ToTensor
+
+        pipelines = {"label": [IntDecoder(), ToTensor()]}
+    """
 
     _by_rows = False
 
@@ -40,7 +47,20 @@ class ToTensor(BuiltIn):
 
 
 class ToDevice(BuiltIn):
-    """Copy to `device`, keeping the layout. To a GPU, that happens on a stream of its own."""
+    """Copy the batch to a device, keeping its layout. A GPU gets it on a stream of its own.
+
+    The operations after a copy to a GPU run in the caller, when it asks for the batch.
+
+    Args:
+        device: A torch device, its name, or a GPU's number. A batch that is already there is not
+            copied.
+        non_blocking: Whether the host goes on without waiting for a copy to a GPU.
+
+    Example:
+        from fastio_ffcv.transforms import ToDevice, ToTensor, ToTorchImage
+
+        pipelines = {"image": [ToTensor(), ToDevice("cuda:0"), ToTorchImage()]}
+    """
 
     _by_rows = False
     _route: Device | None = None
@@ -67,7 +87,17 @@ class ToDevice(BuiltIn):
 
 
 class ToTorchImage(BuiltIn):
-    """(B, H, W, C) to (B, C, H, W). int16 is taken to be NormalizeImage's float16."""
+    """Turn images of `(B, H, W, C)` into a tensor of `(B, C, H, W)`.
+
+    Args:
+        channels_last: Whether memory keeps the channels last, which needs no copy.
+        convert_back_int16: Whether int16 is taken to be the float16 of `NormalizeImage`.
+
+    Example:
+        from fastio_ffcv.transforms import ToTensor, ToTorchImage
+
+        pipelines = {"image": [ToTensor(), ToTorchImage()]}
+    """
 
     _by_rows = False
 
@@ -111,7 +141,17 @@ class _Retyping(BuiltIn):
 
 
 class Convert(_Retyping):
-    """Cast without scaling. A torch dtype makes a tensor of an array."""
+    """Cast arrays or tensors to another dtype, without scaling.
+
+    Args:
+        target_dtype: A numpy or torch dtype. A torch dtype makes a tensor of an array.
+
+    Example:
+        import torch
+        from fastio_ffcv.transforms import Convert, ToTensor, ToTorchImage
+
+        pipelines = {"image": [ToTensor(), ToTorchImage(), Convert(torch.float16)]}
+    """
 
     def declare_state_and_memory(self, previous_state: State) -> tuple[State, Any]:
         return self._declared(previous_state), None
@@ -122,7 +162,16 @@ class Convert(_Retyping):
 
 
 class View(_Retyping):
-    """The same bits as another dtype."""
+    """Take the bits of arrays or tensors as another dtype, without copying them.
+
+    Args:
+        target_dtype: A numpy or torch dtype. A torch dtype makes a tensor of an array.
+
+    Example:
+        from fastio_ffcv.transforms import NormalizeImage, View
+
+        pipelines = {"image": [NormalizeImage([115] * 3, [57] * 3, np.float16), View(np.float16)]}
+    """
 
     _by_rows = False
 

@@ -12,7 +12,23 @@ __all__ = ["Poison"]
 
 
 class Poison(ArrayTransform):
-    """For the listed sample ids, (1 - alpha) * image + alpha * mask. `alpha` is (H, W)."""
+    """Blend a pattern into chosen images: `(1 - alpha) * image + alpha * mask`.
+
+    It goes before `ToTensor`.
+
+    Args:
+        mask: The pattern, with the images' shape `(H, W, C)`.
+        alpha: Its opacity at each pixel, as `(H, W)` from 0 to 1.
+        indices: The ids of the samples to change.
+        clamp: The lowest and the highest value of the result.
+
+    Example:
+        from fastio_ffcv.transforms import Poison
+
+        alpha = np.zeros((32, 32))
+        alpha[:4, :4] = 1
+        pipelines = {"image": [Poison(np.full((32, 32, 3), 255), alpha, indices=[0, 5])]}
+    """
 
     def __init__(self, mask: Any, alpha: Any, indices: Any, clamp: Any = (0, 255)) -> None:
         self.mask = mask

@@ -12,7 +12,21 @@ __all__ = ["RandomResizedCrop"]
 
 
 class RandomResizedCrop(ArrayTransform):
-    """A crop of random area and aspect ratio, resized to a square of side `size`."""
+    """Cut a crop of random area and aspect ratio out of uint8 images, and resize it to a square.
+
+    It goes before `ToTensor`. For images of different sizes, use
+    `RandomResizedCropRGBImageDecoder`.
+
+    Args:
+        scale: The range of the crop's area, as a share of the image's.
+        ratio: The range of its width divided by its height.
+        size: The result's side, in pixels.
+
+    Example:
+        from fastio_ffcv.transforms import RandomResizedCrop, ToTensor
+
+        pipelines = {"image": [RandomResizedCrop((0.5, 1.0), (3 / 4, 4 / 3), 32), ToTensor()]}
+    """
 
     def __init__(self, scale: Any, ratio: Any, size: int) -> None:
         self.scale = scale

@@ -16,7 +16,17 @@ def _listed(ids: np.ndarray, ordered: np.ndarray) -> np.ndarray:
 
 
 class ReplaceLabel(ArrayTransform):
-    """Give the listed sample ids `new_label`."""
+    """Give chosen samples another label. It goes before `ToTensor`.
+
+    Args:
+        indices: The ids of the samples to change.
+        new_label: The label that they get.
+
+    Example:
+        from fastio_ffcv.transforms import ReplaceLabel, ToTensor
+
+        pipelines = {"label": [ReplaceLabel([0, 5], new_label=1), ToTensor()]}
+    """
 
     def __init__(self, indices: Any, new_label: int) -> None:
         self.indices = np.sort(indices)

@@ -12,7 +12,17 @@ __all__ = ["RandomTranslate"]
 
 
 class RandomTranslate(ArrayTransform):
-    """Shift by up to `padding` whole pixels each way on each axis, keeping the size."""
+    """Shift images by random whole pixels, keeping their size. It goes before `ToTensor`.
+
+    Args:
+        padding: The longest shift in either direction along each axis, in pixels.
+        fill: The colour of the new pixels: a number, or one per channel.
+
+    Example:
+        from fastio_ffcv.transforms import RandomTranslate, ToTensor
+
+        pipelines = {"image": [RandomTranslate(2, fill=(125, 123, 114)), ToTensor()]}
+    """
 
     def __init__(self, padding: int, fill: Any = (0, 0, 0)) -> None:
         self.padding = padding

@@ -31,19 +31,51 @@ class _Sharded(TraversalOrder):
 
 
 class Sequential(_Sharded):
-    """`indices` as they are given."""
+    """The order of `OrderOption.SEQUENTIAL`: the loader's `indices` as they are given.
+
+    Args:
+        loader: The loader, which builds the order itself.
+
+    Example:
+        from fastio_ffcv import Loader
+        from fastio_ffcv.traversal_order import Sequential
+
+        loader = Loader("train.beton", 4, order=Sequential, pipelines={"image": None})
+    """
 
     _shuffles = False
 
 
 class Random(_Sharded):
-    """The permutation that FFCV gives for the same seed and epoch."""
+    """The order of `OrderOption.RANDOM`: FFCV's permutation for the same seed and epoch.
+
+    Args:
+        loader: The loader, which builds the order itself.
+
+    Example:
+        from fastio_ffcv import Loader
+        from fastio_ffcv.traversal_order import Random
+
+        loader = Loader("train.beton", 4, order=Random, seed=1, pipelines={"image": None})
+    """
 
     _shuffles = True
 
 
 class QuasiRandom(TraversalOrder):
-    """A shuffle that reads from at most 2 * `batch_size` pages of the file at a time."""
+    """The order of `OrderOption.QUASI_RANDOM`: a shuffle that reads few pages at a time.
+
+    It draws from at most `2 * batch_size` pages of the file at once, and cannot be distributed.
+
+    Args:
+        loader: The loader, which builds the order itself.
+
+    Example:
+        from fastio_ffcv import Loader
+        from fastio_ffcv.traversal_order import QuasiRandom
+
+        loader = Loader("train.beton", 4, order=QuasiRandom, pipelines={"image": None})
+    """
 
     def __init__(self, loader: Any) -> None:
         super().__init__(loader)

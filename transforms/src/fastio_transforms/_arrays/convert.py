@@ -33,10 +33,22 @@ def _max_value(value: Any) -> float:
 
 
 class Normalize(ChunkOp):
-    """`(image / max_value - mean) / std` per channel, in the given dtype and layout.
+    """Compute `(image / max_value - mean) / std` for each channel, in a given dtype and layout.
 
-    `max_value` defaults to the largest value of an integer image's dtype.
-    "channels_last" has the shape of "CHW" and the memory order of "HWC".
+    Args:
+        mean: One value, or one per channel, on torchvision's scale of 0 to 1.
+        std: One value, or one per channel, on the same scale.
+        max_value: The value that stands for 1. `None` is the maximum of an integer image's dtype. A
+            float image must state it.
+        dtype: The result's dtype: `"float32"` or `"float16"`. For another, add a `Convert`.
+        layout: `"CHW"`, `"HWC"` or `"channels_last"`. The last has the shape of CHW and the memory
+            order of HWC, except in a `fio.Ragged`, and is not for clips. Later operations respect
+            the layout.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        normalize = T.Normalize(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+        pipeline = [T.Resize(256), T.CenterCrop(224), normalize]
     """
 
     _kinds = (Image,)
@@ -110,10 +122,18 @@ def _cast(values: np.ndarray, dtype: str) -> np.ndarray:
 
 
 class Convert(ChunkOp):
-    """Cast, without scaling, to a numpy or torch dtype or its name.
+    """Cast to another dtype without scaling, anywhere in a pipeline.
 
-    It takes images, arrays and audio; labels and masks only if `on` names them. An instance can
+    As in numpy, a float that an integer dtype cannot hold gives an undefined value. An instance can
     also be called on an array or a tensor.
+
+    Args:
+        dtype: A numpy or torch dtype, or its name. `"bfloat16"` needs torch output.
+        on: The field or fields to cast. By default every image, array and sound. Masks, scalars
+            such as labels, and per-box fields are cast only if they are named here.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.Convert("float16"), T.Convert("int32", on="label")]
     """
 
     _kinds = (Image, Array, Audio, Mask, Int, Float)

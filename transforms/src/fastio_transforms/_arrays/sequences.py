@@ -38,10 +38,21 @@ def _check_free(names: Iterable[str], taken: Iterable[str]) -> None:
 
 
 class ElementExtract(ArrayOp):
-    """Entries of an array's first axis, such as the frames of a clip, each as a field of its own.
+    """Replace an array with entries of its first axis, each as a field of its own.
 
-    Entry `k` of `element_map` gives the field "<name>_<k>", or `to[k]`, and the array itself goes.
-    A lone integer keeps the array's name.
+    The frames of a clip become images.
+
+    Args:
+        element_map: The places of the entries, in any order and with any repeats. Item `k` of the
+            list gives the field `{name}_{k}`. A lone integer keeps the array's name.
+        to: A name for each new field instead, if it acts on one field.
+        on: The field or fields to take apart. By default every `Array` of two or more axes that is
+            not per box.
+
+    Example:
+        clips = [{"data": np.zeros((8, 32, 32, 3), "uint8")}]
+        pipeline = [T.ElementExtract([0, 7], to=["first", "last"])]
+        batch = fio.Loader(clips, 1, pipeline=pipeline).peek()  # "first" and "last" are images
     """
 
     _kinds = (Array,)
@@ -117,7 +128,16 @@ class ElementExtract(ArrayOp):
 
 
 class Transpose(ArrayOp):
-    """Axis `i` of the result is axis `perm[i]` of the sample, as in `np.transpose`."""
+    """Reorder the axes of each sample, as `np.transpose` does. The result is an `Array`.
+
+    Args:
+        perm: Every axis of a sample, once. Axis `i` of the result is axis `perm[i]`.
+        on: The field or fields to act on. By default every array, image, mask and sound that has
+            that many axes and is not per box.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.Transpose((2, 0, 1))]
+    """
 
     def __init__(self, perm: Sequence[int], *, on: On = None) -> None:
         super().__init__(on=on)
@@ -145,7 +165,15 @@ class Transpose(ArrayOp):
 
 
 class Copy(ChunkOp):
-    """Add the field `to`, a copy of the field `on`: by default the one image, array or sound."""
+    """Add a copy of a field. Later operations act on both, unless their `on=` says otherwise.
+
+    Args:
+        to: The name of the new field.
+        on: The field to copy. By default the one image, array or sound.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.Copy("clean"), T.RandomErasing(1.0, on="image")]
+    """
 
     _kinds = (Field,)
 

@@ -117,10 +117,35 @@ def _ends(given: Mapping[str, np.ndarray], lengths: np.ndarray) -> tuple[np.ndar
 
 
 class Slice(_Cutting):
-    """A window along `axes`, by default all of them, with the rounding of DALI's numpy reader.
+    """Cut a window out of an array, as DALI's numpy reader does.
 
-    Each bound has a value for each axis, or is the name of a field that holds each sample's own.
-    Those that start with `rel_` are shares of an axis. A negative start lies before the array.
+    It takes at most one start, and at most one end or shape. Each has a value for each of `axes`,
+    or is the name of a field that holds each sample's own. Without any, it keeps the whole array.
+    Shares are multiplied in float32, and both ends are rounded with halves away from zero. A window
+    may be empty, but an end before its start is an error.
+
+    Args:
+        start: The first index. A negative one lies before the array, not back from its end.
+        rel_start: The start, as a share of the axis.
+        end: The index after the last.
+        rel_end: The end, as a share of the axis.
+        shape: The window's length.
+        rel_shape: Its length, as a share of the axis.
+        axes: The axes of one sample to cut along, where negative ones count from the end. `None` or
+            an empty list means all of them.
+        out_of_bounds: What becomes of a window that reaches outside the array. `"error"` raises
+            `fio.DataError`, `"pad"` keeps its shape, and `"trim"` loses what is outside, which may
+            be all of it.
+        fill_value: What `"pad"` puts outside the array: a number, or a dict from fields to numbers.
+            An integer dtype takes the nearest value that it holds.
+        on: The field or fields to act on. By default every array, image, mask and sound, but not
+            scalars or per-box fields, nor vectors if several axes are needed. Those that differ in
+            kind or rank must then be equally long along `axes`.
+
+    Example:
+        volumes = [{"data": np.zeros((40, 48, 48), "float32")}]
+        pipeline = [T.Slice(rel_start=0.25, shape=16, axes=0)]
+        batch = fio.Loader(volumes, 1, pipeline=pipeline).peek()  # (1, 16, 48, 48)
     """
 
     def __init__(
@@ -253,9 +278,25 @@ def _check_aligned(chunk: Chunk, title: str, axes: Mapping[str, Sequence[int]]) 
 
 
 class RandomSlice(_Cutting):
-    """A window of `shape` at a random place, the same in every field.
+    """Cut a window of `shape` out of an array at a random place, the same in every field.
 
-    `axes` are by default the last ones, so that `(C, D, H, W)` stays aligned with `(D, H, W)`.
+    Args:
+        shape: The window's length along each of `axes`. With `axes`, one number stands for all of
+            them.
+        axes: The axes of one sample to cut along, where negative ones count from the end. `None`
+            means the last ones, so that `(C, D, H, W)` stays aligned with `(D, H, W)`.
+        out_of_bounds: What becomes of a window that reaches outside the array. `"error"` raises
+            `fio.DataError`, `"pad"` keeps its shape, and `"trim"` loses what is outside, which may
+            be all of it.
+        fill_value: What `"pad"` puts outside the array: a number, or a dict from fields to numbers.
+            An integer dtype takes the nearest value that it holds.
+        on: The field or fields to act on. By default every array, image, mask and sound, but not
+            scalars or per-box fields, nor vectors if several axes are needed.
+
+    Example:
+        volumes = [{"data": np.zeros((2, 40, 48, 48), "float32")}]
+        pipeline = [T.RandomSlice((16, 32, 32))]
+        batch = fio.Loader(volumes, 1, pipeline=pipeline).peek()  # (1, 2, 16, 32, 32)
     """
 
     def __init__(
@@ -297,7 +338,17 @@ class RandomSlice(_Cutting):
 
 
 class RandomFlip(ArrayOp):
-    """Reverse each of `axes` with probability `p`, the same ones in every field."""
+    """Reverse each of `axes` with probability `p`, the same ones in every field.
+
+    Args:
+        axes: The axis or axes of one sample that may be reversed. Negative ones count from the end.
+        p: The probability for each axis.
+        on: The field or fields to act on. By default every array, image, mask and sound, but not
+            scalars or per-box fields, nor vectors if several axes are needed.
+
+    Example:
+        pipeline = [T.RandomSlice((16, 32, 32)), T.RandomFlip(axes=(-3, -2, -1))]
+    """
 
     def __init__(self, axes: int | Sequence[int], p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)

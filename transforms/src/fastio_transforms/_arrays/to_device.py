@@ -8,14 +8,21 @@ from pyfastio.fields import Field
 
 
 class ToDevice(ChunkOp):
-    """The operations after this one run on the loader's `device`, on whole batches.
+    """Run the operations after this one on the loader's `device`, on whole batches.
 
-    It takes no arguments. Random draws are the same on either side of it, so moving it changes
-    only the arithmetic. If it comes first and the device is a CUDA GPU, JPEGs are decoded there.
+    Random draws are the same on either side of it, so moving it changes only the arithmetic. If it
+    comes first and the device is a CUDA GPU, JPEGs are decoded there too.
+
+    It takes no arguments, not even `on=`. A pipeline may have one, outside any other operation, and
+    only if the loader has a `device`. An operation after it that cannot run on a device is an error
+    as the loader is built.
 
     Example:
-        pipeline = [T.ToDevice(), T.RandomResizedCrop(224), T.Normalize(mean, std)]
-        loader = fio.Loader("train.fio", 256, pipeline=pipeline, device="cuda")
+        import torch
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        pipeline = [T.ToDevice(), T.RandomResizedCrop(224), T.Normalize(0.45, 0.225)]
+        loader = fio.Loader("train.fio", 256, pipeline=pipeline, device=device)
     """
 
     _marks_device = True

@@ -49,9 +49,18 @@ class FeatureOp(PortableSoundOp):
 
 
 class ToDecibels(FeatureOp):
-    """`multiplier * log10((x + epsilon) / reference)`, and at least `cutoff_db`.
+    """Compute `multiplier * log10((x + epsilon) / reference)`, and at least `cutoff_db`.
 
-    Without `reference`, it is the largest value in the clip.
+    Args:
+        multiplier: The factor for the logarithm: 10 for powers, or 20 for magnitudes.
+        reference: The value that is 0 dB. `None` is the largest in each sample.
+        cutoff_db: The lowest result, which is also what 0 becomes.
+        epsilon: What to add to every value first.
+        on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
+            default every field that `Spectrogram` made.
+
+    Example:
+        pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.ToDecibels(cutoff_db=-80)]
     """
 
     def __init__(
@@ -94,7 +103,18 @@ class ToDecibels(FeatureOp):
 
 
 class SpliceFrames(FeatureOp):
-    """Join each frame with the `stack - 1` after it, and keep every `subsample`-th of those."""
+    """Join each frame with those after it, and keep every `subsample`-th of the results.
+
+    Args:
+        stack: The number of frames to join, counting the frame itself. Those past the end are
+            zeros.
+        subsample: The step from one kept frame to the next.
+        on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
+            default every field that `Spectrogram` made.
+
+    Example:
+        pipeline = [T.Spectrogram(320, 160), T.MelFilterBank(64), T.SpliceFrames(3, 2)]
+    """
 
     def __init__(self, stack: int, subsample: int = 1, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -125,9 +145,20 @@ class SpliceFrames(FeatureOp):
 
 
 class NormalizeFeatures(FeatureOp):
-    """`(x - mean) / sqrt(variance + epsilon)` within a clip: for each feature, or over all.
+    """Compute `(x - mean) / sqrt(variance + epsilon)` within each sample.
 
-    The variance divides by the count less `ddof`. What does not vary becomes 0.
+    What does not vary becomes 0.
+
+    Args:
+        per_feature: Whether each feature has its own mean and variance over time. Otherwise all the
+            sample's values share them.
+        ddof: What to subtract from the count that the variance is divided by.
+        epsilon: What to add to the variance.
+        on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
+            default every field that `Spectrogram` made.
+
+    Example:
+        pipeline = [T.Spectrogram(320, 160), T.ToDecibels(), T.NormalizeFeatures(ddof=1)]
     """
 
     def __init__(
@@ -151,9 +182,22 @@ class NormalizeFeatures(FeatureOp):
 
 
 class SpecAugment(FeatureOp):
-    """Set random bands of features and stretches of frames to `fill`.
+    """Mask random bands of features and random stretches of frames.
 
-    A mask's size is uniform from 0 to its `_width`; in time, at most `time_fraction` of a clip.
+    Each mask's size is drawn evenly from 0 to its limit. There is no time warping.
+
+    Args:
+        freq_masks: The number of bands to mask.
+        freq_width: The most features in a band.
+        time_masks: The number of stretches to mask.
+        time_width: The most frames in a stretch.
+        time_fraction: The longest stretch as a share of the sample's frames, from 0 to 1.
+        fill: The value that masked places get.
+        on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
+            default every field that `Spectrogram` made.
+
+    Example:
+        pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.SpecAugment(time_fraction=0.05)]
     """
 
     def __init__(

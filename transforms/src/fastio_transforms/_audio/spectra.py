@@ -32,9 +32,26 @@ _LOG_STEP = np.log(6.4) / 27  # of Slaney's scale, which is linear up to 1000 Hz
 
 
 class Spectrogram(WaveOp, PortableSoundOp):
-    """The `power` of the magnitude of each windowed frame's Fourier transform.
+    """Turn mono sound into float32 `(frames, nfft // 2 + 1)`: the spectrum of each window.
 
-    `window_fn` holds the window's weights, such as `np.hanning(window_length)`.
+    Args:
+        window_length: The number of samples in a window.
+        window_step: The number of samples from one window to the next.
+        nfft: The size of the Fourier transform, which is any from `window_length` up. `None` is
+            `window_length`.
+        window_fn: The window's `window_length` weights. `None` is DALI's Hann window, which is
+            shifted by half a sample. `np.hanning(n)` is the symmetric one, and
+            `np.hanning(n + 1)[:-1]` is torch's and librosa's.
+        power: 1 gives magnitudes, and 2 their squares.
+        center_windows: Whether window `i` is centred on sample `i * window_step`, which gives
+            `length // window_step + 1` frames. Otherwise it starts there, and only whole windows
+            count.
+        reflect_padding: Whether centred windows see the sound mirrored beyond its ends, rather than
+            zeros.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.Spectrogram(320, 160, nfft=512, window_fn=np.hanning(320))]
     """
 
     def __init__(
@@ -102,9 +119,21 @@ def _mel_points(low: float, high: float, count: int, formula: str) -> np.ndarray
 
 
 class MelFilterBank(FeatureOp):
-    """Sum a spectrogram's bins under `nfilter` triangles, evenly spaced in mels.
+    """Sum a spectrogram's bins under triangular filters that are evenly spaced in mels.
 
-    `freq_high` defaults to half the sample rate. `normalize` gives the triangles equal areas.
+    The sample rate is the field's. An odd `nfft` gets its true frequencies, where DALI takes it for
+    `nfft - 1`.
+
+    Args:
+        nfilter: The number of filters, and so of features in a frame.
+        freq_low: Where the first filter begins, in Hz.
+        freq_high: Where the last one ends, in Hz. `None` is half the sample rate.
+        normalize: Whether the filters have equal areas, rather than equal heights.
+        mel_formula: The mel scale: `"slaney"` or `"htk"`.
+        on: The field or fields to change. By default every field that `Spectrogram` made.
+
+    Example:
+        pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.ToDecibels()]
     """
 
     def __init__(

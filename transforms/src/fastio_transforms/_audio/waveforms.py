@@ -31,7 +31,18 @@ class WaveOp(SoundOp):
 
 
 class Resample(WaveOp):
-    """Convert to `sample_rate`, with soxr's high-quality filter."""
+    """Convert sound to another sample rate, with soxr's high-quality filter.
+
+    The result has `ceil(length * new / old)` samples. Unlike DALI's `audio_resample`, it filters
+    out what the new rate cannot hold.
+
+    Args:
+        sample_rate: The new rate, in Hz. The field must know its own.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.Resample(16_000), T.Spectrogram(400, 160)]
+    """
 
     def __init__(self, sample_rate: int, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -52,9 +63,17 @@ class Resample(WaveOp):
 
 
 class SpeedPerturb(WaveOp):
-    """Play a clip `speed` times as fast, which changes its length and its pitch.
+    """Play each sound at a random speed, which changes its length and its pitch.
 
-    `speed` is `(low, high)` to draw from, or one number. `quality` is from 0 to 100.
+    It is DALI's `audio_resample(scale=1 / speed)`. As there, nothing is filtered out.
+
+    Args:
+        speed: How many times as fast, from 0.01 to 100: a number, or `(low, high)` to draw from.
+        quality: From 0 to 100. A higher one uses a longer filter, which takes more time.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.RandomChoice([T.SpeedPerturb(speed) for speed in (0.9, 1.0, 1.1)])]
     """
 
     def __init__(
@@ -90,9 +109,19 @@ def _excerpts(clips: Clips, firsts: np.ndarray, lengths: np.ndarray) -> Clips:
 
 
 class TrimSilence(WaveOp):
-    """Cut off the start and the end, while the power over `window_length` is below `cutoff_db`.
+    """Cut off both ends of a sound, for as long as a moving window's power is below a cutoff.
 
-    The cutoff is relative to `reference_power`, or else to the clip's loudest window.
+    Each field is trimmed by itself. A silent sound stays whole, or with `reference_power` becomes
+    empty.
+
+    Args:
+        cutoff_db: The cutoff, in decibels relative to the reference.
+        window_length: The number of samples over which power is averaged.
+        reference_power: The power that is 0 dB. `None` is that of the sound's loudest window.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.TrimSilence(-80), T.Spectrogram(320, 160)]
     """
 
     def __init__(
@@ -126,7 +155,15 @@ class TrimSilence(WaveOp):
 
 
 class ReflectPad(WaveOp, PortableSoundOp):
-    """Add `padding` samples at each end, mirrored without repeating the edge."""
+    """Add mirrored samples at each end of a sound, as `np.pad(x, padding, "reflect")` does.
+
+    Args:
+        padding: The number of samples to add at each end. An empty sound stays empty.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.ReflectPad(160), T.Spectrogram(320, 160, center_windows=False)]
+    """
 
     def __init__(self, padding: int, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -143,7 +180,17 @@ class ReflectPad(WaveOp, PortableSoundOp):
 
 
 class Preemphasis(WaveOp, PortableSoundOp):
-    """`x[t] - preemph_coeff * x[t - 1]`. By `border`, `x[-1]` is `x[0]`, 0 or `x[1]`."""
+    """Compute `x[t] - preemph_coeff * x[t - 1]`, which strengthens high frequencies.
+
+    Args:
+        preemph_coeff: The share of the previous sample to subtract.
+        border: What stands for the sample before the first: `x[0]` with `"clamp"`, 0 with `"zero"`,
+            or `x[1]` with `"reflect"`.
+        on: The field or fields to change. By default every `Audio` field.
+
+    Example:
+        pipeline = [T.Preemphasis(0.97), T.Spectrogram(320, 160)]
+    """
 
     def __init__(
         self, preemph_coeff: float = 0.97, *, border: str = "clamp", on: On = None

@@ -27,7 +27,18 @@ def _sigma_range(value: float | Sequence[float]) -> tuple[float, float]:
 
 
 class GaussianBlur(ChunkOp):
-    """Blur with a random `sigma`, mirroring the image at its edges."""
+    """Blur with a random `sigma`, mirroring the image at its edges.
+
+    The cost follows the `sigma` that is drawn, so a large kernel is cheap.
+
+    Args:
+        kernel_size: The kernel's side in pixels, which must be odd: one number, or `(x, y)`.
+        sigma: The standard deviation in pixels: a number, or `(low, high)` to draw from.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomApply([T.GaussianBlur(23)], p=0.5)]
+    """
 
     _kinds = (Image,)
 

@@ -74,9 +74,21 @@ class _Covering(ChunkOp):
 
 
 class RandomErasing(_Covering):
-    """With probability `p`, set a rectangle of random area and shape to `value`.
+    """With probability `p`, cover a rectangle of random area and shape.
 
-    `value="random"` is standard normal noise, for after Normalize. `inplace` changes nothing.
+    If ten random rectangles do not fit, the image stays as it is.
+
+    Args:
+        p: The probability that a sample is changed.
+        scale: The range `(low, high)` of the rectangle's area, as a share of the image's.
+        ratio: The range `(low, high)` of its height divided by its width.
+        value: What covers it: a number, one per channel, or `"random"` for standard normal noise,
+            which needs a float image.
+        inplace: Only there to match torchvision. It changes nothing.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.Normalize(0.45, 0.225), T.RandomErasing(value="random")]
     """
 
     def __init__(
@@ -124,7 +136,16 @@ class RandomErasing(_Covering):
 
 
 class Cutout(_Covering):
-    """Fill one square of side `crop_size`, which lies wholly inside the image."""
+    """Cover one square at a random place that lies wholly inside the image, as FFCV does.
+
+    Args:
+        crop_size: The square's side, in pixels. It is cut down if the image is smaller.
+        fill: What covers it: a number or one per channel, on the image's current scale.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.RandomCrop(32, padding=4), T.Cutout(8, fill=(125, 123, 114))]
+    """
 
     def __init__(self, crop_size: int, fill: float | Sequence[float] = 0, *, on: On = None) -> None:
         super().__init__(on=on)

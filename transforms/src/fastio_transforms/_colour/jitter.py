@@ -74,7 +74,22 @@ def _jitter_range(name: str, value: Any) -> tuple[float, float] | None:
 
 
 class ColorJitter(_ColourOp):
-    """Change brightness, contrast, saturation and hue by random amounts, in a random order."""
+    """Change brightness, contrast, saturation and hue by random amounts, in a random order.
+
+    Each argument is a range `(low, high)`, one number for that far either side of no change, or
+    `None` to leave that change out. It takes uint8 or uint16 images, so it goes before `Normalize`
+    and `Convert`. Alpha is left alone.
+
+    Args:
+        brightness: The factor for every value. It is at least 0, and 1 changes nothing.
+        contrast: The factor for each value's distance from the image's mean grey.
+        saturation: The factor for each value's distance from its pixel's grey.
+        hue: The turn of the hue, as a share of a full circle, from -0.5 to 0.5.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.ColorJitter(0.4, 0.4, 0.4, 0.1)]
+    """
 
     _CODES = {
         "brightness": adjust.BRIGHTNESS,
@@ -114,7 +129,18 @@ class ColorJitter(_ColourOp):
 
 
 class RandomGrayscale(_ColourOp):
-    """With probability `p`, turn to grey, keeping the number of channels."""
+    """With probability `p`, turn an image grey, keeping its number of channels.
+
+    It takes uint8 or uint16 images, so it goes before `Normalize` and `Convert`. Alpha is left
+    alone.
+
+    Args:
+        p: The probability that a sample is changed.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomGrayscale(0.2)]
+    """
 
     def __init__(self, p: float = 0.1, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -125,7 +151,19 @@ class RandomGrayscale(_ColourOp):
 
 
 class RandomSolarize(_ColourOp):
-    """With probability `p`, invert every value from `threshold` up."""
+    """With probability `p`, invert every value from `threshold` up.
+
+    It takes uint8 or uint16 images, so it goes before `Normalize` and `Convert`. Alpha is left
+    alone.
+
+    Args:
+        threshold: The lowest value to invert. It is a level, such as 128, and not a share.
+        p: The probability that a sample is changed.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomSolarize(128, p=0.2)]
+    """
 
     def __init__(self, threshold: float, p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)

@@ -206,7 +206,27 @@ class Mixing(ChunkOp):
 
 
 class MixUp(Mixing):
-    """Blend images, and labels alike, by one share for the batch drawn from Beta(alpha, alpha)."""
+    """Blend each image with the one before it in the batch, and their labels by the same share.
+
+    Integer images are rounded, so it can also go before `Normalize`.
+
+    Labels become float32 probabilities of shape `(N, num_classes)`. The images must all have one
+    shape. A row that `"__valid__"` marks as false is neither mixed nor mixed in. This step and
+    those after it run on whole batches, so put it late.
+
+    Args:
+        alpha: The parameter of the Beta(alpha, alpha) distribution, from which one share is drawn
+            for each batch.
+        num_classes: The number of classes. It is needed if the labels are class numbers, and not if
+            they are probabilities already.
+        labels_getter: The name of the labels' field. `"default"` finds `label` or `labels`, or else
+            the only name that contains "label".
+        on: The image field or fields to mix. By default every image, and then a mask, boxes or
+            keypoints field is an error, as it cannot be mixed.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.MixUp(alpha=0.2, num_classes=1000)]
+    """
 
     def _mix(self, images: np.ndarray, planar: bool, rows: np.ndarray, parameters: Any) -> float:
         from .._kernels.blending import mix
@@ -241,7 +261,25 @@ def _patch(shape: Sequence[int], planar: bool, parameters: Any) -> tuple[tuple[A
 
 
 class CutMix(Mixing):
-    """Paste one rectangle from image to image, and mix labels by its share of the area."""
+    """Paste a rectangle into each image from the one before it, and mix the labels by area.
+
+    Labels become float32 probabilities of shape `(N, num_classes)`. The images must all have one
+    shape. A row that `"__valid__"` marks as false is neither mixed nor mixed in. This step and
+    those after it run on whole batches, so put it late.
+
+    Args:
+        alpha: The parameter of the Beta(alpha, alpha) distribution, from which one share is drawn
+            for each batch.
+        num_classes: The number of classes. It is needed if the labels are class numbers, and not if
+            they are probabilities already.
+        labels_getter: The name of the labels' field. `"default"` finds `label` or `labels`, or else
+            the only name that contains "label".
+        on: The image field or fields to mix. By default every image, and then a mask, boxes or
+            keypoints field is an error, as it cannot be mixed.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.CutMix(num_classes=1000)]
+    """
 
     def _mix(self, images: np.ndarray, planar: bool, rows: np.ndarray, parameters: Any) -> float:
         index, share = _patch(images.shape, planar, parameters)

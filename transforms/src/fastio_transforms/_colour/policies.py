@@ -70,7 +70,30 @@ class _Policy(WarpingOp):
 
 
 class RandAugment(_Policy):
-    """`num_ops` random changes in turn, each at `magnitude`, which is below the number of bins."""
+    """Make `num_ops` random changes in turn, each at the same magnitude.
+
+    Each is picked evenly from: nothing, a shear or a shift along either axis, rotation, brightness,
+    saturation, contrast, sharpness, posterising, solarising, autocontrast and equalising. A 16-bit
+    image is equalised in 256 levels.
+
+    It takes uint8 or uint16 images, so it goes before `Normalize` and `Convert`. Alpha is left
+    alone.
+
+    Args:
+        num_ops: The number of changes to each sample.
+        magnitude: Their strength, from 0 to `num_magnitude_bins - 1`.
+        num_magnitude_bins: The number of steps from no change to the strongest, counting both.
+        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
+            Masks always use nearest.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`. `None` is 0, without blending it into the
+            picture's rim.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandAugment(num_ops=2, magnitude=9)]
+    """
 
     def __init__(
         self,
@@ -103,7 +126,24 @@ class RandAugment(_Policy):
 
 
 class TrivialAugmentWide(_Policy):
-    """One random change, at a random magnitude."""
+    """Make one random change, at a random magnitude.
+
+    The changes are those of `RandAugment`, with wider ranges. It takes uint8 or uint16 images, so
+    it goes before `Normalize` and `Convert`. Alpha is left alone.
+
+    Args:
+        num_magnitude_bins: The number of steps from no change to the strongest, counting both.
+        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
+            Masks always use nearest.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`. `None` is 0, without blending it into the
+            picture's rim.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.TrivialAugmentWide(interpolation="bilinear")]
+    """
 
     def __init__(
         self,

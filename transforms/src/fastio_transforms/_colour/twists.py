@@ -66,7 +66,7 @@ class _Twisted(Deferred):
 
 
 class _Twist(ChunkOp):
-    """Each amount is a number, or a range `(low, high)` to draw from for every sample."""
+    """The base of operations that put every pixel through a matrix drawn for its sample."""
 
     _kinds = (Image,)
     _amounts: tuple[str, ...]
@@ -136,7 +136,22 @@ class _Twist(ChunkOp):
 
 
 class Hsv(_Twist):
-    """Turn the hue by degrees, and scale saturation and value, in YIQ space."""
+    """Turn the hue, and scale the saturation and the value, in YIQ space, as DALI's `hsv` does.
+
+    Each amount is a number, or `(low, high)` to draw from for every sample. It takes RGB images of
+    uint8, uint16 or float32 that are not CHW, so it goes before `Normalize`.
+
+    Args:
+        hue: The angle by which the chroma turns, in degrees.
+        saturation: The factor for the chroma.
+        value: The factor for every channel.
+        dtype: The result's dtype: `"uint8"`, `"uint16"` or `"float32"`. `None` keeps the input's.
+            Values are not rescaled.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.Resize((300, 300)), T.Hsv(hue=(-18, 18), saturation=(0.5, 1.5))]
+    """
 
     def __init__(
         self,
@@ -155,7 +170,24 @@ class Hsv(_Twist):
 
 
 class ColorTwist(_Twist):
-    """Hue and saturation as in `Hsv`, then contrast about mid-grey, then brightness."""
+    """Change hue and saturation, then contrast, then brightness, as DALI's `color_twist` does.
+
+    Each amount is a number, or `(low, high)` to draw from for every sample. It takes RGB images of
+    uint8, uint16 or float32 that are not CHW, so it goes before `Normalize`.
+
+    Args:
+        hue: The angle by which the chroma turns in YIQ space, in degrees.
+        saturation: The factor for the chroma.
+        contrast: The factor for each value's distance from mid-grey, which is 128 for uint8, 32768
+            for uint16 and 0.5 for floats.
+        brightness: The factor for every value.
+        dtype: The result's dtype: `"uint8"`, `"uint16"` or `"float32"`. `None` keeps the input's.
+            Values are not rescaled.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.Resize((300, 300)), T.ColorTwist(hue=(-18, 18), contrast=(0.5, 1.5))]
+    """
 
     def __init__(
         self,
@@ -178,7 +210,24 @@ class ColorTwist(_Twist):
 
 
 class BrightnessContrast(_Twist):
-    """`brightness * (centre + contrast * (x - centre))`, plus a shift as a part of the range."""
+    """Compute `brightness * (centre + contrast * (x - centre))` plus a shift, as DALI does.
+
+    Each amount is a number, or `(low, high)` to draw from for every sample. It takes RGB images of
+    uint8, uint16 or float32 that are not CHW, so it goes before `Normalize`.
+
+    Args:
+        brightness: The factor for every value.
+        brightness_shift: What to add, as a share of the result's maximum, which is 1 for floats.
+        contrast: The factor for each value's distance from the centre.
+        contrast_center: The centre, as one number. `None` is 128 for uint8, 32768 for uint16 and
+            0.5 for floats, so floats from 0 to 255 need 128 here.
+        dtype: The result's dtype: `"uint8"`, `"uint16"` or `"float32"`. `None` keeps the input's.
+            Values are not rescaled.
+        on: The field or fields to change. By default every image.
+
+    Example:
+        pipeline = [T.Resize((300, 300)), T.BrightnessContrast(brightness=(0.875, 1.125))]
+    """
 
     def __init__(
         self,

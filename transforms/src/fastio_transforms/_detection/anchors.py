@@ -41,7 +41,14 @@ _SSD_MAPS = (
 
 
 def ssd300_anchors() -> np.ndarray:
-    """SSD300's 8,732 anchors as x1, y1, x2, y2 from 0 to 1: by feature map, shape, row, column."""
+    """Return SSD300's 8,732 anchors, for `BoxEncoder`.
+
+    The array is float32 `(8732, 4)`: x1, y1, x2, y2 as fractions of the image. The anchors are in
+    order of feature map, shape, row and column, as in NVIDIA's SSD.
+
+    Example:
+        encoder = T.BoxEncoder(T.ssd300_anchors())
+    """
     groups = []
     for cells, step, size, next_size, ratios in _SSD_MAPS:
         shapes = [(size, size), (math.sqrt(size * next_size),) * 2]
@@ -95,10 +102,29 @@ class _Sparse(Deferred):
 
 
 class BoxEncoder(ChunkOp):
-    """Replace boxes and their labels with one of each for every anchor, as DALI's does.
+    """Replace boxes and their labels with one of each for every anchor, as DALI does.
 
-    Boxes come out as centre x, centre y, width and height from 0 to 1, or as offsets from the
-    anchor. An anchor without a match has label 0.
+    Each box claims its best anchor. Every other anchor takes its best box, if their IoU is above
+    `criteria`. The boxes become `(A, 4)`: centre x, centre y, width and height, as fractions of the
+    image. Labels and other per-box numbers become `(A,)`. An anchor without a match has the label
+    0, and itself as its box.
+
+    Put crops and flips before it, and leave per-box masks and keypoints out of the loader's
+    `fields`.
+
+    Args:
+        anchors: An array or tensor of `(A, 4)`, or a flat list: x1, y1, x2, y2 as fractions of the
+            image.
+        criteria: The IoU that an unclaimed anchor must exceed to match a box, from 0 to 1.
+        offset: Whether to give each box as `(t - means) / stds`, where `t` is the shift of its
+            centre in sides of the anchor, then the logarithms of the sides' ratios. An anchor
+            without a match then has zeros.
+        means: The four numbers to subtract, with `offset`.
+        stds: The four numbers to divide by, with `offset`.
+        on: The name of the `Boxes` field. It is needed only if there are several.
+
+    Example:
+        pipeline = [T.RandomBoxCrop(), T.Resize((300, 300)), T.BoxEncoder(T.ssd300_anchors())]
     """
 
     _kinds = (Boxes,)

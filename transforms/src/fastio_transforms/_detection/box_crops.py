@@ -91,10 +91,28 @@ class _BoxCrop(GeometricOp):
 
 
 class RandomBoxCrop(_BoxCrop):
-    """DALI's `random_bbox_crop`, with the settings of SSD as defaults.
+    """Cut out a random window that suits the boxes, as DALI's `random_bbox_crop` does.
 
-    Each round picks a threshold or "no crop", then tries `num_attempts` windows. If `rounds` of
-    them find none, the picture stays whole.
+    The defaults are SSD's settings. Each round picks a threshold or "no crop", and tries random
+    windows until one meets the threshold and keeps a box. If no round succeeds, the picture stays
+    whole. Boxes that are not kept are dropped, with their labels.
+
+    Args:
+        thresholds: The thresholds to pick from, each from 0 to 1.
+        threshold_type: What is compared with the threshold: `"iou"` of a box and the window, or
+            `"overlap"`, the part of the box that the window covers.
+        all_boxes_above_threshold: Whether every box must meet the threshold, rather than one.
+        scaling: The range `(low, high)` of each side, as a fraction of the picture's.
+        aspect_ratio: The range `(low, high)` of the width's fraction divided by the height's.
+        num_attempts: The number of windows to try in a round.
+        rounds: The most rounds to make.
+        allow_no_crop: Whether "no crop" is picked as often as each threshold, rather than never.
+        bbox_prune_threshold: Keeps the boxes of which the window covers at least this part. `None`
+            keeps those whose centre it covers.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomBoxCrop(), T.Resize((300, 300)), T.RandomHorizontalFlip()]
     """
 
     def __init__(
@@ -136,7 +154,25 @@ class RandomBoxCrop(_BoxCrop):
 
 
 class RandomIoUCrop(_BoxCrop):
-    """torchvision's form of SSD's crop: one box that stays must meet the threshold."""
+    """Cut out a random window that suits the boxes, as torchvision's form of SSD's crop does.
+
+    Each round picks a threshold, and tries random windows until one holds the centre of a box whose
+    IoU with it meets the threshold. After 50 rounds, or without boxes, the picture stays whole. It
+    drops the boxes whose centres lie outside, so no `SanitizeBoundingBoxes` follows it.
+
+    Args:
+        min_scale: The least length of each side, as a fraction of the picture's.
+        max_scale: The greatest such length.
+        min_aspect_ratio: The least width divided by height, both in pixels.
+        max_aspect_ratio: The greatest such ratio.
+        sampler_options: The thresholds to pick from, where 1 or more means "no crop". `None` is 0,
+            0.1, 0.3, 0.5, 0.7, 0.9 and 1.
+        trials: The number of windows to try in a round.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomIoUCrop(), T.Resize((320, 320)), T.RandomHorizontalFlip()]
+    """
 
     def __init__(
         self,

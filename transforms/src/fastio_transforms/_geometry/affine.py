@@ -32,7 +32,28 @@ def _shear_ranges(shear: Any) -> tuple[float, ...]:
 
 
 class RandomAffine(WarpingOp):
-    """Shear, turn clockwise and scale about `center`, then shift by a share of the size."""
+    """Shear, turn clockwise and scale about `center`, then shift, all by random amounts.
+
+    The size stays. A box becomes the upright box around its corners.
+
+    Args:
+        degrees: The range `(low, high)` of the angle, or one number for that far either way.
+        translate: The longest shift `(x, y)` either way, as shares of the width and the height.
+        scale: The range `(low, high)` of the factor by which the picture grows.
+        shear: The range of the shear along x, in degrees between -90 and 90: `(low, high)`, or one
+            number for that far either way. Four numbers are the ranges along x and along y.
+        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
+            Masks always use nearest.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`.
+        center: The point `(x, y)` that stays in place, in pixels from the top left corner. `None`
+            is the middle.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.RandomAffine(10, translate=(0.1, 0.1), scale=(0.9, 1.1))]
+    """
 
     def __init__(
         self,
@@ -84,7 +105,26 @@ def _expanded(linear: np.ndarray, sizes: Sizes) -> Warp:
 
 
 class RandomRotation(WarpingOp):
-    """Turn anticlockwise about `center`. With `expand`, the picture grows to lose nothing."""
+    """Turn anticlockwise by a random angle.
+
+    A box becomes the upright box around its corners.
+
+    Args:
+        degrees: The range `(low, high)` of the angle, or one number for that far either way.
+        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
+            Masks always use nearest.
+        expand: Whether the picture grows to hold all of the turned image. `center` then has no
+            effect.
+        center: The point `(x, y)` to turn about, in pixels from the top left corner. `None` is the
+            middle.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomRotation(15, "bilinear"), T.CenterCrop(224)]
+    """
 
     def __init__(
         self,

@@ -18,7 +18,18 @@ _ATTEMPTS = 10
 
 
 class Crop(GeometricOp):
-    """A fixed rectangle. What lies outside the image becomes zeros."""
+    """Cut out a fixed rectangle. What lies outside the image becomes zeros.
+
+    Args:
+        top: The rectangle's first row, which may be negative.
+        left: Its first column, which may be negative.
+        height: Its height, in pixels.
+        width: Its width, in pixels.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.Crop(top=10, left=20, height=100, width=150)]
+    """
 
     _decoder_move = "crop"
 
@@ -39,7 +50,15 @@ def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
 
 
 class CenterCrop(GeometricOp):
-    """The middle of the image, padded with zeros if the image is smaller."""
+    """Cut out the middle of the image, padded with zeros if the image is smaller.
+
+    Args:
+        size: The result's `(height, width)` in pixels, or one number for a square.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.Resize(256), T.CenterCrop(224)]
+    """
 
     _decoder_move = "crop"
 
@@ -54,7 +73,24 @@ class CenterCrop(GeometricOp):
 
 
 class RandomResizedCrop(GeometricOp):
-    """A crop of random area and aspect ratio, resized to `size`."""
+    """Cut out a rectangle of random area and aspect ratio, and resize it to `size`.
+
+    The pixels are within one level of Pillow's `crop().resize()`. If ten random rectangles do not
+    fit, it takes the largest centred one whose ratio is allowed.
+
+    Args:
+        size: The result's `(height, width)` in pixels, or one number for a square.
+        scale: The range `(low, high)` of the rectangle's area, as a share of the image's.
+        ratio: The range `(low, high)` of its width divided by its height.
+        interpolation: `"bilinear"`, `"bicubic"` or `"nearest"`, or torchvision's or Pillow's
+            constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always use it.
+        antialias: Only there to match torchvision. Bilinear and bicubic resizing are always
+            antialiased, and `False` is an error with them.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomHorizontalFlip()]
+    """
 
     _decoder_move = "resize"
 

@@ -20,7 +20,17 @@ class _RandomFlip(GeometricOp):
 
 
 class RandomHorizontalFlip(_RandomFlip):
-    """Mirror left to right, with probability `p`."""
+    """Mirror left to right, with probability `p`.
+
+    Keypoint `i` becomes keypoint `flip_order[i]`, if the field has a `flip_order`.
+
+    Args:
+        p: The probability that a sample is mirrored.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomHorizontalFlip()]
+    """
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         chosen = draws.uniform(0) < self.p
@@ -28,7 +38,17 @@ class RandomHorizontalFlip(_RandomFlip):
 
 
 class RandomVerticalFlip(_RandomFlip):
-    """Mirror top to bottom, with probability `p`."""
+    """Mirror top to bottom, with probability `p`.
+
+    Keypoint `i` becomes keypoint `flip_order[i]`, if the field has a `flip_order`.
+
+    Args:
+        p: The probability that a sample is mirrored.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomVerticalFlip()]
+    """
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         chosen = draws.uniform(0) < self.p

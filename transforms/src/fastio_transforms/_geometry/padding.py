@@ -89,7 +89,21 @@ class _Window(GeometricOp):
 
 
 class Pad(_Window):
-    """Add a margin: one for all sides, (x, y), or (left, top, right, bottom). Negative crops."""
+    """Add a margin around the picture.
+
+    Args:
+        padding: The margin in pixels: one number for all sides, `(x, y)`, or
+            `(left, top, right, bottom)`. A negative one crops.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`.
+        padding_mode: `"constant"` uses `fill`, and `"edge"` repeats the outermost pixels.
+            `"reflect"` mirrors the picture without repeating them, and `"symmetric"` repeats them.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.Pad(4, padding_mode="reflect"), T.RandomCrop(32)]
+    """
 
     def __init__(
         self,
@@ -111,7 +125,24 @@ class Pad(_Window):
 
 
 class RandomCrop(_Window):
-    """A crop of `size` at a random place, after any padding."""
+    """Cut out a rectangle of `size` at a random place, after any padding.
+
+    Args:
+        size: The result's `(height, width)` in pixels, or one number for a square.
+        padding: A margin to add first, in pixels: one number for all sides, `(x, y)`, or
+            `(left, top, right, bottom)`.
+        pad_if_needed: Whether to pad an image that is smaller than `size`. Otherwise such an image
+            is a `fio.DataError`.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`.
+        padding_mode: `"constant"` uses `fill`, and `"edge"` repeats the outermost pixels.
+            `"reflect"` mirrors the picture without repeating them, and `"symmetric"` repeats them.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.RandomCrop(32, padding=4), T.RandomHorizontalFlip()]
+    """
 
     def __init__(
         self,
@@ -156,7 +187,18 @@ class RandomCrop(_Window):
 
 
 class RandomTranslate(_Window):
-    """Shift by up to `padding` whole pixels each way on each axis, keeping the size."""
+    """Shift the picture by a random number of whole pixels, keeping its size, as FFCV does.
+
+    Args:
+        padding: The longest shift in either direction along each axis, in pixels.
+        fill: The value of new pixels in images: a number or one per channel, on the image's current
+            scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
+            `{fio.fields.Mask: 255, "others": 128}`.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.CenterCrop(32), T.RandomTranslate(2, fill=(125, 123, 114))]
+    """
 
     def __init__(self, padding: int, fill: Any = 0, *, on: On = None) -> None:
         self.padding = integer("padding", padding, 0)

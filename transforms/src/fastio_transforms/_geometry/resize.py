@@ -14,7 +14,26 @@ from .base import GeometricOp
 
 
 class Resize(GeometricOp):
-    """To `(height, width)`; or the shorter side to `size`, the longer to at most `max_size`."""
+    """Resize to a given height and width, or by the shorter side.
+
+    The pixels are within one level of Pillow's. The width is always resized first. Pillow 13 does
+    the height first for some shapes, and there its bicubic pixels can differ by several levels at
+    sharp edges.
+
+    Args:
+        size: The result's `(height, width)` in pixels. One number is the length of the shorter
+            side, and keeps the aspect ratio. With `None`, the longer side becomes `max_size`.
+        interpolation: `"bilinear"`, `"bicubic"` or `"nearest"`, or torchvision's or Pillow's
+            constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always use it.
+        max_size: The most that the longer side may be, which can leave the shorter one below
+            `size`. It must exceed `size`, which cannot then be a pair.
+        antialias: Only there to match torchvision. Bilinear and bicubic resizing are always
+            antialiased, and `False` is an error with them.
+        on: The field or fields to move. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        pipeline = [T.Resize(256), T.CenterCrop(224)]
+    """
 
     _size_independent = True
     _decoder_move = "resize"

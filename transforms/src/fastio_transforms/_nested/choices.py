@@ -150,7 +150,19 @@ class _Branching(Container):
 
 
 class RandomApply(_Branching):
-    """With probability `p`, run all of `transforms`."""
+    """With probability `p`, run all of `transforms`.
+
+    The choice is made for each sample, or once for a batch if an operation on whole batches is
+    inside. The operations must leave dtypes and layouts as they are, but with `MixUp` or `CutMix`
+    the labels become probabilities even in a batch that is not mixed.
+
+    Args:
+        transforms: The operations to run, in order.
+        p: The probability that they run.
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomApply([T.ColorJitter(0.4, 0.4)], p=0.8)]
+    """
 
     def __init__(self, transforms: Iterable[ChunkOp], p: float = 0.5) -> None:
         super().__init__(transforms)
@@ -164,7 +176,20 @@ class RandomApply(_Branching):
 
 
 class RandomChoice(_Branching):
-    """Run one of `transforms`, chosen with the weights `p`."""
+    """Run one of `transforms`, chosen at random.
+
+    The choice is made for each sample, or once for a batch if an operation on whole batches is
+    inside. Every choice must leave the same dtypes and layouts, but with `MixUp` or `CutMix` the
+    labels become probabilities even in a batch that is not mixed.
+
+    Args:
+        transforms: The operations to choose from.
+        p: A weight for each of them. The weights need not sum to 1, and `None` makes them equal.
+
+    Example:
+        mix = T.RandomChoice([T.MixUp(num_classes=1000), T.CutMix(num_classes=1000)])
+        pipeline = [T.RandomResizedCrop(224), mix]
+    """
 
     def __init__(self, transforms: Iterable[ChunkOp], p: Sequence[float] | None = None) -> None:
         super().__init__(transforms)

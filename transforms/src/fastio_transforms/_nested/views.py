@@ -58,9 +58,22 @@ def _hull(crops: Sequence[CropMove], sizes: Sizes) -> CropMove:
 
 
 class Views(Container):
-    """One output field for each named list of operations, in place of the image.
+    """Replace the image with several versions of it, from one read and one decoding.
 
-    Masks, boxes, keypoints and what follows the boxes go along, as "<view>_<field>".
+    Masks, boxes, keypoints, further images and per-box fields go into every view too, and come out
+    as `{view}_{field}`. Inside a view, `on=` takes the original names. If every view begins with a
+    crop, only the rectangle around those crops is decoded.
+
+    Args:
+        views: A dict from the name of each new field to its list of operations. None of them may be
+            an operation on whole batches.
+        on: The field or fields to make views of, which may be sounds, arrays or clips. The first
+            gets the view's own name. By default every image, mask, boxes and keypoints field.
+
+    Example:
+        augment = [T.RandomResizedCrop(96), T.RandomHorizontalFlip()]
+        pipeline = [T.Views({"first": augment, "second": augment})]
+        batch = fio.Loader("train.fio", 4, pipeline=pipeline).peek()  # "first", "second", "label"
     """
 
     _kinds = (Image, Mask, Boxes, Keypoints, Audio, Array)

@@ -40,10 +40,25 @@ class _Function(UserStep):
 
 
 class Map(_Function):
-    """`fn(value, rng)` for each sample. Every field in `on` gets the same random numbers.
+    """Call `fn(value, rng)` on each sample, and put its result in the value's place.
 
-    `jit=True` compiles `fn` with numba. `returns` states the result's kind, which is otherwise
-    found by trying `fn` on one sample.
+    `value` is a copy that `fn` may change. `rng` is a `numpy.random.Generator` that follows from
+    the loader's seed. `fn` runs on several threads at once.
+
+    Args:
+        fn: A function or another callable. It returns an array, a tensor, a Pillow image, a number
+            or a list, which may have another shape and dtype.
+        on: The field or fields to change. `fn` gets each in turn, with the same random numbers.
+        jit: Whether numba compiles `fn`, which then runs without the GIL. It must be a plain
+            function or a lambda that returns an array or a number.
+        returns: The result's kind, from `fio.fields`. With `None`, the loader finds it by trying
+            `fn` on one sample as it is built.
+
+    Example:
+        def add_noise(image, rng):
+            return image / np.float32(255) + rng.normal(0, 0.02, image.shape).astype("float32")
+
+        pipeline = [T.RandomResizedCrop(224), T.Map(add_noise)]
     """
 
     def __init__(
@@ -69,10 +84,20 @@ class Map(_Function):
 
 
 class MapBatch(_Function):
-    """`fn(batch, rng)`, or a torch module's `fn(tensor)` with images as `(N, C, H, W)`.
+    """Call `fn(batch, rng)`, or a torch module, on each whole batch of a field.
 
-    `on` names the fields, and `returns` states the result's kind, as for `Map`. After
+    This step and those after it run on one thread for each batch, so put it late. After
     `T.ToDevice()` the batch is a tensor on the device, where a module's parameters must be too.
+
+    Args:
+        fn: A callable that returns one entry per sample. A torch module is called as `fn(tensor)`,
+            without gradients, and with images as `(N, C, H, W)`.
+        on: The field or fields to change. `fn` gets each in turn, with the same random numbers.
+        returns: The kind of one sample of the result, from `fio.fields`. With `None`, the loader
+            finds it by trying `fn` as it is built.
+
+    Example:
+        pipeline = [T.CenterCrop(224), T.MapBatch(lambda images, rng: 255 - images)]
     """
 
     _whole_batch = True

@@ -11,9 +11,20 @@ from .._shared.settings import On, name_of
 
 
 class Torchvision(UserStep):
-    """A torchvision transform on each sample, drawing from the loader's seed.
+    """Run a torchvision transform on each sample, with random draws from the loader's seed.
 
-    It gets a lone image as a `(C, H, W)` tensor, and several fields as a dict of tv_tensors.
+    uint8 images come back in the layout that they had, and others stay CHW.
+
+    Args:
+        transform: A transform of `torchvision.transforms.v2`, or another callable. It gets a lone
+            image as a `(C, H, W)` tensor, and several fields as a dict of `tv_tensors`.
+        on: The field or fields to pass. By default every image, mask, boxes and per-box field.
+            Keypoints are refused, since torchvision would lose their visibility.
+
+    Example:
+        from torchvision.transforms import v2
+
+        pipeline = [T.RandomResizedCrop(224), T.Torchvision(v2.RandomPerspective())]
     """
 
     def __init__(self, transform: Callable[[Any], Any], *, on: On = None) -> None:
