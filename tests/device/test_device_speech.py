@@ -17,8 +17,8 @@ F = fio.fields
 LENGTHS = [0, 4000, 1, 2, 0, 3, 159, 160, 161, 320, 511, 2345, 0]
 
 
-def tables(clips, dtype="float32"):
-    samples = [{"audio": np.asarray(clip, dtype)} for clip in clips]
+def tables(waveforms, dtype="float32"):
+    samples = [{"audio": np.asarray(waveform, dtype)} for waveform in waveforms]
     return fio.open(samples, fields={"audio": F.Array(dtype, (None, None))})
 
 
@@ -39,17 +39,17 @@ def assert_close(device, source, pipeline, size=None, atol=1e-3, **options):
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("padding", [0, 1, 700])
 def test_reflect_pad(device, channels, padding):
-    clips = [voice(n * channels).reshape((n, channels)[: min(channels, 2)]) for n in LENGTHS]
-    assert_array_equal(*both(device, sounds(clips, channels=channels), [T.ReflectPad(padding)]))
+    waveforms = [voice(n * channels).reshape((n, channels)[: min(channels, 2)]) for n in LENGTHS]
+    assert_array_equal(*both(device, sounds(waveforms, channels=channels), [T.ReflectPad(padding)]))
 
 
 @on_each_device
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("border", ["zero", "clamp", "reflect"])
 def test_preemphasis(device, channels, border):
-    clips = [voice(n * channels, 1).reshape((n, channels)[:channels]) for n in LENGTHS]
+    waveforms = [voice(n * channels, 1).reshape((n, channels)[:channels]) for n in LENGTHS]
     step = T.Preemphasis(0.9, border=border)
-    assert_close(device, sounds(clips, channels=channels), [step], atol=0)
+    assert_close(device, sounds(waveforms, channels=channels), [step], atol=0)
 
 
 @on_each_device
@@ -103,8 +103,8 @@ def powers(widths, dtype="float32"):
     """Clips of many lengths, one of them silent."""
     rng = np.random.default_rng(0)
     shapes = zip([0, 50, 1, 2, 0, 7, 31, 300, 8, 0], itertools.cycle(widths))
-    clips = [10 ** rng.uniform(-3, 3, shape) * (shape[0] != 7) for shape in shapes]
-    return tables(clips, dtype)
+    waveforms = [10 ** rng.uniform(-3, 3, shape) * (shape[0] != 7) for shape in shapes]
+    return tables(waveforms, dtype)
 
 
 ON = {"on": "audio"}
@@ -149,20 +149,20 @@ def test_what_is_not_positive_gets_the_cutoff(device):
 @pytest.mark.parametrize("per_feature", [True, False])
 def test_normalising_needs_no_doubles(device, per_feature):
     noise = np.random.default_rng(1).normal(size=(3001, 5))
-    clips = [np.full((777, 5), -46.0517), noise * 1e-30, noise * 1e30, 1e4 + noise / 100]
+    waveforms = [np.full((777, 5), -46.0517), noise * 1e-30, noise * 1e30, 1e4 + noise / 100]
     step = T.NormalizeFeatures(per_feature=per_feature, **ON)
-    got, wanted = both(device, tables(clips), [step])
+    got, wanted = both(device, tables(waveforms), [step])
     assert_allclose(got, wanted, rtol=0, atol=1e-5)
-    assert not got[: clips[0].size].any()
+    assert not got[: waveforms[0].size].any()
 
 
 @on_each_device
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_clip_that_is_not_finite_spoils_no_other(device, poison):
-    clips = [voice(900), np.full(3000, poison, np.float32), voice(0), voice(1500, 2)]
+def test_a_sound_that_is_not_finite_spoils_no_other(device, poison):
+    waveforms = [voice(900), np.full(3000, poison, np.float32), voice(0), voice(1500, 2)]
     pipeline = [*rnnt()[:4], T.ToDecibels(), *rnnt()[5:7]]
-    (batch,) = on_device(device, sounds(clips), pipeline)
-    finite = [bool(clip.cpu().isfinite().all()) for clip in batch["audio"]]
+    (batch,) = on_device(device, sounds(waveforms), pipeline)
+    finite = [bool(waveform.cpu().isfinite().all()) for waveform in batch["audio"]]
     assert finite == [True, False, True, True]
 
 
@@ -173,13 +173,13 @@ def test_the_rnnt_chain_from_any_step_on(device, marker):
 
 
 @on_each_device
-def test_steps_that_only_some_clips_take(device):
+def test_steps_that_only_some_sounds_take(device):
     pipeline = [T.RandomApply([T.ReflectPad(40)]), *rnnt()[:-1], T.RandomApply(rnnt()[-1:])]
     assert_close(device, voices(LENGTHS), pipeline)
 
 
 @on_each_device
-def test_batches_of_empty_or_silent_clips(device):
+def test_batches_of_empty_or_silent_sounds(device):
     pipeline = [*rnnt(), T.ToDecibels()]
     assert both(device, voices([0, 0]), pipeline)[0].size == 0
     assert_close(device, sounds([np.zeros(n, np.float32) for n in (700, 9000)]), rnnt(), atol=1e-5)
@@ -204,8 +204,8 @@ def test_the_rnnt_chain_on_real_speech(device, real_data, rate):
 @on_each_device
 def test_a_batch_of_several_blocks(device):
     speech = voice(16_000)
-    clips = [np.resize(speech[row:], 230_000 - 999 * row) for row in range(24)]
-    assert_close(device, sounds(clips), rnnt())
+    waveforms = [np.resize(speech[row:], 230_000 - 999 * row) for row in range(24)]
+    assert_close(device, sounds(waveforms), rnnt())
     wide = tables(np.random.default_rng(2).uniform(1, 9, (5, 1000, 1000)))
     steps = [T.ToDecibels(**ON), T.NormalizeFeatures(**ON), T.SpecAugment(**ON)]
     assert_close(device, wide, steps)
@@ -241,7 +241,7 @@ def test_no_operation_reads_a_value_back():
     assert layout(on_device("meta", source, pipeline)) == layout(on_host(source, pipeline))
 
 
-def test_more_clips_take_no_more_launches_and_none_is_in_doubles():
+def test_more_sounds_take_no_more_launches_and_none_is_in_doubles():
     few, many = (calls(voices([500, 900] * pairs), every_branch()) for pairs in (2, 50))
     assert len(many) == len(few)
     assert torch.float64 not in {result.dtype for _, result in many}

@@ -22,9 +22,9 @@ F = fio.fields
 RECORDED = GOLDEN / "dali-speech.npz"
 
 
-def run(clips, pipeline, kind=None, **options):
+def run(waveforms, pipeline, kind=None, **options):
     kinds = {"audio": kind or F.Audio(sample_rate=RATE)}
-    samples = [{"audio": clip} for clip in clips]
+    samples = [{"audio": waveform} for waveform in waveforms]
     return list(transformed(samples, pipeline, kinds, **options)["audio"])
 
 
@@ -81,15 +81,17 @@ STEPS = np.linspace(0, 1, 66)
 SETTINGS = list(itertools.product([0, 16], [320, 400], [(1, 1), (3, 2)], [True, False]))
 
 
-def compare_with_torch(source, clips, rate, indices, settings):
+def compare_with_torch(source, waveforms, rate, indices, settings):
     """The largest errors: of a stage given the same input, and of the whole chain."""
     torch = pytest.importorskip("torch")
     pipeline, stages = rnnt(*settings, rate), torch_stages(torch, *settings, rate)
-    inputs = chained = [torch.tensor(clip).double() for clip in clips]
+    inputs = chained = [torch.tensor(waveform).double() for waveform in waveforms]
     stage_error = 0
     for count, stage in enumerate(stages, 1):
-        with fio.Loader(source, len(clips), pipeline=pipeline[:count], indices=indices) as loader:
-            ours = [torch.tensor(clip).double() for clip in loader.peek()["audio"]]
+        with fio.Loader(
+            source, len(waveforms), pipeline=pipeline[:count], indices=indices
+        ) as loader:
+            ours = [torch.tensor(waveform).double() for waveform in loader.peek()["audio"]]
         for got, wanted in zip(ours, map(stage, inputs), strict=True):
             assert got.shape == wanted.shape
             # Beyond 100, float32 itself is hardly finer than the tolerance.
@@ -102,20 +104,20 @@ def compare_with_torch(source, clips, rate, indices, settings):
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_the_rnnt_chain_matches_torch_on_real_speech(real_data, settings):
     paths = sorted((real_data / "digits").glob("*/*.wav"))
-    indices, clips = range(SETTINGS.index(settings), len(paths), len(SETTINGS)), []
+    indices, waveforms = range(SETTINGS.index(settings), len(paths), len(SETTINGS)), []
     for index in indices:
         with wave.open(str(paths[index])) as file:
-            clips.append(np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768)
+            waveforms.append(np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768)
     folder = fio.AudioFolder(real_data / "digits")
-    stage_error, whole_error = compare_with_torch(folder, clips, 8000, indices, settings)
+    stage_error, whole_error = compare_with_torch(folder, waveforms, 8000, indices, settings)
     assert stage_error < 1e-4 and whole_error < 1e-3
 
 
 @pytest.mark.parametrize("settings", [SETTINGS[0], SETTINGS[-1]], ids=str)
 def test_the_rnnt_chain_matches_torch_at_16_khz(settings):
-    clips = [voice(16_000), voice(2345, 1)]
-    source = fio.open(clips, fields={"audio": F.Audio(sample_rate=RATE)})
-    stage_error, whole_error = compare_with_torch(source, clips, RATE, None, settings)
+    waveforms = [voice(16_000), voice(2345, 1)]
+    source = fio.open(waveforms, fields={"audio": F.Audio(sample_rate=RATE)})
+    stage_error, whole_error = compare_with_torch(source, waveforms, RATE, None, settings)
     assert stage_error < 1e-4 and whole_error < 1e-3
 
 
@@ -140,30 +142,32 @@ def test_against_dali(case):
 
 
 def test_trimming_finds_dalis_regions():
-    clips = dali_speech.clips_with_silence()
+    waveforms = dali_speech.clips_with_silence()
     with np.load(RECORDED) as golden:
         regions = golden["regions"]
     assert 0 < regions[0, 0, 0] and regions[2, 1, 1] == 0
     for options, found in zip(dali_speech.TRIMS, regions, strict=True):
-        expected = [clip[first:][:n] for clip, (first, n) in zip(clips, found, strict=True)]
-        assert snapshot(run(clips, [T.TrimSilence(**options)])) == snapshot(expected)
+        expected = [
+            waveform[first:][:n] for waveform, (first, n) in zip(waveforms, found, strict=True)
+        ]
+        assert snapshot(run(waveforms, [T.TrimSilence(**options)])) == snapshot(expected)
 
 
 @pytest.mark.parametrize("nfft", [*range(1, 21), 45, 96, 101, 400, 1024, 2310])
 def test_a_transform_of_any_size_equals_numpys(nfft):
-    clip, window = voice(nfft + 30), np.linspace(1, 2, max(nfft - 1, 1))
+    waveform, window = voice(nfft + 30), np.linspace(1, 2, max(nfft - 1, 1))
     op = T.Spectrogram(len(window), 3, nfft=nfft, window_fn=window, power=1, center_windows=False)
-    frames = np.lib.stride_tricks.sliding_window_view(clip, len(window))[::3] * window
+    frames = np.lib.stride_tricks.sliding_window_view(waveform, len(window))[::3] * window
     expected = abs(np.fft.rfft(frames, nfft))
-    assert_allclose(run([clip], [op])[0], expected, atol=1e-6 * expected.max())
+    assert_allclose(run([waveform], [op])[0], expected, atol=1e-6 * expected.max())
 
 
-def test_short_clips_are_mirrored_as_often_as_it_takes():
-    clips = [voice(length) for length in (1, 2, 3, 9, 40)]
-    padded = [np.pad(clip, 16, "reflect") for clip in clips]
-    assert snapshot(run(clips, [T.ReflectPad(16)])) == snapshot(padded)
+def test_short_sounds_are_mirrored_as_often_as_it_takes():
+    waveforms = [voice(length) for length in (1, 2, 3, 9, 40)]
+    padded = [np.pad(waveform, 16, "reflect") for waveform in waveforms]
+    assert snapshot(run(waveforms, [T.ReflectPad(16)])) == snapshot(padded)
     uncentred = run(padded, [T.Spectrogram(32, 4, center_windows=False)])
-    assert snapshot(run(clips, [T.Spectrogram(32, 4)])) == snapshot(uncentred)
+    assert snapshot(run(waveforms, [T.Spectrogram(32, 4)])) == snapshot(uncentred)
 
 
 AWKWARD = [np.zeros(0), np.zeros(2000), voice(1), voice(2), voice(100), np.ones(700), voice(3000)]
@@ -183,7 +187,7 @@ def everything():
         [T.Spectrogram(center_windows=False), T.NormalizeFeatures(per_feature=False, ddof=1)],
     ],
 )
-def test_silent_empty_and_short_clips_never_give_nan(pipeline):
+def test_silent_empty_and_short_sounds_never_give_nan(pipeline):
     results = run(AWKWARD, pipeline)
     assert all(np.isfinite(result).all() for result in results)
     assert results[0].shape == (0, results[-1].shape[1])
@@ -191,7 +195,7 @@ def test_silent_empty_and_short_clips_never_give_nan(pipeline):
     assert run(AWKWARD[:1], pipeline)[0].shape == results[0].shape
 
 
-def test_what_silent_and_short_clips_give():
+def test_what_silent_and_short_sounds_give():
     silent, loud = np.zeros(2000), voice(2000)
     assert (run([silent, loud], [T.Spectrogram(), T.ToDecibels()])[0] == -200).all()
     assert not run([silent], [T.Spectrogram(), T.ToDecibels(), T.NormalizeFeatures()])[0].any()
@@ -200,11 +204,11 @@ def test_what_silent_and_short_clips_give():
 
 
 def test_threads_and_chunks_change_no_byte():
-    clips = AWKWARD + [voice(500 + 97 * n, n) for n in range(30)]
-    expected = snapshot(run(clips, everything(), threads=0))
-    assert snapshot(run(clips, everything(), threads=3)) == expected
-    assert snapshot(run(clips[:9], everything(), threads=1)) == expected[:9]
-    assert snapshot(run(clips, everything(), seed=1)) != expected
+    waveforms = AWKWARD + [voice(500 + 97 * n, n) for n in range(30)]
+    expected = snapshot(run(waveforms, everything(), threads=0))
+    assert snapshot(run(waveforms, everything(), threads=3)) == expected
+    assert snapshot(run(waveforms[:9], everything(), threads=1)) == expected[:9]
+    assert snapshot(run(waveforms, everything(), seed=1)) != expected
 
 
 def test_batches_come_with_lengths():
@@ -221,15 +225,17 @@ def tone(hertz, length, rate=RATE):
 
 @pytest.mark.parametrize("rate", [8000, 11_025, 44_100])
 def test_resampling_keeps_what_the_new_rate_can_hold(rate):
-    clips = [tone(440, 4001), tone(7000, 4001), *(voice(length) for length in range(8))]
-    results = run(clips, [T.Resample(rate)])
-    assert [len(r) for r in results] == [math.ceil(len(clip) * rate / RATE) for clip in clips]
+    waveforms = [tone(440, 4001), tone(7000, 4001), *(voice(length) for length in range(8))]
+    results = run(waveforms, [T.Resample(rate)])
+    assert [len(r) for r in results] == [
+        math.ceil(len(waveform) * rate / RATE) for waveform in waveforms
+    ]
     middle, length = slice(rate // 20, -rate // 20), len(results[0])
     assert_allclose(results[0][middle], tone(440, length, rate)[middle], atol=1e-3)
     assert_allclose(results[1][middle], tone(7000, length, rate)[middle] * (rate > RATE), atol=1e-2)
 
 
-def test_each_clip_gets_its_own_speed():
+def test_each_sound_gets_its_own_speed():
     results = run([tone(440, 2000)] * 100, [T.SpeedPerturb((0.8, 1.2))])
     speeds = 2000 / np.array([len(result) for result in results])
     assert 0.799 < speeds.min() < 0.83 and 1.17 < speeds.max() <= 1.2
@@ -244,9 +250,11 @@ def test_channels_are_treated_alike_and_apart():
     steps = [T.Resample(8000), T.SpeedPerturb(), T.ReflectPad(5), T.Preemphasis(border="reflect")]
     apart = np.stack([run([side], steps)[0] for side in (left, right)], axis=1)
     assert_allclose(run([np.stack([left, right], axis=1)], steps, stereo)[0], apart, atol=1e-6)
-    clip = np.zeros((500, 2))
-    clip[100, 0] = clip[300, 1] = 1
-    assert_array_equal(run([clip], [T.TrimSilence(window_length=10)], stereo)[0], clip[91:310])
+    waveform = np.zeros((500, 2))
+    waveform[100, 0] = waveform[300, 1] = 1
+    assert_array_equal(
+        run([waveform], [T.TrimSilence(window_length=10)], stereo)[0], waveform[91:310]
+    )
 
 
 def test_specaugment_masks_whole_bands_within_its_limits():
@@ -270,16 +278,18 @@ def test_specaugment_masks_whole_bands_within_its_limits():
 
 
 def test_features_pass_through_branches_views_and_user_code():
-    clips, front = [voice(900), voice(1500, 1)], [T.Spectrogram(), T.MelFilterBank(20)]
-    plain = run(clips, front)
+    waveforms, front = [voice(900), voice(1500, 1)], [T.Spectrogram(), T.MelFilterBank(20)]
+    plain = run(waveforms, front)
     doubled = [front[0], T.Map(lambda x, rng: 2 * x, on="audio"), front[1]]
-    assert snapshot(run(clips, doubled)) == snapshot([2 * features for features in plain])
-    assert snapshot(run(clips, [*front, T.RandomApply([T.SpecAugment()], 0)])) == snapshot(plain)
+    assert snapshot(run(waveforms, doubled)) == snapshot([2 * features for features in plain])
+    assert snapshot(run(waveforms, [*front, T.RandomApply([T.SpecAugment()], 0)])) == snapshot(
+        plain
+    )
     views = T.Views({"masked": [T.SpecAugment(fill=7)], "audio": []}, on="audio")
-    assert snapshot(run(clips, [*front, views])) == snapshot(plain)
-    cut = run(clips, [T.Slice(end=[800]), *front, T.Slice(end=[2], axes=[0])])
+    assert snapshot(run(waveforms, [*front, views])) == snapshot(plain)
+    cut = run(waveforms, [T.Slice(end=[800]), *front, T.Slice(end=[2], axes=[0])])
     assert snapshot(cut) == snapshot([features[:2] for features in plain])
-    assert run(clips, [*front, T.Convert("float16")])[0].dtype == np.float16
+    assert run(waveforms, [*front, T.Convert("float16")])[0].dtype == np.float16
 
 
 @pytest.mark.parametrize(

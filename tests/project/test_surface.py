@@ -19,6 +19,7 @@ import fastio_ffcv
 import fastio_transforms as T
 import pickled
 import pyfastio as fio
+from loading import run_python
 from places import ROOT
 from pyfastio import _cli
 from tars import write_shards
@@ -131,6 +132,12 @@ def test_modules_export_nothing_else():
     for package, expected in [(fio, ["fields", "numa"]), (T, [])]:
         files = Path(package.__file__).parent.glob("[!_]*.py")
         assert sorted(path.stem for path in files) == expected
+
+
+def test_importing_the_packages_imports_no_large_library():
+    large = "{'torch', 'numba', 'soundfile', 'PIL'}"
+    code = f"import sys, fastio_ffcv, fastio_transforms; print({large} & set(sys.modules))"
+    assert run_python(code) == "set()"
 
 
 def test_objects_show_nothing_else(class_folder, tmp_path):

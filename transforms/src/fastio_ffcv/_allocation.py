@@ -39,7 +39,7 @@ def _buffer(query: AllocationQuery, pool: BufferPool, count: int) -> Any:
 
 
 def allocator(query: Any) -> Allocator:
-    """For None, an AllocationQuery, or a sequence of them."""
+    """A function that makes the buffers for None, an AllocationQuery, or a sequence of them."""
     if query is None:
         return lambda count: None
     if isinstance(query, AllocationQuery):

@@ -30,7 +30,7 @@ class StoredData(ABC):
     @property
     @abstractmethod
     def container(self) -> Container:
-        """Raises UsageError unless this is a .beton file."""
+        """The .beton file's container. Raises UsageError for any other file."""
 
     def cells(self, name: str) -> np.ndarray:
         return self.metadata[f"f{list(self.handlers).index(name)}"]

@@ -53,7 +53,7 @@ class _Turns:
 
 
 def _blaming(field: str, column: Column) -> Column:
-    """The executor would blame work that was put off on the column's name, not the file's field."""
+    """Make a deferred column's errors name the file's field, rather than the step's column."""
     if not isinstance(column, Deferred):
         return column
 

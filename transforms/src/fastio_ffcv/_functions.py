@@ -48,7 +48,7 @@ class Function:
         )
 
     def settle(self, *arguments: Any) -> None:
-        """After this, `compiled` says how the function runs."""
+        """Compile for these arguments if that is still to do, so that `compiled` is final."""
         if self._settled:
             return
         import numba

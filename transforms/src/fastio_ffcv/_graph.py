@@ -35,7 +35,7 @@ def _operation(name: str, item: Any) -> Operation:
 
 
 def _resolved(name: str, given: Any, data: StoredData) -> PipelineSpec:
-    """A copy with its decoder in place, so that the caller's list can be used again."""
+    """A pipeline as a spec with its decoder in place. The caller's list is left as it is."""
     if isinstance(given, Sequence):
         given = PipelineSpec(name, transforms=given)
     if not isinstance(given, PipelineSpec):

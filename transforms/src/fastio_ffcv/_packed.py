@@ -1,4 +1,4 @@
-"""A .fio file or set, dressed as a .beton file."""
+"""Presenting a .fio file or set as if it were a .beton file."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -77,7 +77,7 @@ class PackedData(StoredData):
         self.metadata.flags.writeable = False
 
     def _handler(self, name: str, table: dict[str, np.ndarray]) -> fields.Field | None:
-        """None for arrays whose shapes differ, which FFCV has no field for."""
+        """The FFCV field that stands for one of ours, or None for arrays whose shapes differ."""
         kind = self.source.fields[name]
         if kind in _PLAIN:
             return _PLAIN[kind]()
@@ -91,7 +91,7 @@ class PackedData(StoredData):
         return fields.NDArrayField(kind._dtype, shape)
 
     def _fill(self, name: str, table: dict[str, np.ndarray]) -> None:
-        """What decoders and operations look up in cells. Pointers stay zero."""
+        """Fill in the parts of a field's cells that operations look up. Pointers stay zero."""
         cells, kind, handler = self.cells(name), self.source.fields[name], self.handlers[name]
         if isinstance(handler, fields.IntField | fields.FloatField):
             cells[:] = table[f"{name}/value"]

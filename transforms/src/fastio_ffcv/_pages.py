@@ -99,7 +99,7 @@ class BetonBuilder:
         return True
 
     def add(self, values: Sequence[Any]) -> None:
-        """Raises RowError for a sample that cannot be stored."""
+        """Store the next sample. Raises RowError if it cannot be stored."""
         while not self._fits(values):
             if not self._used:
                 raise BadValueError(

@@ -27,7 +27,7 @@ class Rows:
         return Draws(self.stream, self.positions)
 
     def stretched(self, count: int) -> "Rows":
-        """For a batch whose length a custom operation may have changed. `ids` stay as they are."""
+        """These rows for a batch whose length a custom operation changed. `ids` stay the same."""
         if count == len(self.positions):
             return self
         stream = (*self.stream, int(self.positions[0]))

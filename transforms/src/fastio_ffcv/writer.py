@@ -90,7 +90,7 @@ class _Samples(Source):
         return True
 
     def in_order(self, workers: int, chunksize: int) -> Generator[list[Any], None, None]:
-        """From the calling thread, until that proves slow enough to pay for starting workers."""
+        """Yield the prepared samples. Workers take over only if this thread proves too slow."""
         done, spent, looked = 0, 0.0, workers == 1
         while done < len(self):
             began = time.perf_counter()

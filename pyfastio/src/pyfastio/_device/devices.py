@@ -46,14 +46,14 @@ class Device:
         return None
 
     def upload(self, array: np.ndarray) -> Any:
-        """On the CPU device, the tensor shares the array's memory."""
+        """Copy an array to the device. On the CPU device, the tensor shares the array's memory."""
         if self.device.type == "mps" and array.dtype == np.float64:  # which it lacks
             array = array.astype(np.float32)
         return self.torch.from_numpy(array).to(self.device)
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """For steps, whose results must not depend on the modes around the training loop."""
+        """Turn off autocast, gradients and inference mode, so the caller's cannot change a step."""
         torch, kind = self.torch, self.device.type
         # Before 2.4, torch cannot say which devices have autocast.
         casts = getattr(torch.amp, "is_autocast_available", ("cpu", "cuda").__contains__)(kind)
@@ -157,7 +157,7 @@ class CudaDevice(Device):
 
 
 def choose_device(output: str, device: Any) -> Device | None:
-    """None for numpy output."""
+    """The device that a loader delivers to, or None for numpy output."""
     if output == "numpy" and device is None:
         return None
     torch = import_torch()

@@ -34,7 +34,7 @@ def spans_of(source: int, starts: np.ndarray, sizes: np.ndarray) -> list[Span]:
 
 
 def gather_tensors(pieces: Sequence[Piece]) -> Tensors:
-    """As `gather`, for pieces of Tensors."""
+    """Build a column on the device from chosen rows of others, as `gather` does on the host."""
     order = np.concatenate([piece.places for piece in pieces]).argsort()
     spans = []
     for number, (column, rows, _) in enumerate(pieces):
@@ -45,7 +45,7 @@ def gather_tensors(pieces: Sequence[Piece]) -> Tensors:
 
 
 def keep_tensor_items(column: Tensors, keep: np.ndarray) -> Tensors:
-    """As `keep_items`."""
+    """Drop the per-box entries whose `keep` is false, as `keep_items` does on the host."""
     shapes = column.shapes
     row_of_item = np.arange(len(shapes)).repeat(shapes[:, 0])
     sizes = shapes[:, 1:].prod(axis=1)[row_of_item]

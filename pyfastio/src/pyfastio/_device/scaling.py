@@ -12,7 +12,7 @@ from .gathering import joined, spans_of
 
 
 def scaled(device: Device, images: Tensors, scale: Scale, planar: bool) -> Tensors:
-    """`planar` is the input's layout."""
+    """Scale each channel, and convert the dtype and layout. `planar` says the input is CHW."""
     torch = device.torch
     factor, bias = device.upload(np.stack([scale.scale, scale.bias]))
     if scale.planar:

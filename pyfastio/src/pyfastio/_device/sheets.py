@@ -85,7 +85,7 @@ class Sheets(Tensors):
         return shapes
 
     def cropped(self, crop: Crop) -> "Sheets":
-        """`crop` must lie inside the pictures."""
+        """A view of each picture's crop, which must lie inside it."""
         layout = self._layout.copy()
         layout[:, 0] += (self.per_sheet(crop.top, crop.left) * layout[:, 1:]).sum(axis=1)
         shapes = self._shapes_for(Sizes(crop.height, crop.width))
@@ -98,7 +98,7 @@ class Sheets(Tensors):
         return Sheets(self.device, self.pixels, self._shapes, self.planar, layout)
 
     def keeping(self, keep: np.ndarray) -> "Sheets":
-        """Without some masks of single objects. `keep` runs over all the sheets."""
+        """Drop the masks of single objects whose `keep` is false. It has one entry per sheet."""
         shapes = self.shapes
         shapes[:, 0] = np.bincount(self.rows[keep], minlength=len(shapes))
         return Sheets(self.device, self.pixels, shapes, self.planar, self._layout[keep])
@@ -121,7 +121,7 @@ class Sheets(Tensors):
         return movable(pixels)[places].view(pixels.dtype)
 
     def block(self, part: slice) -> Any:
-        """It may share memory with `pixels`, and its padding holds anything."""
+        """Read some sheets as a block. It may share `pixels`, and its padding is undefined."""
         sizes = self.sizes[part]
         if self._packed and (sizes == sizes[0]).all():
             start, count = int(self._layout[part.start, 0]), int(sizes.prod(axis=1).sum())
@@ -148,7 +148,11 @@ class Sheets(Tensors):
         return result
 
     def _store(self, part: slice, block: Any, spare: int) -> None:
-        """Padding goes to the `spare` pixel, since leaving it out by a mask would need a wait."""
+        """Write a block into these sheets.
+
+        Its padding goes to the `spare` pixel, since leaving it out by a mask would make the host
+        wait.
+        """
         sizes, pixels, block = self.sizes[part], movable(self.pixels), movable(block)
         if (sizes == sizes[0]).all():
             self.block(part).view(pixels.dtype).copy_(block)

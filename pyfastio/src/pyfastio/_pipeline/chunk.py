@@ -49,7 +49,7 @@ class Chunk:
         return len(self.ids)
 
     def perform(self, op: Any, names: Sequence[str], parameters: Any) -> None:
-        """Apply the form of a step that suits where these rows are."""
+        """Apply a step to these rows. A DeviceChunk applies the step's device form instead."""
         op._apply(self, names, parameters)
 
     def _numeric(self, name: str) -> Arrays | Deferred:
@@ -78,7 +78,7 @@ class Chunk:
         return from_flat(flat(self.arrays(name)), shapes)
 
     def gather(self, pieces: Sequence[Piece]) -> Column:
-        """A column from rows of this chunk's columns, or of those that its parts have made."""
+        """Build a column from chosen rows of other columns."""
         return gather(pieces)
 
     def _row_axis(self, name: str) -> int:
@@ -93,7 +93,7 @@ class Chunk:
         return Sizes(shapes[:, axis], shapes[:, axis + 1])
 
     def size_empty_masks(self, name: str, sizes: Sizes) -> None:
-        """A sample without objects may give `[]` for their masks, which says nothing of size."""
+        """Give `sizes` to the masks of samples without objects, which may have come as `[]`."""
         shapes = shapes_of(self._numeric(name)).copy()
         if (empty := ~shapes.any(axis=1)).any():
             shapes[empty, 1:] = np.stack(sizes, axis=1)[empty]

@@ -79,14 +79,15 @@ class ChunkOp(op.Op):
         return fields
 
     def _scales(self) -> Mapping[str, Scale]:
-        """After `_declare`: by field, the scales that are all this step does, if that is so."""
+        """The scale of each field, if scaling is all this step does. It needs `_declare` first."""
         return {}
 
     @property
     def _decoder_move(self) -> str | None:
-        """If a JPEG decoder can do all that this step does to images: "crop", "resize" or "flip".
+        """Which move a JPEG decoder can make in place of this step: "crop", "resize" or "flip".
 
-        A crop and then a resize count as "resize".
+        It is None if a decoder cannot do all of the step. A crop and then a resize count as
+        "resize".
         """
         return None
 
@@ -104,12 +105,15 @@ class ChunkOp(op.Op):
         raise UsageError(f"it cannot run on a device; {cure}")
 
     def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
-        """After `_declare`: fields that it leaves on a device, though later steps may read them."""
+        """The fields that it moves to the device, where later steps cannot plan with them.
+
+        It is valid after `_declare`.
+        """
         return ()
 
     def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        """`_apply` for a whole batch on a device. It must not make the host wait for the device.
+        """Do `_apply`'s work on a whole batch on a device, without making the host wait.
 
-        `_apply` itself will do if it touches columns only through the chunk's methods.
+        The default suits a step whose `_apply` touches columns only through the chunk's methods.
         """
         self._apply(chunk, names, parameters)

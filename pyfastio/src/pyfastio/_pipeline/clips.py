@@ -26,7 +26,7 @@ def _channel_axis(clip: Field) -> int:
 
 
 def frame_kind(name: str, field: Field) -> Image | None:
-    """While a step is declared: what a frame of the field is, if it holds clips."""
+    """The kind of a frame if the field holds clips, or else None. It is for use in `_declare`."""
     if not (isinstance(field, Array) and field.shape and _has_axes(field, 4)):
         return None
     axis = _channel_axis(field)
@@ -90,7 +90,7 @@ def _rows(chunk: Chunk, name: str, rows: np.ndarray) -> Column:
 
 
 class _OverFrames(ChunkOp):
-    """Gives `op` a row for each frame. Those of a clip share its position, and so its draws."""
+    """Runs an image operation with a row for each frame. The frames of a clip share draws."""
 
     def __init__(self, op: ChunkOp, clips: Sequence[str]) -> None:
         super().__init__(on=op.on)
@@ -143,11 +143,11 @@ class _OverFrames(ChunkOp):
         counts = shapes_of(chunk._numeric(self._clips[0]))[:, 0]
         for name in self._clips:
             shapes, frame = shapes_of(chunk._numeric(name)), self._inputs[name]
-            sound = shapes.all(axis=1) & (shapes[:, 0] == counts)
+            valid = shapes.all(axis=1) & (shapes[:, 0] == counts)
             if isinstance(frame, Image):
-                sound &= shapes[:, _channel_axis(chunk.fields[name])] == frame.channels
-            if not sound.all():
-                row = int(sound.argmin())
+                valid &= shapes[:, _channel_axis(chunk.fields[name])] == frame.channels
+            if not valid.all():
+                row = int(valid.argmin())
                 raise RowError(
                     row,
                     f"{self._title} cannot take a clip of shape {tuple(shapes[row].tolist())}: it "
@@ -163,7 +163,7 @@ class _OverFrames(ChunkOp):
         return chunk.reshaped(name, shapes_of(chunk._numeric(name))[rows, 1:])
 
     def _check_none_left_behind(self, chunk: Chunk) -> None:
-        """No kind marks a mask for each frame, so its shape has to."""
+        """Refuse to move a clip without an array whose shape suggests a mask for each frame."""
         clip = self._clips[0]
         sizes = np.delete(shapes_of(chunk._numeric(clip)), _channel_axis(chunk.fields[clip]), 1)
         for name in (name for name, field in chunk.fields.items() if _has_axes(field, 3)):

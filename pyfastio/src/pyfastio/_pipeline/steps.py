@@ -27,13 +27,16 @@ LEAD_UP: ContextVar[tuple[tuple[dict[str, Field], Sequence[Step]], ...]] = Conte
 
 
 def steps_from_marker() -> list[Step]:
-    """While a step is being declared: T.ToDevice() and the steps since, if it has come."""
+    """The steps from T.ToDevice() up to the one being declared, or none before the marker."""
     earlier = (step for _, steps in LEAD_UP.get() for step in steps)
     return list(itertools.dropwhile(lambda step: not step.op._marks_device, earlier))
 
 
 def check_still_on_host(name: str) -> None:
-    """For the `_check_device` of a step that reads the values of a field to plan its work."""
+    """Raise UsageError if an earlier step has moved a field to the device.
+
+    A step that plans its work from the field's values calls this in `_check_device`.
+    """
     for step in steps_from_marker():
         if name in step.op._replaces_on_device(step.names):
             raise UsageError(

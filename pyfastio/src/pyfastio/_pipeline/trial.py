@@ -46,7 +46,10 @@ class Trial:
             yield chunk
 
     def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:
-        """`attempt` on the first sample that it works for. A bad one fails at its own turn."""
+        """Return `attempt`'s result for the first sample that works, or raise the first failure.
+
+        Bad samples are passed over here, since each fails again when the epoch reaches it.
+        """
         failures = []
         for position in spread_over(self.order.length):
             try:

@@ -41,7 +41,7 @@ _TRIAL_STATES = np.arange(1, 9, dtype=np.uint64).reshape(2, 4) * np.uint64(0x135
 
 
 def generator(state: np.ndarray) -> "np.random.Generator":
-    """SFC64, because its whole state is four words that compiled code can set."""
+    """A generator in this state. It is SFC64, whose four words compiled code can set."""
     bits = np.random.SFC64(int(state[0]))  # `spawn` draws on this seed
     bits.state = {**bits.state, "state": {"state": state}}
     return np.random.Generator(bits)
@@ -151,7 +151,7 @@ class UserStep(ChunkOp):
         return value
 
     def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
-        """By field, a result for each row."""
+        """Call the user's code, and return what it gave: by field, a value for each row."""
         if isinstance(chunk, DeviceChunk):
             batch = {name: batch_tensors(chunk, name) for name in names}
         else:
@@ -174,7 +174,7 @@ class UserStep(ChunkOp):
         return {name: self._gathered(chunk, name, rows) for name in returned_names}
 
     def _gathered(self, chunk: Chunk, name: str, rows: list[Mapping[str, Any]]) -> list[Any]:
-        """A row that left a field out keeps its value."""
+        """One field's value from each row's result. A row that left it out keeps its old value."""
         if all(name in row for row in rows):
             return [row[name] for row in rows]
         if name in chunk.fields:
@@ -220,7 +220,7 @@ class UserStep(ChunkOp):
 
 
 class Subclass(UserStep):
-    """Holds the user's own object, not a copy, and so sees changes to it."""
+    """Runs a user's `fio.Op`. It holds the object itself, and so sees changes to it."""
 
     def __init__(self, op: _op.Op) -> None:
         self._op = op

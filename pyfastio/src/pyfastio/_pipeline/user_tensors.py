@@ -30,14 +30,14 @@ def _carrier(tensor: Any) -> np.dtype[Any]:
 
 
 def stand_in(value: Any) -> Any:
-    """For a tensor, zeros of its shape and dtype, which are all that settle its kind."""
+    """Replace a tensor with numpy zeros of its shape and dtype, which is enough to find a kind."""
     if not _is_tensor(value):
         return value
     return np.broadcast_to(np.zeros((), _carrier(value)), tuple(value.shape))
 
 
 def batch_tensors(chunk: DeviceChunk, name: str) -> Any:
-    """As `batch_value`, with tensors on the device in place of arrays."""
+    """A copy of a field for user code, as from `batch_value`, but in tensors on the device."""
     if not isinstance(field := chunk.fields[name], Numeric):
         return batch_value(chunk, name)
     column = chunk.tensors(name)
@@ -72,7 +72,7 @@ def _fitted(device: Device, field: Numeric, batch: Any) -> Any:
 
 
 def tensors_of(device: Device, field: Numeric, values: Any) -> Tensors:
-    """As `column_of`, for one tensor or a tensor for each row."""
+    """Check and copy what user code returned: one tensor for the batch, or one for each row."""
     if _is_tensor(values):
         return Tensors.of_dense(_fitted(device, field, values))
     return Tensors.of_samples(map_rows(lambda each: _fitted(device, field, each[None])[0], values))

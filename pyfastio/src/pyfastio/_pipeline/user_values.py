@@ -55,13 +55,13 @@ def batch_value(chunk: Chunk, name: str) -> Any:
 
 
 def detached(value: Any) -> Any:
-    """A result that stays as it is, though the code reuses its buffer for the next sample."""
+    """Copy a result, since user code may reuse its buffer for the next sample."""
     value = as_array(value) if hasattr(value, "detach") else value
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _image_kind(before: Field | None, array: np.ndarray) -> Image | None:
-    """An array that could be in either layout is in the one that went in."""
+    """The array's kind as an image, if it can be one. If both layouts fit, `before`'s wins."""
     was = before.layout if isinstance(before, Image) else "HWC"
     for layout in (was, "CHW" if was == "HWC" else "HWC"):
         if (channels := array.shape[2 if layout == "HWC" else 0]) in _CHANNELS:
@@ -137,7 +137,7 @@ def column_of(field: Field, values: Any) -> Column:
         first, shapes = checked_value(field, values[0]), shapes_of(values)
         fixed = [axis for axis, length in enumerate(field._shape or ()) if length is not None]
         if (first.shape, first.dtype) == (values[0].shape, values.dtype):
-            sound = (shapes == shapes[0])[:, fixed].all() and not is_channels_last(field)
-            if sound and (shapes.all() or not isinstance(field, Image)):
+            alike = (shapes == shapes[0])[:, fixed].all() and not is_channels_last(field)
+            if alike and (shapes.all() or not isinstance(field, Image)):
                 return from_flat(flat(values).copy(), shapes)
     return collate(field, map_rows(lambda value: checked_value(field, value), values))

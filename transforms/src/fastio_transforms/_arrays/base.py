@@ -58,7 +58,7 @@ def reshaped(field: Field, shape: Sequence[int | None]) -> Field:
 
 
 def fill_element(fill: Fill, name: str, field: Any) -> np.ndarray:
-    """An integer dtype takes the nearest value that it can hold, with halves away from zero."""
+    """`fill` in a field's dtype. An integer takes the nearest value, with halves away from zero."""
     value: Any = fill.get(name, 0) if isinstance(fill, Mapping) else fill
     dtype = carrier_dtype(field.dtype)
     if not isinstance(value, Real | np.bool_) or (dtype.kind in "biu" and value != value):
@@ -72,10 +72,13 @@ def fill_element(fill: Fill, name: str, field: Any) -> np.ndarray:
         return np.array(value).astype(dtype)
 
 
-def require(sound: np.ndarray, name: str, cause: str, *details: np.ndarray) -> None:
-    """`cause` has a {} for the failing row of each of `details`."""
-    if not sound.all():
-        row = int(sound.reshape(len(sound), -1).all(axis=1).argmin())
+def require(valid: np.ndarray, name: str, cause: str, *details: np.ndarray) -> None:
+    """Raise RowError for the first row that is not `valid`.
+
+    `cause` has a {} for that row of each of `details`.
+    """
+    if not valid.all():
+        row = int(valid.reshape(len(valid), -1).all(axis=1).argmin())
         raise RowError(row, cause.format(*(each[row].tolist() for each in details)), name)
 
 
@@ -115,7 +118,7 @@ class ArrayOp(RegionOp):
         return names
 
     def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        """`_apply` only describes regions, and makes its checks, wherever the values are."""
+        """Reuse `_apply`, which only describes regions, and then copy those on the device."""
         for name in names:
             chunk.columns[name] = TensorRegions.of(chunk.tensors(name))
         self._apply(chunk, names, parameters)

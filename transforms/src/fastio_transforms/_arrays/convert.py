@@ -103,7 +103,7 @@ class Normalize(ChunkOp):
         return self._scale_by_field
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """`chunk.scale` works there too."""
+        """Accept every field, since `chunk.scale` works on a device too."""
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
@@ -162,7 +162,7 @@ class Convert(ChunkOp):
             chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """What a device would cast wrongly is cast on the host."""
+        """Accept every field. Those that a device would cast wrongly are cast on the host."""
 
     def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return self._bulky

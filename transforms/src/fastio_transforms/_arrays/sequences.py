@@ -208,7 +208,7 @@ class Copy(ChunkOp):
         chunk.columns[self.to] = column
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """What a device cannot hold is copied on the host."""
+        """Accept every field. Those that a device cannot hold are copied on the host."""
 
     def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return [*names, self.to] if self._bulky else ()

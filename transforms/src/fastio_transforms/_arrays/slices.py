@@ -79,10 +79,10 @@ class _Cutting(ArrayOp):
                 first, end = first.clip(0, lengths), end.clip(0, lengths)
             starts = np.zeros_like(shapes)
             starts[:, axes], shapes[:, axes] = first, end - first
-            sound = shapes.clip(1).prod(axis=1, dtype=np.float64) <= _FARTHEST
+            valid = shapes.clip(1).prod(axis=1, dtype=np.float64) <= _FARTHEST
             if isinstance(chunk.fields[name], Image):
-                sound &= shapes.all(axis=1)
-            require(sound, name, f"{self._title} cannot give it the shape {{}}", shapes)
+                valid &= shapes.all(axis=1)
+            require(valid, name, f"{self._title} cannot give it the shape {{}}", shapes)
             if not (cropped := regions.cropped(starts, shapes, self._fills[name])):
                 chunk.arrays(name)
                 cropped = regions_of(chunk, name).cropped(starts, shapes, self._fills[name])
@@ -95,13 +95,13 @@ def _rounded(values: np.ndarray) -> np.ndarray:
 
 
 def _share(shares: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """In float32, as DALI multiplies; but all of a long axis is still all of it."""
+    """Multiply lengths by shares in float32, as DALI does. A share of 1 keeps the exact length."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.where(shares == 1, lengths, shares * lengths.astype(np.float32))
 
 
 def _ends(given: Mapping[str, np.ndarray], lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Before rounding. Only the ends are rounded, never the length between them."""
+    """Each window's start and end, unrounded. The caller rounds these, and never a length."""
     first = np.zeros(lengths.shape) + given.get("start", 0)
     if "rel_start" in given:
         first = _share(given["rel_start"], lengths)
@@ -168,7 +168,7 @@ class Slice(_Cutting):
         self._axis_count()
 
     def _bounds(self) -> dict[str, Any]:
-        """Those that are given: a field's name, or one row of numbers."""
+        """The bounds that were given, each as a field's name or as one row of numbers."""
         bounds: dict[str, Any] = {}
         for key in (*_STARTS, *_ENDS):
             if isinstance(value := getattr(self, key), str):
@@ -258,8 +258,8 @@ class Slice(_Cutting):
             }
             with np.errstate(invalid="ignore"):
                 first, end = _ends(given, lengths)
-            sound = (-_FARTHEST <= first) & (first <= end) & (end <= _FARTHEST)
-            require(sound, name, "Slice cannot go from {} to {}", first, end)
+            valid = (-_FARTHEST <= first) & (first <= end) & (end <= _FARTHEST)
+            require(valid, name, "Slice cannot go from {} to {}", first, end)
             windows[name] = _rounded(first), _rounded(end)
         if windows and self._unlike:  # so that a transcript is not cut like its sound
             _check_aligned(chunk, self._title, self._axes)

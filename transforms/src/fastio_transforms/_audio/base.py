@@ -1,4 +1,4 @@
-"""What the speech operations share: a column as clips of `(time, width)` floats."""
+"""What the speech operations share: a column as sounds of `(time, width)` floats."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,12 +38,12 @@ def extent(name: str, value: int, minimum: int) -> int:
     return checked
 
 
-class Clips(NamedTuple):
+class Sounds(NamedTuple):
     data: np.ndarray  # float32, back to back; other columns may share it
     shapes: np.ndarray
 
     @classmethod
-    def of(cls, column: Arrays) -> "Clips":
+    def of(cls, column: Arrays) -> "Sounds":
         return cls(np.require(flat(column), FLOAT, ("C", "W")), shapes_of(column))
 
     @property
@@ -57,7 +57,7 @@ class Clips(NamedTuple):
 
     @property
     def table(self) -> np.ndarray:
-        """For kernels: each clip's start, length and width."""
+        """For kernels: each sound's start, length and width."""
         widths = self.shapes[:, 1:].prod(axis=1)
         return np.stack([starts_of(self.sizes), self.lengths, widths], axis=1)
 
@@ -65,25 +65,25 @@ class Clips(NamedTuple):
     def column(self) -> Arrays:
         return from_flat(self.data, self.shapes)
 
-    def blank(self, lengths: np.ndarray | None = None, widths: Any = None) -> "Clips":
+    def blank(self, lengths: np.ndarray | None = None, widths: Any = None) -> "Sounds":
         """Room for a result, of the same shapes where no others are given."""
         shapes = self.shapes.copy()
         if lengths is not None:
             shapes[:, 0] = lengths
         if widths is not None:
             shapes[:, 1] = widths
-        return Clips(scratch(int(shapes.prod(axis=1).sum()), FLOAT), shapes)
+        return Sounds(scratch(int(shapes.prod(axis=1).sum()), FLOAT), shapes)
 
 
 class SoundOp(ChunkOp):
-    """Takes floats of any width, and gives float32."""
+    """The base of audio operations, which take floats of any width and give float32."""
 
     def _output_kind(self, name: str, field: Any) -> Field:
-        """What one field becomes."""
+        """The kind of one field after this step."""
         assert isinstance(field, Field)
         return field
 
-    def _on_host(self, clips: Clips, field: Any, parameters: Any) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Any, parameters: Any) -> Sounds:
         raise NotImplementedError
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
@@ -98,7 +98,7 @@ class SoundOp(ChunkOp):
         return outputs
 
     def _column(self, chunk: Chunk, name: str, parameters: Any) -> Column:
-        return self._on_host(Clips.of(chunk.arrays(name)), chunk.fields[name], parameters).column
+        return self._on_host(Sounds.of(chunk.arrays(name)), chunk.fields[name], parameters).column
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for name in names:
@@ -107,10 +107,10 @@ class SoundOp(ChunkOp):
 
 
 class PortableSoundOp(SoundOp):
-    """One that a device can run too, as the shapes of its results follow from shapes alone."""
+    """An audio operation that a device can run too, as its results' shapes need no values."""
 
-    def _on_device(self, device: Device, clips: Tensors, field: Any, parameters: Any) -> Tensors:
-        """`clips` are contiguous float32."""
+    def _on_device(self, device: Device, sounds: Tensors, field: Any, parameters: Any) -> Tensors:
+        """Do `_on_host`'s work on contiguous float32 tensors."""
         raise NotImplementedError
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
@@ -122,8 +122,8 @@ class PortableSoundOp(SoundOp):
     def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
         for name in names:
             tensors, field = chunk.tensors(name), chunk.fields[name]
-            clips = Tensors(tensors.flat().float().contiguous(), tensors.shapes)
-            chunk.columns[name] = self._on_device(chunk.device, clips, field, parameters)
+            sounds = Tensors(tensors.flat().float().contiguous(), tensors.shapes)
+            chunk.columns[name] = self._on_device(chunk.device, sounds, field, parameters)
 
 
 def known_rate(name: str, field: Any) -> int:

@@ -12,7 +12,7 @@ from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import features
 from .._shared.settings import On, number
-from .base import Clips, PortableSoundOp, extent
+from .base import PortableSoundOp, Sounds, extent
 
 
 def _not_negative(name: str, value: float) -> float:
@@ -37,8 +37,8 @@ class FeatureOp(PortableSoundOp):
 
     def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         if not self.on and not any(map(self._acts_on, fields.values())):
-            sound = any(isinstance(field, Audio) for field in fields.values())
-            cure = "put T.Spectrogram before it" if sound else "name an array with on="
+            has_audio = any(isinstance(field, Audio) for field in fields.values())
+            cure = "put T.Spectrogram before it" if has_audio else "name an array with on="
             raise UsageError(f"there are no features to act on; {cure}")
         return super()._select(fields)
 
@@ -78,16 +78,16 @@ class ToDecibels(FeatureOp):
         self.cutoff_db = number("cutoff_db", cutoff_db)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
-        out = clips.blank()
-        values = np.add(clips.data, np.float32(self.epsilon), out=out.data)
+    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
+        out = sounds.blank()
+        values = np.add(sounds.data, np.float32(self.epsilon), out=out.data)
         # numpy's maximum is slow beside its other passes, so it runs only if it has work.
         if values.min(initial=0) < 0:
             np.maximum(values, 0, out=values)
         with np.errstate(divide="ignore"):
             np.log(values, out=values)
         if self.reference is None and len(values):
-            sizes = clips.sizes[clips.sizes > 0]
+            sizes = sounds.sizes[sounds.sizes > 0]
             peaks = np.maximum.reduceat(values, starts_of(sizes))
             values -= np.nan_to_num(peaks, neginf=0).repeat(sizes)
         elif self.reference and self.reference != 1:
@@ -97,9 +97,11 @@ class ToDecibels(FeatureOp):
             np.maximum(values, np.float32(self.cutoff_db), out=values)
         return out
 
-    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Array, parameters: None
+    ) -> Tensors:
         settings = self.multiplier, self.reference, self.cutoff_db, self.epsilon
-        return features.decibels(device, clips, *settings)
+        return features.decibels(device, sounds, *settings)
 
 
 class SpliceFrames(FeatureOp):
@@ -129,19 +131,21 @@ class SpliceFrames(FeatureOp):
         spliced = dataclasses.replace(field, shape=shape)
         return dataclasses.replace(spliced, nfft=None) if isinstance(spliced, Features) else spliced
 
-    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
         from .._kernels.speech import splice
 
         if self.stack == self.subsample == 1:
-            return clips
-        out = clips.blank(-(-clips.lengths // self.subsample), clips.shapes[:, 1] * self.stack)
-        splice(clips.data, clips.table, self.subsample, out.data, out.table)
+            return sounds
+        out = sounds.blank(-(-sounds.lengths // self.subsample), sounds.shapes[:, 1] * self.stack)
+        splice(sounds.data, sounds.table, self.subsample, out.data, out.table)
         return out
 
-    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Array, parameters: None
+    ) -> Tensors:
         if self.stack == self.subsample == 1:
-            return clips
-        return features.splice(device, clips, self.stack, self.subsample)
+            return sounds
+        return features.splice(device, sounds, self.stack, self.subsample)
 
 
 class NormalizeFeatures(FeatureOp):
@@ -169,16 +173,18 @@ class NormalizeFeatures(FeatureOp):
         self.ddof = integer("ddof", ddof, 0)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _on_host(self, clips: Clips, field: Array, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
         from .._kernels.speech import standardise
 
-        out, work = clips.blank(), np.empty((2, clips.shapes[:, 1].max()))
+        out, work = sounds.blank(), np.empty((2, sounds.shapes[:, 1].max()))
         settings = self.per_feature, self.ddof, self.epsilon
-        standardise(clips.data, clips.table, *settings, work[0], work[1], out.data)
+        standardise(sounds.data, sounds.table, *settings, work[0], work[1], out.data)
         return out
 
-    def _on_device(self, device: Device, clips: Tensors, field: Array, parameters: None) -> Tensors:
-        return features.standardise(device, clips, self.per_feature, self.ddof, self.epsilon)
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Array, parameters: None
+    ) -> Tensors:
+        return features.standardise(device, sounds, self.per_feature, self.ddof, self.epsilon)
 
 
 class SpecAugment(FeatureOp):
@@ -222,12 +228,15 @@ class SpecAugment(FeatureOp):
         self.fill = number("fill", fill)
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
-        """`(mask, axis, size or place, row)`, so that more masks on one axis leave the other's."""
+        """Draw numbers as `(mask, axis, size or place, row)`.
+
+        In that order, adding masks on one axis leaves those of the other unchanged.
+        """
         count = max(self.time_masks, self.freq_masks)
         return draws.uniforms(0, 4 * count).reshape(count, 2, 2, len(chunk))
 
     def _masks(self, shapes: np.ndarray, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each starts, and its size, as `(mask, axis, row)`."""
+        """The start and the size of each mask, as `(mask, axis, row)`."""
         extents = shapes.T
         widest = np.minimum(extents, [[self.time_width], [self.freq_width]])
         widest[0] = np.minimum(widest[0], extents[0] * self.time_fraction)
@@ -236,15 +245,15 @@ class SpecAugment(FeatureOp):
         firsts = (parameters[:, :, 1] * (extents - sizes + 1)).astype(np.int64)
         return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
 
-    def _on_host(self, clips: Clips, field: Array, parameters: np.ndarray) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Array, parameters: np.ndarray) -> Sounds:
         from .._kernels.speech import mask
 
-        out = clips.blank()
-        out.data[:] = clips.data
-        mask(out.data, out.table, *self._masks(clips.shapes, parameters), np.float32(self.fill))
+        out = sounds.blank()
+        out.data[:] = sounds.data
+        mask(out.data, out.table, *self._masks(sounds.shapes, parameters), np.float32(self.fill))
         return out
 
     def _on_device(
-        self, device: Device, clips: Tensors, field: Array, parameters: np.ndarray
+        self, device: Device, sounds: Tensors, field: Array, parameters: np.ndarray
     ) -> Tensors:
-        return features.mask(device, clips, *self._masks(clips.shapes, parameters), self.fill)
+        return features.mask(device, sounds, *self._masks(sounds.shapes, parameters), self.fill)

@@ -24,7 +24,7 @@ from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import spectra
 from .._shared.settings import On, number, numbers
-from .base import Clips, PortableSoundOp, extent, known_rate
+from .base import PortableSoundOp, Sounds, extent, known_rate
 from .features import FeatureOp
 from .waveforms import WaveOp
 
@@ -100,11 +100,13 @@ class Spectrogram(WaveOp, PortableSoundOp):
         return Features("float32", (None, nfft // 2 + 1), sample_rate=field.sample_rate, nfft=nfft)
 
     def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
-        clips = Clips.of(chunk.arrays(name))
-        return Spectra(clips.data, clips.lengths, self._framing)
+        sounds = Sounds.of(chunk.arrays(name))
+        return Spectra(sounds.data, sounds.lengths, self._framing)
 
-    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
-        return spectra.spectrogram(device, clips, self._framing)
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Audio, parameters: None
+    ) -> Tensors:
+        return spectra.spectrogram(device, sounds, self._framing)
 
 
 def _mel_points(low: float, high: float, count: int, formula: str) -> np.ndarray:
@@ -191,12 +193,12 @@ class MelFilterBank(FeatureOp):
         filters = self._filters[field.sample_rate, field.nfft]
         if isinstance(column, Spectra):
             return dataclasses.replace(column, filters=filters)
-        clips = Clips.of(chunk.arrays(name))
-        out = clips.blank(widths=self.nfilter)
-        filters.write(clips.data, out.data)
+        sounds = Sounds.of(chunk.arrays(name))
+        out = sounds.blank(widths=self.nfilter)
+        filters.write(sounds.data, out.data)
         return out.column
 
     def _on_device(
-        self, device: Device, clips: Tensors, field: Features, parameters: None
+        self, device: Device, sounds: Tensors, field: Features, parameters: None
     ) -> Tensors:
-        return spectra.filtered(device, clips, self._filters[field.sample_rate, field.nfft])
+        return spectra.filtered(device, sounds, self._filters[field.sample_rate, field.nfft])

@@ -21,7 +21,7 @@ from pyfastio.fields import Audio, Field
 
 from .._on_device import waveforms
 from .._shared.settings import On, between, interval, number, numbers
-from .base import Clips, PortableSoundOp, SoundOp, extent, known_rate
+from .base import PortableSoundOp, SoundOp, Sounds, extent, known_rate
 
 _BORDERS = ("zero", "clamp", "reflect")
 
@@ -52,12 +52,12 @@ class Resample(WaveOp):
         known_rate(name, field)
         return dataclasses.replace(field, sample_rate=self.sample_rate)
 
-    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
         assert (rate := field.sample_rate) is not None
         if rate == self.sample_rate:
-            return clips
-        results = map_rows(lambda clip: resample(clip, rate, self.sample_rate), clips.column)
-        out = clips.blank(np.array([len(result) for result in results]))
+            return sounds
+        results = map_rows(lambda sound: resample(sound, rate, self.sample_rate), sounds.column)
+        out = sounds.blank(np.array([len(result) for result in results]))
         np.concatenate([result.reshape(-1) for result in results], out=out.data)
         return out
 
@@ -89,22 +89,22 @@ class SpeedPerturb(WaveOp):
             raise UsageError(f"quality must be from 0 to 100, not {quality!r}")
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
-        """By how much each clip grows, rounded as DALI rounds it."""
+        """By how much each sound grows, rounded as DALI rounds it."""
         scales: np.ndarray = 1 / between(draws.uniform(0), self.speed)
         return scales.astype(np.float32).astype(np.float64)
 
-    def _on_host(self, clips: Clips, field: Audio, parameters: np.ndarray) -> Clips:
-        out = clips.blank(np.ceil(clips.lengths * parameters))
+    def _on_host(self, sounds: Sounds, field: Audio, parameters: np.ndarray) -> Sounds:
+        out = sounds.blank(np.ceil(sounds.lengths * parameters))
         settings = field.channels, parameters, self.quality
-        stretch(clips.data, clips.lengths, *settings, out.data, out.lengths)
+        stretch(sounds.data, sounds.lengths, *settings, out.data, out.lengths)
         return out
 
 
-def _excerpts(clips: Clips, firsts: np.ndarray, lengths: np.ndarray) -> Clips:
+def _excerpts(sounds: Sounds, firsts: np.ndarray, lengths: np.ndarray) -> Sounds:
     from .._kernels.speech import excerpt
 
-    out = clips.blank(lengths)
-    excerpt(clips.data, clips.table, firsts, out.data, out.table)
+    out = sounds.blank(lengths)
+    excerpt(sounds.data, sounds.table, firsts, out.data, out.table)
     return out
 
 
@@ -145,13 +145,13 @@ class TrimSilence(WaveOp):
                 f"cutoff_db={cutoff_db} would leave nothing; did you mean -{cutoff_db}?"
             )
 
-    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
         from .._kernels.speech import find_sound
 
-        firsts, lengths = np.zeros((2, len(clips.shapes)), np.int64)
+        firsts, lengths = np.zeros((2, len(sounds.shapes)), np.int64)
         levels = 10.0 ** (self.cutoff_db / 10), self.reference_power or 0.0
-        find_sound(clips.data, clips.table, self.window_length, *levels, firsts, lengths)
-        return _excerpts(clips, firsts, lengths)
+        find_sound(sounds.data, sounds.table, self.window_length, *levels, firsts, lengths)
+        return _excerpts(sounds, firsts, lengths)
 
 
 class ReflectPad(WaveOp, PortableSoundOp):
@@ -169,14 +169,16 @@ class ReflectPad(WaveOp, PortableSoundOp):
         super().__init__(on=on)
         self.padding = extent("padding", padding, 0)
 
-    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
         if not self.padding:
-            return clips
-        lengths = np.where(clips.lengths > 0, clips.lengths + 2 * self.padding, 0)
-        return _excerpts(clips, np.full(len(lengths), -self.padding, np.int64), lengths)
+            return sounds
+        lengths = np.where(sounds.lengths > 0, sounds.lengths + 2 * self.padding, 0)
+        return _excerpts(sounds, np.full(len(lengths), -self.padding, np.int64), lengths)
 
-    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
-        return waveforms.reflect_pad(device, clips, self.padding) if self.padding else clips
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Audio, parameters: None
+    ) -> Tensors:
+        return waveforms.reflect_pad(device, sounds, self.padding) if self.padding else sounds
 
 
 class Preemphasis(WaveOp, PortableSoundOp):
@@ -199,13 +201,15 @@ class Preemphasis(WaveOp, PortableSoundOp):
         self.preemph_coeff = number("preemph_coeff", preemph_coeff)
         self.border = choice("border", border, _BORDERS)
 
-    def _on_host(self, clips: Clips, field: Audio, parameters: None) -> Clips:
+    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
         from .._kernels.speech import emphasise
 
-        out, before_first = clips.blank(), _BORDERS.index(self.border) - 1
-        emphasise(clips.data, clips.table, np.float32(self.preemph_coeff), before_first, out.data)
+        out, before_first = sounds.blank(), _BORDERS.index(self.border) - 1
+        emphasise(sounds.data, sounds.table, np.float32(self.preemph_coeff), before_first, out.data)
         return out
 
-    def _on_device(self, device: Device, clips: Tensors, field: Audio, parameters: None) -> Tensors:
+    def _on_device(
+        self, device: Device, sounds: Tensors, field: Audio, parameters: None
+    ) -> Tensors:
         before_first = _BORDERS.index(self.border) - 1
-        return waveforms.emphasise(device, clips, self.preemph_coeff, before_first)
+        return waveforms.emphasise(device, sounds, self.preemph_coeff, before_first)

@@ -22,7 +22,7 @@ class Adjustments(NamedTuple):
 
 
 def white_level(name: str, field: Field) -> int:
-    """Raises UsageError for an image whose colours cannot be adjusted."""
+    """The value of white in an image. Raises UsageError if its colours cannot be adjusted."""
     assert isinstance(field, Image)
     if field.dtype not in ("uint8", "uint16") or field.layout == "CHW":
         raise UsageError(

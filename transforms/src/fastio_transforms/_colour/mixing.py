@@ -35,7 +35,10 @@ _FIRST_GAMMA_DRAW = 2
 
 
 def _log_gamma_variate(shape: float, draws: Draws, numbers: Iterable[int]) -> float:
-    """Marsaglia and Tsang's method, in logarithms because a small shape gives tiny values."""
+    """The logarithm of a gamma variate, by Marsaglia and Tsang's method.
+
+    It is a logarithm because a small shape gives tiny values.
+    """
     d = shape + 2 / 3
     for attempt in numbers:
         radius, turn, test, boost = 1 - draws.uniforms(_FIRST_GAMMA_DRAW + 4 * attempt, 4)[:, 0]
@@ -47,7 +50,7 @@ def _log_gamma_variate(shape: float, draws: Draws, numbers: Iterable[int]) -> fl
 
 
 def _beta_variate(alpha: float, draws: Draws) -> float:
-    """One for the batch, from the draws of its first row."""
+    """One Beta(alpha, alpha) variate for the batch, from the draws of its first row."""
     x, y = (_log_gamma_variate(alpha, draws, itertools.count(first, 2)) for first in (0, 1))
     return 0.5 + 0.5 * math.tanh((x - y) / 2)
 
@@ -97,7 +100,7 @@ class Mixing(ChunkOp):
         self._mixes = True
 
     def _skipped(self) -> Self:
-        """Stands in where a batch is not mixed, as its labels must still become probabilities."""
+        """A copy that mixes nothing, but still turns labels into probabilities."""
         idle = copy.copy(self)
         idle._mixes = False
         return idle

@@ -24,7 +24,7 @@ _ROTATE = 5
 
 
 class _Limits(NamedTuple):
-    """Each change at its strongest."""
+    """The amount of each change at the greatest magnitude."""
 
     shear: float
     shift: np.ndarray  # (x, y), in pixels

@@ -185,9 +185,9 @@ class BoxEncoder(ChunkOp):
         extents = np.stack([width, height] * 2, axis=1).astype(np.float32).repeat(counts, axis=0)
         boxes = flat(column).reshape(-1, 4) / extents
         sides = boxes[:, 2:] - boxes[:, :2]
-        sound = (np.isfinite(sides) & (sides > 0 if self.offset else sides >= 0)).all(axis=1)
-        if not sound.all():
-            row = int(counts.cumsum().searchsorted(place := sound.argmin(), side="right"))
+        valid = (np.isfinite(sides) & (sides > 0 if self.offset else sides >= 0)).all(axis=1)
+        if not valid.all():
+            row = int(counts.cumsum().searchsorted(place := valid.argmin(), side="right"))
             box = flat(column).reshape(-1, 4)[place].tolist()
             raise RowError(row, f"BoxEncoder cannot encode the box {box}, which has no area", name)
         return boxes, counts

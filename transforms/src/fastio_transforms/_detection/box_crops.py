@@ -70,7 +70,7 @@ class _BoxCrop(GeometricOp):
         return super()._declare(fields, names)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        """The whole picture, which `_plan` narrows."""
+        """Return a crop of the whole picture, which `_plan` then narrows."""
         return [Crop(np.zeros_like(sizes.height), np.zeros_like(sizes.height), *sizes)]
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:

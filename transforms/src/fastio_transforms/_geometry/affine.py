@@ -93,7 +93,7 @@ class RandomAffine(WarpingOp):
 
 
 def _expanded(linear: np.ndarray, sizes: Sizes) -> Warp:
-    """Onto a canvas that holds the whole picture, of the size that torchvision gives it."""
+    """A warp onto a canvas that holds the whole picture, of the size that torchvision gives."""
     centre = middle(sizes)
     reach = (abs(linear) * centre[:, None]).sum(axis=-1)
     slack = 1e-4

@@ -32,7 +32,7 @@ def _of_objects(field: Field) -> bool:
 
 
 def _pictures(fields: Mapping[str, Field], names: Iterable[str]) -> list[str]:
-    """Those of whole samples first, then the masks of single objects."""
+    """The names of the images and masks, with the masks of single objects last."""
     pictures = [name for name in names if isinstance(fields[name], Image | Mask)]
     return sorted(pictures, key=lambda name: _of_objects(fields[name]))
 
@@ -62,7 +62,7 @@ class GeometricOp(ChunkOp):
         raise NotImplementedError
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """`chunk.move` works there too."""
+        """Refuse only what `chunk.move` cannot do on a device."""
         blends = filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
         for name in names:
             if isinstance(fields[name], Boxes | Keypoints):

@@ -45,7 +45,7 @@ def _visible(crop: Crop, sizes: Sizes) -> Crop:
 
 
 class _Window(GeometricOp):
-    """Its one move is a crop, in which what lies outside the picture is filled or mirrored."""
+    """The base of crops in which what lies outside the picture is filled or mirrored."""
 
     def __init__(self, fill: Any, padding_mode: str, on: On) -> None:
         super().__init__(on=on)

@@ -1,4 +1,4 @@
-"""Kernels over clips. A row of a `table` is a clip's start, length and width (see `_sound_op`).
+"""Kernels over sounds. A row of a `table` is a sound's start, length and width.
 
 Inner loops run from 0 over a slice, which spares them numba's check for negative indices.
 """
@@ -24,7 +24,7 @@ def _fill(dest: np.ndarray, value: np.float32) -> None:
 def excerpt(
     data: np.ndarray, table: np.ndarray, firsts: np.ndarray, out: np.ndarray, places: np.ndarray
 ) -> None:
-    """Copy from each clip's `first` on, mirroring at its ends as often as it takes."""
+    """Copy from each sound's `first` on, mirroring at its ends as often as it takes."""
     for row in range(len(table)):
         start, length, width = table[row, 0], table[row, 1], table[row, 2]
         period, done = max(2 * length - 2, 1), 0
@@ -55,12 +55,12 @@ def emphasise(
 
 
 @inlined
-def _energy(clip: np.ndarray, time: int, width: int) -> float:
+def _energy(sound: np.ndarray, time: int, width: int) -> float:
     if width == 1:
-        return float(np.float64(clip[np.uint64(time)]) ** 2)
+        return float(np.float64(sound[np.uint64(time)]) ** 2)
     total = 0.0
     for i in range(time * width, (time + 1) * width):
-        total += np.float64(clip[i]) ** 2
+        total += np.float64(sound[i]) ** 2
     return total
 
 
@@ -74,17 +74,17 @@ def find_sound(
     firsts: np.ndarray,
     lengths: np.ndarray,
 ) -> None:
-    """A `reference` of 0 stands for each clip's greatest power."""
+    """A `reference` of 0 stands for each sound's greatest power."""
     for row in range(len(table)):
         length, width = table[row, 1], table[row, 2]
-        clip, span = data[table[row, 0] :], min(window, length)
+        sound, span = data[table[row, 0] :], min(window, length)
         # Energies of windows, never divided into powers.
         peak, first, last = reference * span * width, -1, -1
         for searching in range(int(reference > 0), 2):
             energy, threshold = 0.0, peak * ratio
             for time in range(length):
-                leaving = _energy(clip, time - span, width) if time >= span else 0.0
-                energy += _energy(clip, time, width) - leaving
+                leaving = _energy(sound, time - span, width) if time >= span else 0.0
+                energy += _energy(sound, time, width) - leaving
                 if not searching:
                     peak = max(peak, energy)
                 elif energy >= threshold:

@@ -49,7 +49,7 @@ def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> CropM
 
 
 def _hull(crops: Sequence[CropMove], sizes: Sizes) -> CropMove:
-    """What holds all of `crops`; the whole picture in a row where one reaches beyond it."""
+    """The smallest crop that holds all `crops`, or the whole picture where one sticks out."""
     top, left, height, width = np.array(crops).swapaxes(0, 1)
     bottom, right = (top + height).max(axis=0), (left + width).max(axis=0)
     top, left = top.min(axis=0), left.min(axis=0)
@@ -102,7 +102,7 @@ class Views(Container):
         return [name for name in available if not set(own).isdisjoint(lineage(available, name))]
 
     def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
-        """The field that the views are named after comes first."""
+        """The fields that go into each view. The first is the one that takes the view's name."""
         names = list(super()._select(fields))
         if self.on is None:
             names.sort(key=lambda name: not isinstance(fields[name], Image))

@@ -11,7 +11,7 @@ _CLAIMED = 2.0  # above any overlap
 
 
 def _overlaps(boxes: Any, anchors: Any) -> Any:
-    """Ties are common, so this rounds after each step of the host's float32 arithmetic."""
+    """The IoU of each box and anchor. Ties are common, so it rounds as the host does."""
     (x1, y1, x2, y2), (left, top, right, bottom) = boxes[..., None].unbind(-2), anchors
     shared = x2.minimum(right).sub_(x1.maximum(left)).clamp_(min=0)
     shared *= y2.minimum(bottom).sub_(y1.maximum(top)).clamp_(min=0)
@@ -53,6 +53,6 @@ def values_of_matches(values: Any, matches: Any) -> Any:
 
 
 def offsets_from(anchors: Any, boxes: Any) -> Any:
-    """Both are centre x, centre y, width and height."""
+    """The offsets of boxes from anchors. Both are centre x, centre y, width and height."""
     (centres, sides), (own_centres, own_sides) = anchors.split(2, -1), boxes.split(2, -1)
     return import_torch().cat([(own_centres - centres) / sides, (own_sides / sides).log_()], -1)

@@ -21,7 +21,7 @@ def refuse_long_doubles(fields: Mapping[str, Field], names: Sequence[str]) -> No
 
 
 def is_bulky(field: Field) -> bool:
-    """Whether it is worth sending. Labels and boxes are not, and later steps plan with them."""
+    """Whether a field is worth sending. Labels and boxes are not, and steps plan with them."""
     if isinstance(field, Array):
         return field.per is None and field.shape != ()
     return isinstance(field, Image | Mask | Audio)
@@ -42,14 +42,14 @@ def _is_narrowed(device: Device, dtype: str) -> bool:
 
 
 def _rounded_to_odd(torch: Any, doubles: Any) -> Any:
-    """torch narrows to float16 by way of float32. From these values, that rounds only once."""
+    """Prepare doubles so that torch's cast to float16, by way of float32, rounds only once."""
     bits = doubles.view(torch.int64)
     sticky = (bits & _LOST_IN_FLOAT32).add_(_LOST_IN_FLOAT32)
     return sticky.bitwise_or_(bits).bitwise_and_(~_LOST_IN_FLOAT32).view(doubles.dtype)
 
 
 def cast(device: Device, tensors: Tensors, dtype: str) -> Tensors:
-    """As on the host, bfloat16 values are held as float32 until they are delivered."""
+    """Cast as numpy does. As on the host, bfloat16 is held as float32 until it is delivered."""
     torch, values = device.torch, tensors.flat()
     if values.is_complex() and carrier_dtype(dtype).kind not in "bc":
         values = values.real

@@ -10,7 +10,10 @@ _FLOAT_BYTES = 2 * 3 * 4  # of a pixel and its result
 
 
 def twisted(sheets: Sheets, matrices: np.ndarray, dtype: str) -> Sheets:
-    """`matrices` is `(rows, 3, 4)`. A product of matrices would depend on torch's TF32 settings."""
+    """Put each pixel through its row's matrix, from `matrices` of `(rows, 3, 4)`.
+
+    It sums by hand, since a product of matrices would depend on torch's TF32 settings.
+    """
     columns = sheets.device.upload(matrices)[:, None, None]
 
     def draw(part: slice) -> Any:

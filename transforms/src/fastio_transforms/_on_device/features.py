@@ -13,14 +13,14 @@ from .sounds import blank, blocks, side_by_side, single
 
 def decibels(
     device: Device,
-    clips: Tensors,
+    sounds: Tensors,
     multiplier: float,
     reference: float | None,
     cutoff: float,
     epsilon: float,
 ) -> Tensors:
-    values = (clips.flat() + single(epsilon)).clamp_(min=0).log_()
-    result = Tensors(values, clips.shapes)
+    values = (sounds.flat() + single(epsilon)).clamp_(min=0).log_()
+    result = Tensors(values, sounds.shapes)
     if reference is None:
         for block in blocks(result, result):
             index, _ = side_by_side(device, block)
@@ -33,10 +33,10 @@ def decibels(
     return result
 
 
-def splice(device: Device, clips: Tensors, stack: int, step: int) -> Tensors:
-    torch, (lengths, widths) = device.torch, clips.shapes.T
-    result = blank(clips, np.stack([-(-lengths // step), widths * stack], axis=1))
-    for block in blocks(clips, result):
+def splice(device: Device, sounds: Tensors, stack: int, step: int) -> Tensors:
+    torch, (lengths, widths) = device.torch, sounds.shapes.T
+    result = blank(sounds, np.stack([-(-lengths // step), widths * stack], axis=1))
+    for block in blocks(sounds, result):
         rows, numbers = locate(device, block.out_lengths)
         table = np.stack([block.starts, block.starts + block.lengths - 1])
         starts, lasts = device.upload(table)[:, rows, None]
@@ -48,12 +48,12 @@ def splice(device: Device, clips: Tensors, stack: int, step: int) -> Tensors:
 
 
 def standardise(
-    device: Device, clips: Tensors, per_feature: bool, ddof: int, epsilon: float
+    device: Device, sounds: Tensors, per_feature: bool, ddof: int, epsilon: float
 ) -> Tensors:
-    """The host has float64. Here the values are shifted and scaled so that float32 will do."""
-    torch, result = device.torch, blank(clips, clips.shapes)
+    """Normalise each sample. Values are shifted and scaled first, so that float32 is enough."""
+    torch, result = device.torch, blank(sounds, sounds.shapes)
     axes = (1,) if per_feature else (1, 2)
-    for block in blocks(clips, result):
+    for block in blocks(sounds, result):
         counts = block.lengths * (1 if per_feature else block.values.shape[1])
         table = np.stack([counts, counts - float(ddof)]).astype(np.float32)
         count, freedom = device.upload(table)[..., None, None]
@@ -76,19 +76,19 @@ def standardise(
 
 
 def _covered(places: Any, firsts: Any, ends: Any) -> Any:
-    """The first axis of `firsts` and `ends` runs over masks."""
+    """Whether any mask covers each place. The first axis of `firsts` and `ends` is the mask."""
     return ((firsts <= places) & (places < ends)).any(dim=0)
 
 
 def mask(
-    device: Device, clips: Tensors, firsts: np.ndarray, sizes: np.ndarray, fill: float
+    device: Device, sounds: Tensors, firsts: np.ndarray, sizes: np.ndarray, fill: float
 ) -> Tensors:
-    """`firsts` and `sizes` are `(mask, axis, row)`."""
+    """Fill SpecAugment's masks, whose `firsts` and `sizes` are `(mask, axis, row)`."""
     if not sizes.any():
-        return clips
-    torch, result = device.torch, blank(clips, clips.shapes)
+        return sounds
+    torch, result = device.torch, blank(sounds, sounds.shapes)
     in_time, in_width = device.upload(np.stack([firsts, firsts + sizes])).unbind(2)
-    for block in blocks(clips, result):
+    for block in blocks(sounds, result):
         rows, times = locate(device, block.lengths)
         features = torch.arange(block.values.shape[1], device=device.device)
         stretches = _covered(times, *in_time[..., block.rows][..., rows])

@@ -1,6 +1,6 @@
 """libfastio's Fourier transform (sound/fft.c and spectra.c) in torch, rounding as it does.
 
-Where a clip has no energy, as above 4 kHz in upsampled telephone speech, a float32 spectrum is all
+Where a sound has no energy, as above 4 kHz in upsampled telephone speech, a float32 spectrum is all
 rounding error, which a logarithm then magnifies. So the features agree with the host's only if
 every sum and product is the host's, and those of `torch.fft` are not.
 

@@ -10,7 +10,7 @@ _BYTES_PER_VALUE = 16  # both rows and their products, in float32
 
 
 def one_hot(device: Device, labels: np.ndarray, classes: int) -> Any:
-    """torch's own function reads the labels back on some devices, to check them."""
+    """Turn labels into probabilities. torch's own function would read them back to check them."""
     numbers = device.torch.arange(classes, device=device.device)
     return (device.upload(labels.astype(np.int64))[:, None] == numbers).float()
 

@@ -126,7 +126,7 @@ def _copy(device: Device, source: Any, views: _Views, fill: Any, out: Any) -> No
 
 
 def gathered(device: Device, regions: TensorRegions) -> Tensors:
-    """The regions in memory of their own."""
+    """Copy the regions into a tensor of their own."""
     torch, item, shapes, padding = device.torch, regions.item, regions.shapes, regions.padding
     before = padding.before if padding else np.zeros_like(shapes)
     views = _Views(regions.offsets, regions.lengths, regions.steps, before, shapes)

@@ -11,10 +11,10 @@ from .blocks import row_blocks
 
 
 class Block(NamedTuple):
-    """Consecutive clips of one width."""
+    """Consecutive sounds of one width."""
 
     rows: slice
-    values: Any  # (time, width), with the clips end to end
+    values: Any  # (time, width), with the sounds end to end
     lengths: np.ndarray
     out: Any  # the same for their results, to be filled
     out_lengths: np.ndarray
@@ -25,22 +25,22 @@ class Block(NamedTuple):
 
 
 def single(value: float) -> float:
-    """Rounded to float32. torch refuses a number that overflows it."""
+    """Round a number to float32, since torch refuses one that overflows it."""
     with np.errstate(over="ignore"):
         return float(np.float32(value))
 
 
-def blank(clips: Tensors, shapes: np.ndarray) -> Tensors:
-    """Room for a result."""
-    return Tensors(clips.flat().new_empty(int(shapes.prod(axis=1).sum())), shapes)
+def blank(sounds: Tensors, shapes: np.ndarray) -> Tensors:
+    """An uninitialised column of these shapes, on the device of `sounds`."""
+    return Tensors(sounds.flat().new_empty(int(shapes.prod(axis=1).sum())), shapes)
 
 
-def blocks(clips: Tensors, result: Tensors) -> Iterator[Block]:
-    """Leaves out those that have nothing to fill."""
-    shapes, out_shapes = clips.shapes, result.shapes
+def blocks(sounds: Tensors, result: Tensors) -> Iterator[Block]:
+    """Pair blocks of the input with their places in `result`, skipping empty results."""
+    shapes, out_shapes = sounds.shapes, result.shapes
     sizes, out_sizes = shapes.prod(axis=1), out_shapes.prod(axis=1)
     runs = row_blocks(np.maximum(sizes, out_sizes), shapes[:, 1:].prod(axis=1))
-    pieces = clips.flat().split([int(sizes[rows].sum()) for rows in runs])
+    pieces = sounds.flat().split([int(sizes[rows].sum()) for rows in runs])
     outs = result.flat().split([int(out_sizes[rows].sum()) for rows in runs])
     for rows, piece, out in zip(runs, pieces, outs, strict=True):
         if len(out):
@@ -50,9 +50,9 @@ def blocks(clips: Tensors, result: Tensors) -> Iterator[Block]:
 
 
 def side_by_side(device: Device, block: Block) -> tuple[Any, Any]:
-    """As `(clip, time)`: indices into the block's values, and which are past their clip's end.
+    """As `(sound, time)`: indices into the block's values, and which are past their sound's end.
 
-    Those repeat the clip's last index. Reducing along time needs no atomic additions, whose
+    Those repeat the sound's last index. Reducing along time needs no atomic additions, whose
     order, and so whose rounding, would differ from run to run.
     """
     lasts = (block.starts + block.lengths - 1).clip(0)

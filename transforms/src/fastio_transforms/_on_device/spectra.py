@@ -10,10 +10,10 @@ from .sounds import blank
 from .waveforms import mirrored
 
 
-def spectrogram(device: Device, clips: Tensors, framing: Framing) -> Tensors:
-    torch, sound, lengths = device.torch, clips.flat(), clips.shapes[:, 0]
+def spectrogram(device: Device, sounds: Tensors, framing: Framing) -> Tensors:
+    torch, samples, lengths = device.torch, sounds.flat(), sounds.shapes[:, 0]
     counts, bins = framing.frames(lengths), framing.nfft // 2 + 1
-    result = blank(clips, np.stack([counts, np.full_like(counts, bins)], axis=1))
+    result = blank(sounds, np.stack([counts, np.full_like(counts, bins)], axis=1))
     out, most = result.flat().view(int(counts.sum()), bins), max(BLOCK // framing.nfft, 1)
     table = device.upload(np.stack([starts_of(lengths), lengths - 1]))
     fourier = Fourier(device, framing.roots)
@@ -23,7 +23,7 @@ def spectrogram(device: Device, clips: Tensors, framing: Framing) -> Tensors:
         rows, numbers = locate(device, counts, range(len(out))[first : first + most])
         starts, lasts = table[:, rows]
         times = within[:, None] + numbers * framing.step
-        frames = sound[mirrored(times, starts, lasts)]
+        frames = samples[mirrored(times, starts, lasts)]
         if not framing.reflect:
             frames.masked_fill_((times < 0) | (times > lasts), 0)
         powers = fourier.powers(torch.nn.functional.pad(frames.mul_(weights), (0, 0, 0, padding)))

@@ -32,7 +32,10 @@ def fill_table(fill: Any, name: str, field: Field, argument: str = "fill") -> np
 def fill_tables(
     fill: Any, fields: Mapping[str, Field], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """A plain `fill` is for images, so that a mask never gains a label by accident."""
+    """The fill of each image and mask field.
+
+    A plain `fill` is only for images, so that a mask never gains a label by accident.
+    """
     # By name, so that torchvision's Image and Mask serve as well as ours.
     by_kind = {"Image": fill}
     by_name = {}

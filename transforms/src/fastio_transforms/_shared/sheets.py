@@ -36,7 +36,7 @@ def _table(field: Field, shapes: np.ndarray) -> np.ndarray:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """numba compiles a kernel anew for a read-only input, so every input is made one."""
+    """A read-only view. Every input is made one, or numba would compile for both sorts."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

@@ -103,7 +103,7 @@ class MapBatch(_Function):
     _whole_batch = True
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
-        """The function is given tensors there."""
+        """Accept every field. On a device, the function is given tensors."""
 
     def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         return names

@@ -40,7 +40,7 @@ def _filled(target: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
 
 
 class _OwnGenerator(TorchFunctionMode):
-    """torch's global generator is shared by all threads, while a mode belongs to one."""
+    """Gives torch's random functions a generator of their own, on this thread alone."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -105,7 +105,7 @@ def as_tensor(value: Any, field: Field) -> torch.Tensor:
 
 
 def restored(result: Any, field: Field) -> Any:
-    """uint8 images go back to the layout that the fast operations want; others stay CHW."""
+    """Put a uint8 image back in HWC if it came so, as the fast operations want. Others stay CHW."""
     if not isinstance(result, torch.Tensor):
         return result
     result = result.as_subclass(torch.Tensor)

@@ -16,7 +16,10 @@ from .stage import DeviceStage
 
 
 class Delivery:
-    """`send` may run a batch ahead of `receive`. Either may raise Remake."""
+    """Converts batches and sends them to the device.
+
+    `send` may run a batch ahead of `receive`. Either may raise Remake.
+    """
 
     def __init__(
         self,

@@ -33,7 +33,7 @@ class DeviceStage:
         return self._decoder.decode_on if self._decoder else "host"
 
     def send(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Column]) -> Transfer:
-        """It may raise Remake, and so may the transfer's check."""
+        """Start a batch's device steps. This, or the transfer's check, may raise Remake."""
         ids, valid = np.asarray(values[INDEX]), np.asarray(values[VALID])
         about = recipe.pipeline.outputs, ids, spec.positions(0, spec.rows), valid, spec.epoch
         chunk = DeviceChunk(dict(values), *about, fuse=True, device=self._device)

@@ -66,7 +66,10 @@ def _output(program: Any, get_size: Any, get: Any) -> bytes:
 
 
 def architecture_for(major: int, minor: int) -> str:
-    """Machine code if NVRTC knows the GPU, since a driver refuses PTX that is newer than itself."""
+    """The architecture to compile for, given a GPU's compute capability.
+
+    It is machine code if NVRTC knows the GPU, since a driver refuses PTX that is newer than itself.
+    """
     from cuda.bindings import nvrtc
 
     known, wanted = _checked(nvrtc.nvrtcGetSupportedArchs()), 10 * major + minor

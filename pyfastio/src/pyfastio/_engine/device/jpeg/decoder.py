@@ -31,7 +31,7 @@ class Decoding(NamedTuple):
 
 
 def _differing_rows(decoding: Decoding) -> np.ndarray:
-    """A row that the host did not decode too never differs."""
+    """For each row, whether the GPU's pixels differ from the host's, if the host has any."""
     shapes, made = decoding.staged.shapes, decoding.copy.numpy()
     starts, differing = starts_of(shapes.prod(axis=1)), np.zeros(len(shapes), bool)
     for rows, _, expected in decoding.staged.checked:
@@ -57,12 +57,12 @@ class GpuDecoder:
         self._images = self._decoded = self._bytes_sent = self._wrongly_declined = 0
 
     def check_again(self) -> None:
-        """For a new pipeline, which may take paths through the kernels that the last did not."""
+        """Compare with the host again, as a new pipeline may take new paths through the kernels."""
         if self.decode_on != "host":
             self.decode_on, self._wrongly_declined = "both", 0
 
     def start(self, staged: Staged, scale: Scale | None) -> Decoding | None:
-        """On the device's stream. Gives None if the host must decode instead."""
+        """Start decoding on the device's stream. Return None if the host must decode instead."""
         if self.decode_on == "host":
             return None
         try:
@@ -78,7 +78,7 @@ class GpuDecoder:
         return Decoding(staged, scale, images, *copies, done)
 
     def accepts(self, decoding: Decoding) -> bool:
-        """Waits for the kernels, since only they can tell whether the data was whole."""
+        """Whether the images may be delivered. It waits for the kernels, which find any damage."""
         decoding.done.synchronize()
         declined = decoding.declined.numpy() != 0
         if decoding.staged.checked and self.decode_on != "host":
@@ -103,7 +103,10 @@ class GpuDecoder:
         self._warning = f"JPEGs will be decoded on the host, not the GPU, as {reason}"
 
     def warn_if_given_up(self) -> None:
-        """Once, and as a batch is delivered: what is raised while sending one ahead is dropped."""
+        """Warn once that the host has taken over.
+
+        It is called on delivery, because what is raised while a batch is sent ahead is dropped.
+        """
         message, self._warning = self._warning, ""
         if message:
             warnings.warn(message, stacklevel=2)

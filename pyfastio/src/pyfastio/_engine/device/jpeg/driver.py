@@ -17,7 +17,7 @@ def _checked(result: tuple[Any, ...]) -> Any:
 
 
 class Kernels:
-    """They belong to no context, so they serve every GPU of the architecture."""
+    """The loaded kernels. They belong to no context, so they serve every GPU of an architecture."""
 
     def __init__(self, image: bytes) -> None:
         from cuda.bindings import driver
@@ -41,7 +41,7 @@ class Kernels:
 
 @cache
 def load_kernels(major: int, minor: int) -> Kernels:
-    """For a GPU of this compute capability. A process compiles them once."""
+    """Compile and load the kernels for a compute capability, once for each process."""
     try:
         return Kernels(compile_kernels(architecture_for(major, minor)).image)
     except (ImportError, OSError, RuntimeError) as error:  # a package or a library is missing

@@ -35,7 +35,7 @@ def _waves(sizes: np.ndarray) -> Iterator[slice]:
 
 
 class Launcher:
-    """Works on the current stream, which must always be the same, as waves share a workspace."""
+    """Launches the kernels. It must always be on the same stream, as waves share a workspace."""
 
     def __init__(self, device: CudaDevice) -> None:
         self._device = device
@@ -66,7 +66,10 @@ class Launcher:
         return Launched(Tensors(result, np.roll(shapes, 1, axis=1) if planar else shapes), declined)
 
     def _workspace_of(self, size: int) -> Any:
-        """It grows by doubling and is kept, since ever new sizes would fragment torch's cache."""
+        """A workspace of at least `size` bytes.
+
+        It grows by doubling and is kept, since ever new sizes would fragment torch's cache.
+        """
         if len(self._workspace) < size:
             torch, size = self._device.torch, 1 << (size - 1).bit_length()
             self._workspace = ()
