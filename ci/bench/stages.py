@@ -19,8 +19,8 @@ import fastio_transforms as T
 import pyfastio as fio
 from pyfastio._base.random import Draws
 from pyfastio._data.moves import Crop, Sizes
+from pyfastio._media.image.codecs import jpeg_index
 from pyfastio._native import address, call, ffi, lib, pointer, simd_level, struct_dtype
-from pyfastio._packing.encoding import _jpeg_index
 
 SIDE = 224
 CHUNK = 16
@@ -100,7 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for first in range(0, len(paths), CHUNK):
             files = [path.read_bytes() for path in paths[first : first + CHUNK]]
-            parts = [(file, b"" if given.no_index else _jpeg_index(file)) for file in files]
+            parts = [(file, b"" if given.no_index else jpeg_index(file)) for file in files]
             chunk = measure_chunk(parts, first, options, given.rounds, Path(folder, "chunk"))
             for name, seconds in chunk.items():
                 costs[name] = costs.get(name, 0) + 1000 * seconds / len(paths)

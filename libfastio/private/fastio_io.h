@@ -27,18 +27,36 @@ FASTIO_API int32_t fastio_check_ranges(const fastio_range *ranges, const uint64_
 FASTIO_API int32_t fastio_check_seeded(const fastio_range *ranges, const uint64_t *checksums,
                                        const uint64_t *seeds, size_t count, fastio_error *error);
 
-/* Reads rows ids[0..count) of a table at `table_offset` into `rows`, back to back. The last eight
- * bytes of a row are the little-endian checksum of the rest, seeded with seed + id. */
-FASTIO_API int32_t fastio_read_rows(const fastio_file *file, uint64_t table_offset,
-                                    size_t row_size, uint64_t seed, const int64_t *ids,
-                                    size_t count, void *rows, fastio_error *error);
+/* Checks rows of a table that lie back to back in memory. The last eight bytes of row i are the
+ * little-endian checksum of the rest, seeded with seeds[i]. */
+FASTIO_API int32_t fastio_check_rows(const void *rows, size_t row_size, const uint64_t *seeds,
+                                     size_t count, fastio_error *error);
 
-/* Checks rows that are already in memory, as fastio_read_rows would. */
-FASTIO_API int32_t fastio_check_rows(const void *rows, size_t row_size, uint64_t seed,
-                                     const int64_t *ids, size_t count, fastio_error *error);
-
-/* Writes the checksums that fastio_read_rows checks, for consecutive rows. */
+/* Writes the checksums that fastio_check_rows checks, for consecutive rows. */
 FASTIO_API void fastio_seal_rows(void *rows, size_t row_size, uint64_t first_seed, size_t count);
+
+/* How many visits to files were answered as fast as the page cache would, and how many were not.
+ * They are timed here because the wait for Python's lock must not count. Any number of threads may
+ * share one, and a function that takes one also takes NULL. */
+typedef struct fastio_pace {
+    uint64_t prompt;
+    uint64_t slow;
+} fastio_pace;
+
+/* Strings that lie back to back: string i reaches from bounds[i] to bounds[i + 1]. */
+typedef struct fastio_strings {
+    const uint8_t *data;
+    size_t size;
+    const int64_t *bounds;
+    size_t count;
+} fastio_strings;
+
+/* Writes `root` and then name ids[i] into `dest` as a C string, and its address to paths[i].
+ * `*size` is set to the room that all of them take. If that is more than `capacity`, the result is
+ * FASTIO_ERROR_CAPACITY. */
+FASTIO_API int32_t fastio_join_paths(const char *root, const fastio_strings *names,
+                                     const int64_t *ids, size_t count, char *dest, size_t capacity,
+                                     int64_t *paths, size_t *size, fastio_error *error);
 
 typedef struct fastio_whole_file {
     const char *path;
@@ -49,6 +67,6 @@ typedef struct fastio_whole_file {
 /* Reads whole files into `arena`, one after another. On FASTIO_ERROR_CAPACITY the files before
  * error->item are complete and that one's `size` is set, so the caller can go on in a new arena. */
 FASTIO_API int32_t fastio_read_files(fastio_whole_file *files, size_t count, void *arena,
-                                     size_t capacity, fastio_error *error);
+                                     size_t capacity, fastio_pace *pace, fastio_error *error);
 
 #endif

@@ -48,7 +48,8 @@ typedef struct fastio_array_file {
 /* Reads copy i from files[i], which is opened once for consecutive copies with one `path` pointer.
  * A file that has another header by now, or is too short, is an error. */
 FASTIO_API int32_t fastio_read_regions(const fastio_regions *regions,
-                                       const fastio_array_file *files, fastio_error *error);
+                                       const fastio_array_file *files, fastio_pace *pace,
+                                       fastio_error *error);
 
 /* Reads up to `head_size` bytes of file i to heads + i * head_size, and sets the file's `size`. */
 FASTIO_API int32_t fastio_read_heads(fastio_whole_file *files, size_t count, void *heads,

@@ -3,6 +3,7 @@
 #define FASTIO_STORAGE_H
 
 #include "fastio.h"
+#include "fastio_io.h"
 
 /* One of several files that lie end to end in one range of offsets. */
 typedef struct fastio_shard {
@@ -15,7 +16,7 @@ typedef struct fastio_shard {
  * lies within one shard. Without `checksums`, nothing is checked. */
 FASTIO_API int32_t fastio_read_shards(const fastio_shard *shards, size_t shard_count,
                                       const fastio_range *ranges, const uint64_t *checksums,
-                                      size_t count, fastio_error *error);
+                                      size_t count, fastio_pace *pace, fastio_error *error);
 
 /* Fills ranges[i] from the address sources[i]. The caller has checked that the bytes are there. */
 FASTIO_API void fastio_copy_ranges(const int64_t *sources, const fastio_range *ranges,

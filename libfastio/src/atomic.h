@@ -1,4 +1,5 @@
-/* Bits that publish other memory to other threads and processes. MSVC has no stdatomic.h. */
+/* Counters, and bits that publish other memory to other threads and processes. MSVC has no
+ * stdatomic.h. */
 #ifndef FASTIO_ATOMIC_H
 #define FASTIO_ATOMIC_H
 
@@ -6,6 +7,10 @@
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
+
+static inline void fastio__count(uint64_t *counter) {
+    _InterlockedIncrement64((volatile __int64 *)counter);
+}
 
 static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {
     _InterlockedOr64((volatile __int64 *)word, (__int64)bits);
@@ -19,6 +24,10 @@ static inline uint64_t fastio__published_bits(uint64_t *word) {
 #endif
 }
 #else
+static inline void fastio__count(uint64_t *counter) {
+    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
 static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELEASE);
 }

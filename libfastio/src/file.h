@@ -14,4 +14,7 @@ uint64_t fastio__size_at_open(const fastio_file *file);
 int32_t fastio__read_once(const fastio_file *file, void *dest, size_t size, uint64_t offset,
                           size_t *count, fastio_error *error);
 
+/* The time on a clock that never goes back. */
+uint64_t fastio__nanoseconds(void);
+
 #endif

@@ -1,4 +1,4 @@
-/* Positioned reads: single, batched and of whole files. */
+/* Positioned reads: single and batched. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -146,33 +146,4 @@ int32_t fastio_read_checked(const fastio_file *file, const fastio_range *ranges,
                             const uint64_t *checksums, size_t count, fastio_error *error) {
     if (!checksums && count) return fastio__fail_null(error);
     return read_ranges(file, ranges, checksums, count, error);
-}
-
-static int32_t read_whole_file(fastio_whole_file *entry, char *arena, size_t used, size_t capacity,
-                               fastio_error *error) {
-    fastio_file *file = NULL;
-    int32_t status = fastio_file_open(entry->path, &file, error);
-    if (status) return status;
-    entry->offset = used;
-    entry->size = fastio__size_at_open(file);
-    if (entry->size > capacity - used) {
-        status = fastio__fail(error, FASTIO_ERROR_CAPACITY, "no room for a file of %llu bytes",
-                              (unsigned long long)entry->size);
-    } else if (entry->size > 0) {
-        status = read_exactly(file, arena + used, entry->size, 0, error);
-    }
-    fastio_file_close(file);
-    return status;
-}
-
-int32_t fastio_read_files(fastio_whole_file *files, size_t count, void *arena, size_t capacity,
-                          fastio_error *error) {
-    if ((!files && count) || (!arena && capacity)) return fastio__fail_null(error);
-    size_t used = 0;
-    for (size_t i = 0; i < count; i++) {
-        int32_t status = read_whole_file(&files[i], arena, used, capacity, error);
-        if (status) return fastio__fail_at(error, status, i);
-        used += (size_t)files[i].size;
-    }
-    return FASTIO_OK;
 }

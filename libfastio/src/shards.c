@@ -4,6 +4,7 @@
 #include "error.h"
 #include "fastio_io.h"
 #include "fastio_storage.h"
+#include "pace.h"
 
 enum { RANGES_PER_READ = 256 };
 
@@ -31,16 +32,19 @@ static int32_t read_shard(const fastio_shard *shard, const fastio_range *ranges,
 
 int32_t fastio_read_shards(const fastio_shard *shards, size_t shard_count,
                            const fastio_range *ranges, const uint64_t *checksums, size_t count,
-                           fastio_error *error) {
+                           fastio_pace *pace, fastio_error *error) {
     if (!shards || !shard_count || (!ranges && count)) return fastio__fail_null(error);
     fastio_range run[RANGES_PER_READ];
     for (size_t first = 0, length; first < count; first += length) {
         size_t number = shard_of(shards, shard_count, ranges[first].offset);
         uint64_t start = shards[number].start;
         uint64_t end = number + 1 < shard_count ? shards[number + 1].start : UINT64_MAX;
+        uint64_t began = fastio__nanoseconds(), reads = 0, bytes = 0;
         length = 0;
         do {
             run[length] = ranges[first + length];
+            reads += run[length].size > 0;
+            bytes += run[length].size;
             run[length++].offset -= start;
         } while (length < RANGES_PER_READ && first + length < count &&
                  ranges[first + length].offset >= start && ranges[first + length].offset < end);
@@ -50,6 +54,7 @@ int32_t fastio_read_shards(const fastio_shard *shards, size_t shard_count,
             if (error) error->item += first;
             return status;
         }
+        fastio__record_visit(pace, began, reads, bytes);
     }
     return FASTIO_OK;
 }

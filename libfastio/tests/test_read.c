@@ -91,40 +91,48 @@ static void test_the_range_past_the_end_is_blamed(const fastio_file *file) {
 static void test_whole_files(void) {
     write_file(EMPTY_PATH, "", 0);
     fastio_whole_file files[] = {{PATH, 0, 0}, {EMPTY_PATH, 0, 0}, {PATH, 0, 0}, {"absent", 0, 0}};
-    EXPECT(fastio_read_files(files, 3, out, 2 * SIZE - 1, &error) == FASTIO_ERROR_CAPACITY);
+    EXPECT(fastio_read_files(files, 3, out, 2 * SIZE - 1, NULL, &error) == FASTIO_ERROR_CAPACITY);
     EXPECT(error.item == 2 && files[2].size == SIZE && memcmp(out, contents, SIZE) == 0);
-    EXPECT(fastio_read_files(files, 4, out, 2 * SIZE, &error) == FASTIO_ERROR_NOT_FOUND);
+    EXPECT(fastio_read_files(files, 4, out, 2 * SIZE, NULL, &error) == FASTIO_ERROR_NOT_FOUND);
     EXPECT(error.item == 3 && error.system_code != 0 && files[1].size == 0);
     EXPECT(files[2].offset == SIZE && memcmp(out + SIZE, contents, SIZE) == 0);
+    fastio_pace pace = {0, 0};
+    EXPECT(fastio_read_files(files + 1, 1, out, 0, &pace, &error) == FASTIO_OK);
+    EXPECT(pace.prompt + pace.slow == 1);
     EXPECT(remove(EMPTY_PATH) == 0);
 }
 
-static void test_rows(void) {
-    enum { ROW = 24, ROWS = 600, START = 13, SEED = 99 };
-    uint8_t *table = contents + START;
-    fastio_seal_rows(table, ROW, SEED, ROWS);
-    table[7 * ROW + 2] ^= 1;
-    write_file(PATH, contents, START + ROW * ROWS);
-    fastio_file *file = NULL;
-    EXPECT(fastio_file_open(PATH, &file, &error) == FASTIO_OK);
-
-    int64_t ids[ROWS];
-    for (int i = 0; i < ROWS; i++) ids[i] = 8 + i * 37 % (ROWS - 8);
-    EXPECT(fastio_read_rows(file, START, ROW, SEED, ids, ROWS, out, &error) == FASTIO_OK);
-    for (int i = 0; i < ROWS; i++) EXPECT(memcmp(out + i * ROW, table + ids[i] * ROW, ROW) == 0);
-    ids[5]++; /* a sound row in the wrong place */
-    EXPECT(fastio_check_rows(out, ROW, SEED, ids, ROWS, &error) == FASTIO_ERROR_CORRUPT);
-    EXPECT(error.item == 5);
-
-    const int64_t bad_ids[] = {7, ROWS, -1, INT64_MAX};
-    const int32_t statuses[] = {FASTIO_ERROR_CORRUPT, FASTIO_ERROR_END_OF_FILE,
-                                FASTIO_ERROR_ARGUMENT, FASTIO_ERROR_ARGUMENT};
-    for (int i = 0; i < 4; i++) {
-        ids[400] = bad_ids[i];
-        EXPECT(fastio_read_rows(file, START, ROW, SEED, ids, ROWS, out, &error) == statuses[i]);
-        EXPECT(error.item == 400);
+static void test_paths(void) {
+    const int64_t bounds[] = {0, 2, 2, 5, 6}, ids[] = {2, 1, 0, 3, 4, -1};
+    fastio_strings names = {(const uint8_t *)"abcde", 5, bounds, 4};
+    char dest[14];
+    int64_t paths[3];
+    size_t size = 0;
+    EXPECT(fastio_join_paths("r/", &names, ids, 3, dest, 13, paths, &size, &error) ==
+           FASTIO_ERROR_CAPACITY);
+    EXPECT(size == sizeof dest);
+    EXPECT(fastio_join_paths("r/", &names, ids, 3, dest, size, paths, &size, &error) == FASTIO_OK);
+    EXPECT(memcmp(dest, "r/cde\0r/\0r/ab", size) == 0 && paths[2] == (int64_t)(intptr_t)(dest + 9));
+    for (int bad = 3; bad < 6; bad++) {
+        EXPECT(fastio_join_paths("", &names, ids + bad, 1, dest, 14, paths, &size, &error) ==
+               FASTIO_ERROR_ARGUMENT);
     }
-    fastio_file_close(file);
+}
+
+static void test_rows(void) {
+    enum { ROW = 24, ROWS = 600, SEED = 99 };
+    uint8_t *table = contents + 13;
+    uint64_t seeds[ROWS];
+    for (uint64_t i = 0; i < ROWS; i++) seeds[i] = SEED + i;
+    fastio_seal_rows(table, ROW, SEED, ROWS);
+    EXPECT(fastio_check_rows(table, ROW, seeds, ROWS, &error) == FASTIO_OK);
+    table[7 * ROW + 2] ^= 1;
+    EXPECT(fastio_check_rows(table, ROW, seeds, ROWS, &error) == FASTIO_ERROR_CORRUPT);
+    EXPECT(error.item == 7);
+    seeds[5]++; /* an intact row in the wrong place */
+    EXPECT(fastio_check_rows(table, ROW, seeds, ROWS, &error) == FASTIO_ERROR_CORRUPT);
+    EXPECT(error.item == 5);
+    EXPECT(fastio_check_rows(table, 7, seeds, 1, &error) == FASTIO_ERROR_ARGUMENT);
 }
 
 static void test_memcpy(void) {
@@ -145,6 +153,7 @@ int main(void) {
     test_the_range_past_the_end_is_blamed(file);
     fastio_file_close(file);
     test_whole_files();
+    test_paths();
     test_rows();
     test_memcpy();
     EXPECT(remove(PATH) == 0);

@@ -82,12 +82,12 @@ int main(void) {
         check_and_clear(out, size, &regions);
         fastio_array_file file = {PATH, HEADER, fastio_checksum(contents, HEADER, 0),
                                   (uint64_t)source_size};
-        EXPECT(fastio_read_regions(&regions, &file, &error) == FASTIO_OK);
+        EXPECT(fastio_read_regions(&regions, &file, NULL, &error) == FASTIO_OK);
         check_and_clear(out, size, &regions);
         file.header_checksum++;
-        EXPECT(fastio_read_regions(&regions, &file, &error) == FASTIO_ERROR_CORRUPT);
+        EXPECT(fastio_read_regions(&regions, &file, NULL, &error) == FASTIO_ERROR_CORRUPT);
         file.size = sizeof contents + 1;
-        EXPECT(fastio_read_regions(&regions, &file, &error) == FASTIO_ERROR_END_OF_FILE);
+        EXPECT(fastio_read_regions(&regions, &file, NULL, &error) == FASTIO_ERROR_END_OF_FILE);
         free(out);
     }
     EXPECT(remove(PATH) == 0);

@@ -20,6 +20,8 @@ static fastio_image_job jobs[JOBS];
 static fastio_image_options options[JOBS];
 static job_result results[JOBS];
 
+static fastio_pace pace;
+
 static void expect_piece(const uint8_t *bytes, size_t number) {
     EXPECT(memcmp(bytes, contents + number * PIECE, PIECE) == 0);
 }
@@ -36,9 +38,10 @@ static void read_pieces(uint64_t *seed) {
         for (size_t i = 0; i < COUNT; i++) {
             ranges[i] = (fastio_range){base + (first + i) * PIECE, PIECE, out[COUNT - 1 - i]};
         }
+        const uint64_t *expected = checksums + first;
         EXPECT(FASTIO_OK ==
-               (round % 3 ? fastio_read_shards(shards, 2, ranges, checksums + first, COUNT, &error)
-                          : fastio_read_checked(file, ranges, checksums + first, COUNT, &error)));
+               (round % 3 ? fastio_read_shards(shards, 2, ranges, expected, COUNT, &pace, &error)
+                          : fastio_read_checked(file, ranges, expected, COUNT, &error)));
         for (size_t i = 0; i < COUNT; i++) expect_piece(ranges[i].dest, first + i);
         fastio_file *absent = NULL;
         EXPECT(fastio_file_open("absent", &absent, &error) == FASTIO_ERROR_NOT_FOUND);

@@ -12,7 +12,7 @@ import pyfastio as fio
 from dali_arrays_reference import ELEMENTS, PERM, counting
 from loading import snapshot, transformed
 from places import GOLDEN
-from pyfastio._storage.store import LocalStore
+from pyfastio._storage.local import LocalFiles
 from stored import web_server
 
 DALI = json.loads((GOLDEN / "dali-arrays.json").read_bytes())
@@ -279,7 +279,7 @@ def test_a_cached_region_is_not_read_again(volume, monkeypatch):
     array, folder = volume
     with fio.Loader(folder / "a.fio", 1, pipeline=REGION, cache="memory", threads=1) as loader:
         loader.peek()
-        monkeypatch.setattr(LocalStore, "read", None)
+        monkeypatch.setattr(LocalFiles, "read", None)
         assert all((batch["data"][0] == array[WINDOW]).all() for _ in "abc" for batch in loader)
 
 

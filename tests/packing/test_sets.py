@@ -197,11 +197,11 @@ def test_what_cannot_become_a_set(tmp_path):
 FEW_FILES = """
 import pathlib, resource, shutil, sys, pyfastio as fio, stored
 from pyfastio._cli import main
-from pyfastio._sources.packed.set import read_manifest
+from pyfastio._sources.packed.set import read_index
 resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
 rows, folder = stored.Rows(100, 4), pathlib.Path(sys.argv[1])
 fio.pack(rows, folder, shard_size=1)
-manifest = read_manifest(sys.argv[1])
+manifest = read_index(sys.argv[1])
 for number, shard in enumerate(manifest.shards * 19):
     shutil.copyfile(folder / shard.name, folder / f"copy-{number}.fio")
     manifest.shards.append(shard._replace(name=f"copy-{number}.fio"))

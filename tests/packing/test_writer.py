@@ -65,7 +65,7 @@ KINDS = {
 
 
 def test_every_kind_has_a_strategy():
-    assert sorted(KINDS) == sorted(F.__all__)
+    assert sorted(KINDS) == sorted(set(F.__all__) - {"Field"})
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -228,7 +228,7 @@ def test_the_memory_cache_is_shared_but_not_with_a_changed_file(path):
     wanted, raw = expected(path), path.read_bytes().index(sample(0)["raw"].tobytes())
     with fio.open(path) as source, fio.Loader(source, COUNT, cache="memory") as loader:
         check(loader, wanted)
-        sent = pickle.dumps(source._in_memory())  # as a worker process gets it
+        sent = pickle.dumps(loader._source)  # as a worker process gets it
         about = path.stat()
         patch(path, raw, bytes(72))
         os.utime(path, ns=(about.st_atime_ns, about.st_mtime_ns))

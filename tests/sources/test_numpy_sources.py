@@ -255,7 +255,7 @@ def test_a_file_that_changes_after_its_header_was_read(tmp_path, cause, pipeline
 def test_headers_are_read_once(tmp_path, monkeypatch):
     source = fio.NumpyFiles(write(tmp_path, [np.full(n, n) for n in range(7)]))
     first = snapshot(loaded(source, ragged="data"))
-    monkeypatch.setattr("pyfastio._sources.npy.layouts.read_heads", None)
+    monkeypatch.setattr("pyfastio._sources.npy.stores.read_heads", None)
     assert snapshot(loaded(source, ragged="data")) == first
 
 

@@ -11,9 +11,9 @@ import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
+from pyfastio._data.contents import RANGE
 from pyfastio._sources.packed import file as reader
 from pyfastio._storage.memory_cache import MemoryCache
-from pyfastio._storage.store import RANGE
 from pyfastio._system import cgroups
 from stored import Rows, check_epoch, flip_sample, start_python
 

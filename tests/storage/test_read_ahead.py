@@ -14,7 +14,7 @@ import fastio_transforms as T
 import pyfastio as fio
 from packs import write
 from pyfastio._engine import read_policy
-from pyfastio._storage.store import LocalStore
+from pyfastio._storage.local import LocalFiles
 from stored import Rows, check_epoch, flip_sample
 
 ROWS = Rows(6000, 256)
@@ -46,24 +46,24 @@ class Watch:
         self.fetches, self.direct, self.peak = [], 0, 0
         self._alive = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
-        read, read_bytes = LocalStore.read, LocalStore.read_bytes
+        read, fetch = LocalFiles.read, LocalFiles.fetch
 
         def watched_read(store, ranges, checksums):
             if threading.current_thread().name.split("-")[-2:-1] == ["fastio"]:
                 self.direct += len(ranges)
             read(store, ranges, checksums)
 
-        def watched_bytes(store, offset, size):
-            data = read_bytes(store, offset, size)
+        def watched_fetch(store, parts):
+            contents = fetch(store, parts)
             if threading.current_thread() in readers():
                 with self._lock:
-                    self.fetches.append(size)
-                    self._alive[len(self.fetches)] = data
+                    self.fetches += parts.sizes.tolist()
+                    (self._alive[len(self.fetches)],) = contents.owners
                     self.peak = max(self.peak, sum(map(len, list(self._alive.values()))))
-            return data
+            return contents
 
-        monkeypatch.setattr(LocalStore, "read", watched_read)
-        monkeypatch.setattr(LocalStore, "read_bytes", watched_bytes)
+        monkeypatch.setattr(LocalFiles, "read", watched_read)
+        monkeypatch.setattr(LocalFiles, "fetch", watched_fetch)
 
 
 @settings(max_examples=20)
@@ -172,11 +172,10 @@ def test_no_thread_outlives_the_loader(packed, ending):
     eventually(lambda: not readers())
 
 
-def test_where_it_cannot_work(packed, class_folder):
+def test_where_it_cannot_work(packed):
     for source, options, cause in [
         (packed, {"read_ahead": -1}, "at least 0"),
-        (packed, {"read_ahead": 1 << 20, "processes": 1}, "processes"),
-        (class_folder, {"read_ahead": 1 << 20}, "packed data"),
+        (ROWS, {"read_ahead": 1 << 20}, "read_ahead is for stored bytes.*pack it first"),
     ]:
         with pytest.raises(fio.FastioError, match=cause):
             fio.Loader(source, 4, **options)

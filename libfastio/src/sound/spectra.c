@@ -19,16 +19,16 @@ static int64_t mirrored(int64_t time, int64_t length) {
     return time < length ? time : period - time;
 }
 
-/* A frame's samples: in the clip, or put together in `edge` if they reach beyond it. */
-static const float *frame_samples(const fastio_framing *framing, const float *clip, int64_t length,
+/* A frame's samples: in the sound, or put together in `edge` if they reach beyond it. */
+static const float *frame_samples(const fastio_framing *framing, const float *wave, int64_t length,
                                   int64_t frame, float *edge) {
     int64_t start = frame * framing->step - framing->lead;
-    if (start >= 0 && start + framing->window_length <= length) return clip + start;
+    if (start >= 0 && start + framing->window_length <= length) return wave + start;
     for (int64_t i = 0, time = start; i < framing->window_length; i++, time++) {
         if (time >= 0 && time < length) {
-            edge[i] = clip[time];
+            edge[i] = wave[time];
         } else {
-            edge[i] = framing->reflect && length ? clip[mirrored(time, length)] : 0;
+            edge[i] = framing->reflect && length ? wave[mirrored(time, length)] : 0;
         }
     }
     return edge;
@@ -104,7 +104,7 @@ static void store_bins(const float *bins, int64_t count, int64_t frames, float *
     }
 }
 
-static float *write_clip(const work *w, const fastio_filters *filters, const float *clip,
+static float *write_wave(const work *w, const fastio_filters *filters, const float *wave,
                          int64_t length, int64_t frames, float *out) {
     const fastio_framing *framing = w->framing;
     int64_t bin_count = framing->nfft / 2 + 1;
@@ -113,7 +113,7 @@ static float *write_clip(const work *w, const fastio_filters *filters, const flo
         const float *samples[LANES];
         for (int i = 0; i < LANES; i++) {
             float *edge = w->edges + i * framing->window_length;
-            samples[i] = !i || i < used ? frame_samples(framing, clip, length, first + i, edge)
+            samples[i] = !i || i < used ? frame_samples(framing, wave, length, first + i, edge)
                                         : samples[0];
         }
         float *bins = (framing->nfft % 2 ? powers_of_odd_size : powers_of_even_size)(w, samples);
@@ -143,7 +143,7 @@ int32_t fastio_spectra(const fastio_framing *framing, const fastio_filters *filt
     lanes *data = (lanes *)(memory + (sizeof(lanes) - (uintptr_t)memory % sizeof(lanes)));
     const work w = {framing, data, data + size, (float *)(data + 2 * size)};
     for (size_t i = 0; i < count; sound += lengths[i++]) {
-        out = write_clip(&w, filters, sound, lengths[i], frames[i], out);
+        out = write_wave(&w, filters, sound, lengths[i], frames[i], out);
     }
     free(memory);
     return FASTIO_OK;

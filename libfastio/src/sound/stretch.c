@@ -22,7 +22,7 @@ static float weighted(const float *samples, const float *weights, int64_t taps, 
     return (low[0] + low[2]) + (low[1] + low[3]);
 }
 
-static void stretch(const float *clip, int64_t length, int64_t channels, double scale,
+static void stretch(const float *wave, int64_t length, int64_t channels, double scale,
                     const float *weights, int64_t taps, float *out, int64_t out_length) {
     float gathered[FASTIO_MAX_TAPS];
     for (int64_t j = 0; j < out_length; j++) {
@@ -33,11 +33,11 @@ static void stretch(const float *clip, int64_t length, int64_t channels, double 
         for (int64_t channel = 0; channel < channels; channel++) {
             const float *samples = gathered;
             if (channels == 1 && first >= 0 && first + taps <= length) {
-                samples = clip + first;
+                samples = wave + first;
             } else {
                 for (int64_t tap = 0, time = first; tap < taps; tap++, time++) {
                     bool inside = time >= 0 && time < length;
-                    gathered[tap] = inside ? clip[time * channels + channel] : 0;
+                    gathered[tap] = inside ? wave[time * channels + channel] : 0;
                 }
             }
             *out++ = weighted(samples, weights + phase * taps, taps, (float)(fine - (double)phase));

@@ -10,29 +10,29 @@ static uint32_t u16(const uint8_t *at) { return (uint32_t)at[0] | (uint32_t)at[1
 
 static uint32_t u32(const uint8_t *at) { return u16(at) | u16(at + 2) << 16; }
 
-static bool read_format(const uint8_t *format, uint32_t size, fastio_clip *clip) {
+static bool read_format(const uint8_t *format, uint32_t size, fastio_sound *sound) {
     static const uint8_t pcm_guid[16] = {1, 0, 0, 0, 0, 0, 16, 0, 128, 0, 0, 170, 0, 56, 155, 113};
     if (size < PLAIN_SIZE) return false;
     uint32_t tag = u16(format), channels = u16(format + 2), bits = u16(format + 14);
     if (tag == EXTENSIBLE && size >= EXTENSIBLE_SIZE && !memcmp(format + 24, pcm_guid, 16)) {
         tag = PCM;
     }
-    clip->rate = u32(format + 4);
-    clip->channels = (int32_t)channels;
-    clip->width = (int32_t)(bits / 8);
+    sound->rate = u32(format + 4);
+    sound->channels = (int32_t)channels;
+    sound->width = (int32_t)(bits / 8);
     return tag == PCM && channels >= 1 && channels <= MAX_CHANNELS && bits >= 8 && bits <= 32 &&
-           bits % 8 == 0 && u16(format + 12) == channels * bits / 8 && clip->rate >= 1 &&
-           clip->rate <= INT32_MAX;
+           bits % 8 == 0 && u16(format + 12) == channels * bits / 8 && sound->rate >= 1 &&
+           sound->rate <= INT32_MAX;
 }
 
-static void probe(fastio_clip *clip) {
-    const uint8_t *file = clip->data;
-    if (clip->size < 12 || memcmp(file, "RIFF", 4) || memcmp(file + 8, "WAVE", 4)) return;
-    fastio_clip found = {0};
-    for (uint64_t start = 12; start + 8 <= clip->size;) {
+static void probe(fastio_sound *sound) {
+    const uint8_t *file = sound->data;
+    if (sound->size < 12 || memcmp(file, "RIFF", 4) || memcmp(file + 8, "WAVE", 4)) return;
+    fastio_sound found = {0};
+    for (uint64_t start = 12; start + 8 <= sound->size;) {
         const uint8_t *chunk = file + start;
         uint32_t size = u32(chunk + 4);
-        if (size > clip->size - start - 8) return;
+        if (size > sound->size - start - 8) return;
         if (!memcmp(chunk, "fmt ", 4)) {
             if (found.channels || !read_format(chunk + 8, size, &found)) return;
         } else if (!memcmp(chunk, "data", 4)) {
@@ -42,15 +42,15 @@ static void probe(fastio_clip *clip) {
             found.data = chunk + 8;
             found.size = size;
             found.frames = size / frame_size;
-            *clip = found;
+            *sound = found;
             return;
         }
         start += 8 + (uint64_t)size + size % 2;
     }
 }
 
-void fastio_wav_probe(fastio_clip *clips, size_t count) {
-    for (size_t i = 0; i < count; i++) probe(&clips[i]);
+void fastio_wav_probe(fastio_sound *sounds, size_t count) {
+    for (size_t i = 0; i < count; i++) probe(&sounds[i]);
 }
 
 static void to_floats(const uint8_t *in, size_t count, int32_t width, float *out) {
@@ -72,16 +72,16 @@ static void to_floats(const uint8_t *in, size_t count, int32_t width, float *out
     }
 }
 
-void fastio_clips_write(const fastio_clip *clips, size_t count, void *out) {
+void fastio_sounds_write(const fastio_sound *sounds, size_t count, void *out) {
     uint8_t *next = out;
-    for (const fastio_clip *clip = clips; clip < clips + count; clip++) {
-        size_t size = (size_t)clip->size;
-        if (clip->width) {
-            size_t samples = size / (size_t)clip->width;
-            to_floats(clip->data, samples, clip->width, (float *)next);
+    for (const fastio_sound *sound = sounds; sound < sounds + count; sound++) {
+        size_t size = (size_t)sound->size;
+        if (sound->width) {
+            size_t samples = size / (size_t)sound->width;
+            to_floats(sound->data, samples, sound->width, (float *)next);
             next += samples * sizeof(float);
         } else if (size) {
-            memcpy(next, clip->data, size);
+            memcpy(next, sound->data, size);
             next += size;
         }
     }

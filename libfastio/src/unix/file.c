@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "error.h"
@@ -80,4 +81,10 @@ int32_t fastio__read_once(const fastio_file *file, void *dest, size_t size, uint
     if (result < 0) return fastio__fail_system(error, errno, "cannot read");
     *count = (size_t)result;
     return FASTIO_OK;
+}
+
+uint64_t fastio__nanoseconds(void) {
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }

@@ -94,3 +94,10 @@ int32_t fastio__read_once(const fastio_file *file, void *dest, size_t size, uint
     *count = done ? transferred : 0;
     return FASTIO_OK;
 }
+
+uint64_t fastio__nanoseconds(void) {
+    LARGE_INTEGER ticks, per_second;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&per_second);
+    return (uint64_t)((double)ticks.QuadPart * 1e9 / (double)per_second.QuadPart);
+}

@@ -40,8 +40,8 @@ from ._device.portions import BUDGET, portions
 from ._device.sheets import Sheets
 from ._media.audio.spectra import Filters, Framing, Spectra
 from ._media.audio.stretch import stretch
-from ._media.decoding import runs_in_c
 from ._media.image.column import Images
+from ._media.image.decoding import runs_in_c
 from ._pipeline.chunk import Chunk
 from ._pipeline.chunk_op import ChunkOp
 from ._pipeline.clips import frame_kind

@@ -42,7 +42,7 @@ memory_read = numba.njit(nogil=True)(_read)
 @contextmanager
 def storage_state(container: Container) -> Iterator[Any]:
     """What `memory_read` takes. Its failures come out of the block as a DataError."""
-    with container.store._file._handle() as handle:
+    with container.store.file._handle() as handle:
         notes = np.array([handle, 0, 0], np.int64)
         try:
             yield container.pointers, container.sizes, notes

@@ -97,3 +97,9 @@ class BlameField:
 
 def describe_exception(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def require(valid: Any, cause: str) -> None:
+    """Blame the first row for which the boolean array `valid` is false."""
+    if not valid.all():
+        raise RowError(int(valid.argmin()), cause)

@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -11,10 +10,8 @@ import numpy as np
 
 from .._base.errors import BlameField, RowError
 from .._data.fields import NAME, Int, Json, Text, is_scalar
-from .._media.decoding import decode_value
-from .._media.image.mask_runs import holds_runs
-from .._media.image.signatures import IMAGE_FORMATS
-from .._media.values import EncodedFile, object_value
+from .._media.codec import EncodedFile
+from .._media.kinds import codec_of
 from .._sources import open as _open
 from .._sources.source import Source
 from .destination import Destination, first_unusable
@@ -23,15 +20,6 @@ from .terminal import complain, count_of, progress_bar, say
 
 _T = TypeVar("_T")
 _SCHEMA, _SAMPLES = "fields.json", "samples.jsonl"
-_SIGNATURES = {
-    **{known.extension: known.signature for known in IMAGE_FORMATS},
-    ".wav": rb"(RIFF|RIFX|RF64)....WAVE",
-    ".aiff": rb"FORM....AIF[FC]",
-    ".sph": rb"NIST_1A",
-    ".flac": rb"fLaC",
-    ".ogg": rb"OggS",
-    ".mp3": rb"ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,16 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dest", metavar="DEST", help="the folder to write into")
     parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
     add_progress(parser)
-
-
-def _extension(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return ".npy"
-    if isinstance(value, EncodedFile):
-        for extension, signature in _SIGNATURES.items():
-            if re.match(signature, value.data, re.DOTALL):
-                return extension
-    return ".bin"
 
 
 class _Unpacker:
@@ -130,12 +108,9 @@ class _Unpacker:
         values = source._values(index, list(source.fields))
         for name, field in source.fields.items():
             with BlameField(name):
-                if is_scalar(field):
-                    values[name] = values[name].item()
-                elif name not in self._file_fields:
-                    values[name] = object_value(field, values[name])
-                elif isinstance(file := values[name], EncodedFile) and holds_runs(field, file.data):
-                    values[name] = decode_value(field, file)  # no other program reads these
+                codec = codec_of(field)
+                convert = codec.exported if name in self._file_fields else codec.decoded
+                values[name] = convert(values[name])
         origin = source._name(index)
         return values if origin is None else {**values, NAME: origin}
 
@@ -152,7 +127,8 @@ class _Unpacker:
         with dest.create(_SAMPLES) as lines:
             for index, record in self._each("unpacking", self._record):
                 for field, folder in folders.items():
-                    path = f"{folder}/{index:0{digits}}{_extension(record[field])}"
+                    extension = codec_of(source.fields[field]).file_extension(record[field])
+                    path = f"{folder}/{index:0{digits}}{extension}"
                     self._save(path, record[field])
                     record[field] = path
                 lines.write(json.dumps(record).encode() + b"\n")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,14 @@ class Deferred(ABC):
     @abstractmethod
     def write(self, out: np.ndarray) -> None:
         """Fill a contiguous array with the samples, back to back."""
+
+    def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
+        """Rows of several columns, of which this is the first, as one that is still deferred.
+
+        `pieces` pairs each column with its rows, and `order` rearranges all of those. The result is
+        None if the work must be done first.
+        """
+        return None
 
 
 # An ndarray has one row per sample. A list holds text, bytes or JSON values.

@@ -233,10 +233,8 @@ class Json(Field):
     """Anything that the `json` module can write."""
 
 
-KINDS: dict[str, type[Field]] = {
-    kind.__name__: kind
-    for kind in (Image, Mask, Boxes, Keypoints, Audio, Array, Int, Float, Text, Bytes, Json)
-}
+# The kinds that a source can hold, by name. `_media.kinds` fills it in.
+KINDS: dict[str, type[Field]] = {}
 
 
 def _checked_shape(shape: Any) -> Shape | None:

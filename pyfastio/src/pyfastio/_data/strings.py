@@ -21,8 +21,8 @@ class Strings(NamedTuple):
 
     @classmethod
     def joined(cls, pieces: Sequence["Strings"]) -> "Strings":
-        if len(pieces) == 1:
-            return pieces[0]
+        if len(pieces) < 2:
+            return pieces[0] if pieces else cls.of([])
         sizes = np.concatenate([[0], *(np.diff(piece.bounds) for piece in pieces)])
         return cls(np.concatenate([piece.data for piece in pieces]), sizes.cumsum())
 

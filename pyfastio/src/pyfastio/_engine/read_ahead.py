@@ -16,18 +16,18 @@ from typing import Any
 
 import numpy as np
 
+from .._base.errors import DataError, RowError
 from .._data.columns import Column
-from .._native import NativeError, address
+from .._data.contents import Contents
 from .._order.schedule import BatchSpec, Schedule
 from .._pipeline.region_op import narrowed_fields
-from .._sources.packed.file import PackedFile
 from .._sources.source import Source
-from .._storage.spans import Spans
-from .._storage.store import Layer, Store, check_ranges
+from .._sources.stored import StoredSource
+from .._storage.staged import StagedStore
+from .._storage.store import Parts
 from .read_plan import Plan, plan_reads
 from .recipe import Recipe
 
-_THREADS = {True: 32, False: 8}  # for remote and for local stores
 # A leg is planned in one go, and its end cuts every lane's block in two.
 _LEG_BUDGETS = 16
 _LEG_SAMPLES = 1 << 19
@@ -37,16 +37,18 @@ _JOIN_SECONDS = 1.0
 
 
 class _Leg:
-    """Some consecutive steps of an epoch. Its state changes under the ReadAhead's lock."""
+    """Some steps of an epoch. Its state changes under the ReadAhead's lock."""
 
     def __init__(self, schedule: Schedule, epoch: int, steps: range, origin: int) -> None:
         self.schedule, self.epoch, self.steps = schedule, epoch, steps
-        self.origin = origin  # its first sample's time, which runs on from leg to leg
+        self.origin = origin  # Its first sample's time, which runs on from leg to leg.
         self._first, self._last = (schedule.batch(epoch, steps[n]) for n in (0, -1))
         self.wanted = self.claimed = self.planned = self.dropped = False
         self.plan: Plan | None = None
-        self.queue: list[int] = []  # the spans not yet started, the soonest last
-        self.contents: dict[int, np.ndarray | None] = {}  # None while it is being fetched
+        self.next_task = 0
+        self.fetching: set[int] = set()
+        self.held: dict[int, tuple[list[Any], int]] = {}  # By task: its memory, and the size.
+        self.addresses = self.lengths = np.empty(0, np.int64)  # Of the spans that are held.
         self.recipe: Recipe | None = None
 
     @property
@@ -57,36 +59,49 @@ class _Leg:
         return spec.epoch == self.epoch and self._first.first <= spec.first <= self._last.first
 
     def positions(self) -> np.ndarray:
-        first, last = self._first, self._last
+        first, last, size = self._first, self._last, self.schedule.batch_size
         end = last.first + max(last.valid_rows - 1, 0) * last.stride
-        return np.arange(min(first.first, end), end + 1, first.stride, dtype=np.int64)
+        # The last step may have one row more than the others, which the one before held back.
+        batches, rows = np.divmod(np.arange((len(self.steps) + 1) * size, dtype=np.int64), size)
+        positions = min(first.first, end) + (batches * self.steps.step * size + rows) * first.stride
+        return np.asarray(positions[positions <= end])
 
 
 class ReadAhead:
-    def __init__(self, recipe: Recipe, budget: int) -> None:
-        assert isinstance(recipe.source, PackedFile)
-        self._recipe, self._file, self._budget = recipe, recipe.source, budget
-        self._storage = self._file._store.uncached
-        self._lock = threading.RLock()  # the garbage collector may close this on any thread
+    def __init__(self, recipe: Recipe, budget: int, every: int) -> None:
+        """The consumer makes one batch in `every`, as worker processes take turns."""
+        assert isinstance(recipe.source, StoredSource)
+        self._recipe, self._source, self._budget = recipe, recipe.source, budget
+        self._every = every
+        self._storage = self._source._store.base
+        self._sample_bytes = max(self._source._sample_bytes(), 1)
+        self._lock = threading.RLock()  # The garbage collector may close this on any thread.
         self._work_changed = threading.Condition(self._lock)
         self._arrived = threading.Condition(self._lock)
         self._legs: list[_Leg] = []
-        self._now = 0  # the time of the first sample that the consumer has not had
+        self._now = 0  # The time of the first sample that the consumer has not had.
         self._held = 0
         self._expiries: list[tuple[int, int, _Leg, int]] = []  # a heap, by last use
         self._serial = itertools.count()
         self._threads: list[threading.Thread] = []
+        self.most_threads = 1
+        self.never_pauses = False  # Whether to start on the next epoch, however short this one is.
         self._idle = 0
         self.crosses_epochs = False
         self._closed = False
         self._pid = os.getpid()
 
+    def _next_epoch(self, schedule: Schedule, epoch: int, step: int) -> tuple[Schedule, int, int]:
+        """The same step, counted from the next epoch if it lies there and that is read ahead."""
+        if step >= len(schedule) and self.crosses_epochs:
+            return dataclasses.replace(schedule, start=0), epoch + 1, step - len(schedule)
+        return schedule, epoch, step
+
     def follow(self, schedule: Schedule, epoch: int, step: int) -> None:
         """The consumer's next batch is this one."""
-        share = schedule.length // schedule.world_size * self._file._sample_bytes()
-        self.crosses_epochs = share >= _CROSSING_BUDGETS * self._budget
-        if step >= len(schedule) and self.crosses_epochs:
-            schedule, epoch, step = dataclasses.replace(schedule, start=0), epoch + 1, 0
+        share = schedule.length // (schedule.world_size * self._every) * self._sample_bytes
+        self.crosses_epochs = self.never_pauses or share >= _CROSSING_BUDGETS * self._budget
+        schedule, epoch, step = self._next_epoch(schedule, epoch, step)
         with self._lock:
             while self._legs and not (
                 (leg := self._legs[0]).epoch == epoch
@@ -99,57 +114,50 @@ class ReadAhead:
             if not self._legs:
                 self._add_leg(schedule, epoch, step, self._now)
             leg = self._legs[0]
-            self._now = leg.origin + (step - leg.steps.start) * schedule.batch_size
+            self._now = leg.origin + leg.steps.index(step) * schedule.batch_size
             if len(self._legs) == 1:
-                if leg.steps.stop < len(schedule):
-                    self._add_leg(schedule, epoch, leg.steps.stop, leg.end)
-                elif self.crosses_epochs:
-                    self._add_leg(dataclasses.replace(schedule, start=0), epoch + 1, 0, leg.end)
+                following = leg.steps[-1] + self._every
+                self._add_leg(*self._next_epoch(schedule, epoch, following), leg.end)
             while self._expiries and self._expiries[0][0] < self._now:
                 self._release(*heapq.heappop(self._expiries)[2:])
             self._rouse()
 
     def _add_leg(self, schedule: Schedule, epoch: int, step: int, origin: int) -> None:
-        samples = min(_LEG_BUDGETS * self._budget // self._file._sample_bytes(), _LEG_SAMPLES)
-        steps = range(step, len(schedule))[: max(samples // schedule.batch_size, 4)]
-        leg = _Leg(schedule, epoch, steps, origin)
-        leg.recipe = dataclasses.replace(self._recipe, source=_StagedSource(self, leg))
-        self._legs.append(leg)
+        samples = min(_LEG_BUDGETS * self._budget // self._sample_bytes, _LEG_SAMPLES)
+        steps = range(step, len(schedule), self._every)[: max(samples // schedule.batch_size, 4)]
+        if steps:
+            leg = _Leg(schedule, epoch, steps, origin)
+            leg.recipe = dataclasses.replace(self._recipe, source=_StagedSource(self, leg))
+            self._legs.append(leg)
 
     def recipe_for(self, spec: BatchSpec) -> Recipe:
         covering = (leg.recipe for leg in self._legs if leg.covers(spec))
         return next(covering, None) or self._recipe
 
-    def _release(self, leg: _Leg, span: int) -> None:
-        if leg.contents.get(span) is not None:
-            del leg.contents[span]
-            self._held -= self._size(leg, span)
+    def _release(self, leg: _Leg, task: int) -> None:
+        self._held -= leg.held.pop(task)[1]
 
     def _drop(self, leg: _Leg) -> None:
         leg.dropped, leg.recipe = True, None
-        for span in list(leg.contents):
-            self._release(leg, span)
+        for task in list(leg.held):
+            self._release(leg, task)
         self._expiries = [entry for entry in self._expiries if entry[2] is not leg]
         heapq.heapify(self._expiries)
         self._arrived.notify_all()
 
-    def _size(self, leg: _Leg, span: int) -> int:
-        assert leg.plan
-        return int(leg.plan.spans.ends[span] - leg.plan.spans.starts[span])
-
     def _due(self) -> tuple[_Leg, int | None] | None:
-        """The next span to fetch, if there is room for it, or a leg to plan."""
+        """The next task, if there is room for it, or a leg to plan."""
         for leg in self._legs:
             if leg.wanted and not leg.claimed:
                 return leg, None
         for leg in self._legs:
             if not leg.planned:
                 return None if leg.claimed else (leg, None)
-            while leg.plan and leg.queue:
-                size = self._size(leg, span := leg.queue[-1])
-                if size <= self._budget and leg.origin + leg.plan.last_uses[span] >= self._now:
-                    return (leg, span) if self._held + size <= self._budget else None
-                leg.queue.pop()
+            while leg.plan and (task := leg.next_task) < len(leg.plan.sizes):
+                size = leg.plan.sizes[task]
+                if size <= self._budget and leg.origin + leg.plan.last_uses[task] >= self._now:
+                    return (leg, task) if self._held + size <= self._budget else None
+                leg.next_task += 1
         return None
 
     def _rouse(self) -> None:
@@ -157,7 +165,7 @@ class ReadAhead:
             return
         if self._idle:
             self._work_changed.notify()
-        elif len(self._threads) < _THREADS[self._storage.remote]:
+        elif len(self._threads) < self.most_threads:
             name = f"fastio-read-{len(self._threads)}"
             thread = threading.Thread(target=self._work, name=name, daemon=True)
             thread.start()
@@ -172,14 +180,16 @@ class ReadAhead:
                 self._idle -= 1
             if self._closed or not due:
                 return None
-            leg, span = due
-            if span is None:
+            leg, task = due
+            if task is None:
                 leg.claimed = True
                 return partial(self._plan, leg)
-            leg.contents[leg.queue.pop()] = None
-            self._held += self._size(leg, span)
+            assert leg.plan
+            leg.next_task += 1
+            leg.fetching.add(task)
+            self._held += leg.plan.sizes[task]
             self._rouse()
-            return partial(self._fetch, leg, span)
+            return partial(self._fetch, leg, task)
 
     def _work(self) -> None:
         while task := self._claim():
@@ -192,33 +202,36 @@ class ReadAhead:
             coming = self._recipe.order.ids(leg.epoch, leg.positions())
             pipeline = self._recipe.pipeline
             narrowed = narrowed_fields(pipeline) if self._recipe.fuse else ()
-            plan = plan_reads(self._file, list(pipeline.inputs), coming, self._budget, narrowed)
-            if len(plan.first_uses) and (leg.origin or leg.epoch):
+            plan = plan_reads(self._source, list(pipeline.inputs), coming, self._budget, narrowed)
+            if plan.sizes and (leg.origin or leg.epoch):
                 self._storage.check_unchanged()
         except Exception:  # the batch that needs these bytes will meet the cause, and raise it
             plan = None
         finally:
             with self._lock:
-                leg.queue = plan.first_uses.argsort()[::-1].tolist() if plan else []
+                leg.addresses, leg.lengths = np.zeros((2, len(plan.tasks) if plan else 0), np.int64)
                 leg.plan, leg.planned = plan, True
                 self._arrived.notify_all()
 
-    def _fetch(self, leg: _Leg, span: int) -> None:
-        assert leg.plan
-        data, size = None, self._size(leg, span)
+    def _fetch(self, leg: _Leg, task: int) -> None:
+        plan = leg.plan
+        assert plan
+        spans, contents = plan.spans_of(task), None
         try:
-            data = self._storage.read_bytes(int(leg.plan.spans.starts[span]), size)
-        except Exception:  # as in planning
+            starts = plan.spans.starts[spans]
+            contents = self._storage.fetch(Parts(starts, plan.spans.ends[spans] - starts))
+        except Exception:  # As in planning, the batch will meet the cause.
             pass
         finally:
             with self._lock:
-                if data is None or leg.dropped:
-                    del leg.contents[span]
-                    self._held -= size
-                else:
-                    leg.contents[span] = data
-                    last_use = leg.origin + int(leg.plan.last_uses[span])
-                    heapq.heappush(self._expiries, (last_use, next(self._serial), leg, span))
+                leg.fetching.remove(task)
+                self._held -= plan.sizes[task]
+                if contents and not leg.dropped:
+                    leg.addresses[spans], leg.lengths[spans], owners = contents
+                    size = int(contents.sizes.sum())  # For whole files the plan had an estimate.
+                    leg.held[task], self._held = (owners, size), self._held + size
+                    last_use = leg.origin + plan.last_uses[task]
+                    heapq.heappush(self._expiries, (last_use, next(self._serial), leg, task))
                 self._arrived.notify_all()
 
     def plan_of(self, leg: _Leg) -> Plan | None:
@@ -229,22 +242,35 @@ class ReadAhead:
                 self._arrived.wait(0.5)
             return leg.plan
 
-    def contents_of(self, leg: _Leg, spans: list[int]) -> list[np.ndarray | None]:
-        """Waits for those that are on their way. None stands for one that is not coming soon."""
-        assert leg.plan
-        first_uses = leg.plan.first_uses
+    def _owners(self, leg: _Leg, tasks: list[int]) -> dict[int, list[Any]]:
+        """The memory of those tasks that are done, after waiting for any that are on their way."""
 
-        def coming(span: int) -> bool:
-            if span in leg.contents:
-                return leg.contents[span] is None
-            queued = leg.queue and first_uses[span] >= first_uses[leg.queue[-1]]
-            return bool(queued) and self._due() is not None
+        def coming(task: int) -> bool:
+            return task in leg.fetching or (task >= leg.next_task and self._due() is not None)
 
         with self._lock:
-            for span in spans:
-                while not leg.dropped and coming(span):
+            for task in tasks:
+                while not leg.dropped and coming(task):
                     self._arrived.wait(0.5)
-            return [leg.contents.get(span) for span in spans]
+            return {task: leg.held[task][0] for task in tasks if task in leg.held}
+
+    def find(self, leg: _Leg, parts: Parts) -> Contents:
+        """The contents of the parts that have been read ahead. The others get an address of 0."""
+        plan = leg.plan
+        assert plan
+        addresses, sizes = np.zeros(len(parts.sizes), np.int64), parts.sizes.copy()
+        spans = plan.spans.of(parts.offsets)
+        places = ((sizes > 0) & (spans >= 0)).nonzero()[0]
+        places = places[(parts.offsets + sizes)[places] <= plan.spans.ends[spans[places]]]
+        tasks = np.unique(plan.tasks[spans[places]]).tolist()
+        owners = self._owners(leg, tasks)
+        if len(owners) < len(tasks):
+            places = places[np.isin(plan.tasks[spans[places]], list(owners))]
+        spans = spans[places]
+        addresses[places] = leg.addresses[spans] + parts.offsets[places] - plan.spans.starts[spans]
+        if self._storage.whole_files:
+            sizes[places] = leg.lengths[spans]
+        return Contents(addresses, sizes, list(owners.values()))
 
     def close(self) -> None:
         """Safe to call twice, and from the garbage collector on any thread."""
@@ -262,78 +288,35 @@ class ReadAhead:
             thread.join(max(deadline - time.monotonic(), 0))
 
 
-class _StagedStore(Layer):
-    lends = True
-
-    def __init__(self, read_ahead: ReadAhead, leg: _Leg, inner: Store) -> None:
-        super().__init__(inner)
-        self._read_ahead = read_ahead
-        self._leg = leg
-
-    def _held(self, ranges: np.ndarray) -> tuple[np.ndarray, Spans, list[np.ndarray]]:
-        """Which ranges have been read ahead, the spans that they lie in, and their contents."""
-        assert self._leg.plan
-        spans, offsets, sizes = self._leg.plan.spans, ranges["offset"], ranges["size"]
-        numbers = spans.of(offsets)
-        served = (sizes > 0) & (numbers >= 0)
-        served[served] = (offsets + sizes)[served] <= spans.ends[numbers[served]]
-        needed = np.unique(numbers[served])
-        contents = self._read_ahead.contents_of(self._leg, needed.tolist())
-        buffers = [data for data in contents if data is not None]
-        if len(buffers) < len(needed):
-            needed = needed[[data is not None for data in contents]]
-            served &= np.isin(numbers, needed)
-        return served, Spans(spans.starts[needed], spans.ends[needed]), buffers
-
-    def lend(self, ranges: np.ndarray, checksums: np.ndarray) -> list[np.ndarray] | None:
-        served, spans, buffers = self._held(ranges)
-        if not buffers or ranges["size"][~served].any():
-            return None
-        ranges["dest"] = address(buffers[0])  # for the empty ones
-        ranges["dest"][served] = spans.locate(ranges[served], buffers)
-        try:
-            check_ranges(ranges, checksums)
-        except NativeError:
-            return None
-        return buffers
-
-    def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
-        try:
-            served, spans, buffers = self._held(ranges)
-            if buffers:
-                spans.fill(ranges[served], buffers)
-            if len(rest := (~served & (ranges["size"] > 0)).nonzero()[0]):
-                self.inner.read(ranges[rest], None)
-            check_ranges(ranges, checksums)
-        except NativeError:
-            self.inner.read(ranges, checksums)  # which tries again, and finds out the cause
-
-
 class _StagedSource(Source):
-    """A packed source, as the batches of one leg read it."""
+    """A source, as the batches of one leg read it."""
 
     def __init__(self, read_ahead: ReadAhead, leg: _Leg) -> None:
         self._read_ahead, self._leg = read_ahead, leg
-        self._file = file = read_ahead._file
-        self.fields, self.classes = file.fields, file.classes
-        self._staged = file._through(file._store.around(partial(_StagedStore, read_ahead, leg)))
+        self._source = source = read_ahead._source
+        self.fields, self.classes = source.fields, source.classes
+        layer = partial(StagedStore, partial(read_ahead.find, leg))
+        self._staged = source._through(source._store.around(layer))
 
     def __len__(self) -> int:
-        return len(self._file)
+        return len(self._source)
 
     @property
     def _title(self) -> str:
-        return self._file._title
+        return self._source._title
 
     def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        return self._file._values(index, names)
+        return self._source._values(index, names)
 
     def _describe(self, index: int) -> str:
-        return self._file._describe(index)
+        return self._source._describe(index)
+
+    def _data_error(self, index: int, error: RowError) -> DataError:
+        return self._source._data_error(index, error)
 
     def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
         if plan := self._read_ahead.plan_of(self._leg):
             places = np.minimum(plan.ids.searchsorted(ids), len(plan.ids) - 1)
             if (plan.ids[places] == ids).all():
-                return self._staged._columns(plan.rows.take(places), names)
-        return self._file._read(ids, names)
+                return self._staged._columns(ids, plan.rows.take(places), names)
+        return self._source._read(ids, names)

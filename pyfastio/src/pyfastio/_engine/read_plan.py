@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._sources.packed.file import PackedFile
+from .._sources.stored import StoredSource
 from .._storage.spans import MAX_SPAN, Spans, bridged, changes, firsts_of, per_run
-from .._storage.store import RANGE
 
 # Gaps between samples that are this close are read through, whatever that wastes: they are the
 # fields that nobody asked for, or the samples of ranks that share a lane.
@@ -17,32 +16,42 @@ _NEAR_BYTES = 16 << 10
 _WASTE = 0.04
 _WORTHWHILE_SPAN = 128 << 10
 _LARGEST_WHOLE_ARRAY = 1 << 20  # that is fetched ahead, if only a region of it is wanted
+# A thread takes several small spans at a time, so that Python's share of the work stays small.
+_TASK_SPANS = 8
+_TASK_BYTES = 1 << 20
 
 
 class Plan(NamedTuple):
-    """Times count this rank's samples from the start of the run."""
+    """A task is a few spans that are fetched together. Tasks are numbered by their first use.
+
+    Times count this reader's samples from the start of the run.
+    """
 
     ids: np.ndarray  # ascending and distinct
-    rows: np.ndarray  # of the table, for those
+    rows: np.ndarray  # What the source's cells take for those.
     spans: Spans
-    first_uses: np.ndarray
-    last_uses: np.ndarray
+    tasks: np.ndarray  # Each span's task.
+    members: np.ndarray  # The spans, task by task.
+    bounds: np.ndarray  # Where each task starts in `members`, and where the last one ends.
+    sizes: list[int]  # of the tasks
+    last_uses: list[int]
+
+    def spans_of(self, task: int) -> np.ndarray:
+        return self.members[self.bounds[task] : self.bounds[task + 1]]
 
 
 def _wanted(
-    file: PackedFile, rows: np.ndarray, prefixes: list[str], narrowed: Collection[str]
+    source: StoredSource, rows: np.ndarray, names: list[str], narrowed: Collection[str]
 ) -> tuple[np.ndarray, ...]:
-    """The ranges that have to be fetched, in ascending order, and the row of each."""
-    ranges: np.ndarray = np.zeros((len(rows), len(prefixes)), RANGE)
-    for place, prefix in enumerate(prefixes):
-        ranges["offset"][:, place], ranges["size"][:, place], _ = file._parts(rows, prefix)
-        if prefix[:-1] in narrowed:
-            ranges["size"][ranges["size"][:, place] > _LARGEST_WHOLE_ARRAY, place] = 0
-    ranges = ranges.reshape(-1)
-    places = file._store.lacks(ranges)
-    places = places[ranges["size"][places] > 0]
-    places = places[ranges["offset"][places].argsort(kind="stable")]
-    return ranges["offset"][places], ranges["size"][places], places // max(len(prefixes), 1)
+    """The offsets that have to be fetched, in ascending order, with their sizes and rows."""
+    found = [np.empty((3, 0), np.int64)]
+    for name in names:
+        for parts in source._cells[name].parts(rows):
+            offsets, sizes, _ = source._store.needed(parts)
+            worthwhile = (sizes > 0) & (name not in narrowed or sizes <= _LARGEST_WHOLE_ARRAY)
+            found.append(np.stack([offsets, sizes, np.arange(len(sizes))])[:, worthwhile])
+    wanted = np.hstack(found)
+    return tuple(wanted[:, wanted[0].argsort(kind="stable")])
 
 
 def _cut_by_time(cuts: np.ndarray, times: np.ndarray, lifetime: int) -> np.ndarray:
@@ -52,31 +61,53 @@ def _cut_by_time(cuts: np.ndarray, times: np.ndarray, lifetime: int) -> np.ndarr
     return np.asarray(cuts | changes(per_run(times, cuts) // max(lifetime, 1)))
 
 
+def _task_cuts(sizes: np.ndarray, budget: int, remote: bool) -> np.ndarray:
+    """Whether a new task starts before each span but the first. They are in order of first use."""
+    if remote:  # Each request is worth a thread.
+        return np.ones(len(sizes) - 1, bool)
+    most = min(_TASK_BYTES, max(budget // 16, 1))
+    large = sizes >= most
+    cuts = changes(sizes.cumsum() // most) | large[1:] | large[:-1]
+    return np.asarray(cuts | changes(per_run(np.arange(len(sizes)), cuts) // _TASK_SPANS))
+
+
 def plan_reads(
-    file: PackedFile, names: list[str], coming: np.ndarray, budget: int, narrowed: Collection[str]
+    source: StoredSource,
+    names: list[str],
+    coming: np.ndarray,
+    budget: int,
+    narrowed: Collection[str],
 ) -> Plan:
     """Of the `narrowed` fields only a region will be read, which is not known yet."""
+    store = source._store
     ids, first_times = np.unique(coming, return_index=True)
     last_times = len(coming) - 1 - np.unique(coming[::-1], return_index=True)[1]
-    spare = min(int(len(ids) * file._sample_bytes() * _WASTE), budget // 8)
-    if file._resident_table is None:
-        rows = file._through(file._store.around(lambda store: store.sparing(spare)))._rows(ids)
-    else:
-        rows = file._rows(ids)
-    starts, sizes, samples = _wanted(file, rows, file._prefixes(names), narrowed)
+    spare = min(int(len(ids) * source._sample_bytes() * _WASTE), budget // 8)
+    rows = source._through(store.around(lambda inner: inner.sparing(spare)))._rows(ids)
+    starts, sizes, samples = _wanted(source, rows, names, narrowed)
     if not len(starts):
-        return Plan(ids, rows, Spans(starts, starts), starts, starts)
-    ends, total = np.maximum.accumulate(starts + sizes), int(sizes.sum())
+        return Plan(ids, rows, Spans(starts, starts), starts, starts, starts, [], [])
+    ends = np.maximum.accumulate(starts + sizes)
     gaps, times = starts[1:] - ends[:-1], first_times[samples]
+    total = int(ends[-1] - starts[0] - gaps[gaps > 0].sum())
     near = (np.diff(ids[samples]) <= _NEAR_SAMPLES) & (gaps <= _NEAR_BYTES)
     apart = ~(near | bridged(np.where(near, 0, gaps), int(total * _WASTE)))
-    apart |= changes(file._store.starts.searchsorted(starts, "right"))
-    extent = total + int(gaps[~apart].sum())
+    apart |= changes(store.base.files_of(starts))
+    extent = total + int(gaps[~apart & (gaps > 0)].sum())
     cuts = _cut_by_time(apart, times, budget * 7 // 8 * len(coming) // extent)
     if extent <= budget // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
-        cuts = apart  # all of it fits, so it is better read in a few pieces than just in time
+        cuts = apart  # All of it fits, so it is better read in a few pieces than just in time.
     cuts = cuts | changes(per_run(starts, cuts) // min(MAX_SPAN, max(budget // 16, 1)))
-    firsts = firsts_of(cuts)
-    spans = Spans(starts[firsts], np.maximum.reduceat(ends, firsts))
-    last_uses = np.maximum.reduceat(last_times[samples], firsts)
-    return Plan(ids, rows, spans, np.minimum.reduceat(times, firsts), last_uses)
+    firsts = firsts_of(cuts & changes(starts))  # Samples that share a part share its read.
+    spans = Spans(starts[firsts], np.maximum.reduceat(starts + sizes, firsts))
+    members = np.minimum.reduceat(times, firsts).argsort(kind="stable")
+    lengths = (spans.ends - spans.starts)[members]
+    bounds = firsts_of(task_cuts := _task_cuts(lengths, budget, store.remote))
+    tasks = np.empty(len(members), np.int64)
+    tasks[members] = np.append(0, task_cuts.cumsum())
+    last_uses = np.maximum.reduceat(
+        np.maximum.reduceat(last_times[samples], firsts)[members], bounds
+    )
+    task_sizes = np.add.reduceat(lengths, bounds).tolist()
+    bounds = np.append(bounds, len(members))
+    return Plan(ids, rows, spans, tasks, members, bounds, task_sizes, last_uses.tolist())

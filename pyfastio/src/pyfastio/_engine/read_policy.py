@@ -1,58 +1,104 @@
-"""When a loader reads ahead, and how far."""
+"""When to read ahead, and how far."""
 
 import weakref
-from typing import TYPE_CHECKING
 
-from .._base import arguments
-from .._base.errors import UsageError
-from .._sources.packed.file import PackedFile
 from .._sources.source import Source
+from .._sources.stored import StoredSource
+from .._storage.store import Store
+from .._system.cpus import usable_cpus
 from .._system.platform import blocks_read
-from .recipe import Recipe
+from .read_ahead import ReadAhead
+from .recipe import ReadWish, Recipe
 
-if TYPE_CHECKING:
-    from .read_ahead import ReadAhead
+_BUDGET = 1 << 30  # It holds a block of every lane, and those that follow them.
+_BUDGET_ON_DEMAND = 128 << 20
+_LOOK_EVERY = 32 << 20  # Bytes delivered, between looks at whether they came from a disk.
+_SMALLEST_COLD_SAMPLE = 32 << 10  # Below it, handing a read to a thread costs as much as the read.
+# Storage counts as slow once this many of this many visits to its files were.
+_SLOW_VISITS, _AMONG = 8, 64
+_PROMPT_VISITS = 512  # It counts as fast again after these, if fewer than that many were slow.
+_DISK_THREADS = 8
+_REMOTE_THREADS = 32
+_MOST_THREADS = 128
 
-_BUDGET = 1 << 30  # holds a block of every lane, and those that follow them
-_COLD_FILE_BUDGET = 128 << 20
-_LOOK_EVERY = 32 << 20  # bytes delivered, between looks at whether they came from a disk
-_SMALLEST_COLD_SAMPLE = 32 << 10  # below it, handing a read to a thread costs as much as the read
+
+class _Pace:
+    """Whether a store's reads have been waiting, as on a network's file system."""
+
+    def __init__(self, store: Store) -> None:
+        self._counts = store.pace
+        self._slow = False
+        self._prompt_before, self._slow_before = store.pace.prompt, store.pace.slow
+
+    def is_slow(self) -> bool:
+        prompt, slow = (
+            self._counts.prompt - self._prompt_before,
+            self._counts.slow - self._slow_before,
+        )
+        if slow >= _SLOW_VISITS or prompt >= (_PROMPT_VISITS if self._slow else _AMONG):
+            share = slow / (slow + prompt)
+            self._slow = share >= _SLOW_VISITS / (_PROMPT_VISITS if self._slow else _AMONG)
+            self._prompt_before += prompt
+            self._slow_before += slow
+        return self._slow
 
 
-class Reading:
-    """A file in the page cache is best read by the workers, so by default it is not read ahead."""
+class _Disk:
+    """Whether this process's reads have been coming from a disk, and not from the page cache."""
 
-    def __init__(
-        self, cache: str | None, budget: int | None, inline: bool, processes: bool
-    ) -> None:
-        self._cache = arguments.choice("cache", cache, (None, "memory"))
-        self._asked = None if budget is None else arguments.integer("read_ahead", budget, 0)
-        if self._asked and processes:
-            raise UsageError(
-                "read_ahead does not go with processes, which each read for themselves"
-            )
-        self._automatic = budget is None and not (inline or processes)
-        self._budget = self._asked or 0
-        self._watching = self.possible = False
-        self._delivered = self._sample_bytes = 0
-        self._blocks_read = blocks_read()
-        self._cached: Source | None = None
+    def __init__(self) -> None:
+        self._delivered, self._blocks_read, self._cold = 0, blocks_read(), False
+
+    def is_cold(self, delivered: int) -> bool:
+        self._delivered += delivered
+        if self._delivered >= _LOOK_EVERY:
+            before, self._blocks_read = self._blocks_read, blocks_read()
+            from_disk = 512 * (self._blocks_read - before) / self._delivered
+            self._cold, self._delivered = from_disk > (0 if self._cold else 0.25), 0
+        return self._cold
+
+
+class ReadPolicy:
+    """The page cache is best read by the workers, so by default only slow storage is read ahead.
+
+    Each process that reads has one.
+    """
+
+    def __init__(self, source: Source, wish: ReadWish) -> None:
+        assert isinstance(source, StoredSource)
+        store, self._readers = source._store.base, max(wish.processes, 1)
+        self._sample_bytes = source._sample_bytes()
+        self._pace = None if store.remote else _Pace(store)
+        self._disk = _Disk() if self._sample_bytes >= _SMALLEST_COLD_SAMPLE else None
+        # Blocks exist to be read in large pieces, which only one reader of all the batches can do.
+        blocks = wish.blocks and not store.whole_files
+        self._budget = wish.budget or (
+            _BUDGET if store.remote or (blocks and not wish.processes) else 0
+        )
+        self._budget_on_demand = _BUDGET if blocks else _BUDGET_ON_DEMAND
+        self._threads = _REMOTE_THREADS if store.remote else _DISK_THREADS
+        self._slow_threads = min(max(8 * usable_cpus(), _REMOTE_THREADS), _MOST_THREADS)
         self._started: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
-    def prepare(self, source: Source, blocks: bool) -> Source:
-        """The source as the loader should read it."""
-        self._sample_bytes = source._sample_bytes()
-        if not isinstance(source, PackedFile):
-            if self._asked:
-                raise UsageError(f"read_ahead is for packed data; pack {source._title} first")
-        elif self._automatic and (blocks or source._store.remote):
-            self._budget = _BUDGET
-        elif self._automatic:
-            self._watching = self._sample_bytes >= _SMALLEST_COLD_SAMPLE
-        self.possible = self._watching or self._budget > 0
-        if self._cache:
-            self._cached = source = source._in_memory()
-        return source
+    def renewed(self, current: ReadAhead | None, recipe: Recipe, samples: int) -> ReadAhead | None:
+        """The read-ahead to go on with, now that `samples` more have been delivered."""
+        slow = self._pace is not None and self._pace.is_slow()
+        budget = self._budget
+        if not budget and (
+            slow or (self._disk and self._disk.is_cold(samples * self._sample_bytes))
+        ):
+            budget = self._budget_on_demand
+        if not budget:
+            if current is not None:
+                current.close()
+            return None
+        if current is None:
+            current = ReadAhead(recipe, max(budget // self._readers, 1), self._readers)
+            self._started.add(current)
+        threads = self._slow_threads if slow else self._threads
+        current.most_threads = max(threads // self._readers, _DISK_THREADS)
+        current.never_pauses = slow
+        return current
 
     def stop(self) -> None:
         started = list(self._started)
@@ -60,28 +106,3 @@ class Reading:
             read_ahead.close()
         for read_ahead in started:
             read_ahead.join()
-        if self._cached is not None:
-            self._cached._leave_memory()
-
-    def _watch(self, samples: int) -> None:
-        self._delivered += samples * self._sample_bytes
-        if self._delivered >= _LOOK_EVERY:
-            before, self._blocks_read = self._blocks_read, blocks_read()
-            from_disk = 512 * (self._blocks_read - before) / self._delivered
-            self._budget = _COLD_FILE_BUDGET if from_disk > (0 if self._budget else 0.25) else 0
-            self._delivered = 0
-
-    def renewed(
-        self, current: "ReadAhead | None", recipe: Recipe, samples: int
-    ) -> "ReadAhead | None":
-        """The read-ahead to go on with, now that `samples` more have been delivered."""
-        if self._watching:
-            self._watch(samples)
-        if self._budget and current is None:
-            from .read_ahead import ReadAhead
-
-            self._started.add(current := ReadAhead(recipe, self._budget))
-        if not self._budget and current is not None:
-            current.close()
-            return None
-        return current

@@ -29,6 +29,14 @@ from .staging import StagedOutput
 Output: TypeAlias = DenseOutput | JoinedOutput | StagedOutput
 
 
+class ReadWish(NamedTuple):
+    """What the user's options say about reading ahead, which changes no byte of a batch."""
+
+    budget: int | None  # None leaves it to what the storage turns out to need.
+    blocks: bool
+    processes: int
+
+
 @dataclass(frozen=True)
 class Recipe:
     """With a BatchSpec, this settles every byte of a batch."""
@@ -45,6 +53,7 @@ class Recipe:
     user_steps: bool  # whether the pipeline calls user code
     unfinished: bool = False  # steps on the device follow, and get every column
     staged: Collection[str] = ()  # the image fields that CUDA's kernels may decode
+    read_wish: ReadWish | None = None  # None if nothing is to be read ahead.
 
     def is_dense(self, name: str, field: Field) -> bool:
         """Whether a field is delivered as one array with a row for each sample."""

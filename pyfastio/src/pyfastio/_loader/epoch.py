@@ -2,23 +2,36 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
 
+from .._engine.executor import Executor
+from .._engine.read_policy import ReadPolicy
+from .._engine.replacing import ErrorLog
 from .._order.schedule import BatchSpec, Schedule
 from .prefetch import Prefetcher
+from .progress import Progress
+from .stats import Stats
 
-if TYPE_CHECKING:
-    from .loader import Loader
+
+class Owner(NamedTuple):
+    """What an epoch needs of its loader, which stays alive for as long as its methods are held."""
+
+    progress: Progress
+    stats: Stats
+    log: ErrorLog
+    read_policy: ReadPolicy | None
+    executor: Callable[[], Executor]
+    hand_on: Callable[[Prefetcher | None], None]  # It takes the start of the next epoch.
 
 
 class Epoch:
     """One pass. A batch that fails is raised at its turn, and the pass can go on after it."""
 
     def __init__(
-        self, loader: "Loader", number: int, schedule: Schedule, prefetcher: Prefetcher
+        self, owner: Owner, number: int, schedule: Schedule, prefetcher: Prefetcher
     ) -> None:
-        self._loader = loader
+        self._owner = owner
         self._number = number
         self._schedule = schedule
         self._steps = len(schedule)
@@ -44,21 +57,21 @@ class Epoch:
                 yield whole.batch(self._number + 1, step)
 
     def _check_executor(self) -> None:
-        executor = self._loader._executor()
+        executor = self._owner.executor()
         if self._prefetcher.executor is not executor:  # after a fork, or the death of a worker
             self._prefetcher = self._prefetcher.afresh(executor)
 
     def _refill(self) -> None:
-        if self._loader._reading.possible:
-            self._read_ahead()
+        if policy := self._owner.read_policy:
+            self._read_ahead(policy)
         prefetcher = self._prefetcher
         if prefetcher.under_way <= prefetcher.refill_at:
             prefetcher.extend(self._coming(prefetcher.under_way), self._schedule.batch_size)
 
-    def _read_ahead(self) -> None:
-        prefetcher, reading = self._prefetcher, self._loader._reading
+    def _read_ahead(self, policy: ReadPolicy) -> None:
+        prefetcher = self._prefetcher
         delivered = self._schedule.batch_size if self._step else 0
-        prefetcher.read_ahead = reading.renewed(prefetcher.read_ahead, prefetcher.recipe, delivered)
+        prefetcher.read_ahead = policy.renewed(prefetcher.read_ahead, prefetcher.recipe, delivered)
         if prefetcher.read_ahead:
             prefetcher.read_ahead.follow(self._schedule, self._number, self._step)
 
@@ -89,20 +102,20 @@ class Epoch:
     def _rewind(self, step: int, replaced: int) -> None:
         """An interruption can leave the jobs in any state, but batches can be made again."""
         self._step, self._replaced = step, replaced
-        self._loader._progress.advance(self._ticket, self._schedule.consumed(step))
-        self._loader._warm = None
+        self._owner.progress.advance(self._ticket, self._schedule.consumed(step))
+        self._owner.hand_on(None)
         spoiled = self._prefetcher
         self._prefetcher = spoiled.afresh(spoiled.executor)
         spoiled.stop()
 
     def _deliver(self) -> Any:
-        loader = self._loader
+        owner = self._owner
         asked_at = time.perf_counter()
         if self._delivered_at is not None:
-            loader._stats.record_consumer(asked_at - self._delivered_at)
+            owner.stats.record_consumer(asked_at - self._delivered_at)
             self._delivered_at = None
         if self._step >= self._steps:
-            loader._progress.advance(self._ticket, self._schedule.length)
+            owner.progress.advance(self._ticket, self._schedule.length)
             raise StopIteration
         self._check_executor()
         if not self._prefetcher.under_way:
@@ -114,13 +127,13 @@ class Epoch:
         batch, delivered = self._prefetcher.take()
         self._refill()
         if self._step == self._steps:
-            loader._warm = warm = self._prefetcher
+            owner.hand_on(warm := self._prefetcher)
             self._prefetcher = warm.afresh(warm.executor)
         if batch.faults:
             self._replaced += len(batch.faults)
             share = -(-self._schedule.length // self._schedule.world_size)
-            loader._log.record(batch.faults, self._number, self._replaced, share)
-        loader._progress.advance(self._ticket, self._schedule.consumed(self._step))
+            owner.log.record(batch.faults, self._number, self._replaced, share)
+        owner.progress.advance(self._ticket, self._schedule.consumed(self._step))
         self._delivered_at = time.perf_counter()
-        loader._stats.record(batch, self._delivered_at - asked_at)
+        owner.stats.record(batch, self._delivered_at - asked_at)
         return delivered

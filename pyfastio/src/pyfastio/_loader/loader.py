@@ -15,10 +15,9 @@ from .._engine.device.jpeg.decoder import GpuDecoder
 from .._engine.device.placement import place
 from .._engine.device.stage import DeviceStage
 from .._engine.executor import Executor
-from .._engine.read_policy import Reading
 from .._engine.recipe import Recipe
 from .._engine.replacing import BadSample, ErrorLog
-from .._order.buckets import Buckets
+from .._order.buckets import Buckets, checked_lengths
 from .._order.order import Order
 from .._order.ranks import Ranks
 from .._order.schedule import LAST_BATCH_MODES, Schedule
@@ -27,12 +26,22 @@ from .._pipeline.pipeline import checked_operations
 from .._pipeline.selection import Selection
 from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
+from .._sources.lengths import lengths_of
 from .._sources.source import Source
-from .epoch import Epoch
+from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
 from .stats import Stats
+from .storage import StorageOptions
 from .workers import Workers
+
+
+def _buckets(source: Source, bucket_by: Any, steps: int, run: int) -> Buckets | None:
+    steps = arguments.integer("bucket_steps", steps, 1)
+    if bucket_by is None:
+        return None
+    lengths = lengths_of(source, bucket_by) if isinstance(bucket_by, str) else bucket_by
+    return Buckets(checked_lengths(lengths, len(source)), steps, run)
 
 
 class Loader:
@@ -81,7 +90,7 @@ class Loader:
         with_valid = last_batch == "pad" or self._log.replacing
         self._selection = Selection(fields, ragged, with_valid)
         self._workers = Workers(threads, processes, numa, self._device)
-        self._reading = Reading(cache, read_ahead, self._workers.inline, processes > 0)
+        self._storage = StorageOptions(cache, read_ahead)
         self._source: Source = _open.open(source)
         self._owns_source = self._source is not source
         self._stop_workers = weakref.finalize(self, self._workers.stop)
@@ -93,8 +102,10 @@ class Loader:
         try:
             count, sample_bytes = len(self._source), self._source._sample_bytes()
             self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes)
-            self._order.buckets = Buckets.choose(self._source, bucket_by, bucket_steps, batch_size)
-            self._source = self._reading.prepare(self._source, shuffle == "blocks")
+            self._order.buckets = _buckets(self._source, bucket_by, bucket_steps, batch_size)
+            self._source = self._storage.apply(
+                self._source, shuffle == "blocks", self._workers.inline, int(processes)
+            )
             self._progress = Progress(self._source, self._order)
             if self._ranks.known:
                 self._whole_epoch()
@@ -135,6 +146,7 @@ class Loader:
             user_steps=trial.met_user_code,
             unfinished=stage is not None,
             staged=placement.staged,
+            read_wish=self._storage.wish,
         )
 
     def _whole_epoch(self) -> Schedule:
@@ -172,9 +184,20 @@ class Loader:
         prefetcher, self._warm = self._warm, None
         if prefetcher is None or prefetcher.recipe is not recipe:
             prefetcher = Prefetcher(executor, recipe, self._delivery)
-        epoch = Epoch(self, number, schedule, prefetcher)
+        owner = Owner(
+            self._progress,
+            self._stats,
+            self._log,
+            self._storage.policy,
+            self._executor,
+            self._hand_on,
+        )
+        epoch = Epoch(owner, number, schedule, prefetcher)
         self._epochs.add(epoch)
         return epoch
+
+    def _hand_on(self, warm: Prefetcher | None) -> None:
+        self._warm = warm
 
     def _padded_tail(self, schedule: Schedule) -> tuple[Schedule, Recipe]:
         # A tuple that grew would break the user's unpacking.
@@ -233,7 +256,7 @@ class Loader:
             epoch._cancel()
         if self._owns_source:  # before the workers are waited for: it ends their requests
             self._source.close()
-        self._reading.stop()
+        self._storage.stop()
         self._stop_workers()
         if self._decoder:
             self._decoder.close()

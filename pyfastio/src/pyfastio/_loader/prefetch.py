@@ -5,17 +5,15 @@ import itertools
 from collections import deque
 from collections.abc import Iterator
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._device.devices import Transfer
 from .._engine.device.delivery import Delivery
 from .._engine.executor import Executor, Job
 from .._engine.groups import follows, may_group, submit_together
+from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
 from .._order.schedule import BatchSpec
-
-if TYPE_CHECKING:
-    from .._engine.read_ahead import ReadAhead
 
 
 class Prefetcher:

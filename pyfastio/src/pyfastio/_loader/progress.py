@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import RowError, UsageError
-from .._media.values import EncodedFile
+from .._media.codec import EncodedFile
 from .._order.order import Order
 from .._sources.source import Source
 

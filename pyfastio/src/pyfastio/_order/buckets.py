@@ -10,17 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base import arguments
 from .._base.errors import UsageError
 from .._base.random import hashed, stream_key
-from .._sources.lengths import lengths_of
-from .._sources.source import Source
 
 # The sample ids at an epoch's positions, before bucketing.
 Ids = Callable[[int, np.ndarray], np.ndarray]
 
 
-def _checked_lengths(lengths: Any, count: int) -> np.ndarray:
+def checked_lengths(lengths: Any, count: int) -> np.ndarray:
     try:
         array = np.asarray(lengths)
     except ValueError:
@@ -30,7 +27,7 @@ def _checked_lengths(lengths: Any, count: int) -> np.ndarray:
             f"bucket_by must be a field's name, or one finite length for each of the source's "
             f"{count} samples, not {lengths!r:.60}"
         )
-    return array
+    return array.astype(np.float64)
 
 
 class Buckets:
@@ -39,15 +36,6 @@ class Buckets:
         self.steps = steps  # runs in a pool
         self.run = run
         self._pools: dict[tuple[int, int], np.ndarray] = {}
-
-    @classmethod
-    def choose(cls, source: Source, bucket_by: Any, steps: int, run: int) -> "Buckets | None":
-        steps = arguments.integer("bucket_steps", steps, 1)
-        if bucket_by is None:
-            return None
-        named = isinstance(bucket_by, str)
-        lengths = lengths_of(source, bucket_by) if named else bucket_by
-        return cls(_checked_lengths(lengths, len(source)).astype(np.float64), steps, run)
 
     def ids(
         self, plain: Ids, length: int, seed: int | None, epoch: int, positions: np.ndarray

@@ -27,6 +27,8 @@ class BatchSpec(NamedTuple):
     # The row, sample and cause of each fault that a step on the device has found.
     rejected: tuple[tuple[int, int, str], ...] = ()
     decode_on: str = "host"  # or "device"; "both" or "both for JPEGs" to compare the two
+    # Its schedule and step, from which a worker process can tell which batches will come.
+    place: "tuple[Schedule, int] | None" = None
 
     def positions(self, start: int, stop: int) -> np.ndarray:
         rows = np.arange(start, stop, dtype=np.int64)
@@ -118,11 +120,12 @@ class Schedule:
     def batch(self, epoch: int, step: int) -> BatchSpec:
         if step < self._plain_steps:
             first = self._reach(step) + (self.rank - self.start) % self.world_size
-            return BatchSpec(epoch, first, self.world_size, self.batch_size, self.batch_size)
+            size = self.batch_size
+            return BatchSpec(epoch, first, self.world_size, size, size, place=(self, step))
         begin, end = self.consumed(step), min(self.consumed(step + 1), self._reach(step + 1))
         first = begin + (self.rank - begin) % self.world_size
         valid_rows = max(_ceil_div(end - first, self.world_size), 0)
         if not valid_rows:
             first = first - self.world_size if first >= self.world_size else self.length - 1
         rows = self.batch_size if self.last_batch == "pad" else valid_rows
-        return BatchSpec(epoch, first, self.world_size, valid_rows, rows)
+        return BatchSpec(epoch, first, self.world_size, valid_rows, rows, place=(self, step))

@@ -19,8 +19,8 @@ from .._base.paths import absolute, unlimited
 from .._data.fields import NAME, describe_fields
 from .._sources.packed.file import PackedFile
 from .._sources.packed.layout import Schema
-from .._sources.packed.set import open_set, read_manifest
-from .._sources.packed.set_index import MANIFEST, UNFINISHED, SetIndex, Shard
+from .._sources.packed.set import open_set, read_index
+from .._sources.packed.set_index import SET_INDEX, UNFINISHED, SetIndex, Shard
 from .._sources.source import Source
 from .._system.atomic_file import AtomicFile, writing_to
 from .._system.locks import locked
@@ -189,12 +189,12 @@ class SetWriter:
         if os.path.lexists(folder) and not os.path.isdir(folder):
             raise ExistsError(f"{self.dest} is a file, and a sharded set is a folder")
         names = os.listdir(folder) if os.path.isdir(folder) else []
-        if MANIFEST in names and not (self._append or self._overwrite):
+        if SET_INDEX in names and not (self._append or self._overwrite):
             raise ExistsError(
                 f"{self.dest} holds a set; pass append=True (--append) to add to it, or "
                 "overwrite=True (--overwrite) to replace it"
             )
-        if names and not {MANIFEST, UNFINISHED}.intersection(names):
+        if names and not {SET_INDEX, UNFINISHED}.intersection(names):
             raise ExistsError(f"{self.dest} holds other files; name a new or an empty folder")
 
     @contextlib.contextmanager
@@ -213,26 +213,26 @@ class SetWriter:
         source = job.source
         return repr((source._identity(), source.classes, job.max_side, self._shard_size)).encode()
 
-    def _key(self, job: ShardWriter, manifest: SetIndex) -> str:
-        """Stands for this very append, with `manifest` as its result."""
+    def _key(self, job: ShardWriter, set_index: SetIndex) -> str:
+        """Stands for this very append, with `set_index` as its result."""
         witness = job._witness(Encoder(job.source, job.max_side, job.named), range(len(job.source)))
-        outcome = f"{job.on_error}/{witness}/{manifest.digest}".encode()
+        outcome = f"{job.on_error}/{witness}/{set_index.digest}".encode()
         return hashlib.sha256(self._settings(job) + outcome).hexdigest()
 
-    def _already_appended(self, job: ShardWriter, manifest: SetIndex) -> dict[int, str] | None:
+    def _already_appended(self, job: ShardWriter, set_index: SetIndex) -> dict[int, str] | None:
         """What it skipped, if a run of this append was stopped only after it had published."""
         try:
             with open(unlimited(self._note), "rb") as file:
                 note = json.load(file)
         except (FileNotFoundError, ValueError):
             return None
-        if note["key"] != self._key(job, manifest):
+        if note["key"] != self._key(job, set_index):
             return None
         self.count = note["samples"]
         return {int(index): cause for index, cause in note["skipped"].items()}
 
-    def _note_append(self, job: ShardWriter, manifest: SetIndex, skipped: dict[int, str]) -> None:
-        note = {"key": self._key(job, manifest), "samples": self.count, "skipped": skipped}
+    def _note_append(self, job: ShardWriter, set_index: SetIndex, skipped: dict[int, str]) -> None:
+        note = {"key": self._key(job, set_index), "samples": self.count, "skipped": skipped}
         with open(unlimited(self._note), "wb") as file:
             file.write(json.dumps(note).encode())
             file.flush()
@@ -242,7 +242,7 @@ class SetWriter:
         """The same again after a kill, and never with the name of a published shard."""
         shard_size, published = self._shard_size, b""
         with contextlib.suppress(FileNotFoundError):
-            with open(unlimited(os.path.join(self.dest, MANIFEST)), "rb") as file:
+            with open(unlimited(os.path.join(self.dest, SET_INDEX)), "rb") as file:
                 published = file.read()
         token = hashlib.sha256(self._settings(job) + published).hexdigest()[:8]
         ids = range(len(job.source))
@@ -258,9 +258,9 @@ class SetWriter:
         schema = Encoder(source, max_side).schema
         kept: list[Shard] = []
         with self._exclusive():
-            if self._append and os.path.lexists(unlimited(os.path.join(self.dest, MANIFEST))):
+            if self._append and os.path.lexists(unlimited(os.path.join(self.dest, SET_INDEX))):
                 open_set(self.dest).close()  # a set with a shard missing must not grow
-                old, kept = read_manifest(self.dest)
+                old, kept = read_index(self.dest)
                 _check_appendable(self.dest, old, Encoder(source, None, NAME in old.fields).schema)
                 schema = old
             job = ShardWriter(self.dest, source, max_side, NAME in schema.fields, on_error)
@@ -279,22 +279,22 @@ class SetWriter:
             self.count = sum(shard.samples for shard in added)
             skipped = {index: why for receipt in receipts for index, why in receipt.skipped.items()}
             if added:
-                manifest = SetIndex(schema, kept + added)
+                set_index = SetIndex(schema, kept + added)
                 if self._append:
-                    self._note_append(job, manifest, skipped)
-                self._publish(manifest)
-                self._sweep(manifest.shards)
+                    self._note_append(job, set_index, skipped)
+                self._publish(set_index)
+                self._sweep(set_index.shards)
         return skipped
 
-    def _publish(self, manifest: SetIndex) -> None:
-        file = AtomicFile(os.path.join(self.dest, MANIFEST), overwrite=True)
+    def _publish(self, set_index: SetIndex) -> None:
+        file = AtomicFile(os.path.join(self.dest, SET_INDEX), overwrite=True)
         try:
-            file.publish(manifest.to_json())
+            file.publish(set_index.to_json())
         finally:
             file.discard()
 
     def _sweep(self, shards: list[Shard]) -> None:
-        listed = {MANIFEST, *(shard.name for shard in shards)}
+        listed = {SET_INDEX, *(shard.name for shard in shards)}
         for name in os.listdir(unlimited(self.dest)):
             if name not in listed and _OUR_FILES.fullmatch(name):
                 with contextlib.suppress(OSError):  # Windows keeps a file that is being read

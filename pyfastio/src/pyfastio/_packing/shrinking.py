@@ -9,9 +9,9 @@ from .._base.errors import UsageError
 from .._data.columns import resolve
 from .._data.fields import Boxes, Field, Image, Keypoints, Mask
 from .._data.moves import Resize
-from .._media.decoding import collate
+from .._media.codec import EncodedFile
 from .._media.image.column import Images
-from .._media.values import EncodedFile
+from .._media.kinds import codec_of
 
 
 def check_shrinkable(fields: Mapping[str, Field]) -> None:
@@ -26,7 +26,7 @@ def shrink(field: Field, value: Any, max_side: int) -> Any:
     """A JPEG stays one, other files become PNG, and what already fits is untouched."""
     if not isinstance(field, Image):
         return value
-    image = collate(field, [value])
+    image = codec_of(field).column([value])
     assert isinstance(image, Images)
     longer = int(max(image.sizes)[0])
     if longer <= max_side:

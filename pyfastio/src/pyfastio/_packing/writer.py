@@ -15,7 +15,8 @@ from .._base.paths import absolute
 from .._data.fields import Field, checked_fields
 from .._media.values import by_name, canonical_sample, settle_fields
 from .._native import lib, pointer
-from .._sources.packed.layout import ALIGNMENT, HEADER, MAGIC, SEAL, SUMMARY, VERSION, Schema
+from .._sources.packed.layout import HEADER, MAGIC, SEAL, SUMMARY, VERSION, Schema
+from .._storage.store import ALIGNMENT
 from .._system.atomic_file import AtomicFile, writing_to
 from .._system.checksum import checksum
 from .encoding import Part, encode_sample

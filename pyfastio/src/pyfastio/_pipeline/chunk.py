@@ -16,8 +16,8 @@ from .._data.gather import Piece, gather
 from .._data.move_pixels import move_pixels, scale_pixels
 from .._data.move_points import keep_items, lineage, move_boxes, move_keypoints, swap_sides
 from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
-from .._media.decoding import runs_in_c
 from .._media.image.column import Images
+from .._media.image.decoding import runs_in_c
 from .._media.image.mask_runs import MaskRuns
 
 

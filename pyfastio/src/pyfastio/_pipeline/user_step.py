@@ -27,7 +27,8 @@ from .._data.fields import (
     is_field_name,
 )
 from .._data.ragged import Ragged
-from .._media.values import as_array, settle_field
+from .._media.arrays import as_array
+from .._media.kinds import codec_of
 from . import op as _op
 from .chunk import Chunk
 from .chunk_op import ChunkOp
@@ -113,7 +114,7 @@ class UserStep(ChunkOp):
             try:
                 first = stand_in(values[0]) if isinstance(chunk, DeviceChunk) else values[0]
                 if name in stated:
-                    kinds[name] = settle_field(stated[name], first)
+                    kinds[name] = codec_of(stated[name]).settled(first)
                 else:
                     kinds[name] = kind_of(first, chunk.fields.get(name))
             except RowError as error:

@@ -27,8 +27,10 @@ from .._data.fields import (
     PlanarClip,
 )
 from .._data.ragged import Ragged
-from .._media.decoding import collate
-from .._media.values import as_array, canonical_value, infer_field, is_pillow_image
+from .._media.arrays import as_array
+from .._media.image.codecs import is_pillow_image
+from .._media.kinds import codec_of
+from .._media.values import infer_field
 from .chunk import Chunk
 
 _CHANNELS = (1, 3, 4)
@@ -123,7 +125,7 @@ def checked_value(field: Field, value: Any) -> Any:
     try:
         if is_channels_last(field) and (array := as_array(value)).ndim == 3:
             value = np.moveaxis(array, 0, 2)
-        return canonical_value(_carried(field), value)
+        return codec_of(_carried(field)).canonical(value)
     except BadValueError as error:
         error.cause = error.cause.partition("; declare a kind")[0]  # that advice is for datasets
         raise
@@ -140,4 +142,4 @@ def column_of(field: Field, values: Any) -> Column:
             alike = (shapes == shapes[0])[:, fixed].all() and not is_channels_last(field)
             if alike and (shapes.all() or not isinstance(field, Image)):
                 return from_flat(flat(values).copy(), shapes)
-    return collate(field, map_rows(lambda value: checked_value(field, value), values))
+    return codec_of(field).column(map_rows(lambda value: checked_value(field, value), values))

@@ -7,7 +7,8 @@ from typing import Any, TypeGuard
 
 from .._base.errors import DataError, UsageError
 from .._base.paths import absolute, unlimited
-from .._media.file_kinds import FILE_EXTENSIONS, SOUND_EXTENSIONS, extension_of
+from .._media.audio.codec import SOUND_EXTENSIONS
+from .._media.kinds import FILE_EXTENSIONS, extension_of
 from .beton.source import BetonFile, is_beton
 from .folder.audio import AudioFolder
 from .folder.guess import holds_mostly
@@ -18,7 +19,8 @@ from .npy.files import NumpyFiles
 from .npy.finding import is_npy
 from .npy.rows import NumpyRows
 from .packed.file import PackedFile
-from .packed.set_index import MANIFEST, UNFINISHED
+from .packed.set import open_set
+from .packed.set_index import SET_INDEX, UNFINISHED
 from .python import PythonDataset
 from .source import Source
 from .tar.patterns import SUFFIXES as TAR_SUFFIXES
@@ -60,9 +62,9 @@ def _refuse_fields(title: str, fields: Mapping[str, Any] | None) -> None:
 
 
 def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    if any(os.path.lexists(os.path.join(unlimited(path), name)) for name in (MANIFEST, UNFINISHED)):
-        from .packed.set import open_set
-
+    if any(
+        os.path.lexists(os.path.join(unlimited(path), name)) for name in (SET_INDEX, UNFINISHED)
+    ):
         _refuse_fields(path, fields)
         return open_set(path)
     if means_tars(path):
@@ -76,7 +78,7 @@ def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | Non
 
 
 def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    """Or a pattern of tars."""
+    """`path` names a file, or is a pattern that matches tars."""
     if os.path.isfile(unlimited(path)) and is_beton(path):
         return BetonFile(path, fields or {})
     if means_tars(path):
@@ -85,7 +87,7 @@ def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None)
         raise DataError(f"cannot open {path}: there is no such file, and a pattern must match tars")
     if is_npy(path):
         return NumpyRows(path, fields=fields)
-    if path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != MANIFEST:
+    if path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != SET_INDEX:
         return Manifest(path, fields=fields)
     _refuse_fields(path, fields)
     try:
@@ -97,7 +99,7 @@ def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None)
 
 
 def _open_local(source: Any, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    """Anything but a URL. Compressed tars open only with a `scratch` folder for plain copies."""
+    """Open anything but a URL. Compressed tars need a `scratch` folder for plain copies."""
     if isinstance(source, Source):
         _refuse_fields(source._title, fields)
         return source
@@ -142,7 +144,7 @@ def open(
         return _open_local(source, fields, None)
     if source.lower().endswith(TAR_SUFFIXES):
         return TarShards(source)  # which says what to do instead
-    from .._storage.remote.store import open_url
+    from .packed.url import open_url
 
     _refuse_fields("a URL", fields)
     return open_url(source, storage_options or {}, disk_cache, disk_cache_size)

@@ -12,8 +12,9 @@ from .._base.errors import (
     UsageError,
     describe_exception,
 )
-from .._data.fields import Array, Audio, Field, Image, Int, checked_fields
-from .._media.values import by_name, canonical_sample, infer_field, settle_field, settle_fields
+from .._data.fields import Array, Field, Image, Int, checked_fields
+from .._media.kinds import codec_of
+from .._media.values import by_name, canonical_sample, infer_field, settle_fields
 from .source import Source, spread_over
 
 _TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
@@ -35,6 +36,12 @@ def _infer_fields(sample: Any) -> dict[str, Field]:
     return fields
 
 
+def _optional(kind: Field) -> bool:
+    """Whether a field has open settings that it can do without, such as a sound's rate."""
+    codec = codec_of(kind)
+    return codec.unsettled and codec.usable
+
+
 class PythonDataset(Source):
     _runs_user_code = True
 
@@ -51,21 +58,21 @@ class PythonDataset(Source):
         index, first = self._first_readable()
         try:
             declared = checked_fields(_infer_fields(first) if fields is None else fields)
-            others = {n: kind for n, kind in declared.items() if not isinstance(kind, Audio)}
+            others = {n: kind for n, kind in declared.items() if not _optional(kind)}
             self.fields = {**declared, **settle_fields(others, by_name(first, declared))}
         except RowError as error:
             raise self._data_error(index, error)  # noqa: B904
         for name in declared.keys() - others.keys():
-            self._settle_sound(name, index, first)
+            self._try_to_settle(name, index, first)
 
-    def _settle_sound(self, name: str, first_index: int, first: Any) -> None:
-        """Takes the rate of the first file that is sound; the others fail when they are read."""
+    def _try_to_settle(self, name: str, first_index: int, first: Any) -> None:
+        """Use the first sample that is valid. The others fail when they are read."""
         for index in dict.fromkeys([first_index, *spread_over(self._length)]):
             with contextlib.suppress(RowError):
                 sample = by_name(
                     first if index == first_index else self._sample(index), self.fields
                 )
-                self.fields[name] = settle_field(self.fields[name], sample[name])
+                self.fields[name] = codec_of(self.fields[name]).settled(sample[name])
                 return
 
     def _first_readable(self) -> tuple[int, Any]:

@@ -7,15 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.errors import BlameField, DataError, RowError, UsageError, escaped, map_rows
+from .._base.errors import BlameField, DataError, RowError, escaped, map_rows
 from .._data.columns import Column
 from .._data.fields import Field, describe_fields
-from .._media.decoding import collate, decode_value
+from .._media.kinds import codec_of
 
 
 def spread_over(length: int) -> list[int]:
-    """Where to look for one sound sample: at the start, then past any run of bad ones."""
+    """Where to look for one valid sample: at the start, then past any run of bad ones."""
     return sorted({*range(min(length, 8)), *(length * eighth // 8 for eighth in range(8))})
+
+
+def describe_sample(index: int, name: str | None, title: str) -> str:
+    return f"sample {index}{f' ({escaped(name)})' if name else ''} of {title}"
 
 
 class Source(ABC):
@@ -57,15 +61,12 @@ class Source(ABC):
         columns = {}
         for name in names:
             with BlameField(name):
-                columns[name] = collate(self.fields[name], [sample[name] for sample in samples])
+                columns[name] = codec_of(self.fields[name]).column([each[name] for each in samples])
         return columns
 
-    def _in_memory(self) -> Self:
-        """A view that keeps what it reads, for `cache="memory"`."""
-        raise UsageError(f"cache='memory' cannot hold {self._title} as it is; pack it first")
-
-    def _leave_memory(self) -> None:  # noqa: B027
-        """Give up the memory of a view from `_in_memory`."""
+    def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None:
+        """The lengths of a field's values, if they cost less than those. An unknown one is -1."""
+        return None
 
     def _for_scanning(self) -> Self:
         """A view that suits reading every sample in order."""
@@ -80,7 +81,7 @@ class Source(ABC):
             name = self._name(index)
         except RowError:  # the name may be as damaged as the sample
             name = None
-        return f"sample {index}{f' ({escaped(name)})' if name else ''} of {self._title}"
+        return describe_sample(index, name, self._title)
 
     def _data_error(self, index: int, error: RowError) -> DataError:
         field = f", field {error.field!r}" if error.field else ""
@@ -97,7 +98,7 @@ class Source(ABC):
             sample = {}
             for name, field in self.fields.items():
                 with BlameField(name):
-                    sample[name] = decode_value(field, values[name])
+                    sample[name] = codec_of(field).decoded(values[name])
         except RowError as error:
             raise self._data_error(index, error)  # noqa: B904
         return sample

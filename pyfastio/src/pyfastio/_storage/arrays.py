@@ -1,29 +1,29 @@
-"""Reading regions of raw arrays, by the blocks that they touch."""
+"""Raw arrays in a store, which are read whole or by the blocks that a region touches."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from .._base.errors import among_rows
+from .._base.errors import RowError, among_rows, require
 from .._data.columns import starts_of
-from .._data.regions import Copies, from_memory
+from .._data.contents import RANGE
+from .._data.regions import Addressable, Copies, Regions, from_memory
 from .._native import NativeError, address, ffi, lib, pointer
-from .._sources.packed.layout import BLOCK_SIZE
 from .._system.buffers import scratch
-from .parts import Parts, read_arena, require, row_error
-from .store import RANGE, Store
+from .._system.checksum import BLOCK_SIZE
+from .parts import fetch_parts, read_parts
+from .store import Parts, Store
 
 # Blocks are fetched about this many at a time: what stays in cache, or for a remote store what
 # keeps many requests under way.
 _AT_ONCE = {False: 128, True: 4096}
 
 
-def _of(parts: Parts, rows: np.ndarray) -> Parts:
-    return Parts(*(column[rows] for column in parts))
-
-
 def _read_by_blocks(store: Store, payloads: Parts, tables: Parts, copies: Copies) -> None:
     counts = -(-payloads.sizes // BLOCK_SIZE)
     require(tables.sizes == 8 * counts, "its block checksums do not fit its size")
-    checksums = read_arena(store, [tables])[0].view("<u8")
+    checksums = np.empty(int(counts.sum()), "<u8")
+    read_parts(store, tables, address(checksums) + starts_of(tables.sizes))
     # The rows' blocks are numbered end to end, as their checksums now lie.
     firsts = starts_of(counts)
     copies = copies.shifted(firsts * BLOCK_SIZE)
@@ -52,7 +52,8 @@ def _read_by_blocks(store: Store, payloads: Parts, tables: Parts, copies: Copies
         try:
             store.read_blocks(ranges[own], checksums[own], numbers[own])
         except NativeError as error:
-            raise row_error(error, int(rows[own][error.item]), "the data") from None
+            cause = store.cause(error, int(ranges["offset"][own][error.item]))
+            raise RowError(int(rows[own][error.item]), cause) from None
         lib.fastio_copy_from_blocks(copies.of(slice(first, end)).native(), BLOCK_SIZE, table)
         del arena  # for the next group to use
 
@@ -62,8 +63,47 @@ def read_regions(store: Store, payloads: Parts, tables: Parts | None, copies: Co
     blocked = np.zeros(len(payloads.sizes), bool) if tables is None else tables.sizes > 0
     if len(rows := (~blocked).nonzero()[0]):
         with among_rows(rows):
-            arena, addresses = read_arena(store, [_of(payloads, rows)])
-        from_memory(addresses[:, 0], arena)(copies.of(rows))
+            (whole,) = fetch_parts(store, [payloads.of(rows)])
+        from_memory(whole.addresses, whole.owners)(copies.of(rows))
     if tables is not None and len(rows := blocked.nonzero()[0]):
         with among_rows(rows):
-            _read_by_blocks(store, _of(payloads, rows), _of(tables, rows), copies.of(rows))
+            _read_by_blocks(store, payloads.of(rows), tables.of(rows), copies.of(rows))
+
+
+class StoredArrays(Addressable):
+    """Raw arrays, which are read straight into their place.
+
+    `tables` finds their block checksums, without which a region costs a read of the whole.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        parts: Parts,
+        shapes: np.ndarray,
+        dtype: np.dtype,
+        tables: Callable[[], Parts | None] = lambda: None,
+    ) -> None:
+        self._tables = tables
+        self._store = store
+        self._parts = parts
+        self._shapes = shapes
+        self._dtype = dtype
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return self._shapes
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._dtype
+
+    def write(self, out: np.ndarray) -> None:
+        assert self._parts.sizes.sum() == out.nbytes
+        read_parts(self._store, self._parts, address(out) + starts_of(self._parts.sizes))
+
+    def _fetch(self, copies: Copies) -> None:
+        read_regions(self._store, self._parts, self._tables(), copies)
+
+    def regions(self) -> Regions:
+        return Regions.whole(self._fetch, self._dtype, self._shapes)

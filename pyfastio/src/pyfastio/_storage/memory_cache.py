@@ -1,4 +1,4 @@
-"""Verified bytes in shared memory, which every process on the machine finds by a key."""
+"""The memory cache: stored bytes in shared memory, which a machine's processes find by a key."""
 
 import copy
 import hashlib
@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import FastioError
+from .._data.columns import starts_of
+from .._data.contents import Contents
 from .._native import NativeError, address, call, ffi, lib, pointer
 from .._system.locks import locked
 from .._system.memory import AllocationError
 from .._system.platform import private_folder, use_huge_pages
 from .._system.shared_memory import SharedArray
-from .store import Layer, Store, check_rows, row_ranges
+from .store import Layer, Parts, Store, among_items, check_rows, row_ranges
 
 _PATIENCE_SECONDS = 900  # reserving a terabyte takes minutes
 _SMALL_SAMPLE = 16 << 10  # below this, finding a page is much of the cost of copying a sample
+_LARGEST_FETCH = 16 << 20  # Unchecked parts that are longer are loaded in pieces.
 
 
 def _shared_bytes(key: str, size: int) -> SharedArray:
@@ -84,15 +87,69 @@ class MemoryCache:
 
 
 class CachedStore(Layer):
-    def __init__(self, inner: Store, key: str, samples: int) -> None:
+    """Keeps what it has read, once any checksum has been verified."""
+
+    def __init__(self, inner: Store, samples: int) -> None:
         super().__init__(inner)
-        small_reads = inner.size < samples * _SMALL_SAMPLE
-        self._cache = MemoryCache(key, inner.size, inner.name, small_reads)
+        identity, self._lengths = inner.survey()
+        self._places = starts_of(self._lengths + -self._lengths % lib.FASTIO_CACHE_GRAIN)
+        size, key = (
+            int((self._places + self._lengths).max(initial=0)),
+            hashlib.sha256(identity).hexdigest(),
+        )
+        self._cache = MemoryCache(key, size, inner.name, size < samples * _SMALL_SAMPLE)
+
+    def _units(self, parts: Parts) -> Parts:
+        """What is read and kept for each part. The cache records only whole grains."""
+        if self.checksummed or self.whole_files:  # These start on a grain, and share none.
+            return parts
+        ends = parts.offsets + parts.sizes
+        file_ends = (self.starts + self.sizes)[self.files_of(parts.offsets)]
+        ends = np.maximum(np.minimum(ends + -ends % lib.FASTIO_CACHE_GRAIN, file_ends), ends)
+        starts = parts.offsets - parts.offsets % lib.FASTIO_CACHE_GRAIN
+        return Parts(starts, np.where(parts.sizes > 0, ends - starts, 0))
+
+    def _in_image(self, parts: Parts) -> Parts:
+        if not self.whole_files:
+            return parts
+        files = self.base.files_of(parts.offsets)
+        return Parts(self._places[files], self._lengths[files])
+
+    def _missing(self, units: Parts) -> np.ndarray:
+        return self._cache.read(self._in_image(units).ranges())
+
+    def _load(self, units: Parts) -> None:
+        if not self.checksummed and units.sizes.max() > _LARGEST_FETCH:
+            for item, (offset, size, _) in enumerate(units.ranges().tolist()):
+                starts = np.arange(offset, offset + size, _LARGEST_FETCH)
+                pieces = Parts(starts, np.minimum(offset + size - starts, _LARGEST_FETCH))
+                with among_items(np.array([item])):
+                    for piece in self._missing(pieces).tolist():
+                        self._load(pieces.of(slice(piece, piece + 1)))
+            return
+        contents = self.inner.fetch(units)
+        ranges = self._in_image(units).ranges(contents.addresses)
+        self._cache.keep(ranges[ranges["size"] == contents.sizes])  # A file may have been edited.
+
+    def lend(self, parts: Parts) -> Contents | None:
+        image, units = self._cache.image, self._units(parts)  # Held, in case it is released.
+        if len(missing := self._missing(units)):
+            with among_items(missing):
+                self._load(units.of(missing))
+            if len(self._missing(units.of(missing))):
+                return None
+        offsets, sizes, _ = self._in_image(parts)
+        if self.whole_files and not sizes.all():  # Storage must say what is wrong with such a file.
+            return None
+        return Contents(int(ffi.cast("uintptr_t", image.data)) + offsets, sizes, [image])
 
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
-        if checksums is None:
-            return self.inner.read(ranges, None)
-        self._read_missing(ranges, self.inner.read, checksums)
+        if checksums is not None:
+            self._read_missing(ranges, self.inner.read, checksums)
+        elif self.checksummed:  # What is read without its checksum must not be kept.
+            self.inner.read(ranges, None)
+        else:
+            self.fetch(Parts(ranges["offset"], ranges["size"])).copy_to(ranges["dest"])
 
     def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
         self._read_missing(ranges, self.inner.read_blocks, checksums, seeds)
@@ -100,41 +157,36 @@ class CachedStore(Layer):
     def _read_missing(
         self, ranges: np.ndarray, read: Callable[..., None], *checks: np.ndarray
     ) -> None:
-        if not len(missing := self._cache.read(ranges)):
-            return
-        rest = ranges[missing]
-        try:
-            read(rest, *(values.reshape(-1)[missing] for values in checks))
-        except NativeError as error:
-            error.item = int(missing[error.item])
-            raise
-        self._cache.keep(rest)
+        if len(missing := self._cache.read(ranges)):
+            with among_items(missing):
+                read(rest := ranges[missing], *(values[missing] for values in checks))
+            self._cache.keep(rest)
 
     def image_with(self, ranges: np.ndarray) -> Any:
-        image = self._cache.image  # taken first, in case it is released meanwhile
+        image = self._cache.image  # This is taken first, in case it is released meanwhile.
         return None if len(self._cache.read(ranges)) else image
 
-    def read_rows_at(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
+    def read_rows(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
         # Rows share grains, so they are not marked: one that is not here fails its own checksum.
         ranges = row_ranges(offsets, rows)
         try:
             self._cache.peek(ranges)
             check_rows(rows, seeds)
         except NativeError:
-            self.inner.read_rows_at(offsets, seeds, rows)
+            self.inner.read_rows(offsets, seeds, rows)
             self._cache.keep(ranges, mark=False)
 
-    def lacks(self, ranges: np.ndarray) -> np.ndarray:
-        return self._cache.read(ranges)
-
-    @property
-    def uncached(self) -> Store:
-        return self.inner
-
-    def leave_memory(self) -> None:
-        self._cache.release()
+    def needed(self, parts: Parts) -> Parts:
+        units = self._units(parts)
+        missing, sizes = self._missing(units), np.zeros(len(units.sizes), np.int64)
+        sizes[missing] = units.sizes[missing]
+        return self.inner.needed(Parts(units.offsets, sizes))
 
     def around(self, wrap: Callable[[Store], Store]) -> Store:
         view = copy.copy(self)
         view.inner = wrap(self.inner)
         return view
+
+    def release(self) -> None:
+        """Give up the memory. Later reads go to the storage."""
+        self._cache.release()

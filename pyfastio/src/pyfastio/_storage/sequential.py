@@ -5,8 +5,9 @@ from collections import OrderedDict
 
 import numpy as np
 
+from .._data.contents import Contents
 from .._native import NativeError, ffi
-from .store import Layer, Store, check_ranges, check_rows, row_ranges
+from .store import Layer, Parts, Store, check_ranges, check_rows, row_ranges
 
 _WINDOW_SIZE = 4 << 20
 _WINDOWS = 8
@@ -17,7 +18,7 @@ class ScanningStore(Layer):
 
     def __init__(self, inner: Store) -> None:
         super().__init__(inner)
-        self._ends = np.array(getattr(inner, "sizes", [inner.size])) + inner.starts
+        self._ends = inner.starts + inner.sizes
         self._windows: OrderedDict[int, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -45,6 +46,9 @@ class ScanningStore(Layer):
                 ffi.memmove(ffi.cast("char *", dest), data, len(data))
                 offset, size, dest = offset + len(data), size - len(data), dest + len(data)
 
+    def fetch(self, parts: Parts) -> Contents:
+        return Store.fetch(self, parts)
+
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
         try:
             self._fill(ranges)
@@ -52,9 +56,9 @@ class ScanningStore(Layer):
         except NativeError:
             self.inner.read(ranges, checksums)  # which tries again, and finds out the cause
 
-    def read_rows_at(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
+    def read_rows(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
         try:
             self._fill(row_ranges(offsets, rows))
             check_rows(rows, seeds)
         except NativeError:
-            self.inner.read_rows_at(offsets, seeds, rows)
+            self.inner.read_rows(offsets, seeds, rows)

@@ -1,15 +1,36 @@
-"""Checked reads from wherever a packed file's bytes are."""
+"""A store gives the bytes of some files, and knows nothing of their format. Layers wrap a store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import NativeError, address, call, lib, pointer, struct_dtype
-from .._system.file import File
+from .._data.columns import starts_of
+from .._data.contents import RANGE, Contents
+from .._native import NativeError, address, call, ffi, lib, pointer
+from .._system.buffers import scratch
 
-RANGE = struct_dtype("fastio_range")
+ALIGNMENT = 16  # Files start on a multiple of this in a store, and so do payloads in a pack.
+
+
+class Parts(NamedTuple):
+    """Where some bytes lie in a store, for each of several rows."""
+
+    offsets: np.ndarray
+    sizes: np.ndarray
+    checksums: np.ndarray | None = None
+
+    def of(self, rows: np.ndarray | slice) -> "Parts":
+        checksums = None if self.checksums is None else self.checksums[rows]
+        return Parts(self.offsets[rows], self.sizes[rows], checksums)
+
+    def ranges(self, dests: np.ndarray | int = 0) -> np.ndarray:
+        """A `fastio_range` for each."""
+        ranges = np.empty(len(self.sizes), RANGE)
+        ranges["offset"], ranges["size"], ranges["dest"] = self.offsets, self.sizes, dests
+        return ranges
 
 
 def row_ranges(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -20,14 +41,16 @@ def row_ranges(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def check_rows(rows: np.ndarray, seeds: np.ndarray) -> None:
-    call(
-        lib.fastio_check_rows, pointer(rows), rows.itemsize, 0, pointer(seeds, "int64_t"), len(rows)
-    )
+    call(lib.fastio_check_rows, pointer(rows), rows.itemsize, pointer(seeds, "uint64_t"), len(rows))
+
+
+def checksums_pointer(checksums: np.ndarray | None) -> Any:
+    return ffi.NULL if checksums is None else pointer(np.ascontiguousarray(checksums), "uint64_t")
 
 
 def check_ranges(ranges: np.ndarray, checksums: np.ndarray | None) -> None:
     if checksums is not None:
-        expected = pointer(checksums, "uint64_t")
+        expected = checksums_pointer(checksums)
         call(lib.fastio_check_ranges, pointer(ranges, "fastio_range"), expected, len(ranges))
 
 
@@ -36,43 +59,57 @@ def check_blocks(ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -
     call(lib.fastio_check_seeded, pointer(ranges, "fastio_range"), *expected, len(ranges))
 
 
-class Store(ABC):
-    """One file, or several that lie end to end in one range of offsets.
+@contextmanager
+def among_items(items: np.ndarray) -> Iterator[None]:
+    """For a read whose item `i` is the caller's item `items[i]`."""
+    try:
+        yield
+    except NativeError as error:
+        error.item = int(items[error.item])
+        raise
 
-    Reading methods raise NativeError, whose `item` is the range or row that failed, or DataError
-    where no one sample is to blame.
+
+class Store(ABC):
+    """Files that lie end to end in one range of offsets, so that an offset also names a file.
+
+    Reading methods raise NativeError, whose `item` is the part that failed, or DataError where no
+    one sample is to blame.
     """
 
     name: str
-    size: int
-    starts = np.zeros(1, np.int64)  # of the files; no read crosses one
+    starts: np.ndarray  # Each file's offset. No part crosses one.
+    sizes: np.ndarray
     remote = False
-    lends = False
+    whole_files = False  # Whether every part is a whole file, whose size only reading it tells.
+    checksummed = True  # Whether the parts of samples come with checksums.
+    digests: Sequence[int] = ()  # A number for each file that tells its contents from any other's.
+    pace: Any = ffi.NULL  # A local store's `fastio_pace`.
 
-    @abstractmethod
+    def _lay_out(self, name: str, sizes: Sequence[int]) -> None:
+        self.name, self.sizes = name, np.array(sizes, np.int64)
+        self.starts = starts_of(self.sizes + -self.sizes % ALIGNMENT)
+
+    @property
+    def size(self) -> int:
+        return int(self.starts[-1] + self.sizes[-1])
+
+    def files_of(self, offsets: np.ndarray) -> np.ndarray:
+        """The number of the file that each offset lies in."""
+        return self.starts.searchsorted(offsets, "right") - 1
+
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
         """Fill each `fastio_range`, and check it if there are checksums."""
+        raise NotImplementedError(f"{self.name} gives only whole files")
 
-    def read_rows(self, table_offset: int, seed: int, ids: np.ndarray, rows: np.ndarray) -> None:
-        """Fill `rows` with checked rows of a table."""
-        seeds = ids.view(np.uint64) + np.uint64(seed)
-        self.read_rows_at(ids * rows.itemsize + table_offset, seeds, rows)
+    def fetch(self, parts: Parts) -> Contents:
+        """The parts' bytes, checked, in whatever memory suits the store."""
+        arena = scratch(int(parts.sizes.sum()), np.dtype(np.uint8))
+        ranges = parts.ranges(address(arena) + starts_of(parts.sizes))
+        self.read(ranges, parts.checksums)
+        return Contents(ranges["dest"], ranges["size"], [arena])
 
-    def read_rows_at(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
-        self.read(row_ranges(offsets, rows), None)
-        check_rows(rows, seeds)
-
-    def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
-        """`read` for blocks of payloads, whose checksums have seeds."""
-        self.read(ranges, None)
-        check_blocks(ranges, checksums, seeds)
-
-    def lend(self, ranges: np.ndarray, checksums: np.ndarray) -> list[np.ndarray] | None:
-        """If all are in memory and sound, point each `dest` there, and return what holds them."""
-        return None
-
-    def image_with(self, ranges: np.ndarray) -> Any:
-        """A `fastio_cache` that holds all these ranges, which have no `dest`, or else None."""
+    def lend(self, parts: Parts) -> Contents | None:
+        """`fetch`, if a layer keeps these parts in memory. Otherwise less may be worth reading."""
         return None
 
     def read_bytes(self, offset: int, size: int) -> np.ndarray:
@@ -81,28 +118,46 @@ class Store(ABC):
         self.read(np.array([(offset, size, data.ctypes.data)], RANGE), None)
         return data
 
-    def lacks(self, ranges: np.ndarray) -> np.ndarray:
-        """The places of the ranges that are not in memory already."""
-        return np.arange(len(ranges))
+    def read_rows(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
+        """Fill `rows` with rows of a table, each of which ends with its own seeded checksum."""
+        self.read(row_ranges(offsets, rows), None)
+        check_rows(rows, seeds)
+
+    def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
+        """`read` for blocks of payloads, whose checksums have seeds."""
+        self.read(ranges, None)
+        check_blocks(ranges, checksums, seeds)
+
+    def image_with(self, ranges: np.ndarray) -> Any:
+        """A `fastio_cache` that holds all these ranges, which have no `dest`, or else None."""
+        return None
+
+    def needed(self, parts: Parts) -> Parts:
+        """What storage would be asked for if `parts` were read now. The others have no size."""
+        return parts
+
+    def survey(self) -> tuple[bytes, np.ndarray]:
+        """What tells these files from any others on the machine, and each one's size."""
+        return np.array(self.digests, np.uint64).tobytes() + self.sizes.tobytes(), self.sizes
+
+    def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
+        """A failure to read the part at `offset`, as a message about a sample gives it."""
+        if error.status == lib.FASTIO_ERROR_CORRUPT:
+            return f"{what} is damaged: its checksum does not match"
+        return f"cannot read {what}: {error}"
 
     @property
-    def uncached(self) -> "Store":
-        """The storage behind a memory cache."""
+    def base(self) -> "Store":
+        """The storage behind every layer."""
         return self
 
-    def leave_memory(self) -> None:  # noqa: B027
-        """Give up a memory cache."""
-
     def around(self, wrap: Callable[["Store"], "Store"]) -> "Store":
-        """This store with a layer put between its cache, if any, and the storage."""
+        """This store with a layer put between its memory cache, if any, and the storage."""
         return wrap(self)
 
     def sparing(self, spare: int) -> "Store":
         """A view whose reads may each take `spare` bytes too many, to save requests."""
         return self
-
-    def pin(self, digests: Sequence[int]) -> None:  # noqa: B027
-        """Learn the digest that each file had when it was opened."""
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise DataError if others have replaced the data, where that is cheap to find out."""
@@ -112,48 +167,29 @@ class Store(ABC):
 
 
 class Layer(Store):
-    """A store in front of another."""
+    """A store in front of another, which serves what it can out of memory."""
 
     def __init__(self, inner: Store) -> None:
         self.inner = inner
-        self.name, self.size, self.starts = inner.name, inner.size, inner.starts
-        self.remote = inner.remote
+        self.name, self.starts, self.sizes = inner.name, inner.starts, inner.sizes
+        self.remote, self.whole_files = inner.remote, inner.whole_files
+        self.checksummed = inner.checksummed
+
+    def fetch(self, parts: Parts) -> Contents:
+        return self.lend(parts) or self.inner.fetch(parts)
 
     def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
         try:
             super().read_blocks(ranges, checksums, seeds)
         except NativeError:
-            self.inner.read_blocks(ranges, checksums, seeds)  # which finds out the cause
+            self.inner.read_blocks(ranges, checksums, seeds)  # This finds out the cause.
 
-    def check_unchanged(self) -> None:
-        self.inner.check_unchanged()
+    def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
+        return self.inner.cause(error, offset, what)
+
+    @property
+    def base(self) -> Store:
+        return self.inner.base
 
     def close(self) -> None:
         self.inner.close()
-
-
-class LocalStore(Store):
-    def __init__(self, path: str) -> None:
-        self._file = File(path)
-        self.name = path
-        self.size = self._file.size
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.name,)
-
-    def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
-        table = pointer(ranges, "fastio_range")
-        if checksums is None:
-            self._file._call(lib.fastio_pread_batch, table, len(ranges))
-        else:
-            expected = pointer(checksums, "uint64_t")
-            self._file._call(lib.fastio_read_checked, table, expected, len(ranges))
-
-    def read_rows(self, table_offset: int, seed: int, ids: np.ndarray, rows: np.ndarray) -> None:
-        wanted = pointer(ids, "int64_t")
-        self._file._call(
-            lib.fastio_read_rows, table_offset, rows.itemsize, seed, wanted, len(ids), pointer(rows)
-        )
-
-    def close(self) -> None:
-        self._file.close()

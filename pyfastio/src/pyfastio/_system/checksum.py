@@ -4,6 +4,8 @@ from typing import Any
 
 from .._native import lib, pointer
 
+BLOCK_SIZE = 16 << 10  # Large arrays have a checksum for each block of this many bytes.
+
 
 def checksum(data: Any) -> int:
     """XXH3, in 64 bits, of a contiguous buffer."""

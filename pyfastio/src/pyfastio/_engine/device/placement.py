@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..._data.fields import Image
 from ..._device.devices import CudaDevice, Device
-from ..._media.decoding import runs_in_c
+from ..._media.image.decoding import runs_in_c
 from ..._pipeline.pipeline import Pipeline
 from ..._pipeline.steps import Step
 

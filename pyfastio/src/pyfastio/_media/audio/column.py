@@ -1,23 +1,19 @@
 """A chunk's sound files as a column."""
 
-from collections.abc import Callable
-from typing import Any
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from ..._base.errors import RowError
 from ..._base.limits import limit
 from ..._data.columns import Deferred
+from ..._data.contents import Contents, bytes_at
 from ..._data.fields import Audio
-from ..._native import address, ffi, lib, pointer, struct_dtype
+from ..._native import address, lib, pointer, struct_dtype
 
-_CLIP = struct_dtype("fastio_clip")
-
-
-def _by_soundfile(field: Audio, data: bytes) -> np.ndarray:
-    from . import decode as _sound
-
-    return _sound.decode(data, field)
+_SOUND = struct_dtype("fastio_sound")
 
 
 class Sounds(Deferred):
@@ -26,41 +22,48 @@ class Sounds(Deferred):
     stage = "decode"
 
     def __init__(
-        self,
-        field: Audio,
-        addresses: np.ndarray,
-        sizes: np.ndarray,
-        owners: list[Any],
-        decode: Callable[[Audio, bytes], np.ndarray] = _by_soundfile,
+        self, field: Audio, files: Contents, decode: Callable[[bytes], np.ndarray]
     ) -> None:
         self._field = field
-        self._owners = list(owners)
-        self._clips = clips = np.zeros(len(sizes), _CLIP)
-        clips["data"], clips["size"] = addresses, sizes
+        self._owners = list(files.owners)
+        self._sounds = sounds = np.zeros(len(files.sizes), _SOUND)
+        sounds["data"], sounds["size"] = files.addresses, files.sizes
         if field.dtype == "float32":
-            lib.fastio_wav_probe(pointer(clips, "fastio_clip"), len(clips))
-        plain = (clips["channels"] == field.channels) & (clips["rate"] == (field.sample_rate or 0))
-        plain &= clips["frames"] * field.channels <= limit("audio_samples")
+            lib.fastio_wav_probe(pointer(sounds, "fastio_sound"), len(sounds))
+        plain = (sounds["channels"] == field.channels) & (
+            sounds["rate"] == (field.sample_rate or 0)
+        )
+        plain &= sounds["frames"] * field.channels <= limit("audio_samples")
         for row in np.flatnonzero(~plain).tolist():
-            data = ffi.unpack(ffi.cast("char *", int(addresses[row])), int(sizes[row]))
+            data = bytes_at(int(files.addresses[row]), int(files.sizes[row]))
             try:
-                self._take(row, decode(field, data))
+                self._take(row, decode(data))
             except RowError as error:
                 error.row = row
                 raise
 
     def _take(self, row: int, samples: np.ndarray) -> None:
         self._owners.append(flat := samples.reshape(-1))
-        clip = self._clips[row]
-        clip["data"], clip["size"] = address(flat), flat.nbytes
-        clip["frames"], clip["width"] = len(samples), 0
+        sound = self._sounds[row]
+        sound["data"], sound["size"] = address(flat), flat.nbytes
+        sound["frames"], sound["width"] = len(samples), 0
+
+    def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
+        if not all(isinstance(c, Sounds) and c._field == self._field for c, _ in pieces):
+            return None
+        result = copy.copy(self)
+        result._sounds = np.concatenate([c._sounds[rows] for c, rows in pieces], dtype=_SOUND)[
+            order
+        ]
+        result._owners = [column._owners for column, _ in pieces]
+        return result
 
     @property
     def shapes(self) -> np.ndarray:
         shapes = np.full(
-            (len(self._clips), len(self._field._shape)), self._field.channels, np.int64
+            (len(self._sounds), len(self._field._shape)), self._field.channels, np.int64
         )
-        shapes[:, 0] = self._clips["frames"]
+        shapes[:, 0] = self._sounds["frames"]
         return shapes
 
     @property
@@ -68,5 +71,7 @@ class Sounds(Deferred):
         return np.dtype(str(self._field.dtype))
 
     def write(self, out: np.ndarray) -> None:
-        assert out.size == self._clips["frames"].sum() * self._field.channels
-        lib.fastio_clips_write(pointer(self._clips, "fastio_clip"), len(self._clips), pointer(out))
+        assert out.size == self._sounds["frames"].sum() * self._field.channels
+        lib.fastio_sounds_write(
+            pointer(self._sounds, "fastio_sound"), len(self._sounds), pointer(out)
+        )

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -107,6 +107,24 @@ class Images(Deferred):
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
+
+    def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
+        def only_cropped(column: Any) -> bool:
+            return (
+                isinstance(column, Images)
+                and (column._channels, column.approximate) == (self._channels, self.approximate)
+                and not (column._resize or column._flip or column._scale)
+            )
+
+        if not all(only_cropped(column) for column, _ in pieces):
+            return None
+        result = copy.copy(self)
+        result._images = np.concatenate([c._images[rows] for c, rows in pieces], dtype=IMAGE)[order]
+        result._crop = Crop(
+            *np.hstack([np.stack(c._crop)[:, rows] for c, rows in pieces])[:, order]
+        )
+        result._owners = [column._owners for column, _ in pieces]
+        return result
 
     def moved(self, move: Move) -> "Images | None":
         busy = self._resize or self._flip or self._scale

@@ -44,3 +44,9 @@ def image_format(data: bytes) -> ImageFormat:
     raise BadValueError(
         f"not a known image format, or the header is damaged: it starts with {data[:12]!r}"
     )
+
+
+IMAGE_EXTENSIONS = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".j2k", ".apng", ".mpo"),
+}

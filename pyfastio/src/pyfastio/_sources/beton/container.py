@@ -1,22 +1,30 @@
 """A .beton file's tables, and checked ways from its cells to its payloads."""
 
+import copy
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..._base import limits
-from ..._base.errors import DataError
+from ..._base.errors import DataError, require
+from ..._base.paths import unlimited
 from ..._data.columns import Column, Deferred, resolve
+from ..._data.contents import Contents
 from ..._data.fields import Image
-from ..._media.decoding import check_jpeg_sizes, image_column
 from ..._media.image.column import IMAGE, Images
+from ..._media.image.decoding import check_jpeg_sizes, image_column
 from ..._native import NativeError, address, lib
-from ..._storage.parts import Parts, StoredArrays, read_arena, require, row_error
-from ..._storage.store import RANGE, LocalStore, Store
+from ..._storage.arrays import StoredArrays
+from ..._storage.local import LocalFile
+from ..._storage.open_files import keep_open
+from ..._storage.parts import fetch_parts, read_parts
+from ..._storage.store import Parts, Store
 from ..._system.checksum import checksum
+from ..._system.file import File
 from . import layout
 from .layout import ALLOCATION, DESCRIPTOR, HEADER, TypeId
 
@@ -25,11 +33,23 @@ IMAGE_KIND = Image(exif=False)  # FFCV ignores EXIF
 _TRUSTED_PIXELS = 1 << 22
 
 
-class _UncheckedStore(LocalStore):
-    """The format has no checksums."""
+class _BetonStore(LocalFile):
+    """The format has no checksums to show a replaced file, so it stays open whatever the budget."""
 
-    def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
-        super().read(ranges, None)
+    checksummed = False
+
+    def _files_to_keep(self) -> list[File]:
+        file = keep_open(self.name)
+        self._lay_out(self.name, [file.size])
+        # The tables say nothing of what the payloads hold, so they cannot stand for the file.
+        about = os.stat(unlimited(self.name))
+        stamp = os.path.realpath(self.name), about.st_ino, about.st_mtime_ns
+        self.digests = [checksum(ascii(stamp).encode())]
+        return [file]
+
+    @property
+    def file(self) -> File:
+        return self._held()[2][0]
 
 
 class _Padded(Deferred):
@@ -47,13 +67,8 @@ class _Padded(Deferred):
     def write(self, out: np.ndarray) -> None:
         assert self._parts.sizes.max() <= self._length
         out[...] = 0
-        ranges = np.empty(len(self._parts.sizes), RANGE)
-        ranges["offset"], ranges["size"] = self._parts.offsets, self._parts.sizes
-        ranges["dest"] = address(out) + np.arange(len(ranges)) * self._length
-        try:
-            self._store.read(ranges, None)
-        except NativeError as error:
-            raise row_error(error, error.item, "the data") from None
+        dests = address(out) + np.arange(len(self._parts.sizes)) * self._length
+        read_parts(self._store, self._parts, dests)
 
 
 class Descriptor(NamedTuple):
@@ -88,8 +103,8 @@ class Container:
     """
 
     def __init__(self, path: str, choose_cells: ChooseCells) -> None:
-        self.store = _UncheckedStore(path)
-        self.payloads: Store = self.store  # or a cache in front of it
+        self.store = _BetonStore(path)
+        self.payloads: Store = self.store  # It may have layers in front of it.
         try:
             with self._opening():
                 self._read_header()
@@ -100,6 +115,12 @@ class Container:
         except BaseException:
             self.store.close()
             raise
+
+    def through(self, store: Store) -> Self:
+        """The same tables, with payloads that are read by way of another store."""
+        view = copy.copy(self)
+        view.payloads = store
+        return view
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
@@ -181,14 +202,14 @@ class Container:
         """
         pointers = pointers.astype(np.int64)
         sizes = np.broadcast_to(-1 if sizes is None else sizes, len(ids))
-        sound, found = sizes == 0, sizes
+        valid, found = sizes == 0, sizes
         if len(self.pointers):
             places = self.pointers.searchsorted(pointers).clip(max=len(self.pointers) - 1)
             listed = (self.pointers[places] == pointers) & (self.owners[places] == ids)
-            found = np.where(sound, 0, self.sizes[places])
-            sound |= listed & ((sizes < 0) | (sizes == found))
-        require(sound, f"its row and the allocation table disagree{self._doubt}")
-        return Parts(np.where(found, pointers, 0), found, np.zeros(len(ids), np.uint64))
+            found = np.where(valid, 0, self.sizes[places])
+            valid |= listed & ((sizes < 0) | (sizes == found))
+        require(valid, f"its row and the allocation table disagree{self._doubt}")
+        return Parts(np.where(found, pointers, 0), found)
 
     def span_parts(self, ids: np.ndarray, cells: np.ndarray) -> Parts:
         sizes = cells["size"].astype(np.int64)
@@ -202,30 +223,38 @@ class Container:
             raise DataError(f"{self.store.name} is damaged: a row gives a length of {length}")
         return _Padded(self.payloads, parts, length)
 
+    def array_parts(
+        self, ids: np.ndarray, pointers: np.ndarray, dtype: np.dtype[Any], shape: Sequence[int]
+    ) -> Parts:
+        return self.parts(ids, pointers, min(math.prod(shape) * dtype.itemsize, self.store.size))
+
     def arrays(
         self, ids: np.ndarray, pointers: np.ndarray, dtype: np.dtype[Any], shape: Sequence[int]
     ) -> Column:
-        size = min(math.prod(shape) * dtype.itemsize, self.store.size)
+        parts = self.array_parts(ids, pointers, dtype, shape)
         shapes = np.full((len(ids), len(shape)), shape, np.int64)
-        stored = StoredArrays(self.payloads, self.parts(ids, pointers, size), shapes, dtype)
+        stored = StoredArrays(self.payloads, parts, shapes, dtype)
         if dtype.isnative:
             return stored
         return np.asarray(resolve(stored)).astype(dtype.newbyteorder("="))
 
-    def image_structs(self, ids: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`fastio_image` structs, and the memory that they point into."""
+    def image_parts(self, ids: np.ndarray, cells: np.ndarray) -> Parts:
         pixels, raw = cells["height"].astype(np.int64) * cells["width"], cells["mode"] == layout.RAW
         require((cells["mode"] <= layout.RAW) & (pixels > 0), "its row describes no image")
-        parts = self.parts(ids, cells["data_ptr"], np.where(raw, 3 * pixels, -1))
-        arena, addresses = read_arena(self.payloads, [parts])
+        return self.parts(ids, cells["data_ptr"], np.where(raw, 3 * pixels, -1))
+
+    def image_structs(self, ids: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, Contents]:
+        """`fastio_image` structs, and the memory that they point into."""
+        (files,) = fetch_parts(self.payloads, [self.image_parts(ids, cells)])
+        pixels, raw = cells["height"].astype(np.int64) * cells["width"], cells["mode"] == layout.RAW
         images = np.zeros(len(ids), IMAGE)
-        images["data"], images["size"], images["orientation"] = addresses[:, 0], parts.sizes, 1
+        images["data"], images["size"], images["orientation"] = files.addresses, files.sizes, 1
         images["height"], images["width"] = cells["height"], cells["width"]
         images["encoding"] = np.where(raw, lib.FASTIO_ENCODING_RAW, lib.FASTIO_ENCODING_JPEG)
         if pixels.max() > _TRUSTED_PIXELS:
             check_jpeg_sizes(images)
-        return images, arena
+        return images, files
 
     def images(self, ids: np.ndarray, cells: np.ndarray) -> Images:
-        images, arena = self.image_structs(ids, cells)
-        return image_column(IMAGE_KIND, images, [arena])
+        images, files = self.image_structs(ids, cells)
+        return image_column(IMAGE_KIND, images, list(files.owners))

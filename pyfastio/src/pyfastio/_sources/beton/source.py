@@ -1,22 +1,18 @@
 """A .beton file as a source."""
 
-import copy
-import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BlameField, DataError, UsageError
-from ..._data.columns import Column, resolve
-from ..._data.fields import Array, Bytes, Field, Float, Image, Int, Json, Numeric, Text
-from ..._media.decoding import check_jpeg_sizes, collate
-from ..._media.values import EncodedFile
-from ..._storage.parts import read_each, require
+from ..._base.errors import DataError, UsageError
+from ..._data.fields import Array, Bytes, Field, Float, Image, Int, Json, Text
+from ..._storage.store import Store
 from ..._system.file import File
 from ..packed.layout import MAGIC
-from ..source import Source
+from ..stored import StoredSource
 from . import layout
+from .cells import Reading, cells_of
 from .container import IMAGE_KIND, Container, Descriptor
 from .layout import CELLS, ArrayLayout, TypeId
 
@@ -42,16 +38,6 @@ def is_beton(path: str) -> bool:
     )
 
 
-class _Reading(NamedTuple):
-    """How one field of the source comes from a column of cells."""
-
-    kind: Field
-    column: str
-    member: str | None = None
-    inline: bool = False  # the cell is the value, and points to nothing
-    stored: np.dtype[Any] | None = None  # an array's dtype in the file
-
-
 def _numeric_kind(dtype: np.dtype[Any] | None, shape: tuple[int, ...]) -> Field:
     """Whatever is not numbers, such as records or dates, is handed over as its bytes."""
     if dtype is None or dtype.kind not in "biufc" or dtype.char in "gG":
@@ -59,26 +45,26 @@ def _numeric_kind(dtype: np.dtype[Any] | None, shape: tuple[int, ...]) -> Field:
     return Array(dtype, shape)
 
 
-def _from_cell(name: str, column: str, cell: np.dtype[Any]) -> dict[str, _Reading]:
+def _from_cell(name: str, column: str, cell: np.dtype[Any]) -> dict[str, Reading]:
     if cell.names is None:
-        return {name: _Reading(_numeric_kind(cell.base, cell.shape), column, inline=True)}
+        return {name: Reading(_numeric_kind(cell.base, cell.shape), column, inline=True)}
     readings = {}
     for member in cell.names:
         dtype = cell[member]
         points = member.endswith("ptr") and dtype == "<u8"
         kind = Bytes() if points else _numeric_kind(dtype.base, dtype.shape)
-        readings[f"{name}.{member}"] = _Reading(kind, column, member, inline=not points)
+        readings[f"{name}.{member}"] = Reading(kind, column, member, inline=not points)
     return readings
 
 
-def _from_kind(field: Descriptor, column: str, kind: Field) -> _Reading:
+def _from_kind(field: Descriptor, column: str, kind: Field) -> Reading:
     if not isinstance(kind, Array):
         kind = IMAGE_KIND if isinstance(kind, Image) else kind
-        return _Reading(kind, column, inline=isinstance(kind, Int | Float))
+        return Reading(kind, column, inline=isinstance(kind, Int | Float))
     if kind.dtype is not None and kind.shape is not None and None not in kind.shape:
-        return _Reading(kind, column, stored=np.dtype(kind.dtype))
+        return Reading(kind, column, stored=np.dtype(kind.dtype))
     dtype, shape = ArrayLayout.parse(field.arguments)
-    return _Reading(_numeric_kind(dtype, shape), column, stored=dtype)
+    return Reading(_numeric_kind(dtype, shape), column, stored=dtype)
 
 
 def _checked_layout(name: str, given: Any) -> Field | np.dtype[Any]:
@@ -109,24 +95,26 @@ def _unreserved(name: str, place: int, names: Sequence[str]) -> str:
     return name
 
 
-def _reopened(path: str, layouts: Mapping[str, Any], digest: str, cached: bool) -> "BetonFile":
+def _reopened(
+    path: str, layouts: Mapping[str, Any], digest: str, layer: Store | None
+) -> "BetonFile":
     source = BetonFile(path, layouts)
     if digest != source._container.digest():
         source.close()
         raise DataError(f"cannot open {path}: it was replaced after it was first opened")
-    return source._in_memory() if cached else source
+    return source._through(layer) if layer else source
 
 
-class BetonFile(Source):
+class BetonFile(StoredSource):
     def __init__(self, path: str, layouts: Mapping[str, Any]) -> None:
         if not isinstance(layouts, Mapping):
             raise UsageError(f"fields must map names to layouts, not {layouts!r}")
         self._path = path
         self._layouts = {name: _checked_layout(name, given) for name, given in layouts.items()}
-        self._readings: dict[str, _Reading] = {}
+        self._readings: dict[str, Reading] = {}
         self._container = Container(path, self._choose_cells)
-        about = os.stat(path)
-        self._stamp = about.st_ino, about.st_mtime_ns
+        self._store = self._container.store
+        self._cells = {name: cells_of(self._container, r) for name, r in self._readings.items()}
         self.fields = {name: reading.kind for name, reading in self._readings.items()}
 
     def _choose_cells(self, descriptors: Sequence[Descriptor]) -> list[np.dtype[Any]]:
@@ -161,21 +149,8 @@ class BetonFile(Source):
         return cells
 
     def __reduce__(self) -> tuple[Any, ...]:
-        cached = self._container.payloads is not self._container.store
-        return _reopened, (self._path, self._layouts, self._container.digest(), cached)
-
-    def _in_memory(self) -> Self:
-        from .cached import CachedPayloads
-
-        view = object.__new__(type(self))  # copy.copy would open the file again
-        vars(view).update(vars(self), _container=copy.copy(self._container))
-        # The tables say nothing of what the payloads hold, so they alone cannot be the key.
-        key = f"{self._container.digest()}/{self._stamp}"
-        view._container.payloads = CachedPayloads(self._container, key)
-        return view
-
-    def _leave_memory(self) -> None:
-        self._container.payloads.leave_memory()
+        layer = None if self._store is self._store.base else self._store
+        return _reopened, (self._path, self._layouts, self._container.digest(), layer)
 
     def __len__(self) -> int:
         return int(self._container.count)
@@ -186,67 +161,3 @@ class BetonFile(Source):
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "tables": self._container.digest()}
-
-    def _sample_bytes(self) -> int:
-        return self._container.store.size // max(len(self), 1)
-
-    def close(self) -> None:
-        self._container.store.close()
-
-    def _cells(self, ids: np.ndarray, reading: _Reading) -> np.ndarray:
-        cells: np.ndarray = self._container.rows.take(ids)[reading.column]
-        return cells if reading.member is None else cells[reading.member]
-
-    def _contents(self, ids: np.ndarray, reading: _Reading) -> list[bytes]:
-        """The canonical values of Bytes, Text or Json."""
-        container, cells = self._container, self._cells(ids, reading)
-        if reading.inline:
-            return [cells[row : row + 1].tobytes() for row in range(len(cells))]
-        parts = (
-            container.span_parts(ids, cells) if cells.dtype.names else container.parts(ids, cells)
-        )
-        contents = read_each(container.payloads, parts)
-        if isinstance(reading.kind, Json):
-            require(np.array([text[-1:] == b"\0" for text in contents]), "its JSON has no end")
-            return [text[:-1] for text in contents]
-        return contents
-
-    def _column(self, ids: np.ndarray, reading: _Reading) -> Column:
-        kind = reading.kind
-        if not isinstance(kind, Numeric):
-            return collate(kind, self._contents(ids, reading))
-        cells = self._cells(ids, reading)
-        if reading.inline:
-            return cells.astype(kind._dtype)
-        if isinstance(kind, Image):
-            return self._container.images(ids, cells)
-        assert reading.stored is not None
-        return self._container.arrays(ids, cells, reading.stored, kind._shape)  # type: ignore[arg-type]
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        columns = {}
-        for name in names:
-            with BlameField(name):
-                columns[name] = self._column(ids, self._readings[name])
-        return columns
-
-    def _canonical(self, ids: np.ndarray, reading: _Reading) -> Any:
-        if not isinstance(reading.kind, Numeric):
-            return self._contents(ids, reading)[0]
-        if not isinstance(reading.kind, Image):
-            column = self._column(ids, reading)
-            assert not isinstance(column, list)
-            return np.asarray(resolve(column)[0])
-        cells = self._cells(ids, reading)
-        images, data = self._container.image_structs(ids, cells)
-        if cells["mode"][0] == layout.RAW:
-            return data.reshape(cells["height"][0], cells["width"][0], 3).copy()
-        check_jpeg_sizes(images)
-        return EncodedFile(data.tobytes())
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        values = {}
-        for name in names:
-            with BlameField(name):
-                values[name] = self._canonical(np.array([index]), self._readings[name])
-        return values

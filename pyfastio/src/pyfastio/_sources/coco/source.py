@@ -1,7 +1,6 @@
 """Images with COCO annotations, as a source."""
 
 import hashlib
-import marshal
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..._base import arguments
-from ..._base.errors import BadValueError, BlameField, DataError, RowError, UsageError, map_rows
+from ..._base.errors import DataError, UsageError
 from ..._base.paths import absolute, unlimited
-from ..._data.columns import Column, from_flat, shapes_of, starts_of
+from ..._data.columns import starts_of
 from ..._data.fields import Boxes, Image, Int, Keypoints, Mask, Text
-from ..._media.decoding import collate
-from ..._media.image.mask_runs import encode_runs
-from ..._media.values import EncodedFile
 from ..._system.listing import Listing
-from ..folder.images import FileFolder
+from ..cells import ListedFiles, TableCells
+from ..folder.files import FileFolder
 from . import skeleton
+from .cells import LabelledImages, Masks, PerBox, TextIds
 from .contents import Objects, Pictures
 from .document import AnnotationError, Table, read_tables
-from .segmentation import rasteriser, run_lengths
+from .segmentation import rasteriser
 
 _IMAGE = Image(exif=False)  # annotations refer to the stored pixels
 _FILES_TO_LOOK_FOR = 32
@@ -79,6 +77,12 @@ class Coco(FileFolder):
                 self._per_box["keypoints"] = points[chosen]
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
+        self._cells["image"] = LabelledImages(
+            ListedFiles(self._whole_files), self._sizes, self._path
+        )
+        self._cells["image_id"] = TableCells(self._ids) if pictures.numbered else TextIds(self._ids)
+        for name, table in self._per_box.items():
+            self._cells[name] = PerBox(table, self._starts, self._counts)
 
     def _arrange(
         self, root: str, pictures: Pictures, objects: Objects, wanted: np.ndarray, skip_empty: bool
@@ -108,79 +112,16 @@ class Coco(FileFolder):
             name = self._name(int(self._sizes.all(axis=1).argmin()))
             raise AnnotationError(f"masks need the width and height of {name!r}")
         self.fields["masks"] = Mask(per="boxes")
-        self._segmentations = [
+        segmentations = [
             (annotated.describe(place), annotated.records[place].get("segmentation"))
             for place in chosen.tolist()
         ]
+        self._cells["masks"] = Masks(
+            segmentations, self._starts, self._counts, self._sizes, self._path
+        )
 
     def _identity(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._counts.astype("<i8").tobytes())
         for values in self._per_box.values():
             digest.update(values.tobytes())
         return {**super()._identity(), "annotations": digest.hexdigest()[:16]}
-
-    def _masks(self, index: int) -> EncodedFile:
-        (height, width), start, masks = self._sizes[index].tolist(), self._starts[index], []
-        for annotation, stored in self._segmentations[start : start + self._counts[index]]:
-            try:
-                if stored is None:
-                    raise ValueError("it is missing or empty")
-                masks.append(run_lengths(marshal.loads(stored), height, width))
-            except (TypeError, ValueError, OverflowError) as error:
-                cause = f"the segmentation of {annotation} in {self._path}: {error}"
-                raise BadValueError(cause, "masks") from None
-        return EncodedFile(encode_runs(masks, height, width))
-
-    def _check_sizes(self, ids: np.ndarray, images: Column) -> None:
-        assert not isinstance(images, list)
-        found, stated = shapes_of(images)[:, :2], self._sizes[ids]
-        if (wrong := ((found != stated) & (stated > 0)).any(axis=1)).any():
-            row = int(wrong.argmax())
-            (height, width), (stated_height, stated_width) = found[row], stated[row]
-            turned = (height, width) == (stated_width, stated_height)
-            cure = "save the image turned as it was labelled (EXIF is not applied)"
-            raise RowError(
-                row,
-                f"it is {width} wide and {height} high, but {self._path} says {stated_width} and "
-                f"{stated_height}, so its annotations would not fit; "
-                + (cure if turned else "use the images that were labelled"),
-            )
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        values = super()._values(index, names)
-        start = self._starts[index]
-        for name in names:
-            if name == "image":
-                with BlameField(name):
-                    self._check_sizes(np.array([index]), collate(_IMAGE, [values[name]]))
-            elif name == "masks":
-                values[name] = self._masks(index)
-            elif name == "image_id":
-                own = self._ids[index]
-                values[name] = own.encode() if isinstance(own, str) else np.array(own)
-            else:
-                values[name] = self._per_box[name][start : start + self._counts[index]]
-        return values
-
-    def _gathered(self, table: np.ndarray, ids: np.ndarray) -> Column:
-        counts = self._counts[ids]
-        places = (self._starts[ids] - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
-        shapes = np.full((len(ids), table.ndim), table.shape, np.int64)
-        shapes[:, 0] = counts
-        return from_flat(table[places].reshape(-1), shapes)
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        columns: dict[str, Column] = {}
-        for name in names:
-            with BlameField(name):
-                if name == "image":
-                    columns[name] = self._read_images(_IMAGE, ids)
-                    self._check_sizes(ids, columns[name])
-                elif name == "masks":
-                    columns[name] = collate(self.fields[name], map_rows(self._masks, ids.tolist()))
-                elif name == "image_id":
-                    own = self._ids[ids]
-                    columns[name] = own if own.dtype.kind == "i" else own.tolist()
-                else:
-                    columns[name] = self._gathered(self._per_box[name], ids)
-        return columns

@@ -2,18 +2,18 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BlameField, RowError
+from ..._base.errors import RowError
 from ..._base.paths import absolute, unlimited
-from ..._data.columns import Column
 from ..._data.fields import Audio
-from ..._media.audio.column import Sounds
-from ..._media.file_kinds import SOUND_EXTENSIONS
+from ..._media.audio.codec import SOUND_EXTENSIONS
+from ..._media.kinds import codec_of
 from ..._system.listing import list_folder
-from .images import FileFolder
+from .files import FileFolder
 
 
 class AudioFolder(FileFolder):
@@ -41,37 +41,29 @@ class AudioFolder(FileFolder):
         listing = list_folder(root, SOUND_EXTENSIONS, "sound files", classes)
         super().__init__(root, listing, "audio", asked)
         if sample_rate is None or channels is None:
-            rate, count = self._first_format()
+            first = self._first_format()
             asked = dataclasses.replace(
-                asked, sample_rate=sample_rate or rate, channels=channels or count
+                asked,
+                sample_rate=sample_rate or first.sample_rate,
+                channels=channels or first.channels,
             )
         self.fields["audio"] = self._audio = asked
 
-    def _first_format(self) -> tuple[int, int]:
+    def _first_format(self) -> Any:
         """A bad file at the start fails when it is read, where it can be skipped."""
-        from ..._media.audio import decode as _sound
-
         failure = None
         for index in range(len(self)):
             try:
-                return _sound.rate_and_channels(self._values(index, ["audio"])["audio"].data)
+                row = np.array([index], np.int64)
+                return self._cells["audio"].settled(codec_of(Audio()), self._store, row, False)
             except RowError as error:
                 failure = failure or error
         assert failure is not None
         raise self._data_error(0, failure)
 
-    def _stated_length(self, index: int) -> int | None:
-        """A clip's length, if its header alone can tell."""
-        from ..._media.audio import decode as _sound
+    def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray:
+        """Those that a file's header gives."""
+        from ..._media.audio.decode import stated_length
 
-        path = unlimited(os.path.join(self._root, self._name(index)))
-        return _sound.stated_length(path, self._audio)
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        columns: dict[str, Column] = {}
-        if "audio" in names:
-            with BlameField("audio"):
-                columns["audio"] = Sounds(self._audio, *self._read_files(ids))
-        if "label" in names:
-            columns["label"] = self._labels[ids]
-        return columns
+        paths = (unlimited(os.path.join(self._title, self._name(index))) for index in ids.tolist())
+        return np.array([stated_length(path, self._audio) or -1 for path in paths])

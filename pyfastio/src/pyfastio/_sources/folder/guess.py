@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterator
 
 from ..._base.paths import unlimited
-from ..._media.file_kinds import FILE_EXTENSIONS, extension_of
+from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.listing import is_clutter
 
 _GLIMPSE = 256

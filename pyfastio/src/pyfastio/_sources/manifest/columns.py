@@ -1,102 +1,81 @@
 """A manifest's columns, held compactly, each of which serves one field."""
 
-import copy
 import hashlib
 import os
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, RowError, map_rows
+from ..._base.errors import RowError, map_rows
 from ..._data.columns import Column
-from ..._data.fields import Field, Json, Numeric
-from ..._media.decoding import collate
-from ..._media.file_kinds import contents_of, file_value, files_column
-from ..._media.values import numeric_value, object_value
-from ..._system.listing import Listing, full_path, relative_name
-from ..folder.images import FileContents, FileFolder
+from ..._data.fields import Field, Numeric
+from ..._data.strings import Strings
+from ..._media.codec import Codec
+from ..._media.objects import json_value
+from ..._storage.store import Parts, Store
+from ..._storage.whole_files import FileList, WholeFiles
+from ..._system.listing import full_path, relative_name
+from ..cells import Cells, FileCells, ListedFiles, TableCells
 
 
-class Cells(ABC):
+class ColumnCells(Cells):
     def __init__(self, faults: Mapping[int, str]) -> None:
         """`faults` says what is wrong with the rows that have no value."""
         self.faults = faults
         self._faulty = np.array(sorted(faults), np.int64)
 
-    def _check(self, ids: np.ndarray) -> None:
-        if self.faults:
-            bad = self._faulty.take(self._faulty.searchsorted(ids), mode="clip") == ids
-            if bad.any():
-                raise RowError(int(bad.argmax()), self.faults[int(ids[bad.argmax()])])
+    def _is_faulty(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._faulty.take(self._faulty.searchsorted(rows), mode="clip") == rows)
+
+    def check(self, rows: np.ndarray) -> None:
+        if self.faults and (bad := self._is_faulty(rows)).any():
+            raise RowError(int(bad.argmax()), self.faults[int(rows[bad.argmax()])])
 
     @abstractmethod
-    def raw(self, index: int) -> Any:
-        """A value that no field has shaped yet."""
-
-    @abstractmethod
-    def value(self, field: Field, index: int) -> Any: ...
-
-    @abstractmethod
-    def digest(self) -> bytes: ...
-
-    def column(self, field: Field, ids: np.ndarray) -> Column:
-        return collate(field, map_rows(lambda index: self.value(field, index), ids.tolist()))
-
-    def in_memory(self) -> Self:
-        return self
+    def digest(self) -> bytes:
+        """Stands for the column in a loader's state."""
 
 
-class Numbers(Cells):
+class Numbers(ColumnCells, TableCells):
     def __init__(self, values: np.ndarray, faults: Mapping[int, str]) -> None:
         super().__init__(faults)
-        self._values = values
+        self.table = values
 
-    def raw(self, index: int) -> Any:
-        return self._take(np.array([index])).reshape(())
-
-    def _take(self, ids: np.ndarray) -> np.ndarray:
-        self._check(ids)
-        return self._values.take(ids)
-
-    def value(self, field: Field, index: int) -> Any:
-        return self.raw(index)
-
-    def column(self, field: Field, ids: np.ndarray) -> Column:
-        return self._take(ids)
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
+        self.check(rows)
+        return super().column(codec, store, rows)
 
     def digest(self) -> bytes:
-        return hashlib.sha256(self._values.tobytes()).digest()
+        return hashlib.sha256(self.table.tobytes()).digest()
 
 
-class Texts(Cells):
+class Texts(ColumnCells):
     """Text, or JSON for any other kind."""
 
     def __init__(self, texts: Sequence[str], faults: Mapping[int, str]) -> None:
         super().__init__(faults)
-        encoded = [text.encode(errors="surrogatepass") for text in texts]
-        self._data = b"".join(encoded)
-        self._starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        self._texts = Strings.of(text.encode(errors="surrogatepass") for text in texts)
 
-    def _bytes(self, index: int) -> bytes:
-        if index in self.faults:
-            raise BadValueError(self.faults[index])
-        return self._data[self._starts[index] : self._starts[index + 1]]
+    def _take(self, rows: np.ndarray) -> list[bytes]:
+        self.check(rows)
+        return self._texts.take(rows)
 
-    def raw(self, index: int) -> Any:
-        return object_value(Json(), self._bytes(index))
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        return map_rows(codec.from_text, self._take(rows))
 
-    def value(self, field: Field, index: int) -> Any:
-        if isinstance(field, Numeric):
-            return numeric_value(field, self.raw(index))
-        if isinstance(field, Json):
-            self.raw(index)  # so that packing refuses what loading would
-        return self._bytes(index)
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        if isinstance(codec.field, Numeric):
+            return super().column(codec, store, rows)
+        return codec.column(self._take(rows))
+
+    def settled(self, codec: Codec[Any], store: Store, row: np.ndarray, declared: bool) -> Field:
+        return codec.settled(json_value(self._take(row)[0]))
 
     def digest(self) -> bytes:
-        return hashlib.sha256(self._data + self._starts.tobytes()).digest()
+        return hashlib.sha256(b"".join(array.tobytes() for array in self._texts)).digest()
 
 
 def _usable(name: str) -> bool:
@@ -106,10 +85,10 @@ def _usable(name: str) -> bool:
         return False
 
 
-class Files(Cells):
-    def __init__(
-        self, root: str, cells: Sequence[str], field: Field, faults: dict[int, str]
-    ) -> None:
+class Files(ColumnCells, FileCells):
+    """Paths. They can be located once `place_in` has said which list of a store they are."""
+
+    def __init__(self, root: str, cells: Sequence[str], faults: dict[int, str]) -> None:
         names = [relative_name(root, cell) for cell in cells]
         if not _usable("".join(names)):
             faults |= {n: f"{t!r:.80} is not a path" for n, t in enumerate(names) if not _usable(t)}
@@ -120,31 +99,19 @@ class Files(Cells):
         if re.search(r"^(?:~?/|[A-Za-z]:)", "\n".join(names), re.MULTILINE):
             self._prefix, root = os.path.join(root, ""), ""
             names = [name and full_path(self._prefix, name) for name in names]
-        self._folder = FileFolder(root, Listing(names, None, []), "file", field)
+        self.list = FileList.of(root, names)
+
+    def place_in(self, store: WholeFiles, list_number: int) -> None:
+        self._listed = ListedFiles(store, list_number)
 
     def name(self, index: int) -> str:
-        return self._folder._name(index).removeprefix(self._prefix)
+        return self.list.name(index).removeprefix(self._prefix)
 
-    def _read(self, ids: np.ndarray) -> FileContents:
-        self._check(ids)
-        return self._folder._read_files(ids)
-
-    def raw(self, index: int) -> bytes:
-        return contents_of(self._read(np.array([index])))[0]
-
-    def value(self, field: Field, index: int) -> Any:
-        return file_value(field, self.raw(index))
-
-    def column(self, field: Field, ids: np.ndarray) -> Column:
-        return files_column(field, self._read(ids))
+    def locate(self, rows: np.ndarray) -> Parts:
+        parts = self._listed.locate(rows)
+        if self.faults:
+            parts.sizes[self._is_faulty(rows)] = 0
+        return parts
 
     def digest(self) -> bytes:
         return self._digest
-
-    def in_memory(self) -> Self:
-        view = copy.copy(self)
-        view._folder = self._folder._in_memory()
-        return view
-
-    def leave_memory(self) -> None:
-        self._folder._leave_memory()

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 
-from ..._media.file_kinds import FILE_EXTENSIONS
+from ..._media.kinds import FILE_EXTENSIONS
 from .text import LineError, Table, loose_name
 
 Row = tuple[int, list[str]]  # its first line, and its cells

@@ -13,21 +13,18 @@ import numpy as np
 
 from ..._data.fields import (
     Array,
-    Audio,
     Bytes,
     Field,
     Float,
-    Image,
     Int,
     Json,
-    Mask,
     Text,
     is_scalar,
 )
-from ..._media.file_kinds import FILE_EXTENSIONS, extension_of, media_kind
+from ..._media.kinds import FILE_EXTENSIONS, codec_of, extension_of, media_kind
 from ..._system.listing import composed, is_file
 from . import numbers
-from .columns import Cells, Files, Numbers, Texts
+from .columns import ColumnCells, Files, Numbers, Texts
 from .text import LineError, Table
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
@@ -199,12 +196,12 @@ class Reader:
                 f"column {name!r} names {cells[row]!r:.200}, but neither that file nor others "
                 f"of the column are in {self._root}; if they lie elsewhere, pass root=",
             )
-        return Files(self._root, paths, field, faults)
+        return Files(self._root, paths, faults)
 
-    def cells(self, name: str, field: Field, cells: Sequence[Any]) -> Cells:
-        result: Cells
+    def cells(self, name: str, field: Field, cells: Sequence[Any]) -> ColumnCells:
+        result: ColumnCells
         holds_npy = isinstance(field, Array) and file_extension(cells) == ".npy"
-        if isinstance(field, Image | Mask | Audio | Bytes) or holds_npy:
+        if codec_of(field).takes_files or holds_npy:
             result = self._files(name, field, cells)
         elif is_scalar(field):
             result = self._numbers(name, field, cells)
@@ -214,7 +211,7 @@ class Reader:
                 self._check_spellings(cells)
         return self._reported(name, result)
 
-    def _reported(self, name: str, cells: Cells) -> Cells:
+    def _reported(self, name: str, cells: ColumnCells) -> ColumnCells:
         if cells.faults:
             self._warn(
                 min(cells.faults),
@@ -223,7 +220,9 @@ class Reader:
             )
         return cells
 
-    def labels(self, cells: Sequence[Any], classes: list[str] | None) -> tuple[Cells, list[str]]:
+    def labels(
+        self, cells: Sequence[Any], classes: list[str] | None
+    ) -> tuple[ColumnCells, list[str]]:
         """Each label's place among `classes`, or else among those that there are, sorted."""
         texts = [composed(c if _is_text(c) else "" if c is None else json.dumps(c)) for c in cells]
         if classes is None:

@@ -1,25 +1,23 @@
 """The samples that a CSV, TSV or JSON Lines file lists."""
 
-import copy
 import hashlib
 import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..._base import arguments
-from ..._base.errors import BlameField, DataError, RowError, UsageError
+from ..._base.errors import DataError, RowError, UsageError
 from ..._base.paths import absolute
-from ..._data.columns import Column
 from ..._data.fields import INDEX, NAME, VALID, Audio, Field, Image, Int, Text, checked_fields
-from ..._media.file_kinds import declared_fields, media_kind, settled
-from ..._media.values import check_following
+from ..._media.kinds import declared_fields, media_kind
+from ..._storage.whole_files import WholeFiles
 from ..._system.listing import checked_classes, composed, is_file
-from ..source import Source
-from .columns import Cells, Files
+from ..stored import StoredSource
+from .columns import ColumnCells, Files
 from .delimited import read_delimited
 from .inference import Reader, file_extension
 from .json_lines import is_json, read_json
@@ -91,12 +89,14 @@ def _class_list(classes: Iterable[str] | None) -> list[str] | None:
     return names
 
 
-class Manifest(Source):
+class Manifest(StoredSource):
     """The columns of a CSV, TSV or JSON Lines file. Paths in it are relative to its folder.
 
     `fields` chooses columns and their kinds, and `rename` maps a field's name to its column's.
     `classes`, a list of names or "sorted", numbers the `label` column. See docs/sources.md.
     """
+
+    _unchecked_counts = True
 
     def __init__(
         self,
@@ -186,14 +186,19 @@ class Manifest(Source):
                 f"classes needs an Int field 'label', and {self._path} gives {list(self.fields)}; "
                 "name its column as in rename={'label': 'species'}"
             )
-        self._cells: dict[str, Cells] = {}
+        self._listed: dict[str, ColumnCells] = {}
         for name, field in self.fields.items():
             if name == "label" and classes is not None:
-                self._cells[name], self.classes = reader.labels(columns[name], _class_list(classes))
+                self._listed[name], self.classes = reader.labels(
+                    columns[name], _class_list(classes)
+                )
             else:
-                self._cells[name] = reader.cells(name, field, columns[name])
-        for name, cells in self._cells.items():
-            self.fields[name] = settled(self, name, cells.raw, not declared)
+                self._listed[name] = reader.cells(name, field, columns[name])
+        self._cells = dict(self._listed)
+        self._store = store = WholeFiles(self._path, [files.list for files in self._files.values()])
+        for number, files in enumerate(self._files.values()):
+            files.place_in(store, number)
+        self._settle_fields(declared is not None)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -204,7 +209,7 @@ class Manifest(Source):
 
     @property
     def _files(self) -> dict[str, Files]:
-        return {name: cells for name, cells in self._cells.items() if isinstance(cells, Files)}
+        return {name: cells for name, cells in self._listed.items() if isinstance(cells, Files)}
 
     def _name(self, index: int) -> str | None:
         return next((files.name(index) for files in self._files.values()), None)
@@ -220,31 +225,5 @@ class Manifest(Source):
         return super()._data_error(index, error)
 
     def _identity(self) -> dict[str, Any]:
-        digest = hashlib.sha256(b"".join(cells.digest() for cells in self._cells.values()))
+        digest = hashlib.sha256(b"".join(cells.digest() for cells in self._listed.values()))
         return {**super()._identity(), "rows": digest.hexdigest()[:16]}
-
-    def _in_memory(self) -> Self:
-        view = copy.copy(self)
-        view._cells = {name: cells.in_memory() for name, cells in self._cells.items()}
-        return view
-
-    def _leave_memory(self) -> None:
-        for files in self._files.values():
-            files.leave_memory()
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        if any(getattr(self.fields[name], "per", None) for name in names):
-            return super()._read(ids, names)  # which checks their counts against the boxes
-        columns = {}
-        for name in names:
-            with BlameField(name):
-                columns[name] = self._cells[name].column(self.fields[name], ids)
-        return columns
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        values = {}
-        for name in names:
-            with BlameField(name):
-                values[name] = self._cells[name].value(self.fields[name], index)
-        check_following({name: self.fields[name] for name in names}, values)
-        return values

@@ -1,25 +1,29 @@
 """One .npy file for each sample."""
 
-import copy
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from ..._base.errors import RowError, UsageError, among_rows
+from ..._base.errors import DataError, RowError, UsageError, among_rows, map_rows
 from ..._data.columns import Column
+from ..._data.contents import Contents
 from ..._data.fields import Field
 from ..._data.regions import Copies, from_memory
+from ..._media.codec import Codec
 from ..._media.npy import Header, array_in, parse_header
-from ..._native import address, lib, pointer, struct_dtype
+from ..._storage.parts import fetch_parts, lend_parts
+from ..._storage.store import Parts, Store
+from ..._storage.whole_files import FileList
 from ..._system.file import AnyPath
-from ..._system.listing import Listing
-from ..folder.images import FileFolder
-from ..source import Source
+from ..cells import Cells
+from ..source import describe_sample
+from ..stored import StoredSource
 from . import layouts
 from .finding import find_files
+from .stores import SampleFiles
 
 _FILES_TO_TRY = 64  # for the dtype and rank; a bad one is reported at its own turn
 
@@ -27,65 +31,57 @@ _FILES_TO_TRY = 64  # for the dtype and rank; a bad one is reported at its own t
 _ReadHeads = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
 
-def _heads_in_memory(
-    addresses: np.ndarray, sizes: np.ndarray, rows: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    heads = np.zeros((len(rows), size), np.uint8)
-    ranges = np.zeros(len(rows), struct_dtype("fastio_range"))
-    ranges["size"] = np.minimum(sizes[rows], size)
-    ranges["dest"] = address(heads) + np.arange(len(rows)) * size
-    sources = pointer(addresses[rows], "int64_t")
-    lib.fastio_copy_ranges(sources, pointer(ranges, "fastio_range"), len(rows))
-    return heads, sizes[rows]
+_Fetch = Callable[[Copies], None]
 
 
-class _FieldFiles(FileFolder):
+class _FileArrays(Cells):
     """The files of one field."""
 
-    def __init__(self, root: str, names: list[str], name: str, kind: Field, leads: bool) -> None:
-        """Samples are named after the files of the field that `leads`."""
-        super().__init__(root, Listing(names, None, []), name, kind)
-        self._leads = leads
-        # Objects, because threads can set those at once. Files with equal headers share one.
-        self._known = np.full(len(names), None)
+    def __init__(self, store: SampleFiles, number: int, files: FileList, kind: Field) -> None:
+        """`files` is that list of the store. Samples are named after the files of the first."""
+        self._store, self._number, self._files = store, number, files
+        # Threads can set objects at the same time. Files with equal headers share one.
+        self._known = np.full(files.names.length, None)
         self._shared: dict[bytes, bytes] = {}
         first = self._first_header(kind)
-        self._dtype, self._rank, self._first_size = first.dtype, len(first.shape), first.file_size
-        self.fields = {name: layouts.settled(kind, first.dtype, (None,) * self._rank)}
+        self._dtype, self._rank, self.first_size = first.dtype, len(first.shape), first.file_size
+        self.field = layouts.settled(kind, first.dtype, (None,) * self._rank)
+
+    def parts(self, rows: np.ndarray) -> list[Parts]:
+        return [self._store.parts(self._number, rows)]
 
     def _first_header(self, kind: Field) -> Header:
-        failures = []
-        spread = np.linspace(0, len(self) - 1, _FILES_TO_TRY).astype(np.int64).tolist()
-        for index in dict.fromkeys([*range(min(len(self), 8)), *spread]):
-            paths = self._paths_of(np.array([index]))
+        failures, count = [], len(self._known)
+        spread = np.linspace(0, count - 1, _FILES_TO_TRY).astype(np.int64).tolist()
+        for index in dict.fromkeys([*range(min(count, 8)), *spread]):
+            (file,) = self.parts(np.array([index], np.int64))
             try:
-                header = layouts.whole_header(partial(layouts.read_heads, paths))[0]
+                header = layouts.whole_header(partial(self._store.read_heads, file))[0]
                 field = layouts.settled(kind, header.dtype, (None,) * len(header.shape))
                 layouts.check_fit(field, header.dtype, header.shape)
                 return header
             except RowError as error:
-                failures.append(self._data_error(index, error))
+                sample = describe_sample(index, self._files.name(index), self._files.root)
+                failures.append(DataError(f"{sample}: {error.cause}"))
         raise failures[0]
 
-    def _paths_of(self, ids: np.ndarray) -> np.ndarray:
-        return np.asarray(address(self._paths) + self._path_starts[ids])
-
-    def _path_to_name(self, ids: Sequence[int] | np.ndarray, row: int) -> str | None:
-        return None if self._leads else os.path.join(self._title, self._name(int(ids[row])))
+    def _path_to_name(self, ids: np.ndarray, row: int) -> str | None:
+        root, name = self._files.root, self._files.name(int(ids[row]))
+        return os.path.join(root, name) if self._number else None
 
     def _check(self, header: Header) -> None:
         layouts.check_alike(header, self._dtype, self._rank)
-        layouts.check_fit(self.fields[self._file_field], header.dtype, header.shape)
+        layouts.check_fit(self.field, header.dtype, header.shape)
 
-    def value(self, index: int) -> np.ndarray:
-        """Without the tables, whose upkeep is many times the cost of one small file."""
-        self._known[index] = None  # which may be out of date
-        with layouts.naming(partial(self._path_to_name, [index])):
-            data = self._values(index, [self._file_field])[self._file_field].data
-            self._check(header := parse_header(data))
-            array = array_in(data, header)
-        field: Any = self.fields[self._file_field]
-        return array.astype(field._dtype, order="C")
+    def _array(self, data: bytes) -> np.ndarray:
+        self._check(header := parse_header(data))
+        return array_in(data, header).astype(self.field._dtype, order="C")
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        """This does without the tables, whose upkeep is many times the cost of one small file."""
+        self._known[rows] = None  # They may be out of date.
+        with layouts.naming(partial(self._path_to_name, rows)):
+            return map_rows(self._array, fetch_parts(store, self.parts(rows))[0].each())
 
     def _layout(self, read: _ReadHeads, row: int) -> bytes:
         with among_rows([row]):
@@ -112,7 +108,7 @@ class _FieldFiles(FileFolder):
 
     def _fetch(self, ids: np.ndarray, table: np.ndarray, copies: Copies) -> None:
         try:
-            layouts.read_copies(self._paths_of(ids), table, copies)
+            self._store.read_regions(self.parts(ids)[0], table, copies)
         except RowError as error:
             self._known[ids[error.row]] = None  # so that a mended or replaced file is read anew
             raise
@@ -120,34 +116,41 @@ class _FieldFiles(FileFolder):
     def _table(self, found: np.ndarray) -> np.ndarray:
         return np.frombuffer(b"".join(found.tolist()), layouts.layout_dtype(self._rank))
 
-    def column(self, ids: np.ndarray) -> Column:
-        path_of = partial(self._path_to_name, ids)
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        path_of, (parts,) = partial(self._path_to_name, rows), self.parts(rows)
         with layouts.naming(path_of):
-            fetch, table = self._in_cache(ids) if self._cached else self._on_disk(ids)
+            files = lend_parts(store, parts)
+            fetch, table = self._in_memory(files) if files else self._on_disk(rows, parts)
 
         def named_fetch(copies: Copies) -> None:
             with layouts.naming(path_of):
                 fetch(copies)
 
-        regions = layouts.regions_in(named_fetch, self._dtype, table)
-        return layouts.column_of(self.fields[self._file_field], regions)
+        return layouts.column_of(self.field, layouts.regions_in(named_fetch, self._dtype, table))
 
-    def _on_disk(self, ids: np.ndarray) -> tuple[Callable[[Copies], None], np.ndarray]:
-        paths, known = self._paths_of(ids), self._known[ids]
+    def lengths(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
+        with layouts.naming(partial(self._path_to_name, rows)):
+            return self._on_disk(rows, self.parts(rows)[0])[1]["lengths"][:, 0]
+
+    def _on_disk(self, ids: np.ndarray, parts: Parts) -> tuple[_Fetch, np.ndarray]:
+        def read_heads(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+            return self._store.read_heads(parts.of(rows), size)
+
+        known = self._known[ids]
         if len(unknown := (~known.astype(bool)).nonzero()[0]):
-            found = self._layouts(lambda rows, size: layouts.read_heads(paths[rows], size), unknown)
-            known[unknown] = self._known[ids[unknown]] = found
+            known[unknown] = self._known[ids[unknown]] = self._layouts(read_heads, unknown)
         table = self._table(known)
         return partial(self._fetch, ids, table), table
 
-    def _in_cache(self, ids: np.ndarray) -> tuple[Callable[[Copies], None], np.ndarray]:
-        assert self._cached
-        addresses, sizes, owners = self._cached.locate(ids)
-        found = self._layouts(partial(_heads_in_memory, addresses, sizes), np.arange(len(ids)))
-        return from_memory(addresses, owners), self._table(found)
+    def _in_memory(self, files: Contents) -> tuple[_Fetch, np.ndarray]:
+        def read_heads(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+            return files.of(rows).heads(size), files.sizes[rows]
+
+        found = self._layouts(read_heads, np.arange(len(files.sizes)))
+        return from_memory(files.addresses, files.owners), self._table(found)
 
 
-class NumpyFiles(Source):
+class NumpyFiles(StoredSource):
     """One sample for each .npy file: those of `files`, of `file_list`, or found under `root`.
 
     `files` may map field names to lists of equal length, which pairs their files. `fields`
@@ -165,47 +168,34 @@ class NumpyFiles(Source):
         encoding: str | None = None,
     ) -> None:
         given = files if isinstance(files, Mapping) else {"data": files}
-        self._parts: dict[str, _FieldFiles] = {}
-        for name, kind in layouts.declared_kinds(fields, given).items():
-            folder, names = find_files(root, given[name], file_list, file_filter, encoding)
-            self._parts[name] = _FieldFiles(folder, names, name, kind, not self._parts)
-        counts = {name: len(part) for name, part in self._parts.items()}
+        kinds, self._lists = layouts.declared_kinds(fields, given), []
+        for name in kinds:
+            found = find_files(root, given[name], file_list, file_filter, encoding)
+            self._lists.append(FileList.of(*found))
+        self._store = store = SampleFiles(self._title, self._lists)
+        arrays = {
+            name: _FileArrays(store, number, self._lists[number], kind)
+            for number, (name, kind) in enumerate(kinds.items())
+        }
+        counts = {name: own.names.length for name, own in zip(kinds, self._lists, strict=True)}
         if len(set(counts.values())) > 1:
             raise UsageError(f"every field needs the same number of files, not {counts}")
-        self.fields = {name: part.fields[name] for name, part in self._parts.items()}
-
-    @property
-    def _first(self) -> _FieldFiles:
-        return next(iter(self._parts.values()))
+        self._cells = dict(arrays)
+        self.fields = {name: cells.field for name, cells in arrays.items()}
+        self._first_sample_size = sum(cells.first_size for cells in arrays.values())
 
     def __len__(self) -> int:
-        return len(self._first)
+        return self._lists[0].names.length
 
     @property
     def _title(self) -> str:
-        return self._first._title
+        return self._lists[0].root
 
     def _name(self, index: int) -> str:
-        return self._first._name(index)
+        return self._lists[0].name(index)
 
     def _identity(self) -> dict[str, Any]:
-        names = [part._identity()["names"] for part in self._parts.values()]
-        return {**super()._identity(), "names": " ".join(names)}
+        return {**super()._identity(), "names": " ".join(own.digest() for own in self._lists)}
 
     def _sample_bytes(self) -> int:
-        return sum(part._first_size for part in self._parts.values())
-
-    def _in_memory(self) -> Self:
-        view = copy.copy(self)
-        view._parts = {name: part._in_memory() for name, part in self._parts.items()}
-        return view
-
-    def _leave_memory(self) -> None:
-        for part in self._parts.values():
-            part._leave_memory()
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        return layouts.by_field(names, lambda name: self._parts[name].column(ids))
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        return layouts.by_field(names, lambda name: self._parts[name].value(index))
+        return self._first_sample_size

@@ -7,30 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, BlameField, RowError, UsageError
+from ..._base.errors import BadValueError, RowError, UsageError
 from ..._data.columns import resolve
 from ..._data.fields import Array, Field, Float, Image, Int, Mask, checked_fields
 from ..._data.regions import Copies, Regions
 from ..._media.npy import PREAMBLE_SIZE, Header, header_size, parse_header
-from ..._native import call_rows, lib, pointer, struct_dtype
 from ..._system.checksum import checksum
 
 HEAD_SIZE = 256  # holds the header of all but an array of dozens of axes
-_ARRAY_FILE = struct_dtype("fastio_array_file")
-_WHOLE_FILE = struct_dtype("fastio_whole_file")
-
-
-def read_heads(paths: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The start of each file, padded with zeros, and its length. `paths` point to C strings."""
-    files, heads = np.zeros(len(paths), _WHOLE_FILE), np.zeros((len(paths), size), np.uint8)
-    files["path"] = paths
-    table = pointer(files, "fastio_whole_file")
-    call_rows(lib.fastio_read_heads, table, len(files), pointer(heads), size)
-    return heads, files["size"]
 
 
 def whole_header(read: Callable[[int], tuple[np.ndarray, np.ndarray]]) -> tuple[Header, bytes]:
-    """One file's header, checked against its length. `read` is `read_heads` for that file."""
+    """One file's header, checked against its length. `read` gives its start and length."""
     heads, sizes = read(HEAD_SIZE)
     if (size := header_size(heads[0, : min(sizes[0], PREAMBLE_SIZE)].tobytes())) > HEAD_SIZE:
         heads, sizes = read(min(size, int(sizes[0])))
@@ -56,14 +44,6 @@ def layout_of(header: Header, head: bytes) -> bytes:
     steps = steps if header.fortran else steps[::-1]
     numbers = header.size, checksum(head), header.file_size, header.swapped, *header.shape, *steps
     return np.array(numbers, np.uint64).tobytes()
-
-
-def read_copies(paths: np.ndarray, layouts: np.ndarray, copies: Copies) -> None:
-    files = np.empty(len(paths), _ARRAY_FILE)
-    files["path"] = paths
-    for name in ("header_size", "header_checksum", "size"):
-        files[name] = layouts[name]
-    call_rows(lib.fastio_read_regions, copies.native(), pointer(files, "fastio_array_file"))
 
 
 def regions_in(
@@ -119,14 +99,6 @@ def column_of(field: Any, regions: Regions) -> np.ndarray | Regions:
     if isinstance(field, Int | Float):
         return np.asarray(resolve(regions), field._dtype)
     return regions
-
-
-def by_field(names: Iterable[str], read: Callable[[str], Any]) -> dict[str, Any]:
-    results = {}
-    for name in names:
-        with BlameField(name):
-            results[name] = read(name)
-    return results
 
 
 @contextmanager

@@ -1,24 +1,32 @@
 """The rows of large .npy files as samples."""
 
+import contextlib
 import copy
+import dataclasses
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ..._base.errors import BadValueError, DataError, RowError, among_rows
+from ..._base.errors import BadValueError, DataError, RowError, among_rows, map_rows
 from ..._base.paths import absolute
 from ..._data.columns import Column, resolve, starts_of
 from ..._data.fields import Field
-from ..._data.regions import Copies, Regions
+from ..._data.regions import Copies, Regions, from_memory
+from ..._media.codec import Codec
 from ..._media.npy import Header
 from ..._native import address
-from ..._system.file import AnyPath, native_path
-from ..source import Source
+from ..._storage.parts import lend_parts
+from ..._storage.store import Parts, Store
+from ..._system.file import AnyPath, File, native_path
+from ..cells import Cells
+from ..stored import StoredSource
 from . import layouts
 from .finding import path_list
+from .stores import RowFiles, read_heads
 
 _FINGERPRINT_SIZE = 4096
 _RUN_SIZE = 1 << 20
@@ -27,34 +35,32 @@ _RUNS_KEPT = 4  # threads that pack are a little apart
 _Run = tuple[int, np.ndarray]  # the first row's id, and the rows
 
 
-class _FieldRows:
-    """The files of one field, end to end."""
+class _Headers:
+    """What the files of one field say of themselves."""
 
     def __init__(self, paths: list[str], kind: Field) -> None:
         self.paths = paths
-        names = [native_path(path) + b"\0" for path in paths]
-        self._names = b"".join(names)
-        self._name_starts = starts_of(np.array([len(name) for name in names]))
         found, fingerprint = [], hashlib.sha256()
-        for number, path in enumerate(paths):
-            read = partial(layouts.read_heads, self._paths_of(np.array([number])))
+        for path in paths:
+            File(path).close()  # This words the error for a file that cannot be opened.
+            name = native_path(path) + b"\0"
+            read = partial(read_heads, np.array([address(name)], np.int64))
             try:
                 header, head = layouts.whole_header(read)
                 found.append((header, head))
                 self._check(kind, header, found[0][0])
                 fingerprint.update(read(min(header.size + _FINGERPRINT_SIZE, header.file_size))[0])
             except RowError as error:
-                cause = error.cause.removeprefix("cannot open: ")
-                raise DataError(f"cannot open {path}: {cause}") from None
+                raise DataError(f"cannot open {path}: {error.cause}") from None
         self.fingerprint = fingerprint.hexdigest()[:16]
-        self._dtype, rank = header.dtype, len(header.shape)
+        self.dtype, rank = header.dtype, len(header.shape)
         packed = b"".join(layouts.layout_of(*each) for each in found)
-        self._layouts = np.frombuffer(packed, layouts.layout_dtype(rank))
-        shapes = self._layouts["lengths"]
-        self._first_ids, self.count = starts_of(shapes[:, 0]), int(shapes[:, 0].sum())
-        self.size = int(self._layouts["size"].sum())
+        self.layouts = np.frombuffer(packed, layouts.layout_dtype(rank))
+        shapes = self.layouts["lengths"]
+        self.first_ids, self.count = starts_of(shapes[:, 0]), int(shapes[:, 0].sum())
+        self.size = int(self.layouts["size"].sum())
         shape = (int(axis[0]) if (axis == axis[0]).all() else None for axis in shapes.T[1:])
-        self.field: Field = layouts.settled(kind, self._dtype, tuple(shape))
+        self.field: Field = layouts.settled(kind, self.dtype, tuple(shape))
 
     @staticmethod
     def _check(kind: Field, header: Header, first: Header) -> None:
@@ -64,55 +70,87 @@ class _FieldRows:
         shape = header.shape[1:]
         layouts.check_fit(layouts.settled(kind, header.dtype, shape), header.dtype, shape)
 
-    def _paths_of(self, files: np.ndarray) -> np.ndarray:
-        return np.asarray(address(self._names) + self._name_starts[files])
 
-    def _fetch(self, files: np.ndarray, copies: Copies) -> None:
-        # Each file is opened once, and neighbouring rows share a read.
-        order = np.lexsort((copies.offsets, files))
-        files = files[order]
-        with among_rows(order), layouts.naming(lambda row: self.paths[files[row]]):
-            layouts.read_copies(self._paths_of(files), self._layouts[files], copies.of(order))
+@dataclass(frozen=True)
+class _Rows(Cells):
+    """The rows of one field's files, which follow one another in the store from `first_file`."""
 
-    def _whole(self, files: np.ndarray) -> Regions:
-        return layouts.regions_in(partial(self._fetch, files), self._dtype, self._layouts[files])
+    headers: _Headers
+    files: RowFiles
+    first_file: int
+    recent: list[_Run] | None = None  # Given a list to keep them in, `values` reads runs of rows.
 
-    def column(self, ids: np.ndarray) -> Column:
-        files = self._first_ids.searchsorted(ids, "right") - 1
-        rows = self._whole(files).element(ids - self._first_ids[files])
-        return layouts.column_of(self.field, rows)
+    def _places(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's file among the field's, and its place in that file."""
+        files = self.headers.first_ids.searchsorted(rows, "right") - 1
+        return files, rows - self.headers.first_ids[files]
 
-    def _run(self, file: int, first: int, count: int) -> np.ndarray:
-        """Consecutive rows, as one region: so in Fortran order too they take few reads."""
-        whole = self._whole(np.array([file]))
+    def parts(self, rows: np.ndarray) -> list[Parts]:
+        """In Fortran order a row is scattered, so its part is all of the file's elements."""
+        files, places = self._places(rows)
+        found = self.headers.layouts[files]
+        total, step = found["size"] - found["header_size"], found["steps"][:, 0]
+        together = step * found["lengths"][:, 0] == total
+        starts = self.files.starts[files + self.first_file] + found["header_size"]
+        return [Parts(starts + places * step * together, np.where(together, step, total))]
+
+    def _regions(self, files: np.ndarray, fetch: Callable[[Copies], None]) -> Regions:
+        def named_fetch(copies: Copies) -> None:
+            with layouts.naming(lambda row: self.headers.paths[files[row]]):
+                fetch(copies)
+
+        return layouts.regions_in(named_fetch, self.headers.dtype, self.headers.layouts[files])
+
+    def _fetch(self, store: Store, rows: np.ndarray, files: np.ndarray, copies: Copies) -> None:
+        if store is not store.base:
+            (parts,) = self.parts(rows)
+            _, firsts, inverse = np.unique(parts.offsets, return_index=True, return_inverse=True)
+            with among_rows(firsts):
+                held = lend_parts(store, parts.of(firsts))
+            if held:
+                within = parts.offsets - self.files.starts[files]
+                return from_memory(held.addresses[inverse] - within, held.owners)(copies)
+        self.files.read_regions(files, copies)
+
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        files, places = self._places(rows)
+        whole = self._regions(files, partial(self._fetch, store, rows, files + self.first_file))
+        return layouts.column_of(self.headers.field, whole.element(places))
+
+    def lengths(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.headers.layouts["lengths"][self._places(rows)[0], 1])
+
+    def _run(self, file: np.ndarray, first: int, count: int) -> np.ndarray:
+        """Consecutive rows, as one region, so that in Fortran order too they take few reads."""
+        whole = self._regions(file, partial(self.files.read_regions, file + self.first_file))
         shapes, starts = whole.shapes, np.zeros_like(whole.lengths)
         starts[0, 0], shapes[0, 0] = first, min(count, shapes[0, 0] - first)
-        run = whole.cropped(starts, shapes, np.zeros((), self._dtype))
+        run = whole.cropped(starts, shapes, np.zeros((), whole.dtype))
         assert run
-        return np.asarray(resolve(layouts.column_of(self.field, run))[0])
+        return np.asarray(resolve(layouts.column_of(self.headers.field, run))[0])
 
-    def value(self, index: int, recent: list[_Run] | None) -> np.ndarray:
-        """Given a list to keep `recent` runs in, reads the neighbouring rows too."""
-        file = int(self._first_ids.searchsorted(index, "right")) - 1
-        place = index - int(self._first_ids[file])
-        if recent is None:
-            return self._run(file, place, 1)[0, ...]
-        count = max(_RUN_SIZE * self.count // self.size, 1)
-        first = index - place % count
-        run = next((rows for start, rows in recent[:] if start == first), None)
-        if run is None:
-            try:
-                run = self._run(file, place - place % count, count)
-            except RowError:  # which may be the fault of a neighbour
-                return self.value(index, None)
-            recent[:] = [(first, run), *recent[: _RUNS_KEPT - 1]]
-        return run[index - first, ...]
+    def _value(self, index: int) -> np.ndarray:
+        file, places = self._places(np.array([index]))
+        place = int(places[0])
+        if self.recent is not None:
+            count = max(_RUN_SIZE * self.headers.count // self.headers.size, 1)
+            first = index - place % count
+            run = next((rows for start, rows in self.recent[:] if start == first), None)
+            with contextlib.suppress(RowError):  # It may be the fault of a neighbour.
+                if run is None:
+                    run = self._run(file, place - place % count, count)
+                    self.recent[:] = [(first, run), *self.recent[: _RUNS_KEPT - 1]]
+                return run[index - first, ...]
+        return self._run(file, place, 1)[0, ...]
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        return map_rows(self._value, rows.tolist())
 
 
 _Paths = AnyPath | Iterable[AnyPath]
 
 
-class NumpyRows(Source):
+class NumpyRows(StoredSource):
     """Sample `i` is row `i` of a .npy file, or of several files end to end.
 
     `files` may map field names to such arrays, which then stand side by side. `fields` declares
@@ -123,11 +161,11 @@ class NumpyRows(Source):
         self, files: _Paths | Mapping[str, _Paths], *, fields: Mapping[str, Any] | None = None
     ) -> None:
         given = files if isinstance(files, Mapping) else {"data": files}
-        self._parts: dict[str, _FieldRows] = {}
+        self._headers: dict[str, _Headers] = {}
         for name, kind in layouts.declared_kinds(fields, given).items():
-            self._parts[name] = _FieldRows(list(map(absolute, path_list(given[name]))), kind)
-        self.fields = {name: part.field for name, part in self._parts.items()}
-        first, *others = self._parts.values()
+            self._headers[name] = _Headers(list(map(absolute, path_list(given[name]))), kind)
+        self.fields = {name: part.field for name, part in self._headers.items()}
+        first, *others = self._headers.values()
         for other in others:
             if other.count != first.count:
                 raise DataError(
@@ -135,33 +173,32 @@ class NumpyRows(Source):
                     f"{other.count:,}; arrays side by side need the same number"
                 )
         self._count = first.count
-        self._recent: dict[str, list[_Run]] = {}
+        paths = [path for part in self._headers.values() for path in part.paths]
+        tables = [part.layouts for part in self._headers.values()]
+        self._store = store = RowFiles(self._title, paths, tables)
+        firsts = starts_of(np.array([len(table) for table in tables])).tolist()
+        self._arrays = {
+            name: _Rows(part, store, first)
+            for (name, part), first in zip(self._headers.items(), firsts, strict=True)
+        }
+        self._cells = dict(self._arrays)
 
     def __len__(self) -> int:
         return self._count
 
     @property
     def _title(self) -> str:
-        first, *others = (path for part in self._parts.values() for path in part.paths)
+        first, *others = (path for part in self._headers.values() for path in part.paths)
         return f"{first} and {len(others)} more" if others else first
 
     def _identity(self) -> dict[str, Any]:
-        contents = " ".join(part.fingerprint for part in self._parts.values())
+        contents = " ".join(part.fingerprint for part in self._headers.values())
         return {**super()._identity(), "contents": contents}
 
     def _sample_bytes(self) -> int:
-        return sum(part.size for part in self._parts.values()) // max(len(self), 1)
+        return sum(part.size for part in self._headers.values()) // max(len(self), 1)
 
     def _for_scanning(self) -> Self:
         view = copy.copy(self)
-        view._recent = {name: [] for name in self.fields}
+        view._cells = {n: dataclasses.replace(rows, recent=[]) for n, rows in self._arrays.items()}
         return view
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        return layouts.by_field(names, lambda name: self._parts[name].column(ids))
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        recent = self._recent
-        return layouts.by_field(
-            names, lambda name: self._parts[name].value(index, recent.get(name))
-        )

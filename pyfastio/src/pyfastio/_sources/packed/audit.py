@@ -6,11 +6,12 @@ import numpy as np
 
 from ..._base.errors import BadValueError, BlameField, RowError
 from ..._native import NativeError
-from ..._storage.parts import row_error
+from ..._storage.store import ALIGNMENT
 from ..._system.checksum import checksum
 from ..source import Source
+from .cells import parts_in
 from .file import PackedFile
-from .layout import ALIGNMENT, HEADER
+from .layout import HEADER
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -43,12 +44,13 @@ def check_stored_bytes(file: PackedFile, index: int) -> None:
         field, _, side = prefix.rpartition("/")
         what = f"the {side.rstrip('.')} side data" if side else "the data"
         with BlameField(field):
-            offset, size, expected = (int(cell[0]) for cell in file._parts(row, prefix))
+            part = parts_in(row, prefix, file._table_offset)
+            offset, size = int(part.offsets[0]), int(part.sizes[0])
             try:
                 data = file._store.read_bytes(offset, size + -size % ALIGNMENT)
             except NativeError as error:
-                raise row_error(error, 0, what) from None
-            if checksum(data[:size]) != expected:
+                raise BadValueError(file._store.cause(error, offset, what)) from None
+            if checksum(data[:size]) != row[prefix + "checksum"][0]:
                 raise BadValueError(f"{what} is damaged: its checksum does not match")
             if data[size:].any():
                 raise BadValueError(f"the padding after {what} is damaged: it is not zero")

@@ -1,46 +1,33 @@
 """Reading .fio files."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..._base import limits
-from ..._base.errors import BlameField, DataError
-from ..._data.columns import Column
-from ..._data.fields import NAME, Audio, Image, Mask, Numeric, is_scalar
-from ..._media.audio.column import Sounds
-from ..._media.decoding import check_jpeg_sizes, collate, image_column, runs_in_c
-from ..._media.image.column import IMAGE
-from ..._media.values import EncodedFile, object_value
-from ..._native import NativeError, address, lib
-from ..._storage.parts import (
-    Parts,
-    StoredArrays,
-    borrow_parts,
-    read_arena,
-    read_each,
-    require,
-    row_error,
-)
-from ..._storage.store import RANGE, LocalStore, Store
+from ..._base.errors import BlameField, DataError, RowError
+from ..._data.contents import RANGE
+from ..._data.fields import NAME, Text
+from ..._media.kinds import codec_of
+from ..._native import NativeError, address
+from ..._storage.local import LocalFile
+from ..._storage.store import Store
 from ..._system.checksum import checksum
-from ..source import Source
+from ..stored import StoredSource
 from . import layout
+from .cells import packed_cells
 
 # A table up to this size is kept in memory; a larger one costs one more read per sample.
 _RESIDENT_TABLE_SIZE = 4 << 20
-# Decoding checks a JPEG's recorded size, but only once room has been made for it.
-_TRUSTED_PIXELS = 1 << 25
 # The last bytes of an object that are asked for at once, in the hope that they hold its schema.
 _REMOTE_TAIL = 32 << 10
 
 
-class PackedFile(Source):
+class PackedFile(StoredSource):
     def __init__(self, store: str | Store, digest: int | None = None) -> None:
         """`digest` is the one that the file had when another process opened it."""
-        self._store = LocalStore(store) if isinstance(store, str) else store
+        self._store = LocalFile(store) if isinstance(store, str) else store
         try:
             self._read_ends()
             if digest not in (None, self._digest):
@@ -48,12 +35,17 @@ class PackedFile(Source):
         except (ValueError, NativeError) as error:
             self.close()
             raise DataError(f"cannot open {self._title}: {error}") from None
-        self._store.pin([self._digest])
+        self._store.digests = [self._digest]
         self._declare()
 
     def _declare(self) -> None:
         self.fields = {name: kind for name, kind in self._schema.fields.items() if name != NAME}
         self.classes = self._schema.classes
+        self._cells = {
+            name: packed_cells(name, field, self._schema.row, self._table_offset)
+            for name, field in self._schema.fields.items()
+        }
+        self._resident: list[np.ndarray | None] = []  # The table, which all views share.
 
     def _head_and_tail(self) -> tuple[bytes, bytes]:
         """In one read, since each may be a round trip."""
@@ -105,12 +97,6 @@ class PackedFile(Source):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._store, self._digest)
 
-    def _through(self, store: Store) -> Self:
-        """The same data, read by way of another store."""
-        view = object.__new__(type(self))
-        vars(view).update(vars(self), _store=store)
-        return view
-
     def _files(self) -> Sequence["PackedFile"]:
         """The .fio files that hold the samples, in order."""
         return [self]
@@ -118,24 +104,6 @@ class PackedFile(Source):
     def _file_lengths(self) -> Sequence[int]:
         """How many samples each of those holds."""
         return [len(self)]
-
-    def _in_memory(self) -> Self:
-        from ..._storage.memory_cache import CachedStore
-
-        return self._through(CachedStore(self._store, f"{self._digest:016x}", len(self)))
-
-    def _leave_memory(self) -> None:
-        self._store.leave_memory()
-
-    def _for_scanning(self) -> Self:
-        if not self._store.remote:
-            return self
-        from ..._storage.sequential import ScanningStore
-
-        return self._through(self._store.around(ScanningStore))
-
-    def _sample_bytes(self) -> int:
-        return self._store.size // max(len(self), 1)
 
     def __len__(self) -> int:
         return int(self._count)
@@ -147,16 +115,13 @@ class PackedFile(Source):
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "contents": f"{self._digest:016x}"}
 
-    def close(self) -> None:
-        self._store.close()
-
     def _read_rows(self, ids: np.ndarray) -> np.ndarray:
         rows = np.empty(len(ids), self._schema.row)
-        self._store.read_rows(self._table_offset, self._digest, ids, rows)
+        seeds = ids.view(np.uint64) + np.uint64(self._digest)
+        self._store.read_rows(ids * rows.itemsize + self._table_offset, seeds, rows)
         return rows
 
-    @cached_property
-    def _resident_table(self) -> np.ndarray | None:
+    def _table_to_keep(self) -> np.ndarray | None:
         size = self._count * self._schema.row.itemsize
         # Every rank would download it.
         wasteful = self._store.remote and size > self._store.size // 64
@@ -168,113 +133,20 @@ class PackedFile(Source):
             return None
 
     def _rows(self, ids: np.ndarray) -> np.ndarray:
-        if (table := self._resident_table) is not None:
+        if not self._resident:
+            self._resident.append(self._table_to_keep())
+        if (table := self._resident[0]) is not None:
             return table.take(ids)
         try:
             return self._read_rows(np.ascontiguousarray(ids, np.int64))
         except NativeError as error:
-            raise row_error(error, error.item, "its row of the table") from None
-
-    def _parts(self, rows: np.ndarray, prefix: str) -> Parts:
-        return Parts.of(rows, prefix, self._table_offset)
-
-    def _side_parts(self, rows: np.ndarray, name: str) -> Parts | None:
-        prefix = f"{name}/{layout.side_data(self._schema.fields[name])}."
-        return self._parts(rows, prefix) if prefix + "size" in (rows.dtype.fields or ()) else None
-
-    def _shapes(self, rows: np.ndarray, name: str, field: Numeric) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's shape, and whether it is stored raw, in which case its size agrees."""
-        assert field._shape is not None
-        shapes = np.empty((len(rows), len(field._shape)), np.int64)
-        for axis, length in enumerate(field._shape):
-            shapes[:, axis] = rows[f"{name}/axis{axis}"] if length is None else length
-        raw = np.ones(len(rows), bool)
-        if isinstance(field, Image | Mask | Audio):
-            raw = rows[f"{name}/encoding"] == lib.FASTIO_ENCODING_RAW
-        # In floats, which cannot wrap round.
-        sizes = shapes.prod(axis=1, dtype=np.float64) * np.dtype(field._dtype).itemsize
-        sound = ~raw | (sizes == rows[f"{name}/size"])
-        if None in field._shape:
-            sound &= shapes.min(axis=1) >= isinstance(field, Image)
-            if not sizes.all():  # numpy limits the other axes of an empty array too
-                sound &= shapes.clip(1).prod(axis=1, dtype=np.float64) <= 2**48
-        require(sound, "the table holds a shape that does not fit the data")
-        return shapes, raw
-
-    def _canonical(self, rows: np.ndarray, name: str) -> list[Any]:
-        field = self._schema.fields[name]
-        if is_scalar(field):
-            return [np.array(value) for value in rows[f"{name}/value"]]
-        contents = read_each(self._store, self._parts(rows, f"{name}/"))
-        if not isinstance(field, Numeric):
-            return contents
-        shapes, raw = self._shapes(rows, name, field)
-        return [
-            np.frombuffer(data, field._dtype).reshape(shape) if is_raw else EncodedFile(data)
-            for data, shape, is_raw in zip(contents, shapes.tolist(), raw, strict=True)
-        ]
-
-    def _images(self, rows: np.ndarray, name: str, field: Image, shapes: np.ndarray) -> Column:
-        images = np.zeros(len(rows), IMAGE)
-        images["height"], images["width"] = shapes[:, 0], shapes[:, 1]
-        images["encoding"] = encoding = rows[f"{name}/encoding"]
-        images["orientation"] = orientation = rows[f"{name}/orientation"]
-        require((encoding <= 2) & (orientation - 1 < 8), "the table holds an unknown encoding")
-        payloads, indexes = self._parts(rows, f"{name}/"), self._side_parts(rows, name)
-        groups = [payloads, indexes] if indexes and indexes.sizes.any() else [payloads]
-        owners, addresses = borrow_parts(self._store, groups)
-        images["data"], images["size"] = addresses[:, 0], payloads.sizes
-        if len(groups) == 2:
-            images["index"], images["index_size"] = addresses[:, 1], groups[1].sizes
-        if (shapes[:, 0] * shapes[:, 1]).max() > _TRUSTED_PIXELS:
-            check_jpeg_sizes(images)
-        return image_column(field, images, owners)
-
-    def _column(self, rows: np.ndarray, name: str) -> Column:
-        field = self.fields[name]
-        if is_scalar(field):
-            return rows[f"{name}/value"].copy()
-        if isinstance(field, Numeric):
-            shapes, raw = self._shapes(rows, name, field)
-            if isinstance(field, Image) and runs_in_c(field):
-                return self._images(rows, name, field, shapes)
-            if raw.all():
-                parts, tables = self._parts(rows, f"{name}/"), partial(self._side_parts, rows, name)
-                return StoredArrays(self._store, parts, shapes, np.dtype(field._dtype), tables)
-            if isinstance(field, Audio) and not raw.any():
-                arena, addresses = read_arena(self._store, [self._parts(rows, f"{name}/")])
-                return Sounds(field, addresses[:, 0], rows[f"{name}/size"], [arena])
-        return collate(field, self._canonical(rows, name))
-
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        return self._columns(self._rows(ids), names)
-
-    def _prefixes(self, names: Sequence[str]) -> list[str]:
-        """The parts that reading these fields takes."""
-        prefixes = []
-        for name in names:
-            if not is_scalar(field := self.fields[name]):
-                prefixes.append(f"{name}/")
-            if isinstance(field, Image):
-                prefixes.append(f"{name}/{layout.side_data(field)}.")
-        return [prefix for prefix in prefixes if prefix + "size" in (self._schema.row.names or ())]
-
-    def _columns(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
-        columns = {}
-        for name in names:
-            with BlameField(name):
-                columns[name] = self._column(rows, name)
-        return columns
-
-    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
-        rows, values = self._rows(np.array([index])), {}
-        for name in names:
-            with BlameField(name):
-                values[name] = self._canonical(rows, name)[0]
-        return values
+            cause = self._store.cause(error, self._table_offset, "its row of the table")
+            raise RowError(error.item, cause) from None
 
     def _name(self, index: int) -> str | None:
         if NAME not in self._schema.fields:
             return None
-        name: str = object_value(self._schema.fields[NAME], self._values(index, [NAME])[NAME])
-        return name
+        rows, codec = self._rows(np.array([index])), codec_of(Text())
+        with BlameField(NAME):
+            (name,) = self._cells[NAME].values(codec, self._store, rows)
+        return str(codec.decoded(name))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,16 +13,14 @@ from ..._base.json import parse_json
 from ..._data.fields import (
     KINDS,
     NAME,
-    Audio,
     Field,
-    Image,
-    Mask,
     Numeric,
     Text,
     checked_fields,
     is_scalar,
     long_double_fields,
 )
+from ..._media.kinds import codec_of
 
 MAGIC = b"\x89FIO\r\n\x1a\n"
 VERSION = 1
@@ -31,45 +28,30 @@ HEADER = struct.Struct("<8sII")  # magic, version, required features
 SUMMARY = struct.Struct("<QQQQ")  # table offset, samples, schema size, digest
 SEAL = struct.Struct("<Q8s")  # checksum of header, schema and summary; magic
 ENDING_SIZE = SUMMARY.size + SEAL.size
-ALIGNMENT = 16
-# Raw arrays longer than this also get a checksum per block, so that a part can be read alone.
-BLOCKS_ABOVE = 64 << 10
-BLOCK_SIZE = 16 << 10
 
 _PART = ("offset", "size", "checksum")
 _COLUMN_TYPES = ("<i8", "<u8", "<f8", "<i4", "|u1")
-
-
-def side_data(field: Field) -> str | None:
-    """The kind of side data that a field's payloads may have."""
-    if isinstance(field, Image):
-        return "jpeg_index"
-    if not isinstance(field, Numeric) or is_scalar(field):
-        return None
-    assert field._shape is not None
-    size = np.dtype(field._dtype).itemsize * math.prod(n or 0 for n in field._shape)
-    return "blocks" if None in field._shape or size > BLOCKS_ABOVE else None
 
 
 def _part_columns(prefix: str) -> list[tuple[str, str]]:
     return [(prefix + name, "<u8" if name == "checksum" else "<i8") for name in _PART]
 
 
+def side_prefix(name: str, field: Field) -> str | None:
+    """How the columns of a field's side data start, if it may have any."""
+    side = None if is_scalar(field) else codec_of(field).side_data
+    return side and f"{name}/{side}."
+
+
 def required_columns(name: str, field: Field) -> list[tuple[str, str]]:
     if is_scalar(field):
         assert isinstance(field, Numeric)
         return [(f"{name}/value", np.dtype(field._dtype).str)]
-    columns = _part_columns(f"{name}/")
-    if isinstance(field, Image | Mask | Audio):
-        columns.append((f"{name}/encoding", "|u1"))
-    if isinstance(field, Image):
-        columns.append((f"{name}/orientation", "|u1"))
-    if isinstance(field, Numeric):
-        if field._shape is None or field._dtype is None:
-            raise ValueError(f"field {name!r} has no dtype or shape")
-        width = "<i4" if isinstance(field, Image) else "<i8"
-        columns += [(f"{name}/axis{i}", width) for i, n in enumerate(field._shape) if n is None]
-    return columns
+    try:
+        numbers = codec_of(field).table_columns()
+    except ValueError as error:
+        raise ValueError(f"field {name!r}: {error}") from None
+    return [*_part_columns(f"{name}/"), *((f"{name}/{cell}", dtype) for cell, dtype in numbers)]
 
 
 def _check_portable(fields: Mapping[str, Field]) -> None:
@@ -91,8 +73,8 @@ class Schema(NamedTuple):
         columns = []
         for name, field in fields.items():
             columns += required_columns(name, field)
-            if side := side_data(field):
-                columns += _part_columns(f"{name}/{side}.")
+            if prefix := side_prefix(name, field):
+                columns += _part_columns(prefix)
         return cls(dict(fields), np.dtype([*columns, ("checksum", "<u8")]), classes)
 
     def to_json(self) -> bytes:
@@ -134,7 +116,7 @@ class Schema(NamedTuple):
         present = set(columns)
         for name, field in fields.items():
             wanted = set(required_columns(name, field))
-            side = _part_columns(f"{name}/{side_data(field)}.")
+            side = _part_columns(prefix) if (prefix := side_prefix(name, field)) else []
             if {column for column, _ in side} & dict(columns).keys():
                 wanted.update(side)
             if missing := wanted - present:

@@ -10,7 +10,7 @@ from ..._base.json import parse_json
 from ..._system.checksum import checksum
 from .layout import HEADER, Schema
 
-MANIFEST = "fastio-set.json"
+SET_INDEX = "fastio-set.json"
 UNFINISHED = "fastio-unfinished"  # a folder that holds the state of a pack that is under way
 _VERSION = 1
 
@@ -43,9 +43,9 @@ def _checksum_of(document: dict[str, Any]) -> str:
     return f"{checksum(text.encode()):016x}"
 
 
-def check_manifest_size(size: int, title: str) -> None:
+def check_index_size(size: int, title: str) -> None:
     try:
-        limits.check("schema_bytes", size, f"its {MANIFEST}")
+        limits.check("schema_bytes", size, f"its {SET_INDEX}")
     except ValueError as error:
         raise DataError(f"cannot open {title}: {error}") from None
 
@@ -72,7 +72,7 @@ class SetIndex(NamedTuple):
             return cls._from_document(parse_json(text))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise DataError(f"cannot open {title}: its {MANIFEST} is invalid: {cause}") from None
+            raise DataError(f"cannot open {title}: its {SET_INDEX} is invalid: {cause}") from None
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> "SetIndex":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._media.file_kinds import FILE_EXTENSIONS, extension_of
+from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._storage.sidecar import Learnt, Sidecar, Stamp
 from ..._system.file import File
 from ..._system.listing import is_clutter, is_litter

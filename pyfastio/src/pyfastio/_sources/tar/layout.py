@@ -11,9 +11,10 @@ import numpy as np
 
 from ..._base.errors import DataError, UsageError
 from ..._data.columns import starts_of
-from ..._media.file_kinds import SOUND_EXTENSIONS, extension_of
+from ..._media.audio.codec import SOUND_EXTENSIONS
+from ..._media.image.signatures import IMAGE_EXTENSIONS
+from ..._media.kinds import extension_of
 from ..._system.listing import holds_splits, is_note, list_names
-from ..folder.images import IMAGE_EXTENSIONS
 from .index import MEMBER, Index, split_key, split_names
 from .scanning import plain_name
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from ..._base.errors import DataError, UsageError
 from ..._base.paths import unlimited
-from ..._media.file_kinds import FILE_EXTENSIONS, extension_of
+from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.file import AnyPath, File
 from ..._system.listing import is_clutter, sort_key
 from .scanning import BLOCK, is_header

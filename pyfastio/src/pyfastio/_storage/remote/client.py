@@ -30,8 +30,15 @@ class MissingError(DataError):
     """There is no such object, or no right to know."""
 
 
-class _HopelessError(Exception):
-    """Trying again would not help."""
+class NoRangesError(DataError):
+    """The server answers a request for a range with a whole page."""
+
+
+class ShortObjectError(DataError):
+    """The object ends before the range does, as when it has shrunk."""
+
+
+_STATUS_ERRORS: dict[int | None, type[DataError]] = {403: MissingError, 416: ShortObjectError}
 
 
 def title_of(url: str) -> str:
@@ -64,7 +71,7 @@ def _status(error: BaseException | None) -> int | None:
 def _may_pass(error: Exception) -> bool:
     if status := _status(error):
         return is_busy(status)
-    lasting = _HopelessError, FileNotFoundError, PermissionError, ValueError, TypeError
+    lasting = NoRangesError, FileNotFoundError, PermissionError, ValueError, TypeError
     return not isinstance(error, lasting) and "Credential" not in type(error).__name__
 
 
@@ -158,14 +165,16 @@ class Client:
         if status == 404 or (isinstance(error, FileNotFoundError) and not status):
             return MissingError(f"cannot read {title}: there is no such object")
         cause = describe_exception(error).replace(url, title)
-        if isinstance(error, _HopelessError):
+        if isinstance(error, DataError):
             cause = str(error)
         elif isinstance(error, TimeoutError):
             cause = "the server did not answer in time"
         elif status:
             cause = f"HTTP status {status}" + (f" ({cause})" if self.can_list else "")
         tries = f" in {attempts} attempts" if attempts > 1 else ""
-        kind = MissingError if status == 403 else DataError
+        kind = _STATUS_ERRORS.get(status, DataError)
+        if isinstance(error, DataError):
+            kind = type(error)
         return kind(f"cannot read {title}{tries}: {cause}")
 
     def _wait(self, start: Callable[[], Awaitable[_T]]) -> _T:
@@ -193,14 +202,16 @@ class Client:
         async def check(response: Any) -> None:
             if response.status == 200:  # before the whole object is downloaded
                 response.close()
-                raise _HopelessError("the server does not support range requests")
+                raise NoRangesError("the server does not support range requests")
             if response.status == 206 and sizes is not None:
                 sizes.append(int(response.headers.get("Content-Range", "").rpartition("/")[2]))
 
         hook = {} if self.can_list else {"raise_for_status": check}
         data: bytes = await self._filesystem._cat_file(url, start=start, end=end, **hook)
         if len(data) != end - start:
-            raise OSError(f"got {len(data)} bytes instead of {end - start} at offset {start}")
+            raise ShortObjectError(
+                f"got {len(data)} bytes instead of {end - start} at offset {start}"
+            )
         return data
 
     def read(self, requests: Sequence[tuple[str, int, int]]) -> list[Any]:

@@ -1,27 +1,23 @@
-"""Packed files and sets in object storage."""
+"""Objects at URLs, as a store."""
 
 import copy
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._base.errors import DataError, UsageError
-from ..._native import NativeError, lib
-from ..._sources.packed import layout
-from ..._sources.packed.file import PackedFile
-from ..._sources.packed.set import FileSet, ShardedSet, check_present
-from ..._sources.packed.set_index import MANIFEST, SetIndex, check_manifest_size
+from ..._base.errors import DataError
+from ..._data.contents import Contents
+from ..._native import NativeError, address, lib
 from ..spans import Spans
-from ..store import Store, check_blocks, check_ranges, check_rows, row_ranges
-from .client import Client, MissingError, joined, title_of
+from ..store import Parts, Store, check_blocks, check_ranges, check_rows, row_ranges
+from .client import Client, ShortObjectError, title_of
 from .disk_cache import DiskCache, Stretch
 
 _SPARE = 64 << 10
 
 
-class RemoteStore(FileSet):
+class RemoteStore(Store):
     """Bytes are checked against what was opened, so a changed object cannot give wrong data.
 
     All that remains to do is to tell that from damage, and say so.
@@ -35,22 +31,21 @@ class RemoteStore(FileSet):
         url: str,
         objects: Sequence[tuple[str, int]],
         cache: DiskCache | None,
+        digest_of: Callable[[Store], int],
     ) -> None:
-        """`objects` are URLs with their sizes."""
-        super().__init__(title_of(url), [size for _, size in objects])
+        """`objects` are URLs with their sizes. `digest_of` reads one's digest as it is now."""
+        self._lay_out(title_of(url), [size for _, size in objects])
         self._client = client
         self._objects = objects
         self._cache = cache
-        self._digests: Sequence[int] = ()
+        self._digest_of = digest_of
         self._spare = _SPARE
         self._changed: list[str] = []  # shared with the views
 
     def single(self, number: int) -> Store:
-        # Without the cache: this is for checking what the server has.
-        return RemoteStore(self._client, self._objects[number][0], [self._objects[number]], None)
-
-    def pin(self, digests: Sequence[int]) -> None:
-        self._digests = digests
+        """A store of one object. It has no cache, as it is for checking what the server has."""
+        url, size = self._objects[number]
+        return RemoteStore(self._client, url, [(url, size)], None, self._digest_of)
 
     def sparing(self, spare: int) -> Store:
         view = copy.copy(self)
@@ -60,9 +55,8 @@ class RemoteStore(FileSet):
     def _check_object(self, number: int) -> None:
         url, size = self._objects[number]
         same = self._client.size(url) == size
-        if same and self._digests:
-            (ending,) = self._client.read([(url, size - layout.ENDING_SIZE, size)])
-            same = layout.SUMMARY.unpack_from(ending)[-1] == self._digests[number]
+        if same and self.digests:
+            same = self._digest_of(self.single(number)) == self.digests[number]
         if not same:
             self._changed.append(f"{title_of(url)} has changed since it was opened")
             raise DataError(self._changed[0])
@@ -75,11 +69,9 @@ class RemoteStore(FileSet):
         requests = [(self._objects[number][0], start, end) for number, start, end in stretches]
         try:
             return self._client.read(requests)
-        except DataError as error:
-            # An object that has shrunk answers with too few bytes, or with status 416.
-            if "416" in str(error) or "instead of" in str(error):
-                for number in dict.fromkeys(stretch.number for stretch in stretches):
-                    self._check_object(number)
+        except ShortObjectError:
+            for number in dict.fromkeys(stretch.number for stretch in stretches):
+                self._check_object(number)
             raise
 
     def _fetch(self, spans: Sequence[tuple[int, int]], fresh: bool = False) -> Sequence[Any]:
@@ -90,13 +82,13 @@ class RemoteStore(FileSet):
             number = int(self.starts.searchsorted(start, "right")) - 1
             base = int(self.starts[number])
             stretches.append(Stretch(number, start - base, end - base))
-        if self._cache is None or not self._digests:
+        if self._cache is None or not self.digests:
             return self._download(stretches)
-        return self._cache.read(stretches, self._digests, self.sizes, self._download, fresh)
+        return self._cache.read(stretches, self.digests, self.sizes, self._download, fresh)
 
     def _fill(self, ranges: np.ndarray, fresh: bool) -> None:
         offsets, sizes = ranges["offset"], ranges["size"]
-        files = self.starts.searchsorted(offsets, "right") - 1
+        files = self.files_of(offsets)
         beyond = offsets + sizes > (self.starts + self.sizes)[files]
         if beyond.any():
             cause = "it lies beyond the end of the object"
@@ -122,11 +114,17 @@ class RemoteStore(FileSet):
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
         self._read_checked(ranges, lambda: check_ranges(ranges, checksums))
 
-    def read_rows_at(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
+    def read_rows(self, offsets: np.ndarray, seeds: np.ndarray, rows: np.ndarray) -> None:
         self._read_checked(row_ranges(offsets, rows), lambda: check_rows(rows, seeds))
 
     def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
         self._read_checked(ranges, lambda: check_blocks(ranges, checksums, seeds))
+
+    def fetch(self, parts: Parts) -> Contents:
+        if parts.checksums is not None or len(parts.sizes) > 1:
+            return super().fetch(parts)
+        data = self.read_bytes(int(parts.offsets[0]), int(parts.sizes[0]))  # This saves a copy.
+        return Contents(np.array([address(data)]), parts.sizes, [data])
 
     def read_bytes(self, offset: int, size: int) -> np.ndarray:
         data = self._fetch([(offset, offset + size)])[0] if size else b""
@@ -134,42 +132,3 @@ class RemoteStore(FileSet):
 
     def close(self) -> None:
         self._client.close()
-
-
-def _open_set(client: Client, url: str, size: int, cache: DiskCache | None) -> ShardedSet:
-    title = title_of(url)
-    if size <= 0:
-        raise DataError(f"cannot open {title}: its {MANIFEST} has {size} bytes")
-    check_manifest_size(size, title)
-    manifest = SetIndex.from_json(client.read([(joined(url, MANIFEST), 0, size)])[0], title)
-    if (found := client.sizes_in(url, len(manifest.shards))) is not None:
-        check_present(title, manifest.shards, [found.get(shard.name) for shard in manifest.shards])
-    objects = [(joined(url, shard.name), shard.size) for shard in manifest.shards]
-    return ShardedSet(RemoteStore(client, url, objects, cache), manifest)
-
-
-def open_url(
-    url: str,
-    options: Mapping[str, Any],
-    disk_cache: str | os.PathLike[str] | None,
-    disk_cache_size: int | None,
-) -> PackedFile:
-    cache = None
-    if disk_cache is not None and disk_cache_size is not None:
-        cache = DiskCache(disk_cache, disk_cache_size)
-    elif (disk_cache, disk_cache_size) != (None, None):
-        raise UsageError("disk_cache, a folder, and disk_cache_size, its limit, go together")
-    client = Client(url, options)
-    url = url.replace(f"/{MANIFEST}", "/")
-    try:
-        size = client.size(url)
-    except DataError as error:
-        # A web server answers for a folder with a refusal, or with a page that has no ranges.
-        if not (isinstance(error, MissingError) or "range requests" in str(error)):
-            raise
-        try:
-            manifest_size = client.size(joined(url, MANIFEST))
-        except MissingError:
-            raise DataError(str(error)) from None
-        return _open_set(client, url, manifest_size, cache)
-    return PackedFile(RemoteStore(client, url, [(url, size)], cache))

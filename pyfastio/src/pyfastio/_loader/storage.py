@@ -1,0 +1,43 @@
+"""The layers that a loader's options put between its source and the storage."""
+
+from .._base import arguments
+from .._base.errors import UsageError
+from .._engine.read_policy import ReadPolicy
+from .._engine.recipe import ReadWish
+from .._sources.source import Source
+from .._sources.stored import StoredSource
+from .._storage.memory_cache import CachedStore
+
+
+class StorageOptions:
+    def __init__(self, cache: str | None, read_ahead: int | None) -> None:
+        self._caching = arguments.choice("cache", cache, (None, "memory")) is not None
+        self._budget = (
+            None if read_ahead is None else arguments.integer("read_ahead", read_ahead, 0)
+        )
+        self._cache: CachedStore | None = None
+        self.wish: ReadWish | None = None
+        self.policy: ReadPolicy | None = None  # Worker processes have their own instead.
+
+    def apply(self, source: Source, blocks: bool, inline: bool, processes: int) -> Source:
+        """The source as the loader should read it. With `inline`, no thread starts unasked."""
+        if not isinstance(source, StoredSource):
+            if self._budget or self._caching:
+                option = "cache='memory'" if self._caching else "read_ahead"
+                raise UsageError(
+                    f"{option} is for stored bytes, and {source._title} has none; pack it first"
+                )
+            return source
+        if self._caching:
+            self._cache = CachedStore(source._store, len(source))
+            source = source._through(self._cache)
+        if self._budget or (self._budget is None and (processes or not inline)):
+            self.wish = ReadWish(self._budget, blocks, processes)
+            self.policy = None if processes else ReadPolicy(source, self.wish)
+        return source
+
+    def stop(self) -> None:
+        if self.policy:
+            self.policy.stop()
+        if self._cache:
+            self._cache.release()

@@ -1,0 +1,105 @@
+"""Where the values of a COCO source's fields lie."""
+
+import marshal
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._base.errors import BadValueError, RowError, map_rows
+from ..._data.columns import Column, from_flat, shapes_of, starts_of
+from ..._data.contents import Contents
+from ..._media.codec import Codec, EncodedFile
+from ..._media.image.mask_runs import encode_runs
+from ..._storage.store import Parts, Store
+from ..cells import Cells, FileCells, ListedFiles
+from .segmentation import run_lengths
+
+
+@dataclass(frozen=True)
+class LabelledImages(FileCells):
+    """Image files, which must have the sizes that their annotations were made for."""
+
+    files: ListedFiles
+    sizes: np.ndarray  # Each image's height and width, or 0 where the annotations give none.
+    annotations: str
+
+    def locate(self, rows: np.ndarray) -> Parts:
+        return self.files.locate(rows)
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        values = super().values(codec, store, rows)
+        self._check_sizes(rows, codec.column(values))
+        return values
+
+    def column_of(self, codec: Codec[Any], rows: np.ndarray, files: Contents) -> Column:
+        self._check_sizes(rows, images := codec.files_column(files))
+        return images
+
+    def _check_sizes(self, rows: np.ndarray, images: Column) -> None:
+        assert not isinstance(images, list)
+        found, stated = shapes_of(images)[:, :2], self.sizes[rows]
+        if (wrong := ((found != stated) & (stated > 0)).any(axis=1)).any():
+            row = int(wrong.argmax())
+            (height, width), (stated_height, stated_width) = found[row], stated[row]
+            turned = (height, width) == (stated_width, stated_height)
+            cure = "save the image turned as it was labelled (EXIF is not applied)"
+            raise RowError(
+                row,
+                f"it is {width} wide and {height} high, but {self.annotations} says {stated_width} "
+                f"and {stated_height}, so its annotations would not fit; "
+                + (cure if turned else "use the images that were labelled"),
+            )
+
+
+@dataclass(frozen=True)
+class TextIds(Cells):
+    ids: np.ndarray
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        return list(map(codec.canonical, self.ids[rows].tolist()))
+
+
+@dataclass(frozen=True)
+class PerBox(Cells):
+    """A table with a row for each box. Those of an image lie together."""
+
+    table: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        return [self.table[self.starts[row] :][: self.counts[row]] for row in rows]
+
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        counts = self.counts[rows]
+        places = (self.starts[rows] - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
+        shapes = np.full((len(rows), self.table.ndim), self.table.shape, np.int64)
+        shapes[:, 0] = counts
+        return from_flat(self.table[places].reshape(-1), shapes)
+
+
+@dataclass(frozen=True)
+class Masks(Cells):
+    """Segmentations, which become run lengths when they are read."""
+
+    segmentations: list[tuple[str, Any]]
+    starts: np.ndarray
+    counts: np.ndarray
+    sizes: np.ndarray
+    annotations: str
+
+    def _runs(self, index: int) -> EncodedFile:
+        (height, width), start, masks = self.sizes[index].tolist(), self.starts[index], []
+        for annotation, stored in self.segmentations[start : start + self.counts[index]]:
+            try:
+                if stored is None:
+                    raise ValueError("it is missing or empty")
+                masks.append(run_lengths(marshal.loads(stored), height, width))
+            except (TypeError, ValueError, OverflowError) as error:
+                cause = f"the segmentation of {annotation} in {self.annotations}: {error}"
+                raise BadValueError(cause) from None
+        return EncodedFile(encode_runs(masks, height, width))
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        return map_rows(self._runs, rows.tolist())

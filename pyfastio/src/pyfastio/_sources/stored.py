@@ -1,0 +1,115 @@
+"""Sources whose samples lie in files, which is all of them but Python datasets."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.errors import BlameField, RowError
+from .._data.columns import Column
+from .._data.contents import Contents
+from .._data.fields import Field
+from .._media.codec import Codec
+from .._media.kinds import codec_of
+from .._media.values import check_following
+from .._storage.parts import fetch_parts
+from .._storage.sequential import ScanningStore
+from .._storage.store import Store
+from .cells import Cells, FileCells
+from .source import Source
+
+_TRIES = 64  # Samples, to settle a field.
+
+
+class StoredSource(Source):
+    """A subclass says where its bytes lie, by setting `fields`, `_store` and `_cells`.
+
+    They are fetched here, so every such source has read-ahead and the memory cache.
+    """
+
+    _store: Store
+    _cells: dict[str, Cells]
+    # Whether nothing has checked that each `per` field has an entry for each of its boxes.
+    _unchecked_counts = False
+
+    def _rows(self, ids: np.ndarray) -> np.ndarray:
+        """What `_cells` take to stand for these samples."""
+        return ids
+
+    def _through(self, store: Store) -> Self:
+        """The same data, read by way of another store."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), _store=store)
+        return view
+
+    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+        return self._columns(ids, self._rows(ids), names)
+
+    def _columns(
+        self, ids: np.ndarray, rows: np.ndarray, names: Sequence[str]
+    ) -> dict[str, Column]:
+        if self._unchecked_counts and any(getattr(self.fields[n], "per", None) for n in names):
+            return super()._read(ids, names)
+        files, columns = self._fetch_files(rows, names), {}
+        for name in names:
+            cells, codec = self._cells[name], codec_of(self.fields[name])
+            with BlameField(name):
+                if isinstance(cells, FileCells):
+                    columns[name] = cells.column_of(codec, rows, files[name])
+                else:
+                    columns[name] = cells.column(codec, self._store, rows)
+        return columns
+
+    def _fetch_files(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, Contents]:
+        """In one read, so that the members of a sample share the opening of their archive."""
+        wanted = {}
+        for name in names:
+            if isinstance(cells := self._cells[name], FileCells):
+                with BlameField(name):
+                    cells.check(rows)
+                wanted[name] = cells.locate(rows)
+        fetched = fetch_parts(self._store, list(wanted.values()), list(wanted)) if wanted else []
+        return dict(zip(wanted, fetched, strict=True))
+
+    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
+        rows, values = self._rows(np.array([index], np.int64)), {}
+        for name in names:
+            with BlameField(name):
+                codec = codec_of(self.fields[name])
+                values[name] = self._cells[name].values(codec, self._store, rows)[0]
+        if self._unchecked_counts:
+            check_following({name: self.fields[name] for name in names}, values)
+        return values
+
+    def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None:
+        return self._cells[name].lengths(codec_of(self.fields[name]), self._store, self._rows(ids))
+
+    def _settle_fields(self, declared: bool) -> None:
+        """Take what `fields` leave open from the first sample that is valid."""
+        for name, field in self.fields.items():
+            if (codec := codec_of(field)).unsettled:
+                self.fields[name] = self._settled(name, codec, declared)
+
+    def _settled(self, name: str, codec: Codec[Any], declared: bool) -> Field:
+        failures = []
+        for index in range(min(len(self), _TRIES)):
+            try:
+                with BlameField(name):
+                    row = self._rows(np.array([index], np.int64))
+                    return self._cells[name].settled(codec, self._store, row, declared)
+            except RowError as error:
+                failures.append(error)
+        if codec.usable:
+            return self.fields[name]
+        raise self._data_error(0, failures[0])
+
+    def _for_scanning(self) -> Self:
+        return self._through(self._store.around(ScanningStore)) if self._store.remote else self
+
+    def _sample_bytes(self) -> int:
+        if self._store.whole_files:
+            return super()._sample_bytes()
+        return self._store.size // max(len(self), 1)
+
+    def close(self) -> None:
+        self._store.close()
