@@ -1,6 +1,5 @@
-# The development environment. ci/environment.py reads the list below, one package a line, and
-# adds libnuma on Linux, and for the storage tests seaweedfs, s3fs and distributed on linux-64:
-# conda's format has no way to say that.
+# The development environment. To it ci/environment.py adds libnuma on Linux, and for the storage
+# tests seaweedfs, s3fs and distributed on linux-64: conda's format has no way to say that.
 name: fastio
 channels:
   - conda-forge
@@ -26,7 +25,7 @@ dependencies:
   - pysoundfile
   - soxr-python
   - numba
-  # Testing
+  # Testing; ci/packages.py lists these too
   - pytest
   - pytest-xdist
   - pytest-timeout

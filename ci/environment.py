@@ -6,19 +6,18 @@ import importlib.util
 import json
 import os
 import platform
-import re
 import shutil
-import sqlite3
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from lock import locked
 from shell import ROOT, WINDOWS, JobError, run, step
 
 CONDA_TOOLS = ("micromamba", "mamba", "conda")
 OLDEST_PYTHON = (3, 11)
+RECORD = "fastio-installed.txt"  # Written into an environment once it is complete.
 
 
 @dataclass
@@ -110,7 +109,7 @@ def create_venv(prefix: Path) -> Environment:
 
 
 def _isolated(variables: dict[str, str]) -> dict[str, str]:
-    """Without the means by which another copy of fastio could stand in for the environment's."""
+    """Drop the variables through which another copy of fastio could be imported or loaded."""
     for name in ("PYTHONPATH", "PYTHONHOME", "FASTIO_LIBRARY"):
         variables.pop(name, None)
     # Or every process that a test or a benchmark starts would compile its imports again.
@@ -118,12 +117,12 @@ def _isolated(variables: dict[str, str]) -> dict[str, str]:
     return {**variables, "PYTHONNOUSERSITE": "1"}
 
 
-def conda_packages(section: str | None = None) -> list[str]:
-    """The packages of environment.yml, or those under one of its comments."""
-    text = (ROOT / "environment.yml").read_text(encoding="utf-8").split("\ndependencies:")[1]
-    if section:
-        text = text.split(f"# {section}\n")[1].split("#")[0]
-    return re.findall(r"^ +- (\S+)", text, flags=re.MULTILINE)
+def _platform_packages() -> list[str]:
+    """The conda packages that only some platforms have, which environment.yml cannot express."""
+    if sys.platform != "linux":
+        return []
+    storage_tests = ["seaweedfs", "s3fs", "distributed"] if platform.machine() == "x86_64" else []
+    return ["libnuma", *storage_tests]
 
 
 def _pip_packages(groups: Sequence[str]) -> list[str]:
@@ -137,38 +136,52 @@ def _pip_packages(groups: Sequence[str]) -> list[str]:
 def development(*groups: str, conda: bool = True) -> Environment:
     """The environment under .env/, brought up to date. A venv gets only the named groups."""
     (ROOT / ".env").mkdir(exist_ok=True)
-    # Jobs started together take turns. SQLite's is the standard library's only portable lock.
-    with closing(sqlite3.connect(ROOT / ".env" / "lock", timeout=3600)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
-        return _bring_up_to_date(groups, conda_tool() if conda else None)
+    tool = conda_tool() if conda else None
+    with locked(ROOT / ".env" / "lock"):  # Jobs that start together take turns.
+        return _update_conda(tool) if tool else _update_venv(groups)
 
 
-def _bring_up_to_date(groups: Sequence[str], tool: str | None) -> Environment:
-    prefix = ROOT / ".env" / ("conda" if tool else "venv")
-    record = prefix / "fastio-installed.txt"
+def _update_conda(tool: str) -> Environment:
+    prefix, file = ROOT / ".env" / "conda", ROOT / "environment.yml"
+    record, extras = prefix / RECORD, _platform_packages()
+    wanted = file.read_text(encoding="utf-8") + "\n".join(extras)
+    if record.exists() and record.read_text(encoding="utf-8") == wanted:
+        return activate_conda(tool, prefix)
+    with step(f"Installing environment.yml into {prefix}"):
+        if not record.exists():
+            if prefix.exists():
+                shutil.rmtree(prefix)  # An interrupted set-up left it.
+            # Empty at first, because conda 26's `env create` takes nodefaults for a channel.
+            channel = ["--override-channels", "-c", "conda-forge"]
+            run([tool, "create", "--yes", "--prefix", prefix, *channel], quiet=True)
+        run(
+            [tool, "env", "update", "--quiet", "--prefix", prefix, "--file", file],
+            variables={**os.environ, "MAMBA_ALWAYS_YES": "true"},  # conda refuses --yes here.
+            quiet=True,
+        )
+        environment = (
+            install_conda(tool, prefix, extras) if extras else activate_conda(tool, prefix)
+        )
+    _install_editable(environment)
+    record.write_text(wanted, encoding="utf-8")
+    return environment
+
+
+def _update_venv(groups: Sequence[str]) -> Environment:
+    environment = create_venv(ROOT / ".env" / "venv")
+    record, packages = environment.prefix / RECORD, _pip_packages(["build", *groups])
     installed = set(record.read_text(encoding="utf-8").split()) if record.exists() else set()
-    if tool:
-        packages = conda_packages() + (["libnuma"] if sys.platform == "linux" else [])
-        if sys.platform == "linux" and platform.machine() == "x86_64":
-            # conda-forge has the tests' S3 server only here.
-            packages += ["seaweedfs", "s3fs", "distributed"]
-        if installed.issuperset(packages):
-            return activate_conda(tool, prefix)
-        with step(f"Installing environment.yml into {prefix}"):
-            if not installed and prefix.exists():
-                shutil.rmtree(prefix)  # What an interrupted set-up left.
-            environment = install_conda(tool, prefix, packages)
-    else:
-        environment = create_venv(prefix)
-        packages = _pip_packages(["build", *groups])
-        if installed.issuperset(packages):
-            return environment
-        with step(f"Installing with pip into {prefix}"):
+    if not installed.issuperset(packages):
+        with step(f"Installing with pip into {environment.prefix}"):
             environment.run("python", "-m", "pip", "install", "--quiet", *packages)
+        _install_editable(environment)
+        record.write_text("\n".join(sorted(installed.union(packages))), encoding="utf-8")
+    return environment
+
+
+def _install_editable(environment: Environment) -> None:
     editable = ["--no-deps", "--no-build-isolation", "-e", "./pyfastio", "-e", "./transforms"]
     environment.run("python", "-m", "pip", "install", *editable, quiet=True)
-    record.write_text("\n".join(sorted(installed.union(packages))), encoding="utf-8")
-    return environment
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demo import sample_photos
-from environment import Environment, conda_packages, create_venv, install_conda, require_conda_tool
+from environment import Environment, create_venv, install_conda, require_conda_tool
 from native import LIBRARY_NAME
 from shell import BUILD, ROOT, JobError, step
 from suite import run_python_tests
@@ -18,6 +18,11 @@ from suite import run_python_tests
 PARTS = ("render", "conda", "pip")
 CHANNEL = BUILD / "channel"
 RECIPES = ("libfastio", "pyfastio", "fastio-transforms")
+# The testing part of environment.yml. The whole file would bring its own Python and the compilers.
+SUITE_NEEDS = (
+    "pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
+    "aiohttp psutil python-xxhash pycocotools lightning kornia"
+).split()
 NEWEST_PYTHON = json.loads((ROOT / "ci" / "matrix.json").read_text(encoding="utf-8"))["python"][-1]
 
 
@@ -38,7 +43,7 @@ def check(development: Environment, parts: Sequence[str], python: str, suite: bo
                 installed = install_conda(tool, scratch / "conda", wanted, channels)
                 _run_main_job(installed, photos, scratch)
             if suite:
-                wanted += conda_packages("Testing")
+                wanted += SUITE_NEEDS
                 run_python_tests(install_conda(tool, installed.prefix, wanted, channels))
         if "pip" in parts:
             with step("Installing the last commit with pip"):

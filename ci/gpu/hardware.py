@@ -11,7 +11,12 @@ from pathlib import Path
 
 from shell import BUILD, JobError, run, step
 
-TESTS = ["tests/gpu", "tests/device", "tests/loader/test_devices.py", "tests/ffcv_layer/test_ffcv.py"]
+TESTS = [
+    "tests/gpu",
+    "tests/device",
+    "tests/loader/test_devices.py",
+    "tests/ffcv_layer/test_ffcv.py",
+]
 # Each worker has a CUDA context, which takes about half a gigabyte of the GPU's memory.
 MOST_WORKERS = 12
 # It has a process of its own, so that this one holds no context while the benchmark runs.
