@@ -1,35 +1,32 @@
-"""The header of a .npy file. Its text is matched against patterns, and never evaluated."""
+"""The header of a .npy file, parsed by numpy under our limits and with our messages."""
 
+import io
 import math
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy_format
 
 from .._base import limits
 from .._base.errors import BadValueError
 from .._data.fields import _MAX_AXES, _MAX_ELEMENTS
 
-MAGIC = b"\x93NUMPY"
+MAGIC = npy_format.MAGIC_PREFIX
 PREAMBLE_SIZE = 12  # at most: the magic, the version and the length of the text
 
-# By size, so that where a long double is only a float64, it is the plain one, which torch takes.
-_NUMBERS = {code: np.dtype(np.dtype(code).str) for code in "?bBhHiIqQefdgFDG"}
-_DTYPES = {
-    name: dtype for code, dtype in _NUMBERS.items() for name in (code, dtype.str[1:], dtype.name)
-}
-_LENGTH = r"(?:0|[1-9][0-9]{0,19})L?"  # Python 2 marked long integers
-_VALUES = {
-    "descr": r"""'[^'\\]*'|"[^"\\]*\"""",
-    "fortran_order": "True|False",
-    "shape": rf"\(\s*(?:(?:{_LENGTH}\s*,\s*){{1,64}}(?:{_LENGTH}\s*)?)?\)",
-}
-_ENTRY = re.compile(
-    r"\s*(?:"
-    + "|".join(rf"""(?:'{key}'|"{key}")\s*:\s*(?P<{key}>{rule})""" for key, rule in _VALUES.items())
-    + r")\s*(?:,|\Z)",
-    re.ASCII,
+# numpy takes any Python literal and any dtype, and some make it warn or crash: 'M8[s/0]' divides by
+# zero in C. So it gets only a flat dictionary of names, booleans and tuples of plain numbers.
+_HARMLESS = re.compile(
+    rb"""\{ (?: [\s,:]++ | True | False | '[<>=|]?[A-Za-z?]\w*+' | "[<>=|]?[A-Za-z?]\w*+"
+              | \( (?: [\s,]++ | 0\b | [1-9]\d*+ )*+ \) ){0,64}+ \}""",
+    re.VERBOSE,
 )
+_PYTHON2_LONG = re.compile(rb"(?<=\d)L(?=\s*[,)])")  # numpy reads it too, but with a warning
+_DESCR = re.compile(rb"""descr['"]\s*:\s*(?:\[|['"]([^'"]*)['"])""")
+_LONG_DOUBLES = np.dtype("g").str[1:], np.dtype("G").str[1:]  # on this platform
+_LONGEST_TEXT = 10_000  # numpy's own bound on what is safe to parse; padding does not count
 
 
 class Header(NamedTuple):
@@ -52,7 +49,7 @@ class Header(NamedTuple):
 
 
 def _bounds(head: bytes) -> tuple[int, int]:
-    """Where the text starts and ends."""
+    """Check the preamble, and return the offsets at which the header's text starts and ends."""
     if not head:
         raise BadValueError("the file is empty")
     if not MAGIC.startswith(head[:6]):
@@ -70,52 +67,63 @@ def _bounds(head: bytes) -> tuple[int, int]:
 
 
 def header_size(head: bytes) -> int:
-    """Given a file's first PREAMBLE_SIZE bytes or more, or else all of it."""
+    """The header's size in bytes. `head` is at least PREAMBLE_SIZE bytes, or the whole file."""
     return _bounds(head)[1]
 
 
-def _entries(text: str) -> dict[str, str]:
-    entries: dict[str, str] = {}
-    body, place = text[1:-1].rstrip(" \t\r\n"), 0
-    while entry := _ENTRY.match(body, place):
-        key, place = str(entry.lastgroup), entry.end()
-        entries[key] = entry[key]
-    if text[:1] + text[-1:] == "{}" and place == len(body) and len(entries) == len(_VALUES):
-        return entries
-    if re.search(r"descr.: ?\[", text):
-        raise BadValueError("it holds a structured array; save each of its fields as an array")
-    raise BadValueError(f"its header is damaged: {text!r:.80}")
-
-
-def _dtype(descr: str) -> tuple[np.dtype[Any], bool]:
-    order, code = (descr[0], descr[1:]) if descr.startswith(tuple("<>=|")) else ("=", descr)
+def _refusal(text: bytes) -> BadValueError:
+    """Say why a header's text does not describe an array of booleans or numbers."""
+    damaged = BadValueError(f"its header is damaged: {text[:80].decode('latin-1')!r:.80}")
+    if not (found := _DESCR.search(text)):
+        return damaged
+    if found[1] is None:
+        return BadValueError("it holds a structured array; save each of its fields as an array")
+    descr = found[1].decode("latin-1")
+    code = descr.lstrip("<>=|")
     if code in ("O", "O4", "O8", "object"):
-        raise BadValueError(
+        return BadValueError(
             "it holds Python objects, which are never unpickled; save arrays of numbers instead"
         )
-    if code not in _DTYPES:
-        if code in ("f12", "f16", "c24", "c32"):
-            raise BadValueError(
-                f"it holds long doubles, {descr!r}, which numpy lacks on this platform; save them "
-                "as float64 or complex128"
-            )
-        raise BadValueError(f"it holds {descr!r:.40}, not booleans or numbers")
-    return _DTYPES[code], not np.dtype(order + _DTYPES[code].str[1:]).isnative
+    if code in ("f12", "f16", "c24", "c32") and code not in _LONG_DOUBLES:
+        return BadValueError(
+            f"it holds long doubles, {descr!r}, which numpy lacks on this platform; save them "
+            "as float64 or complex128"
+        )
+    if code.startswith(tuple("SUVMm")):
+        return BadValueError(f"it holds {descr!r:.40}, not booleans or numbers")
+    return damaged
 
 
-def parse_header(head: bytes) -> Header:
-    """Given all of a file's header or more, or else all of the file."""
-    start, end = _bounds(head)
-    if len(head) < end:
-        raise BadValueError("the file is cut short within its header")
-    entries = _entries(head[start:end].decode("latin-1").strip(" \t\r\n"))
-    dtype, swapped = _dtype(entries["descr"][1:-1])
-    shape = tuple(map(int, re.findall("[0-9]+", entries["shape"])))
+@lru_cache(maxsize=4096)  # A header is parsed for every sample, and most samples share a few.
+def _parse(text: bytes, size: int) -> Header:
+    plain = _PYTHON2_LONG.sub(b"", text)
+    if not _HARMLESS.fullmatch(plain):
+        raise _refusal(text)
+    # Versions 1 and 3 differ from 2 only in the width of the length and in text that is not ASCII.
+    file = io.BytesIO(len(plain).to_bytes(4, "little") + plain)
+    try:
+        shape, fortran, stored = npy_format.read_array_header_2_0(file)
+    except Exception:  # numpy lets through the errors of Python's parser, which have many types.
+        raise _refusal(text) from None
+    if stored.kind not in "biufc":
+        raise _refusal(text)
     if len(shape) > _MAX_AXES or math.prod(n or 1 for n in shape) > _MAX_ELEMENTS:
         raise BadValueError(
             f"its shape, {shape!r:.80}, has over {_MAX_AXES} axes or 2**48 elements"
         )
-    return Header(end, dtype, swapped, entries["fortran_order"] == "True", shape)
+    # By size, so that a long double that is only a float64 becomes one, which torch takes.
+    return Header(size, np.dtype(stored.str[1:]), not stored.isnative, fortran, shape)
+
+
+def parse_header(head: bytes) -> Header:
+    """Parse the header. `head` is at least all of the header, or the whole file."""
+    start, end = _bounds(head)
+    if len(head) < end:
+        raise BadValueError("the file is cut short within its header")
+    text = bytes(head[start:end]).strip(b" \t\r\n")
+    if len(text) > _LONGEST_TEXT:
+        raise _refusal(text)
+    return _parse(text, end)
 
 
 def array_in(data: bytes, header: Header) -> np.ndarray:
