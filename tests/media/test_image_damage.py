@@ -9,6 +9,7 @@ import pytest
 
 import pyfastio as fio
 from image_files import AVIF, patched, png, tiff
+from loading import run_python
 from packs import put
 from photos import encode, photo, pillow_rgb
 from pyfastio import fields as F
@@ -50,7 +51,7 @@ def test_a_cut_file_is_named_in_a_folder_a_tar_and_a_pack(tmp_path):
     whole = [encode(PIXELS, format, **options) for format, options in KINDS.values()]
     files = {f"a/{place:02}.png": data[:-30] for place, data in enumerate(whole)}
     files["a/empty.png"] = b""
-    root = put(tmp_path / "in", {**files, "b/sound.png": whole[0]})
+    root = put(tmp_path / "in", {**files, "b/intact.png": whole[0]})
     for source in (root, write_tar(tmp_path / "a.tar", files)):
         with fio.Loader(source, 1) as loader:
             batches = iter(loader)
@@ -63,6 +64,8 @@ def test_a_cut_file_is_named_in_a_folder_a_tar_and_a_pack(tmp_path):
 
 
 JPEG, GIF = encode(photo(64, 64)), encode(photo(64, 64), "GIF")
+J2K = encode(PIXELS, "JPEG2000", no_jp2=True, tile_size=(8, 8), num_resolutions=1)
+GREY_BMP = encode(PIXELS[:, :, 0], "BMP")
 FILLED_BY_PILLOW = {
     "a PNG that lacks rows": (png(2, 3, b"\0\7\7"), "ends before"),
     "an interlaced PNG that lacks passes": (png(9, 1, b"\0\7\7", interlaced=1), "ends before"),
@@ -70,6 +73,10 @@ FILLED_BY_PILLOW = {
     "a PNG without its palette": (png(1, 1, b"\0\7", colour=3), "no palette"),
     "a TIFF that lacks strips": (tiff({257: 2, 278: 1}, b"\7"), "do not cover"),
     "a GIF with bad codes": (patched(GIF, 800, b"\xff" * 40), "GIF image"),
+    "a BMP whose rows are too short": (patched(patched(GREY_BMP, 28, b"\4"), 46, b"\20\0"), "BMP"),
+    # Its tiles claim to be as large as the image, so the decoder fails only after the last pixel.
+    # This case also fails if Pillow changes the internal decoder that we call for JPEG 2000.
+    "a JPEG 2000 with surplus tiles": (patched(J2K, 24, (16).to_bytes(4) * 2), "data is damaged"),
     "a JPEG that is cut and ended": (JPEG[:900] + b"\xff\xd9", "premature end"),
 }
 
@@ -98,6 +105,19 @@ def test_a_png_is_whole_with_its_last_row_whatever_that_holds(width, height, int
         assert mask(value, rows) == [[value] * width] * height
         with pytest.raises(fio.DataError):
             mask(value, rows[:-1])
+
+
+def test_pillow_is_left_as_it_was():
+    code = """
+        import io, PIL.Image, PIL.ImageFile, pyfastio as fio
+        file = io.BytesIO()
+        PIL.Image.new("RGB", (2, 2)).save(file, "GIF")
+        owners = PIL.Image, PIL.ImageFile, PIL.ImageFile.ImageFile
+        before = [(owner, *entry) for owner in owners for entry in vars(owner).items()]
+        fio.open([(file.getvalue(),)], fields={"x": fio.fields.Image})[0]
+        print([name for owner, name, value in before if vars(owner)[name] is not value])
+    """
+    assert run_python(code) == "[]"
 
 
 def test_no_file_reaches_another_plugin_or_a_program(tmp_path, monkeypatch):

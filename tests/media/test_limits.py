@@ -133,6 +133,17 @@ def test_the_pixel_limit_is_exact_and_pillows_plays_no_part(tmp_path, monkeypatc
         pillow_rgb(data)
 
 
+@pytest.mark.filterwarnings("error")
+def test_pillows_limit_plays_no_part_for_an_overhanging_gif_or_a_turned_tiff(monkeypatch):
+    overhanging = patched(encode(PIXELS, "GIF", transparency=1, disposal=3), 6, b"\2\0\2\0")
+    turned = encode(PIXELS, "TIFF", compression="tiff_lzw", tiffinfo={274: 6})
+    expected = pillow_rgb(overhanging), np.rot90(PIXELS, -1)
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 10)
+    source = fio.open([(overhanging,), (turned,)], fields={"x": F.Image})
+    for index, pixels in enumerate(expected):
+        assert np.array_equal(source[index]["x"], pixels)
+
+
 def test_the_pixel_limit_holds_in_a_beton_file(tmp_path):
     fio.limits(pixels=1)
     with fio.Loader(golden_file("fields", tmp_path), COUNT, ragged=["jpg"], fields="jpg") as loader:

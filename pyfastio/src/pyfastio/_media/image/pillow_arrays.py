@@ -1,4 +1,4 @@
-"""Pillow's images as the arrays of a field. Imported on first use."""
+"""Converting between Pillow's images and a field's arrays. Imported on first use."""
 
 import io
 

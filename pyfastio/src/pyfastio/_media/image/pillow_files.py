@@ -1,25 +1,29 @@
-"""Files opened by Pillow: whole or refused, whatever a script has set in Pillow's globals."""
+"""Decoding files with Pillow, so that a file is either whole or refused.
+
+Pillow's MAX_IMAGE_PIXELS and LOAD_TRUNCATED_IMAGES are global, and the program's other threads may
+rely on them. So they are never changed here, and the result does not depend on them.
+"""
 
 import importlib
 import io
 import math
 import struct
-import threading
-import types
 from functools import cache
 from typing import Any
 
+import numpy as np
 import PIL.Image
 import PIL.ImageFile
 
 from ..._base.errors import BadValueError, describe_exception
 from ..._base.limits import check_pixels
+from . import gif as _gif
 from . import png as _png
 
 _PLUGINS = {"WEBP": "WebP", "JPEG2000": "Jpeg2K"}  # the rest are named after their format
 _CUT_SHORT = "the file is cut short"
-_MARK = 0xA7
-_ORIENTATION, _BITS, _PLANES = 0x0112, 258, 284
+_MARK = 0xA7  # Written where a decoder should write, to show whether it did.
+_ORIENTATION, _WIDTH, _HEIGHT, _BITS, _PLANES = 0x0112, 256, 257, 258, 284
 _STRIPS, _TILES, _TILE_SIDES = (273, 279), (324, 325), (323, 322)  # TIFF's tags
 _TURNS = {
     2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
@@ -32,30 +36,9 @@ _TURNS = {
 }
 _INVERSE = {6: 8, 8: 6}
 
-# Pillow's two settings are global, and other threads of the program may rely on them. So its check
-# of sizes gives way to ours only on a thread that is inside `load`, and tiles are read by a copy of
-# its function that never sees LOAD_TRUNCATED_IMAGES.
-_thread = threading.local()
-_pillows_check: Any = getattr(PIL.Image, "_decompression_bomb_check", None)
-_read_tiles = types.FunctionType(
-    PIL.ImageFile.ImageFile.load.__code__,
-    {**vars(PIL.ImageFile), "LOAD_TRUNCATED_IMAGES": False},
-    closure=PIL.ImageFile.ImageFile.load.__closure__,
-)
-
-
-def _check_size(size: tuple[int, int], *more: Any, **options: Any) -> None:
-    if getattr(_thread, "loading", False):
-        check_pixels(size[1], size[0])
-    else:
-        _pillows_check(size, *more, **options)
-
-
-PIL.Image._decompression_bomb_check = _check_size
-
 
 class _TiffFile(io.BytesIO):
-    """Pillow only warns of a directory that is cut short, and goes on without the lost tags."""
+    """A file that raises if its tags are cut short. Pillow would warn, and go on without them."""
 
     opening = True
 
@@ -78,7 +61,7 @@ def _opener(format: str) -> Any:
 
 
 def _open(format: str, file: io.BytesIO) -> Any:
-    picture = _opener(format)(file, "")
+    picture = _opener(format)(file, "")  # PIL.Image.open would apply MAX_IMAGE_PIXELS.
     check_pixels(picture.height, picture.width)
     picture.info.pop("xmp", None)  # as in a JPEG, only EXIF itself turns an image
     return picture
@@ -89,26 +72,50 @@ def _orientation(picture: PIL.Image.Image) -> int:
         return 1
     try:
         return int(picture.getexif().get(_ORIENTATION, 1))
-    except Exception:  # Damaged metadata is no reason to refuse sound pixels.
+    except Exception:  # Damaged metadata is no reason to refuse intact pixels.
         return 1
+
+
+def _decode_strictly(mode: str, tile: Any, data: bytes) -> None:
+    """Raise if a tile's data is short or damaged. `frombytes` ignores LOAD_TRUNCATED_IMAGES."""
+    codec, (left, top, right, bottom), offset, arguments = tile
+    rest: Any = np.frombuffer(data, np.uint8)[offset:]  # Pillow 10 refuses a memoryview.
+    PIL.Image.frombytes(mode, (right - left, bottom - top), rest, codec, arguments)
+
+
+def _read_tiles(picture: Any, data: bytes) -> None:
+    """Load the pixels. If LOAD_TRUNCATED_IMAGES hid the decoder's errors, look for them again."""
+    # Of several tiles for one place, the last counts.
+    tiles = {(tile[1], tile[3]): tile for tile in sorted(picture.tile, key=lambda tile: tile[2])}
+    was_lenient = PIL.ImageFile.LOAD_TRUNCATED_IMAGES  # Another thread may switch it meanwhile.
+    picture.load()
+    if not (was_lenient or PIL.ImageFile.LOAD_TRUNCATED_IMAGES):
+        return
+    for tile in tiles.values():
+        # The other decoders are written in Python or use libtiff, and always raise their errors.
+        if tile[0] in ("raw", "gif"):
+            _decode_strictly("L" if tile[0] == "gif" else picture.mode, tile, data)
 
 
 def _load_png(data: bytes) -> Any:
     png = _png.parse(data)
     picture = _open("PNG", io.BytesIO(png.file))
-    # Counting the rows costs as much as decoding them, so it is left for when a mark survives.
+    _, box, _, raw_mode = picture.tile[0]
+    # Checking the rows costs more than decoding them, so it is left for when a mark survives.
     canvas = PIL.Image.new(picture.mode, picture.size, None)
     canvas.putpixel(png.last_decoded, _MARK)
     picture.im, marked = canvas.im, canvas.getpixel(png.last_decoded)
-    _read_tiles(picture)
+    picture.load()
     if picture.getpixel(png.last_decoded) == marked:
         _png.check_rows(png)
+        tile = "zip", box, 0, (raw_mode, png.interlaced)
+        _decode_strictly(picture.mode, tile, b"".join(png.streams))
     picture.info["bits"] = png.pixel_bits // len(picture.getbands())
     return picture
 
 
 def _check_webp(data: bytes) -> None:
-    """libwebp makes room for the canvas as it opens a file."""
+    """Check the size first, because libwebp allocates the canvas as it opens a file."""
     if len(data) < max(int.from_bytes(data[4:8], "little") + 8, 25):
         raise ValueError(_CUT_SHORT)
     # Where the width starts, its bits, where the height starts in it, and what is added to both.
@@ -123,12 +130,11 @@ def _load_tiff(data: bytes) -> Any:
     picture = _open("TIFF", file := _TiffFile(data))
     file.opening, tags = False, picture.tag_v2
     bits, turned = tags.get(_BITS, (1,))[0], _orientation(picture)
-    if picture.use_load_libtiff:
+    if any(tile[0] == "libtiff" for tile in picture.tile):
         check_pixels(*(tags.get(side, 1) for side in _TILE_SIDES), what="tile")  # type: ignore
         starts, sizes = (tags.get(tag, ()) for tag in (_STRIPS if _STRIPS[0] in tags else _TILES))
         if max(map(sum, zip(starts, sizes, strict=False)), default=0) > len(data):
             raise ValueError(_CUT_SHORT)
-        picture.load()
     else:
         planes = len(picture.getbands()) if tags.get(_PLANES) == 2 else 1
         if planes > 1 and bits != 8:
@@ -136,8 +142,30 @@ def _load_tiff(data: bytes) -> Any:
         areas = ((right - left) * (end - top) for _, (left, top, right, end), *_ in picture.tile)
         if sum(areas) < planes * math.prod(picture.size):
             raise ValueError("its strips or tiles do not cover the image")
-        _read_tiles(picture)
+    # Pillow applies MAX_IMAGE_PIXELS to a TIFF only if it has to allocate the pixels itself.
+    picture.im = PIL.Image.new(picture.mode, (tags[_WIDTH], tags[_HEIGHT]), None).im
+    _read_tiles(picture, data)
     picture.info.update(bits=bits, turned=turned)
+    return picture
+
+
+def _load_jpeg2000(data: bytes) -> Any:
+    # OpenJPEG takes a cut between two tiles for the end. Coded data cannot hold either marker.
+    if data.rfind(b"\xff\xd9") < max(data.rfind(b"\xff\x90\0\n"), 0) + 12:
+        raise ValueError(_CUT_SHORT)
+    picture = _open("JPEG2000", io.BytesIO(data))
+    # This is our one call of Pillow's internal interface. Under LOAD_TRUNCATED_IMAGES no public one
+    # shows this decoder's errors: `frombytes` cannot run it, and it may fail after the last pixel.
+    _, box, _, arguments = picture.tile.pop()
+    core: Any = PIL.Image.core  # type: ignore[attr-defined]
+    if not hasattr(core, "jpeg2k_decoder"):
+        raise BadValueError("this build of Pillow cannot read JPEG2000; install a recent one")
+    decoder = core.jpeg2k_decoder(picture.mode, *arguments)
+    picture.load_prepare()
+    decoder.setimage(picture.im, box)
+    decoder.setfd(io.BytesIO(data))
+    if decoder.decode(b"")[1] < 0:
+        raise ValueError("its pixel data is damaged")
     return picture
 
 
@@ -146,18 +174,19 @@ def _load(format: str, data: bytes) -> Any:
         return _load_png(data)
     if format == "TIFF":
         return _load_tiff(data)
+    if format == "JPEG2000":
+        return _load_jpeg2000(data)
+    if format == "GIF":
+        data = _gif.first_frame(data)
     if format == "WEBP":
         _check_webp(data)
-    # OpenJPEG takes a cut between two tiles for the end. Coded data cannot hold either marker.
-    if format == "JPEG2000" and data.rfind(b"\xff\xd9") < max(data.rfind(b"\xff\x90\0\n"), 0) + 12:
-        raise ValueError(_CUT_SHORT)
     picture = _open(format, io.BytesIO(data))
     if format == "PPM" and picture.tile[0][0] != "raw" and picture.mode == "RGB":
         picture.info["bits"] = int(picture.tile[0][3][-1]).bit_length()
-    if format in ("WEBP", "AVIF"):  # their libraries decode, and refuse what is not whole
+    if format in ("WEBP", "AVIF"):  # Their libraries refuse a file that is not whole.
         picture.load()
     else:
-        _read_tiles(picture)
+        _read_tiles(picture, data)
     return picture
 
 
@@ -169,16 +198,13 @@ def _cause(error: Exception) -> str:
 
 
 def load(format: str, data: bytes, *, upright: bool) -> PIL.Image.Image:
-    """The first frame. `info["bits"]` is the file's depth, in formats where it may be over 8."""
-    _thread.loading = True
+    """Decode the first frame. In formats that may be over 8 bits deep, `info["bits"]` is set."""
     try:
         picture: PIL.Image.Image = _load(format, data)
     except (MemoryError, BadValueError):
         raise
     except Exception as error:  # Pillow's readers raise many types on damaged files.
         raise BadValueError(f"cannot decode the {format} image: {_cause(error)}") from None
-    finally:
-        _thread.loading = False
     # Pillow turns a TIFF upright as it loads it, and forgets the tag.
     turned = picture.info.get("turned", 1)
     turn = _TURNS.get(_orientation(picture) if upright else _INVERSE.get(turned, turned))

@@ -28,8 +28,8 @@ _PASSES = (
 
 
 class Png(NamedTuple):
-    # Without what the pixels do not need, since Pillow refuses a large or damaged profile or
-    # comment, and sets memory aside for an animation as it opens one.
+    # The file keeps only the chunks that the pixels need, since Pillow refuses a large or damaged
+    # profile or comment, and sets memory aside for an animation as it opens one.
     file: bytes
     streams: list[memoryview]
     width: int
@@ -46,7 +46,7 @@ class Png(NamedTuple):
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's name and all its bytes."""
+    """Yield each chunk's name, and all its bytes from the length to the checksum."""
     view, at, name = memoryview(data), len(_SIGNATURE), b""
     while name != b"IEND":
         if len(data) - at < 12 or len(data) - at - 12 < _CHUNK.unpack_from(data, at)[0]:
@@ -88,7 +88,7 @@ def parse(data: bytes) -> Png:
 
 
 def check_rows(png: Png) -> None:
-    """Pillow leaves black whatever lies beyond a compressed stream that ends early."""
+    """Raise if the compressed stream ends early. Pillow would leave the missing rows black."""
     missing = 0
     for left, top, across, down in _PASSES if png.interlaced else [(0, 0, 1, 1)]:
         if columns := len(range(left, png.width, across)):
