@@ -1,5 +1,7 @@
 """The cache of compiled kernels, which the ranks of a job fill and read at the same time."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from loading import run_python
 
 MIX = """
@@ -11,23 +13,39 @@ MIX = """
 """
 
 
-def test_code_that_was_filed_under_other_types_is_compiled_anew(tmp_path):
-    def saved():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+def saved(cache, ending="nbc"):
+    return {path: path.stat().st_mtime_ns for path in sorted(cache.rglob(f"*.{ending}"))}
+
+
+def test_racing_ranks_fill_one_cache_in_which_no_two_types_or_cpus_share_a_name(tmp_path):
+    def run(variables):
+        return run_python(MIX, NUMBA_CACHE_DIR=str(tmp_path), **variables)
+
+    ranks = [{}, {}, {"NUMBA_CPU_NAME": "generic"}]
+    with ThreadPoolExecutor() as pool:
+        (printed,) = set(pool.map(run, ranks))
+    # Two types on two CPUs. With one file to an index, no writer can take another's file name.
+    before = saved(tmp_path)
+    assert len(before) == len(saved(tmp_path, "nbi")) == 4
+    assert [run(variables) for variables in ranks[1:]] == [printed] * 2
+    assert saved(tmp_path) == before
+
+
+def test_damaged_files_are_written_anew(tmp_path):
+    def rewritten():
+        before = saved(tmp_path)
+        assert run_python(MIX, NUMBA_CACHE_DIR=str(tmp_path)) == uncached
+        return [path for path, time in saved(tmp_path).items() if time != before[path]]
 
     uncached = run_python(MIX, NUMBA_CACHE_DIR=str(tmp_path))
-    # What two processes leave if both take the first free file name.
-    spoilt, sound = saved()
-    spoilt.write_bytes(sound.read_bytes())
-    before = saved()
-    assert run_python(MIX, NUMBA_CACHE_DIR=str(tmp_path)) == uncached
-    assert [path for path, time in saved().items() if time != before[path]] == [spoilt]
-
-
-def test_cached_kernels_run_without_importing_the_compiler():
-    code = MIX + "\n    import sys; print('numba.np.linalg' in sys.modules)"
-    first, cached = (run_python(code).splitlines() for _ in range(2))
-    assert cached == [*first[:-1], "False"]
+    first, second = saved(tmp_path)
+    first.write_bytes(second.read_bytes())
+    assert rewritten() == [first]
+    first.write_bytes(first.read_bytes()[:1000])
+    _, second_index = saved(tmp_path, "nbi")
+    second_index.write_bytes(b"")
+    assert rewritten() == [first, second]
+    assert rewritten() == []
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

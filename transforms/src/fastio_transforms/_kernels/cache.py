@@ -1,50 +1,55 @@
-"""Making numba's cache safe to share between processes, and quick to load."""
+"""Using numba's cache on disk so that processes and machines can share it.
 
+numba keeps one index for each function name, and gives new code the first file name that is free in
+it, without a lock. Racing writers could so leave code filed under other types or another CPU. Here
+everything that the code depends on is part of the function's name, so they write the same thing.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
-from numba.core.runtime import nrt
+
+_njit: Any = numba.njit
 
 
-class _LabelledFiles:
-    """Stores with the code what it was compiled for. Any other code counts as missing.
-
-    numba takes the first free file name and lists it in an index before it writes the file, all
-    without a lock. So a file may hold the code for other types, another CPU or an older version.
-    """
-
-    def __init__(self, files: Any) -> None:
-        self._files = files
-        self._versions = numba.__version__, files._source_stamp
-        self.flush = files.flush
-
-    def save(self, key: object, code: object) -> None:
-        self._files.save(key, ((self._versions, key), code))
-
-    def load(self, key: object) -> object:
-        stored = self._files.load(key)
-        return stored[1] if stored and stored[0] == (self._versions, key) else None
+@cache
+def _target() -> tuple[object, ...]:
+    """The compiler's version and the CPU that it compiles for."""
+    config: Any = numba.config
+    features = ""
+    with suppress(RuntimeError):  # LLVM cannot list the features on every system.
+        features = llvm.get_host_cpu_features().flatten()
+    host = llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+    return numba.__version__, host, config.CPU_NAME, config.CPU_FEATURES, config.ENABLE_AVX
 
 
-def check_on_loading(dispatcher: Any) -> None:
-    """Raises AttributeError if numba keeps its cache in some other way."""
-    dispatcher._cache._cache_file = _LabelledFiles(dispatcher._cache._cache_file)
+def _renamed(function: Any, types: tuple[Any, ...]) -> FunctionType:
+    """Copy a function, under a name that is unique to its source, these types and the target."""
+    source = Path(inspect.getfile(function)).read_bytes()
+    digest = hashlib.sha256(source + repr((types, _target())).encode()).hexdigest()
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = f"{function.__qualname__}_{digest[:12]}"
+    return copy
 
 
-def load_without_compiler(dispatcher: Any) -> None:
-    """Raises AttributeError if numba keeps its cache in some other way.
-
-    numba imports all that it can compile, and SciPy, before it looks in its cache. Compiled code
-    needs only the runtime, unless it hashes text. A compilation still imports the rest.
-    """
-    cache = dispatcher._cache
-    load, guard = cache._load_overload, cache._guard_against_spurious_io_errors
-    start_runtime: Any = nrt.rtsys.initialize
-
-    def load_overload(signature: object, context: object) -> object:
-        start_runtime(context)
-        with guard():
-            return load(signature, context)
-        return None  # the guard has swallowed an error
-
-    cache.load_overload = load_overload
+def load_or_compile(
+    function: Callable[..., Any], types: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """Return `function` compiled for `types`. A cache that is unusable costs only time."""
+    with suppress(Exception):  # Unpickling a damaged file can raise anything.
+        compiled = _njit([types], cache=True, **options)(_renamed(function, types))
+        if compiled.signatures == [types]:
+            return compiled
+    with suppress(RuntimeError, OSError):  # No folder is writable, or the disk is full.
+        renamed = _renamed(function, types)
+        _njit(cache=True, **options)(renamed).recompile()  # This empties its index.
+        return _njit([types], cache=True, **options)(renamed)
+    return _njit([types], **options)(function)

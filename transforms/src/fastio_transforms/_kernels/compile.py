@@ -1,25 +1,46 @@
 """Compiling kernels with numba, and caching them on disk."""
 
+import functools
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
-from .cache import check_on_loading, load_without_compiler
+from .cache import load_or_compile
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+_typeof: Any = numba.typeof
+
+
+def _type_key(value: object) -> object:
+    """A key that settles a value's numba type, and is quicker to find than the type itself."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, float | bool | np.number):
+        return type(value)
+    return _typeof(value)
 
 
 def kernel(function: _Function) -> _Function:
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-        check_on_loading(compiled)
-        load_without_compiler(compiled)
-    except (RuntimeError, AttributeError):  # no cache can be written, or it cannot be checked
-        compiled = numba.njit(**_OPTIONS)(function)
-    return cast(_Function, compiled)
+    """A function that Python calls, compiled and cached for each set of argument types."""
+    by_key: dict[tuple[object, ...], Any] = {}
+    by_types: dict[tuple[Any, ...], Any] = {}
+    lock = threading.Lock()
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if (key := tuple(map(_type_key, arguments))) not in by_key:
+            with lock:
+                if (types := tuple(map(_typeof, arguments))) not in by_types:
+                    by_types[types] = load_or_compile(function, types, _OPTIONS)
+                by_key[key] = by_types[types]
+        return by_key[key](*arguments)
+
+    return cast(_Function, call)
 
 
 def helper(function: _Function) -> _Function:

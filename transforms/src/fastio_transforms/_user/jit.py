@@ -9,7 +9,6 @@ import numba
 import numpy as np
 from numba import types
 from numba.extending import is_jitted
-from numba.np.unsafe import ndarray as unsafe
 
 from pyfastio import FastioError, UsageError
 from pyfastio._ops import (
@@ -28,7 +27,7 @@ from pyfastio.fields import Field
 from .._shared.settings import name_of
 
 _typeof: Any = numba.typeof
-to_fixed_tuple: Any = unsafe.to_fixed_tuple
+_njit: Any = numba.njit
 _GENERATOR = _typeof(np.random.default_rng(0))
 _CURE = (
     "Use only the numpy and math that numba supports, decorate the functions that it calls with "
@@ -45,9 +44,24 @@ def _state_words(rng: np.random.Generator) -> np.ndarray:
     return words
 
 
+def _shape_reader(rank: int) -> Any:
+    """A function from a row of `rank` lengths to a tuple, whose size numba must know in advance."""
+    if rank == 0:
+        return _njit(inline="always")(lambda lengths: ())
+    earlier = _shape_reader(rank - 1)
+    return _njit(inline="always")(lambda lengths: earlier(lengths) + (lengths[rank - 1],))
+
+
+def _result_type(function: Any, value: Any) -> Any:
+    """Found through a caller, since the user may have fixed the function's own signatures."""
+    caller = _njit([(value, _GENERATOR)])(lambda value, rng: function(value, rng))
+    return caller.nopython_signatures[0].return_type
+
+
 def _loop(function: Any, rank: int, result_rank: int, dtype: Any, to_planes: bool) -> Any:
     """One call for all of a chunk's rows, so that the GIL is taken once."""
     takes_number, gives_number = rank == 0, result_rank == 0
+    shape_of = _shape_reader(rank)
 
     def loop(data: Any, shapes: Any, states: Any, words: Any, rng: Any, result_shapes: Any) -> Any:
         results, start, total = [], 0, 0
@@ -61,7 +75,7 @@ def _loop(function: Any, rank: int, result_rank: int, dtype: Any, to_planes: boo
                 size = 1
                 for axis in range(rank):
                     size *= shapes[row, axis]
-                stored = data[start : start + size].reshape(to_fixed_tuple(shapes[row], rank))
+                stored = data[start : start + size].reshape(shape_of(shapes[row]))
                 start += size
                 if to_planes:
                     value = stored.transpose((2, 0, 1)).copy()
@@ -105,11 +119,7 @@ class Compiled:
         function: Any = fn if is_jitted(fn) else numba.njit(nogil=True, boundscheck=True)(fn)
         table, words = types.int64[:, ::1], types.uint64[::1]
         try:
-            result = (
-                _typeof(function)
-                .get_call_type(function.typingctx, (value, _GENERATOR), {})
-                .return_type
-            )
+            result = _result_type(function, value)
             if not isinstance(result, types.Array | types.Number | types.Boolean):
                 raise UsageError(f"{title} must return an array or a number, not {result}")
             self._rank = getattr(result, "ndim", 0)
