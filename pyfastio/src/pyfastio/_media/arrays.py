@@ -21,6 +21,15 @@ _Kind = TypeVar("_Kind", bound=Numeric, covariant=True)
 _BLOCKS_ABOVE = 64 << 10
 
 
+class NarrowKindError(BadValueError):
+    """A number does not fit its field's dtype."""
+
+    def __init__(self, fault: str) -> None:
+        cure = "with fio.open(dataset, fields=...) or in the Writer"
+        super().__init__(f"{fault}; declare a kind that holds every sample, {cure}")
+        self.fault = fault
+
+
 def as_array(value: Any) -> np.ndarray:
     try:
         if hasattr(value, "detach"):
@@ -45,10 +54,7 @@ def _cast(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
     inexact = dtype.kind in "fc"
     changed = np.isinf(result) != np.isinf(array) if inexact else result != array
     if changed.any():
-        raise BadValueError(
-            f"{array[changed].flat[0]} does not fit the field's {dtype}; declare a kind that "
-            "holds every sample, with fio.open(dataset, fields=...) or in the Writer"
-        )
+        raise NarrowKindError(f"{array[changed].flat[0]} does not fit the field's {dtype}")
     return result
 
 

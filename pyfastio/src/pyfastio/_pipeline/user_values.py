@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arguments import carrier_dtype
-from .._base.errors import BadValueError, map_rows
+from .._base.errors import map_rows
 from .._data.columns import Column, flat, from_flat, shapes_of
 from .._data.fields import (
     INDEX,
@@ -27,7 +27,7 @@ from .._data.fields import (
     PlanarClip,
 )
 from .._data.ragged import Ragged
-from .._media.arrays import as_array
+from .._media.arrays import NarrowKindError, as_array
 from .._media.image.codecs import is_pillow_image
 from .._media.kinds import codec_of
 from .._media.values import infer_field
@@ -126,8 +126,8 @@ def checked_value(field: Field, value: Any) -> Any:
         if is_channels_last(field) and (array := as_array(value)).ndim == 3:
             value = np.moveaxis(array, 0, 2)
         return codec_of(_carried(field)).canonical(value)
-    except BadValueError as error:
-        error.cause = error.cause.partition("; declare a kind")[0]  # that advice is for datasets
+    except NarrowKindError as error:
+        error.cause = error.fault  # Its advice is for datasets.
         raise
 
 
