@@ -129,19 +129,19 @@ class Sidecar:
     def _make_room(self, stem: str, stamp: Stamp) -> str:
         """Choose the slot to write, and empty the other slots that are of no further use."""
         slots = self._slots(stem)
-        spare = [slot for slot in slots if not self._serves_other_options(slot, stamp)]
+        spare = [slot for slot in slots if self._builder_in(slot, stamp) in (None, self._builder())]
         for slot in spare[1:]:
             places.remove(slot)
         # If the oldest always went, options that are used in rotation would never find theirs.
         return spare[0] if spare else random.Random().choice(slots)
 
-    def _serves_other_options(self, slot: str, stamp: Stamp) -> bool:
+    def _builder_in(self, slot: str, stamp: Stamp) -> str | None:
+        """What built the sidecar in a slot, by its header. None if it is missing or stale."""
         with contextlib.suppress(*_UNUSABLE), File(slot) as file:
             header = container.Reader(file).header
-            return bool(
-                header["data"] == self._data(stamp) and header["builder"] != self._builder()
-            )
-        return False
+            if header["data"] == self._data(stamp):
+                return str(header["builder"])
+        return None
 
 
 class _Opening:
@@ -207,19 +207,26 @@ class _Opening:
         if seen is None:
             self._built(path)
             return True
-        sidecar = self._sidecar
+        sidecar, own = self._sidecar, self._sidecar._builder()
         locks = [f"{stem}.lock" for stem in sidecar._stems(path)]
         with turn(locks, patience_for(seen.size) if wait else 0) as free:
             if not (free or wait):
                 return False
-            stamp = stamp_of(path, sidecar.ends_only)
-            if not self._load(path, stamp):
-                found = self._built(path)
-                if stamp_of(path, sidecar.ends_only) != stamp:
-                    raise DataError(f"cannot open {path}: it changed while it was being read")
-                if not sidecar._save(path, stamp, found):
-                    self._unsaved.append(path)
+            if not any(sidecar._builder_in(slot, seen) == own for slot in sidecar.paths(path)):
+                self._renew(path)
+                return True
+        # The lock is released, so the processes that waited load the sidecar side by side.
+        if not self._load(path, seen):
+            self._renew(path)
         return True
+
+    def _renew(self, path: str) -> None:
+        stamp = stamp_of(path, self._sidecar.ends_only)
+        found = self._built(path)
+        if stamp_of(path, self._sidecar.ends_only) != stamp:
+            raise DataError(f"cannot open {path}: it changed while it was being read")
+        if not self._sidecar._save(path, stamp, found):
+            self._unsaved.append(path)
 
 
 @contextlib.contextmanager
