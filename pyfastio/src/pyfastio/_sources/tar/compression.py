@@ -50,12 +50,12 @@ def _inflate(path: str, method: str, dest: str) -> None:
 
 
 def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+    if os.getpid() == owner:  # A forked child must leave its parent's files alone.
         shutil.rmtree(folder, ignore_errors=True)
 
 
 class Inflated:
-    """Plain copies of compressed tars, in a folder that goes when this object does."""
+    """Plain copies of compressed tars, in a temporary folder that is removed with this object."""
 
     def __init__(self, tars: Sequence[str], parent: str | os.PathLike[str] | None) -> None:
         self.paths = list(tars)
@@ -89,7 +89,7 @@ class Inflated:
             raise
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"paths": self.paths, "_remove": None}  # a worker's copy does not own the files
+        return {"paths": self.paths, "_remove": None}  # A worker's copy does not own the files.
 
     def remove(self) -> None:
         if self._remove:

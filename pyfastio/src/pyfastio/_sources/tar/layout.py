@@ -23,7 +23,7 @@ _METADATA = re.compile(r"__[^/]*__($|/)")  # WebDataset's own
 
 
 class Members:
-    """Those of all the tars, with keys and extensions numbered throughout."""
+    """The members of all the tars in one table, with keys and extensions numbered across them."""
 
     def __init__(self, indexes: Sequence[Index]) -> None:
         counts = np.array([len(index.members) for index in indexes], np.int64)
@@ -54,17 +54,17 @@ class Members:
 
 
 class Samples(NamedTuple):
-    """For each field, each sample's member, or -1."""
+    """Which members make up the samples."""
 
-    members: dict[str, np.ndarray]
+    members: dict[str, np.ndarray]  # For each field, each sample's member, or -1 if it has none.
     extensions: dict[str, list[str]]
     classes: list[str] | None = None
     labels: np.ndarray | None = None
-    prefix: str = ""  # of the members' names, which is no part of the samples'
+    prefix: str = ""  # Members' names begin with this, and samples' names leave it out.
 
 
 class Grouping:
-    """The members inside the folder `root`."""
+    """Groups the members inside the folder `root` into samples, by key or by class folder."""
 
     def __init__(self, members: Members, title: str, root: str) -> None:
         self._members, self._title = members, title

@@ -24,7 +24,7 @@ def _exists(path: str) -> bool:
 
 
 def _expanded(pattern: str) -> Iterator[str]:
-    """As in a shell: `{08..11}` keeps its zeros, and `{a,b}` lists choices."""
+    """Expand braces as a shell does: `{08..11}` keeps its zeros, and `{a,b}` lists choices."""
     if not (match := _BRACES.search(pattern)):
         yield pattern
         return
@@ -41,7 +41,7 @@ def _expanded(pattern: str) -> Iterator[str]:
 
 
 def _existing_part(pattern: str) -> str:
-    """A folder that exists is no pattern, even if its name has brackets."""
+    """The longest leading folder that exists. Brackets in its name are not wildcards."""
     folder = os.path.dirname(pattern)
     while not _exists(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
@@ -70,7 +70,7 @@ def _files(path: str) -> list[str]:
 
 
 def _holds_only_tars(folder: str) -> bool:
-    """Tables and notes may lie beside them, but no folder, image or sound."""
+    """Whether a folder has tars, and no subfolder, image or audio file. Notes do not count."""
     found = False
     with os.scandir(unlimited(folder)) as entries:
         for entry in entries:
@@ -97,7 +97,7 @@ def means_tars(path: str) -> bool:
             start = bytearray(BLOCK)
             file.pread_into(start, 0)
         return is_header(bytes(start))
-    except (OSError, DataError):  # whichever source it falls to will say why
+    except (OSError, DataError):  # The source that takes the path will report this.
         return False
 
 
@@ -113,7 +113,7 @@ def find_tars(patterns: AnyPath | Iterable[AnyPath]) -> tuple[str, list[str]]:
             f"tar files are read from a disk, not from {remote[0]}; download them, or pack them "
             "and upload the result"
         )
-    if isinstance(patterns, set | frozenset):  # whose order differs from run to run
+    if isinstance(patterns, set | frozenset):  # A set's order differs from run to run.
         texts.sort(key=sort_key)
     texts = [os.path.expanduser(text) for text in texts]
     paths = []

@@ -13,8 +13,8 @@ from ..._system.file import File
 
 BLOCK = 512
 MAX_MEMBER_SIZE = 4 << 30
-_MAX_PADDING = 16 << 20  # tar pads to its record size, which is 10 KiB unless it is told otherwise
-_WINDOW = 1 << 20  # stays in the processor's cache between the read and the checksum
+_MAX_PADDING = 16 << 20  # tar pads to its record size, which is 10 KiB by default.
+_WINDOW = 1 << 20  # It stays in the processor's cache between the read and the checksum.
 _ZEROS = bytes(BLOCK)
 _FILES, _SPARSE_FILE, _FOLDERS = b"0\x007", ord("S"), b"5D"
 _HARD_LINK, _SYMBOLIC_LINK = b"12"
@@ -26,7 +26,7 @@ _PAX_KEYS = (b"path", b"linkpath", b"size", *_SPARSE_KEYS)
 _PAX_RECORD = re.compile(rb"([0-9]{1,12}) ([^=]*)=")
 _MAX_LINK_DEPTH = 8
 
-# Why a member has no data to read. Its place here, negated, stands in for its size.
+# Why a member has no data to read. Such a member's size is minus the place of its fault here.
 FAULTS = (
     "",
     "is missing",
@@ -67,7 +67,7 @@ class _Window:
         self._start = self._end = 0
 
     def at(self, offset: int, size: int) -> memoryview:
-        """Valid until the next call."""
+        """A view of `size` bytes from `offset`, which the next call may overwrite."""
         if offset + size > self._end or offset < self._start:
             if offset + size > self.size:
                 raise ValueError(f"it is cut short: it has {self.size} of {offset + size} bytes")
@@ -81,7 +81,7 @@ class _Window:
 
 
 def _number(field: bytes) -> int:
-    """Octal, or GNU's base 256 for what octal cannot hold. Negative if it is neither."""
+    """A header's number, in octal or in GNU's base 256. Gives -1 if it is in neither."""
     if field[0] == 0x80:
         return int.from_bytes(field[1:], "big")
     digits = field.partition(b"\0")[0].strip()
@@ -126,7 +126,7 @@ def _text(field: bytes) -> str:
 
 
 def _after_padding(window: _Window, offset: int) -> int | None:
-    """Where another tar begins, if several were joined with `cat`."""
+    """Where the next tar begins, if several were joined with `cat`. None at the file's end."""
     for start in range(offset, window.size, BLOCK):
         if any_data := bytes(window.at(start, min(BLOCK, window.size - start))).strip(b"\0"):
             if start - offset < 2 * BLOCK:
@@ -177,7 +177,7 @@ def _entries(window: _Window) -> Iterator[_Entry]:
                 name = f"{_text(header[345:500])}/{name}"
             size = 0 if kind in _WITHOUT_DATA else int(extended.get(b"size") or size)
             more = kind == _SPARSE_FILE and header[482]
-            while more:  # blocks that list its holes
+            while more:  # Further blocks list the sparse file's holes.
                 more, start = window.at(start, BLOCK)[504], start + BLOCK
             if extended and any(key in extended for key in _SPARSE_KEYS):
                 kind, name = _SPARSE_FILE, _text(extended.get(b"GNU.sparse.name", b"")) or name
@@ -190,7 +190,7 @@ def _entries(window: _Window) -> Iterator[_Entry]:
 
 
 def plain_name(name: str) -> str:
-    """As tar would extract it: with no `./`, and not absolute. `..` stays."""
+    """A member's name without `./` or a leading slash, as tar extracts it. `..` is kept."""
     if name.startswith(("/", ".")) or "/." in name or "//" in name or name.endswith("/"):
         return "/".join(part for part in name.split("/") if part not in ("", "."))
     return name
