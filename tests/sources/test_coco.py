@@ -1,8 +1,11 @@
 """fio.Coco, against pycocotools."""
 
+import contextlib
 import copy
+import os
 import shutil
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -12,7 +15,9 @@ import fastio_transforms as T
 import pyfastio as fio
 from loading import snapshot, transformed
 from photos import pillow_rgb
+from pyfastio._sources.coco import document as coco_document
 from scenes import save, write_scenes
+from sidecars import sealed_sidecar, sidecar_parts
 
 COCO = pytest.importorskip("pycocotools.coco").COCO
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -31,14 +36,40 @@ def document(scenes):
     return copy.deepcopy(scenes[1])
 
 
-@pytest.fixture
-def opened(scenes, document, tmp_path):
+@pytest.fixture(autouse=True)
+def sidecars_beside_the_data(monkeypatch):
+    for variable in ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+def save_large(document, path, encoding="utf-8"):
+    """Large enough to get a sidecar."""
+    return save({"info": " " * (2 << 20), **document, "licenses": " " * (2 << 20)}, path, encoding)
+
+
+@pytest.fixture(params=["parsed", "from its sidecar"])
+def opened(request, scenes, document, tmp_path):
     """Opens `document` as the test has changed it."""
 
     def open_it(encoding="utf-8", **options):
-        return fio.Coco(scenes[0], save(document, tmp_path / "a.json", encoding), **options)
+        if request.param == "parsed":
+            return fio.Coco(scenes[0], save(document, tmp_path / "a.json", encoding), **options)
+        path = save_large(document, tmp_path / "a.json", encoding)
+        with contextlib.suppress(fio.DataError), warnings.catch_warnings(action="ignore"):
+            fio.Coco(scenes[0], path, **options)
+        return fio.Coco(scenes[0], path, **options)
 
     return open_it
+
+
+@pytest.fixture
+def parses(monkeypatch):
+    """Has an entry for each time that an annotation file was parsed."""
+    calls, parse = [], coco_document.parse_json
+    monkeypatch.setattr(
+        coco_document, "parse_json", lambda *a, **k: calls.append(1) or parse(*a, **k)
+    )
+    return calls
 
 
 def samples(source):
@@ -92,6 +123,64 @@ def test_real_annotations_are_what_pycocotools_reads(real_data, name):
     if people:
         swapped = (0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15)
         assert source.fields["keypoints"].flip_order == swapped
+
+
+@pytest.mark.parametrize("vertex", [655.35, 655.36, -3.5, 20.005, 7, 900_000])
+def test_polygons_from_a_sidecar_are_what_pycocotools_reads(
+    scenes, document, tmp_path, parses, vertex
+):
+    document["annotations"][0]["segmentation"][0][2] = vertex
+    path = save_large(document, tmp_path / "a.json")
+    for _ in range(2):
+        check_against_pycocotools(scenes[0], path, **EVERYTHING)
+    assert len(parses) == 1
+
+
+def test_a_vertex_is_not_rounded_to_save_room(opened, document):
+    # pycocotools rounds to fifths of a pixel, so these two lie on either side of a pixel's edge.
+    for right, columns in [(20.499, 10), (20.501, 11)]:
+        document["annotations"][0]["segmentation"] = [[10, 10, right, 10, right, 20, 10, 20]]
+        assert opened(masks=True)[-2]["masks"][0].sum() == 10 * columns
+
+
+def test_only_a_large_file_gets_a_sidecar_which_serves_many_options(
+    scenes, document, tmp_path, parses
+):
+    choices = [{}, {"crowds": "drop"}, {"raw_labels": True}, {"skip_empty": True}]
+    choices += [{"min_size": 15}, {"masks": True}, {"keypoints": True}, EVERYTHING]
+
+    def everything(path):
+        sources = [fio.Coco(scenes[0], path, **options) for options in choices]
+        return [(snapshot(samples(s)), s.fields, s.classes, s._identity()) for s in sources]
+
+    expected = everything(path := save(document, tmp_path / "a.json"))
+    assert (len(parses), os.listdir(tmp_path)) == (8, ["a.json"])
+    assert everything(save_large(document, path)) == everything(path) == expected
+    assert len(parses) == 8 + 4
+
+
+def test_an_edit_that_keeps_the_size_and_date_is_seen(scenes, document, tmp_path):
+    for left in (1, 2):
+        document["annotations"][0]["bbox"] = [left, 1, 5, 5]
+        os.utime(path := save_large(document, tmp_path / "a.json"), (10**9, 10**9))
+        assert fio.Coco(scenes[0], path)[-2]["boxes"][0].tolist() == [left, 1, left + 5, 6]
+
+
+def test_a_sidecar_does_not_lift_the_limit_on_nesting(opened, monkeypatch):
+    opened()
+    monkeypatch.setenv("FASTIO_MAX_NESTING", "4")
+    with pytest.raises(fio.DataError, match="a.json: the JSON has 5 levels"):
+        opened()
+
+
+def test_a_sidecar_whose_arrays_disagree_is_built_again(scenes, document, tmp_path, parses):
+    path = save_large(document, tmp_path / "a.json")
+    expected = snapshot(samples(fio.Coco(scenes[0], path)))
+    (sidecar,) = (tmp_path / ".fastio").iterdir()
+    header, body = sidecar_parts(sidecar.read_bytes())
+    header["notes"]["category_ids"].pop()
+    sidecar.write_bytes(sealed_sidecar(header, body))
+    assert (snapshot(samples(fio.Coco(scenes[0], path))), len(parses)) == (expected, 2)
 
 
 def test_options(opened, document):

@@ -1,6 +1,5 @@
 """Where the values of a COCO source's fields lie."""
 
-import marshal
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..._media.image.mask_runs import encode_runs
 from ..._storage.store import Parts, Store
 from ..cells import Cells, FileCells, ListedFiles
 from .segmentation import run_lengths
+from .segmentation_table import Segmentations
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class LabelledImages(FileCells):
 
 @dataclass(frozen=True)
 class TextIds(Cells):
+    """Image ids that are not numbers."""
+
     ids: np.ndarray
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
@@ -83,7 +85,8 @@ class PerBox(Cells):
 class Masks(Cells):
     """Segmentations, which become run lengths when they are read."""
 
-    segmentations: list[tuple[str, Any]]
+    segmentations: Segmentations
+    objects: np.ndarray  # Each box's place in the file. Those of an image lie together.
     starts: np.ndarray
     counts: np.ndarray
     sizes: np.ndarray
@@ -91,13 +94,14 @@ class Masks(Cells):
 
     def _runs(self, index: int) -> EncodedFile:
         (height, width), start, masks = self.sizes[index].tolist(), self.starts[index], []
-        for annotation, stored in self.segmentations[start : start + self.counts[index]]:
+        for place in self.objects[start : start + self.counts[index]].tolist():
             try:
-                if stored is None:
+                if (segmentation := self.segmentations.of(place)) is None:
                     raise ValueError("it is missing or empty")
-                masks.append(run_lengths(marshal.loads(stored), height, width))
+                masks.append(run_lengths(segmentation, height, width))
             except (TypeError, ValueError, OverflowError) as error:
-                cause = f"the segmentation of {annotation} in {self.annotations}: {error}"
+                title = self.segmentations.titles.at(place).decode()
+                cause = f"the segmentation of {title} in {self.annotations}: {error}"
                 raise BadValueError(cause) from None
         return EncodedFile(encode_runs(masks, height, width))
 

@@ -1,14 +1,13 @@
-"""An annotation file's contents, checked and held in arrays."""
+"""Checking the images, objects and categories of an annotation file, and making arrays of them."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from .document import AnnotationError, Id, Table, flag, identifier, numbers, whole_number
+from ..._storage.sidecar import Warn
+from .document import Id, Table, flag, identifier, numbers, whole_number
 
-_LARGEST_NAMED_ID = 100_000
-_FARTHEST_CORNER = 1e30  # within float32
+_FARTHEST_CORNER = 1e30  # It fits a float32.
 
 
 def _file_name(value: Any) -> str:
@@ -36,8 +35,8 @@ class Pictures:
     def __init__(self, images: Table) -> None:
         ids = images.column("id", identifier)
         self.places = images.places(ids)
-        self.numbered = all(isinstance(own, int) for own in ids)
-        self.ids = np.array(ids, np.int64) if self.numbered else np.array(list(map(str, ids)))
+        numbered = all(isinstance(own, int) for own in ids)
+        self.ids = np.array(ids, np.int64) if numbered else np.array(list(map(str, ids)))
         self.names = images.column("file_name", _file_name)
         sides = [images.column(key, _side, 0) for key in ("height", "width")]
         self.sizes = np.array(sides, np.int64).T
@@ -46,43 +45,31 @@ class Pictures:
 class Objects:
     """The annotations, in the file's order. `image` and `category` are places in their lists."""
 
-    def __init__(self, annotations: Table, categories: Table, pictures: Pictures) -> None:
+    def __init__(
+        self, annotations: Table, categories: Table, pictures: Pictures, warn: Warn
+    ) -> None:
         boxes = np.array(annotations.column("bbox", _box)).reshape(-1, 4)
-        sound = (abs(boxes) < _FARTHEST_CORNER).all(axis=1) & (boxes[:, 2:] >= 0).all(axis=1)
-        annotations.require(sound, "bbox", "expected finite x, y, width and height, sides >= 0")
+        valid = (abs(boxes) < _FARTHEST_CORNER).all(axis=1) & (boxes[:, 2:] >= 0).all(axis=1)
+        annotations.require(valid, "bbox", "expected finite x, y, width and height, sides >= 0")
         self.shorter_side = boxes[:, 2:].min(axis=1)
         boxes[:, 2:] += boxes[:, :2]
         self.boxes = boxes.astype(np.float32)
         self.crowd = np.array(annotations.column("iscrowd", flag, False), bool)
 
-        self._category_ids = categories.column("id", identifier)
-        named = zip(categories.column("name", str, ""), self._category_ids, strict=True)
-        self._category_names = [name.strip() or str(own) for name, own in named]
-        self.category = _places(annotations, "category_id", categories.places(self._category_ids))
+        self.category_ids = categories.column("id", identifier)
+        named = zip(categories.column("name", str, ""), self.category_ids, strict=True)
+        self.category_names = [name.strip() or str(own) for name, own in named]
+        self.category = _places(annotations, "category_id", categories.places(self.category_ids))
         annotations.require(self.category >= 0, "category_id", "'categories' does not list it")
 
         self.image = _places(annotations, "image_id", pictures.places)
         if (unlisted := self.image < 0).all():
             annotations.require(~unlisted, "image_id", "'images' does not list it")
-        elif unlisted.any():  # people make a subset by shortening the list of images
-            warnings.warn(
+        elif unlisted.any():  # People make a subset by shortening the list of images.
+            warn(
                 f"leaving out {unlisted.sum()} annotation(s) of images that the file does not "
-                f"list; the first is {annotations.describe(int(unlisted.argmax()))}",
-                stacklevel=4,
+                f"list; the first is {annotations.describe(int(unlisted.argmax()))}"
             )
-
-    def labels(self, raw: bool) -> tuple[np.ndarray, list[str] | None]:
-        """Each object's label, and the names by label."""
-        if not raw:
-            return self.category + 1, ["background", *self._category_names]
-        ids = [own for own in self._category_ids if isinstance(own, int)]
-        if len(ids) < len(self._category_ids):
-            raise AnnotationError("raw_labels=True needs category ids that are numbers")
-        labels = np.array(ids, np.int64)[self.category]
-        if not ids or min(ids) < 0 or max(ids) > _LARGEST_NAMED_ID:
-            return labels, None
-        names = dict(zip(ids, self._category_names, strict=True))
-        return labels, [names.get(label, "") for label in range(max(ids) + 1)]
 
 
 def _places(annotations: Table, key: str, places: dict[Id, int]) -> np.ndarray:

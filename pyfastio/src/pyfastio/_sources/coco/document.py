@@ -1,6 +1,5 @@
 """Reading an annotation file, and the values in it, as labelling tools write them."""
 
-import marshal
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,9 +48,9 @@ class Table:
             raise AnnotationError(f"{self.describe(len(values))} has {problem}") from None
         return values
 
-    def require(self, sound: np.ndarray, key: str, cause: str) -> None:
-        if not sound.all():
-            place = int(sound.argmin())
+    def require(self, valid: np.ndarray, key: str, cause: str) -> None:
+        if not valid.all():
+            place = int(valid.argmin())
             value = self.records[place].get(key)
             raise AnnotationError(f"{self.describe(place)} has {key} {value!r:.60}: {cause}")
 
@@ -63,7 +62,7 @@ class Table:
 
 
 def whole_number(value: Any) -> int:
-    """7, 7.0 and "7" are all the same."""
+    """An integer, whether the file spells it 7, 7.0 or "7"."""
     number = int(value) if isinstance(value, str) and value.isdigit() else value
     if not isinstance(number, int):
         number = float(number)
@@ -73,6 +72,7 @@ def whole_number(value: Any) -> int:
 
 
 def identifier(value: Any) -> Id:
+    """An id as a number if it spells one, and otherwise as text."""
     if type(value) is int and abs(value) < 1 << 63:
         return value
     if not isinstance(value, str):
@@ -92,13 +92,15 @@ def numbers(value: Any) -> list[Any]:
     return [float(number) for number in value]
 
 
-def read_tables(path: str, with_masks: bool) -> tuple[Table, Table, Table]:
-    """The images, the annotations and the categories."""
+def read_tables(path: str, keep: Callable[[Any], int] | None) -> tuple[Table, Table, Table]:
+    """The images, the annotations and the categories.
+
+    Each segmentation is replaced by what `keep` returns for it, or dropped if `keep` is None.
+    """
 
     def shrunk(record: dict[str, Any]) -> dict[str, Any]:
-        # As Python floats, the polygons of COCO's training set alone would take gigabytes.
-        if (segmentation := record.pop("segmentation", None)) and with_masks:
-            record["segmentation"] = marshal.dumps(segmentation)
+        if (segmentation := record.pop("segmentation", None)) and keep:
+            record["segmentation"] = keep(segmentation)
         return record
 
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._base.errors import UsageError
 
 # pycocotools takes memory in proportion to a polygon's perimeter, and does not survive NaN.
-_FARTHEST_VERTEX = 1e6
+FARTHEST_VERTEX = 1e6
 _MOST_DIGITS = 7
 
 
@@ -20,7 +20,7 @@ def rasteriser() -> Any:
 
 
 def _decompressed(text: bytes) -> np.ndarray:
-    """COCO's text: signed numbers in digits of five bits, with a sixth for "more follow"."""
+    """Decode COCO's compressed counts: each character has five bits of a number and a flag."""
     codes = np.frombuffer(text, np.uint8).astype(np.int64) - ord("0")
     if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
         raise ValueError("its counts are not COCO's compressed text")
@@ -41,9 +41,9 @@ def _from_polygons(polygons: list[Any], height: int, width: int) -> np.ndarray:
     outlines = []
     for polygon in polygons if isinstance(polygons[0], list) else [polygons]:
         vertices = np.array(polygon, np.float64)
-        if vertices.ndim != 1 or len(vertices) % 2 or not (abs(vertices) < _FARTHEST_VERTEX).all():
+        if vertices.ndim != 1 or len(vertices) % 2 or not (abs(vertices) < FARTHEST_VERTEX).all():
             raise ValueError(f"{polygon!r:.60} is not a list of pixel coordinates x, y, x, y...")
-        if len(vertices) >= 6:  # fewer enclose nothing, and pycocotools takes four for a box
+        if len(vertices) >= 6:  # Fewer enclose nothing, and pycocotools takes four for a box.
             outlines.append(vertices)
     if not outlines:
         return np.array([height * width])
@@ -52,7 +52,7 @@ def _from_polygons(polygons: list[Any], height: int, width: int) -> np.ndarray:
 
 
 def run_lengths(segmentation: Any, height: int, width: int) -> np.ndarray:
-    """Raises ValueError or TypeError for a segmentation that is malformed."""
+    """A segmentation's runs of 0 and 1. Raises ValueError or TypeError if it is malformed."""
     if isinstance(segmentation, list):
         return _from_polygons(segmentation, height, width)
     if not isinstance(segmentation, dict) or "counts" not in segmentation:

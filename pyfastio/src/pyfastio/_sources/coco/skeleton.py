@@ -23,7 +23,7 @@ def _flip_order(names: Sequence[str]) -> list[int]:
 
 
 def flip_order(categories: Table, points: int) -> list[int]:
-    """The one order that suits every category."""
+    """The place of each keypoint's mirror image. All the categories must agree on it."""
     merged: list[int] = []
     for place, names in enumerate(categories.column("keypoints", list, [])):
         order = _flip_order(names)
@@ -37,14 +37,14 @@ def flip_order(categories: Table, points: int) -> list[int]:
 
 
 def read_keypoints(annotations: Table, categories: Table, category_of: np.ndarray) -> np.ndarray:
-    """`(annotations, points, 3)`. Points that an object or its category lacks are zeros."""
+    """An array of `(annotations, points, 3)`, with zeros for the points that an object lacks."""
     values = annotations.column("keypoints", lambda each: np.array(numbers(each), "f4"), [])
     given = np.array([each.size for each in values], np.int64)
     named = np.array([len(names) for names in categories.column("keypoints", list, [])], np.int64)
     expected = 3 * named[category_of]
-    sound = (given % 3 == 0) & ((given == expected) | (given == 0) | (expected == 0))
+    valid = (given % 3 == 0) & ((given == expected) | (given == 0) | (expected == 0))
     cause = "expected x, y and visibility for each keypoint of its category"
-    annotations.require(sound, "keypoints", cause)
+    annotations.require(valid, "keypoints", cause)
     points = max(given.max(initial=0) // 3, named.max(initial=0))
     if not points:
         raise AnnotationError("it has no keypoints; COCO's are in person_keypoints_*.json")

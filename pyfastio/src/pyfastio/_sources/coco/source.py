@@ -15,18 +15,43 @@ from ..._data.fields import Boxes, Image, Int, Keypoints, Mask, Text
 from ..._system.listing import Listing
 from ..cells import ListedFiles, TableCells
 from ..folder.files import FileFolder
-from . import skeleton
+from .annotations import Annotations, read_annotations
 from .cells import LabelledImages, Masks, PerBox, TextIds
-from .contents import Objects, Pictures
-from .document import AnnotationError, Table, read_tables
+from .document import AnnotationError
 from .segmentation import rasteriser
+from .segmentation_table import Segmentations
 
-_IMAGE = Image(exif=False)  # annotations refer to the stored pixels
+_IMAGE = Image(exif=False)  # Annotations refer to the stored pixels.
 _FILES_TO_LOOK_FOR = 32
 
 
 class Coco(FileFolder):
-    """The images that a COCO annotation file lists, in order of id; see docs/detection.md."""
+    """The images that a COCO annotation file lists, in order of id, with their objects.
+
+    The fields are `image`, `boxes` (x1, y1, x2, y2 in pixels), `labels` and `image_id`, and those
+    that the options add. `classes[label]` is a label's name. A large file is parsed only once,
+    and then loaded from its sidecar.
+
+    Args:
+        images: The folder that each `file_name` is relative to.
+        annotations: The JSON file.
+        masks: Add the field `masks`, of shape `(K, H, W)`, from polygons or RLE. It needs the
+            pycocotools package.
+        keypoints: Add the field `keypoints`, of shape `(K, points, 3)`: x, y and visibility.
+        crowds: What to do with objects that are marked `iscrowd`. `"keep"` treats them as any
+            other, `"flag"` also adds the field `iscrowd`, and `"drop"` leaves them out.
+        raw_labels: Use the category ids as labels, rather than counting `categories` from 1. Set
+            it if your training and validation files list their categories differently.
+        skip_empty: Leave out the images that have no box.
+        min_size: Leave out the objects whose box is narrower or lower than this many pixels.
+        flip_order: For each keypoint, the place of its mirror image. By default the pairs are
+            found from the keypoints' names.
+
+    Example:
+        coco = fio.Coco("coco/images", "coco/instances.json", crowds="drop")
+        batch = fio.Loader(coco, 2, pipeline=[T.Resize((320, 320))]).peek()
+        names = [coco.classes[label] for label in batch["labels"][0]]
+    """
 
     def __init__(
         self,
@@ -50,50 +75,43 @@ class Coco(FileFolder):
         if masks:
             rasteriser()
         try:
-            listed, annotated, categories = read_tables(self._path, masks)
-            pictures = Pictures(listed)
-            objects = Objects(annotated, categories, pictures)
-            wanted = (objects.image >= 0) & (objects.shorter_side >= min_size)
+            found = read_annotations(self._path, masks, keypoints)
+            wanted = (found.image >= 0) & (found.shorter_side >= min_size)
             if crowds == "drop":
-                wanted &= ~objects.crowd
-            chosen = self._arrange(root, pictures, objects, np.flatnonzero(wanted), skip_empty)
-            labels, self.classes = objects.labels(raw_labels)
-            self._per_box = {"boxes": objects.boxes[chosen], "labels": labels[chosen]}
+                wanted &= ~found.crowd
+            chosen = self._arrange(root, found, np.flatnonzero(wanted), skip_empty)
+            labels, self.classes = found.labels(raw_labels)
+            self._per_box = {"boxes": found.boxes.take(chosen, axis=0), "labels": labels[chosen]}
             self.fields.update(boxes=Boxes(), labels=Int(per="boxes"))
-            self.fields["image_id"] = Int() if pictures.numbered else Text()
+            numbered = found.image_ids.dtype.kind == "i"
+            self.fields["image_id"] = Int() if numbered else Text()
             if crowds == "flag":
                 self.fields["iscrowd"] = Int(per="boxes")
-                self._per_box["iscrowd"] = objects.crowd[chosen].astype(np.int64)
-            if masks:
-                self._add_masks(annotated, chosen)
+                self._per_box["iscrowd"] = found.crowd[chosen].astype(np.int64)
+            if found.segmentations is not None:
+                self._add_masks(found.segmentations, chosen)
             if keypoints:
-                points = skeleton.read_keypoints(annotated, categories, objects.category)
-                if flip_order is None:
-                    flip_order = skeleton.flip_order(categories, points.shape[1])
-                shape = (None, *points.shape[1:])
-                self.fields["keypoints"] = Keypoints(
-                    shape=shape, flip_order=flip_order, per="boxes"
-                )
-                self._per_box["keypoints"] = points[chosen]
+                self._add_keypoints(found, chosen, flip_order)
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
         self._cells["image"] = LabelledImages(
             ListedFiles(self._whole_files), self._sizes, self._path
         )
-        self._cells["image_id"] = TableCells(self._ids) if pictures.numbered else TextIds(self._ids)
+        self._cells["image_id"] = TableCells(self._ids) if numbered else TextIds(self._ids)
         for name, table in self._per_box.items():
             self._cells[name] = PerBox(table, self._starts, self._counts)
 
     def _arrange(
-        self, root: str, pictures: Pictures, objects: Objects, wanted: np.ndarray, skip_empty: bool
+        self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool
     ) -> np.ndarray:
-        """Settles the samples, and gives the `wanted` objects in their order."""
-        counts = np.bincount(objects.image[wanted], minlength=len(pictures.ids))
-        order = pictures.ids.argsort()
+        """Make the images into samples, and return the `wanted` objects sorted by sample."""
+        counts = np.bincount(found.image[wanted], minlength=len(found.image_ids))
+        order = found.image_ids.argsort()
         rank = order.argsort()
         if skip_empty and not len(order := order[counts[order] > 0]):
             raise AnnotationError("no image has a box, so skip_empty leaves nothing")
-        names = [pictures.names[place] for place in order.tolist()]
+        listed = found.file_names.terminated().decode(errors="surrogateescape").split("\0")
+        names = [listed[place] for place in order.tolist()]
         paths = (os.path.join(root, "") + name for name in names[:_FILES_TO_LOOK_FOR])
         if not any(os.path.isfile(unlimited(path)) for path in paths):
             raise AnnotationError(
@@ -101,24 +119,30 @@ class Coco(FileFolder):
                 "each file_name is relative to"
             )
         super().__init__(root, Listing(names, None, []), "image", _IMAGE)
-        self._ids, self._sizes = pictures.ids[order], pictures.sizes[order]
+        self._ids, self._sizes = found.image_ids[order], found.sizes[order]
         self._counts, self._starts = counts[order], starts_of(counts[order])
-        return np.asarray(wanted[rank[objects.image[wanted]].argsort(kind="stable")])
+        return np.asarray(wanted[rank[found.image[wanted]].argsort(kind="stable")])
 
-    def _add_masks(self, annotated: Table, chosen: np.ndarray) -> None:
-        if len(annotated) and not any("segmentation" in each for each in annotated.records):
+    def _add_masks(self, segmentations: Segmentations, chosen: np.ndarray) -> None:
+        if len(segmentations.places) and segmentations.places.max() < 0:
             raise AnnotationError("it has no segmentations, so masks=True cannot work")
         if not self._sizes.all():
             name = self._name(int(self._sizes.all(axis=1).argmin()))
             raise AnnotationError(f"masks need the width and height of {name!r}")
         self.fields["masks"] = Mask(per="boxes")
-        segmentations = [
-            (annotated.describe(place), annotated.records[place].get("segmentation"))
-            for place in chosen.tolist()
-        ]
         self._cells["masks"] = Masks(
-            segmentations, self._starts, self._counts, self._sizes, self._path
+            segmentations, chosen, self._starts, self._counts, self._sizes, self._path
         )
+
+    def _add_keypoints(
+        self, found: Annotations, chosen: np.ndarray, flip_order: Sequence[int] | None
+    ) -> None:
+        order = found.flip_order if flip_order is None else flip_order
+        if found.keypoints is None or order is None:
+            raise AnnotationError(found.fault)
+        shape = (None, *found.keypoints.shape[1:])
+        self.fields["keypoints"] = Keypoints(shape=shape, flip_order=order, per="boxes")
+        self._per_box["keypoints"] = found.keypoints.take(chosen, axis=0)
 
     def _identity(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._counts.astype("<i8").tobytes())

@@ -42,7 +42,10 @@ def member_kind(extension: str, exif: bool) -> Field:
 
 
 class TarFiles(LocalFiles):
-    """No tar stays open, so one that was replaced is noticed. `paths` may be unpacked copies."""
+    """The store of a source's tars. `paths` may name decompressed copies.
+
+    No tar stays open between reads, so one that was replaced is noticed.
+    """
 
     keeps_files_open = False
 
@@ -57,16 +60,14 @@ class TarFiles(LocalFiles):
         if error.status != lib.FASTIO_ERROR_CORRUPT:
             return f"cannot read its tar: {error}"
         tar = self.paths[int(self.files_of(np.array(offset)))]
-        kept = [path for path in index_paths(tar) if os.path.exists(path)]
-        cure = (
-            f". To accept the tar as it is now, delete {kept[0]} and open it again" if kept else ""
-        )
+        kept = " and ".join(filter(os.path.exists, index_paths(tar)))
+        cure = f". To accept the tar as it is now, delete {kept} and open it again" if kept else ""
         cause = "its tar was replaced or damaged after it was indexed: the checksum does not match"
         return cause + cure
 
 
 def _plain_integers(files: Contents) -> np.ndarray | None:
-    """All the numbers at once, if each member is only digits, and perhaps a line end."""
+    """Parse all the members at once. None unless each is only digits, and perhaps a line end."""
     if not 0 < files.sizes.min() <= (width := int(files.sizes.max())) <= _MOST_DIGITS:
         return None
     text = files.heads(width)
@@ -88,8 +89,10 @@ def _value(codec: Codec[Any], data: bytes) -> Any:
 
 @dataclass(frozen=True)
 class MemberCells(FileCells):
+    """The members that fill one field."""
+
     members: Members
-    starts: np.ndarray  # of the tars in their store
+    starts: np.ndarray  # Where each tar starts among the store's offsets.
     chosen: np.ndarray  # Each sample's member, or -1.
     extensions: list[str]
 

@@ -22,10 +22,32 @@ from .patterns import find_tars
 
 
 class TarShards(StoredSource):
-    """WebDataset shards or a tar of class folders, by path, glob, brace pattern or a list of those.
+    """WebDataset shards, or tars of class folders, read in place and in any order.
 
-    Members that share a key make a sample, with one field for each extension. `fields` chooses
-    fields and their kinds, and `rename` names them. docs/sources.md has the other options.
+    Members that share a key make a sample, with a field for each extension. The first opening
+    reads each tar through, and keeps an index of it in a sidecar.
+
+    Args:
+        pattern: A path, a glob, a brace pattern (`{000..127}`, `{a,b}`), a folder of tars, or a
+            list of those. A glob's matches are sorted by name, and other shards keep the order
+            given. URLs are not read.
+        fields: The fields to have, with their kinds, as in `{"txt": fio.fields.Int}`. By default
+            each common extension is a field, of the kind that the extension suggests.
+        rename: For a field's name, the extension that fills it. Of several, as in
+            `{"image": "jpg;png"}`, the first that a sample has is taken.
+        layout: `"keys"` for WebDataset shards, or `"folders"` for class folders, which give the
+            fields `image` or `audio`, and `label`. `"auto"` decides by the members' names.
+        root: A folder inside the tars. Members outside it are ignored.
+        classes: The names of the class folders, in the order of their labels. It implies
+            `layout="folders"`. Give a validation set the training set's `classes`.
+        exif: Turn images upright by their EXIF orientation.
+        decompress_to: A folder for plain copies of tars that are compressed with gzip, bzip2 or
+            xz, which are otherwise refused. The copies are removed when the source is closed.
+
+    Example:
+        rename = {"image": "jpg", "label": "cls"}
+        shards = fio.TarShards("shards/train-{000..002}.tar", rename=rename)
+        batch = fio.Loader(shards, 4, shuffle=True, pipeline=[T.RandomResizedCrop(224)]).peek()
     """
 
     _unchecked_counts = True
@@ -95,7 +117,7 @@ class TarShards(StoredSource):
         return self._pattern
 
     def _member(self, index: int) -> int:
-        """The one that stands for a sample: the largest, which is its image or its sound."""
+        """The member that names a sample in messages: its largest, usually its image or audio."""
         members = [int(members[index]) for members in self._samples.members.values()]
         return max((m for m in members if m >= 0), key=lambda m: self._members.table["size"][m])
 
