@@ -23,8 +23,8 @@ class Classifier(nn.Module):
         )
         self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, classes))
 
-    def forward(self, clips):
-        features, lengths = clips.padded()  # (batch, frames, features), and each clip's frames
+    def forward(self, sounds):
+        features, lengths = sounds.padded()  # (batch, frames, features), and each sound's frames
         real = torch.arange(features.shape[1]) < lengths[:, None, None]
         x = features.transpose(1, 2)
         for layer in self.layers:
@@ -53,14 +53,14 @@ def main():
     options = parser.parse_args()
     torch.manual_seed(0)
 
-    clips = fio.AudioFolder(options.folder, sample_rate=8000, channels=1)
-    held_out = range(0, len(clips), 4)
+    sounds = fio.AudioFolder(options.folder, sample_rate=8000, channels=1)
+    held_out = range(0, len(sounds), 4)
     common = {"batch_size": 16, "output": "torch", "bucket_by": "audio", "bucket_steps": 4}
-    rest = [index for index in range(len(clips)) if index not in held_out]
-    train = fio.Loader(clips, pipeline=pipeline(True), indices=rest, shuffle=True, **common)
-    test = fio.Loader(clips, pipeline=pipeline(False), indices=held_out, **common)
+    rest = [index for index in range(len(sounds)) if index not in held_out]
+    train = fio.Loader(sounds, pipeline=pipeline(True), indices=rest, shuffle=True, **common)
+    test = fio.Loader(sounds, pipeline=pipeline(False), indices=held_out, **common)
 
-    model = Classifier(len(clips.classes))
+    model = Classifier(len(sounds.classes))
     optimiser = torch.optim.AdamW(model.parameters())
     steps = options.epochs * len(train)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
@@ -78,7 +78,7 @@ def main():
 
     with test, torch.no_grad():
         right = sum(int((model(b["audio"]).argmax(dim=1) == b["label"]).sum()) for b in test)
-    print(f"{right} of {len(held_out)} held-out clips are right: {right / len(held_out):.1%}")
+    print(f"{right} of {len(held_out)} held-out sounds are right: {right / len(held_out):.1%}")
     return right / len(held_out)
 
 

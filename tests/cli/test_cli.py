@@ -40,7 +40,7 @@ def packed(class_folder, tmp_path_factory):
 @pytest.fixture
 def dirty(tmp_path):
     jpeg = encode(photo(64, 64))
-    # The last has a sound header and ending, so only decoding finds the damage.
+    # The last has a valid header and ending, so only decoding finds the damage.
     files = {"a/0.jpg": jpeg, "a/1.jpg": b"", "a/2.jpg": jpeg[:-300] + jpeg[-2:]}
     return put(tmp_path / "dirty", files)
 

@@ -100,7 +100,7 @@ def test_mel_filter_bank(device, step):
 
 
 def powers(widths, dtype="float32"):
-    """Clips of many lengths, one of them silent."""
+    """Sounds of many lengths, one of them silent."""
     rng = np.random.default_rng(0)
     shapes = zip([0, 50, 1, 2, 0, 7, 31, 300, 8, 0], itertools.cycle(widths))
     waveforms = [10 ** rng.uniform(-3, 3, shape) * (shape[0] != 7) for shape in shapes]

@@ -247,17 +247,17 @@ def test_a_disk_that_returns_eio_mid_epoch(tmp_path, options):
     rows, path = Rows(2000), tmp_path.resolve() / "a.fio"
     fio.pack(rows, path)
     # The start of this process's own memory is not mapped, so reading it gives a real EIO.
-    with open("/proc/self/mem", "rb") as broken, open(path, "rb") as sound:
+    with open("/proc/self/mem", "rb") as broken, open(path, "rb") as intact:
         with fio.Loader(path, 4, threads=2, **options) as loader:
             epoch = iter(loader)
             batches = [next(epoch)]
-            (descriptor,) = set(descriptors_of(path)) - {sound.fileno()}
+            (descriptor,) = set(descriptors_of(path)) - {intact.fileno()}
             os.dup2(broken.fileno(), descriptor)
             with pytest.raises(fio.DataError, match=r"sample \d+ of .*a\.fio.*Input/output error"):
                 for batch in epoch:
                     batches.append(batch)
             check_epoch(batches, rows)
-            os.dup2(sound.fileno(), descriptor)
+            os.dup2(intact.fileno(), descriptor)
             assert check_epoch(loader, rows) == list(range(2000))
 
 

@@ -243,9 +243,9 @@ def test_an_mp3_file_that_states_no_length_loads_whole(rate, capfd):
     sound = np.concatenate([voice(6000), np.zeros(40_000), voice(3000)])
     data = encoded(sound, "MP3", rate=rate, bitrate_mode="VARIABLE", compression_level=0.3)
     bare = data[data.index(data[:2], 100) :]
-    whole, clip = decoded(data), decoded(bare)
-    assert len(sound) <= len(clip) < len(sound) + 2400
-    assert np.square(clip).sum() == pytest.approx(np.square(whole).sum(), rel=0.01)
+    whole, heard = decoded(data), decoded(bare)
+    assert len(sound) <= len(heard) < len(sound) + 2400
+    assert np.square(heard).sum() == pytest.approx(np.square(whole).sum(), rel=0.01)
     with pytest.raises(fio.DataError, match="cut short"):
         decoded(bare[:-5])
     assert capfd.readouterr().err == ""
@@ -281,8 +281,8 @@ def test_any_damage_to_a_wav_header_is_an_error_or_what_soundfile_reads():
         for value in (0, 1, 3, 24, 0x80, 0xFF):
             damaged = data[:place] + bytes([value]) + data[place + 1 :]
             try:
-                clip = decoded(damaged, channels=2)
+                heard = decoded(damaged, channels=2)
             except fio.DataError:
                 continue
             streamed = damaged[40:44] == bytes(4)
-            assert_array_equal(clip, by_soundfile(data if streamed else damaged))
+            assert_array_equal(heard, by_soundfile(data if streamed else damaged))

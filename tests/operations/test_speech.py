@@ -137,7 +137,7 @@ def test_against_dali(case):
     # DALI's positions drift as it resamples.
     tolerance = 1e-3 if case in ("slower", "faster", "rnnt") else 1e-4
     with np.load(RECORDED) as golden:
-        for row, result in enumerate(run(dali_speech.clips(case), pipeline)):
+        for row, result in enumerate(run(dali_speech.sounds(case), pipeline)):
             assert_allclose(result, golden[f"{case} {row}"], 1e-5, tolerance)
 
 

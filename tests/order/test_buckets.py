@@ -124,11 +124,11 @@ def test_a_fields_lengths_are_the_same_in_every_source(tmp_path):
         for n in range(12)
     }
     folder = fio.AudioFolder(put(tmp_path / "in", files), sample_rate=16_000)
-    clips = [folder[index]["audio"] for index in range(12)]
+    sounds = [folder[index]["audio"] for index in range(12)]
     fio.pack(folder, tmp_path / "a.fio")
     fio.pack(folder, tmp_path / "set", shard_size=5)
-    arrays = fio.open(clips, fields={"audio": fio.fields.Array})
-    expected = loader(3, 12, bucket_by=[len(clip) for clip in clips])
+    arrays = fio.open(sounds, fields={"audio": fio.fields.Array})
+    expected = loader(3, 12, bucket_by=[len(sound) for sound in sounds])
     encoded_files = fio.open(list(files.values()), fields=folder.fields)
     for source in (folder, tmp_path / "a.fio", tmp_path / "set", arrays, encoded_files):
         with fio.Loader(source, 3, bucket_by="audio", shuffle=True, fields="__index__") as named:

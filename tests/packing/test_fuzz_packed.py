@@ -1,4 +1,4 @@
-"""Random damage to .fio files and to a set's manifest. FASTIO_FUZZ_SEED picks other cases."""
+"""Random damage to .fio files and to a set's index. FASTIO_FUZZ_SEED picks other cases."""
 
 import copy
 import json
@@ -17,7 +17,7 @@ from spec_reader import SpecFile, xxh3
 from stored import Rows, check_epoch
 from systems import UNDER_WINE
 
-MANIFEST = "fastio-set.json"
+SET_INDEX = "fastio-set.json"
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def with_other_bytes(path, spec, rng):
 def with_other_cells(path, spec, rng):
     rows = copy.deepcopy(spec.rows)
     row, (name, code) = rng.choice(rows), rng.choice(spec.schema["columns"])
-    if name.endswith(("offset", "size", "checksum")):  # another part, whole and sound
+    if name.endswith(("offset", "size", "checksum")):  # another part, whole and valid
         other = rng.choice(rows)
         theirs = rng.choice([name[:-4] for name in other if name.endswith("size")])
         for cell in ("offset", "size", "checksum"):
@@ -105,15 +105,15 @@ def small_set(tmp_path):
     return tmp_path / "set"
 
 
-def test_flips_and_cuts_in_a_manifest(small_set, rng):
-    text, truth = (small_set / MANIFEST).read_bytes(), whole(small_set)
+def test_flips_and_cuts_in_a_set_index(small_set, rng):
+    text, truth = (small_set / SET_INDEX).read_bytes(), whole(small_set)
     for _ in range(500):
-        rewrite(small_set / MANIFEST, scramble(text, rng))
+        rewrite(small_set / SET_INDEX, scramble(text, rng))
         assert whole(small_set) in (None, truth)
 
 
-def test_a_manifest_that_is_wrong_under_a_valid_checksum(small_set, rng):
-    document = json.loads((small_set / MANIFEST).read_bytes())
+def test_a_set_index_that_is_wrong_under_a_valid_checksum(small_set, rng):
+    document = json.loads((small_set / SET_INDEX).read_bytes())
     del document["checksum"]
     refused = 0
     for attempt in range(200):
@@ -121,7 +121,7 @@ def test_a_manifest_that_is_wrong_under_a_valid_checksum(small_set, rng):
         changed = {**document, part: mutate(document[part], rng)}
         text = json.dumps(changed, sort_keys=True, separators=(",", ":")).encode()
         sealed = {**changed, "checksum": f"{xxh3(text):016x}"}
-        rewrite(small_set / MANIFEST, json.dumps(sealed).encode())
+        rewrite(small_set / SET_INDEX, json.dumps(sealed).encode())
         if whole(small_set) is None:
             refused += 1
             assert attempt % 5 or fastio("verify", small_set).status == 1

@@ -17,7 +17,7 @@ from places import GOLDEN
 from pyfastio._cli import main
 from stored import Rows, check_epoch, flip_sample, start_python
 
-MANIFEST = "fastio-set.json"
+SET_INDEX = "fastio-set.json"
 
 
 def shards(folder):
@@ -45,9 +45,9 @@ def test_a_set_gives_the_batches_of_its_folder(class_folder, tmp_path, options):
     assert fio.open(tmp_path / "set").classes == fio.open(class_folder).classes
 
 
-def test_each_shard_is_an_ordinary_file_that_the_manifest_lists(small_set):
-    listed = json.loads((small_set / MANIFEST).read_text())["shards"]
-    assert sorted(os.listdir(small_set)) == [MANIFEST, *(entry["name"] for entry in listed)]
+def test_each_shard_is_an_ordinary_file_that_the_index_lists(small_set):
+    listed = json.loads((small_set / SET_INDEX).read_text())["shards"]
+    assert sorted(os.listdir(small_set)) == [SET_INDEX, *(entry["name"] for entry in listed)]
     assert [len(fio.open(path)) for path in shards(small_set)] == [30, 30, 30, 10]
     assert fio.open(shards(small_set)[2])[0]["id"] == 60
     assert pickle.loads(pickle.dumps(fio.open(small_set)))[-1]["id"] == 99
@@ -86,9 +86,9 @@ def test_damage_names_the_sample_and_its_shard(small_set):
         ("}", "", "invalid"),
     ],
 )
-def test_a_damaged_manifest_is_refused(small_set, old, new, cause):
-    manifest = small_set / MANIFEST
-    manifest.write_text(manifest.read_text().replace(old, new, 1))
+def test_a_damaged_set_index_is_refused(small_set, old, new, cause):
+    index = small_set / SET_INDEX
+    index.write_text(index.read_text().replace(old, new, 1))
     with pytest.raises(fio.DataError, match=cause):
         fio.open(small_set)
 
@@ -143,7 +143,7 @@ def test_append_leaves_the_old_shards_and_open_readers_alone(small_set):
         fio.pack(Rows(50, bad={45}, first=100), small_set, shard_size=20, append=True)
     assert len(fio.open(small_set)) == 100
     assert fio.pack(Rows(50, first=100), small_set, shard_size=20, append=True).samples == 50
-    del before[MANIFEST]
+    del before[SET_INDEX]
     assert before.items() <= contents(small_set).items()
     assert check_epoch(fio.Loader(small_set, 16), Rows(150)) == list(range(150))
     assert check_epoch(reader, Rows(100)) == list(range(100))
@@ -201,11 +201,11 @@ from pyfastio._sources.packed.set import read_index
 resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
 rows, folder = stored.Rows(100, 4), pathlib.Path(sys.argv[1])
 fio.pack(rows, folder, shard_size=1)
-manifest = read_index(sys.argv[1])
-for number, shard in enumerate(manifest.shards * 19):
+index = read_index(sys.argv[1])
+for number, shard in enumerate(index.shards * 19):
     shutil.copyfile(folder / shard.name, folder / f"copy-{number}.fio")
-    manifest.shards.append(shard._replace(name=f"copy-{number}.fio"))
-(folder / "fastio-set.json").write_bytes(manifest.to_json())
+    index.shards.append(shard._replace(name=f"copy-{number}.fio"))
+(folder / "fastio-set.json").write_bytes(index.to_json())
 for shuffle in (True, "blocks"):
     print(sum(stored.check_epoch(fio.Loader(folder, 256, shuffle=shuffle), rows)) // 4950)
 main(["info", sys.argv[1]])

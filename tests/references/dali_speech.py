@@ -54,7 +54,7 @@ TRIMS = [
 ]
 
 
-def clips(case):
+def sounds(case):
     """The second is shorter than most windows."""
     return [voice(4000 if case == "rnnt" else 700), voice(100, 1)]
 
@@ -84,7 +84,7 @@ def record(path):
 
     results = {}
     for case, steps in CASES.items():
-        for row, result in enumerate(run(clips(case), lambda x, steps=steps: chain(x, steps))):
+        for row, result in enumerate(run(sounds(case), lambda x, steps=steps: chain(x, steps))):
             results[f"{case} {row}"] = result
     results["regions"] = [
         run(clips_with_silence(), lambda x, trim=trim: fn.stack(*fn.nonsilent_region(x, **trim)))

@@ -83,16 +83,16 @@ def test_every_way_finds_the_bad_samples_and_keeps_the_rest(make, tmp_path):
     assert fastio("verify", tmp_path / "a.fio").status == 0
 
     with fio.open(path) as source, fio.open(tmp_path / "a.fio") as packed:
-        sound = sorted(set(range(len(source))) - bad)
+        good = sorted(set(range(len(source))) - bad)
         options = {"fields": [*source.fields, "__index__"], "on_error": "replace"}
         loader = fio.Loader(source, 4, threads=2, **options)
         batches = list(loader)
         assert snapshot(batches) == snapshot(fio.Loader(source, 4, threads=0, **options))
         valid = np.concatenate([batch["__valid__"] for batch in batches])
-        assert np.flatnonzero(valid).tolist() == sound
+        assert np.flatnonzero(valid).tolist() == good
         assert [error.cause for error in loader.errors] == verified.out.splitlines()[:-1]
         # The samples that were packed, in the order in which the loader has served them.
-        kept = fio.Loader(packed, 4, indices=[sound.index(i) for i in ids(batches)], threads=0)
+        kept = fio.Loader(packed, 4, indices=[good.index(i) for i in ids(batches)], threads=0)
         served = [{name: batch[name] for name in source.fields} for batch in batches]
         assert snapshot(served) == snapshot(kept)
         loader.close()
@@ -108,11 +108,11 @@ def test_bucketing_by_length_goes_with_replacing(tmp_path):
 @pytest.mark.parametrize("make", [photos, manifest, tars, arrays, sounds, beton])
 def test_files_that_are_cut_mid_epoch(make, tmp_path):
     path, bad = make(tmp_path)
-    sound = sorted(set(range(COUNT)) - bad)
-    with fio.Loader(path, 1, indices=sound, threads=0) as loader:
+    good = sorted(set(range(COUNT)) - bad)
+    with fio.Loader(path, 1, indices=good, threads=0) as loader:
         epoch = iter(loader)
         next(epoch)
         for file in [*tmp_path.glob("[!.]*.*"), *tmp_path.glob("a/*")]:
             os.truncate(file, 50)
-        with pytest.raises(fio.DataError, match=rf"sample {sound[1]} .*{tmp_path.name}"):
+        with pytest.raises(fio.DataError, match=rf"sample {good[1]} .*{tmp_path.name}"):
             next(epoch)

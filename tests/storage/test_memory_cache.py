@@ -79,7 +79,7 @@ def test_ranks_fill_one_cache_that_ends_with_them(rows, tmp_path):
 def test_damaged_bytes_are_never_kept(rows, tmp_path):
     path = tmp_path / "rows.fio"
     fio.pack(rows, path)
-    sound = path.read_bytes()
+    intact = path.read_bytes()
     flip_sample(path, rows, 42)
     with fio.Loader(path, 50, cache="memory", threads=0, indices=[1, 2, 3]) as other:
         list(other)
@@ -88,7 +88,7 @@ def test_damaged_bytes_are_never_kept(rows, tmp_path):
             with pytest.raises(fio.DataError, match="sample 42 .*field 'x'"):
                 list(loader)
     with path.open("r+b") as file:
-        file.write(sound)
+        file.write(intact)
     assert len(check_epoch(loader, rows)) == 200
 
 

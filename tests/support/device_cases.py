@@ -47,9 +47,9 @@ def pictures(sizes=MIXED, dtype="uint8", channels=3, masks=False):
     return fio.open(samples, fields=kinds | ({"mask": F.Mask(dtype="int16")} if masks else {}))
 
 
-def sounds(clips, **settings):
+def sounds(waves, **settings):
     kind = F.Audio(sample_rate=RATE, **settings)
-    return fio.open([{"audio": clip} for clip in clips], fields={"audio": kind})
+    return fio.open([{"audio": wave} for wave in waves], fields={"audio": kind})
 
 
 def voices(lengths):

@@ -154,7 +154,7 @@ int32_t fastio__jpeg_check_scans(const fastio__jpeg_header *header, int32_t max_
         scans += marker == JPEG_MARKER_SOS;
     }
     return fastio__fail(error, FASTIO_ERROR_UNSUPPORTED,
-                        "the JPEG has over %d scans, which is the limit; if it is sound, raise "
+                        "the JPEG has over %d scans, which is the limit; if it is valid, raise "
                         "fio.limits(jpeg_scans=...) or FASTIO_MAX_JPEG_SCANS",
                         (int)max_scans);
 }

@@ -49,7 +49,7 @@ def renaming(value: Any, example: str) -> dict[str, str]:
 
 
 def is_long_double(name: object) -> bool:
-    """Given a dtype's name. Their format differs between platforms, and torch has none."""
+    """Whether a dtype's name is of long doubles, which differ by platform and which torch lacks."""
     return name in ("float96", "float128", "complex192", "complex256")
 
 

@@ -9,7 +9,7 @@ _Out = TypeVar("_Out")
 
 
 def escaped(text: str) -> str:
-    """With escapes for the characters that a terminal or a log would act on."""
+    """The text, with escapes for the characters that a terminal or a log would act on."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -73,7 +73,7 @@ def map_rows(function: Callable[[_In], _Out], values: Iterable[_In]) -> list[_Ou
 
 @contextmanager
 def among_rows(rows: Any) -> Iterator[None]:
-    """For work whose row `i` is the chunk's row `rows[i]`."""
+    """Renumber a RowError from work whose row `i` is the chunk's row `rows[i]`."""
     try:
         yield
     except RowError as error:

@@ -33,7 +33,7 @@ def check_nesting(data: bytes) -> None:
 
 
 def parse_json(data: bytes, **options: Any) -> Any:
-    """As `json.loads`, but every fault is a ValueError."""
+    """Parse as `json.loads` does, except that every fault is a ValueError."""
     check_nesting(data)
     try:
         return json.loads(data, **options)

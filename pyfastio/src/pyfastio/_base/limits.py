@@ -45,7 +45,7 @@ def check(name: str, amount: int, subject: str) -> None:
     if amount > limit(name):
         unit = {"nesting": "levels"}.get(name, name.rpartition("_")[2])
         raise OverLimitError(
-            f"{subject} has {amount:,} {unit}, over the limit of {limit(name):,}; if it is sound, "
+            f"{subject} has {amount:,} {unit}, over the limit of {limit(name):,}; if it is valid, "
             f"raise fio.limits({name}=...) or {_variable(name)}"
         )
 

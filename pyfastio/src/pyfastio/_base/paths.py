@@ -10,7 +10,7 @@ def absolute(path: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> str:
 
 
 def unlimited(path: str) -> str:
-    """On Windows, the spelling of a path that may exceed 260 characters."""
+    """The path, spelt on Windows so that it may exceed 260 characters."""
     if sys.platform != "win32" or path.startswith(("\\\\?\\", "\\\\.\\")):
         return path
     path = os.path.abspath(path)

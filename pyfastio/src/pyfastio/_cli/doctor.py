@@ -7,7 +7,7 @@ from .terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command takes no arguments."""
 
 
 def run(options: argparse.Namespace) -> int:

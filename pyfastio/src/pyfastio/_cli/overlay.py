@@ -25,7 +25,7 @@ def _colours(numbers: np.ndarray) -> np.ndarray:
 
 
 def _label_map(masks: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """At `size`, which is width and height. Instance masks are numbered from 1."""
+    """The masks as one map of `size`, a width and a height. Instance masks are numbered from 1."""
     ys = (2 * np.arange(size[1]) + 1) * masks.shape[-2] // (2 * size[1])
     xs = (2 * np.arange(size[0]) + 1) * masks.shape[-1] // (2 * size[0])
     labels = np.nan_to_num(masks[..., ys[:, None], xs].real.astype(np.float64), posinf=0, neginf=0)
@@ -45,7 +45,7 @@ class Overlay:
         self._names = names
 
     def draw(self, picture: Image.Image, scale: float) -> Image.Image:
-        """On a picture that was resized by `scale`."""
+        """Draw a sample's targets on a picture that was resized by `scale`."""
         pixels = np.array(picture.convert("RGB"))
         for field, masks in self._targets:
             if isinstance(field, Mask) and masks.size:

@@ -11,7 +11,7 @@ MISSING = "the fastio-transforms package is not installed"
 
 
 def training_pipeline(images: Sequence[str | list[str]]) -> list[ChunkOp] | None:
-    """For each field, or list of fields, by itself, since their sizes need not agree."""
+    """The training steps for each field or list of fields by itself, as their sizes may differ."""
     for entry in metadata.entry_points(group="pyfastio.pipelines", name="training"):
         return [op for name in images for op in entry.load()(name)]
     return None

@@ -15,7 +15,7 @@ class ClosedPipe(Exception):
 
 
 def printable(text: str, encoding: str) -> str:
-    """With escapes for control characters, and for whatever `encoding` lacks."""
+    """The text, with escapes for control characters, and for whatever `encoding` lacks."""
     return escaped(text).encode(encoding, "backslashreplace").decode(encoding)
 
 

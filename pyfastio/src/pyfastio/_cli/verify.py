@@ -78,14 +78,14 @@ def _findings(source: Source) -> Iterator[tuple[int, str | None]]:
         if isinstance(piece, DataError):
             yield len(ids), f"samples {ids[0]} to {ids[-1]}: {piece}"
             continue
-        sound = True
+        intact = True
         with closing(_faults(piece._for_scanning())) as faults:  # type: ignore[type-var]
             for index, fault in zip(ids, faults, strict=True):
                 if fault and not is_samples_fault(fault):
                     raise source._data_error(index, fault)
-                sound &= not fault
+                intact &= not fault
                 yield 1, str(source._data_error(index, fault)) if fault else None
-        if sound and isinstance(piece, PackedFile) and unclaimed_bytes(piece):
+        if intact and isinstance(piece, PackedFile) and unclaimed_bytes(piece):
             yield 0, f"{piece._title}: its samples do not account for its length"
 
 

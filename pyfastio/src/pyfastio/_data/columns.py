@@ -21,7 +21,7 @@ class Deferred(ABC):
     @property
     @abstractmethod
     def shapes(self) -> np.ndarray:
-        """`(rows, rank)` int64."""
+        """Each sample's shape, as `(rows, rank)` int64."""
 
     @property
     @abstractmethod

@@ -34,7 +34,7 @@ class Numeric(Field):
 
     @property
     def _dtype(self) -> str | None:
-        """None until a first value settles it."""
+        """The name of the dtype, or None until a first value settles it."""
         dtype: str | None = getattr(self, "dtype", "float32")
         return dtype
 

@@ -39,5 +39,5 @@ class Strings(NamedTuple):
         return [data[start:end].tobytes() for start, end in pairs]
 
     def terminated(self) -> bytes:
-        """All of them, each followed by a NUL."""
+        """All the strings, each followed by a NUL."""
         return np.insert(self.data, self.bounds[1:], 0).tobytes()

@@ -78,7 +78,7 @@ class DenseOutput:
 
 
 class AnyShapeOutput(DenseOutput):
-    """For a field on its way to steps on the device, which may yet give its rows one shape."""
+    """Holds a field for steps on the device, which may yet give its rows one shape."""
 
     def __init__(self, name: str, rows: int, allocate: Allocate) -> None:
         super().__init__(name, rows, allocate, replacing=False)
@@ -104,7 +104,7 @@ class AnyShapeOutput(DenseOutput):
 
 
 class JoinedOutput:
-    """For lists and ragged arrays, whose place is not known until every chunk is done."""
+    """Holds lists and ragged arrays, whose place is not known until every chunk is done."""
 
     def __init__(self, name: str, allocate: Allocate) -> None:
         self._name = name

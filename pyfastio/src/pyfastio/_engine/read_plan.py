@@ -78,7 +78,7 @@ def plan_reads(
     budget: int,
     narrowed: Collection[str],
 ) -> Plan:
-    """Of the `narrowed` fields only a region will be read, which is not known yet."""
+    """Plan for the `coming` ids. Of `narrowed` fields only some unknown region will be read."""
     store = source._store
     ids, first_times = np.unique(coming, return_index=True)
     last_times = len(coming) - 1 - np.unique(coming[::-1], return_index=True)[1]

@@ -70,7 +70,7 @@ class Prefetcher:
         self._jobs.extend(zip(specs, submit_together(self.executor, recipe, asked), strict=True))
 
     def wait(self) -> None:
-        """Until the first job is done. An interruption leaves it in place."""
+        """Wait until the first job is done. An interruption leaves it in place."""
         self.executor.wait(self._jobs[0][1])
 
     def take(self) -> tuple[Batch, Any]:

@@ -72,7 +72,7 @@ class Codec(ABC, Generic[_Kind]):
         return self.field
 
     def settled_by_file(self, data: bytes, declared: bool) -> Field:
-        """The same from a file. Unless the field was `declared`, every setting is open."""
+        """`settled` for a file's contents. Unless the field was `declared`, all is left open."""
         return self.field
 
     # Canonical values.

@@ -40,7 +40,7 @@ class Buckets:
     def ids(
         self, plain: Ids, length: int, seed: int | None, epoch: int, positions: np.ndarray
     ) -> np.ndarray:
-        """Without a `seed`, a pool's runs stay in order of length."""
+        """The ids at these positions. Without a `seed`, a pool's runs stay in order of length."""
         size = min(self.run * self.steps, length)
         numbers, places = np.divmod(positions, size)
         ids = np.empty(len(positions), np.int64)

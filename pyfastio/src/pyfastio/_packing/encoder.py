@@ -45,7 +45,7 @@ class Encoder:
         self.schema = Schema.plan(fields, source.classes)
 
     def _refusal(self, index: int, error: RowError) -> DataError:
-        """Raised at once if the sample is not at fault, so that no sound one is left out."""
+        """A bad sample's error. It is raised if the sample is not at fault, so none is lost."""
         if is_samples_fault(error):
             return self._source._data_error(index, error)
         raise self._source._data_error(index, error)

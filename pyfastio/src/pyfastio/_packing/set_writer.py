@@ -114,24 +114,24 @@ def _run_saved(path: str, digest: str, task: Task, limits: dict[str, int]) -> Re
         ) from None
     if hashlib.sha256(saved).hexdigest() != digest:
         raise FastioError(f"{path} was changed while the pack was under way")
-    # Before the job, whose source opens its files as it is unpickled.
+    # Before the writer, whose source opens its files as it is unpickled.
     _limits.limits(**limits)
-    job: ShardWriter = pickle.loads(saved)
-    with job.source:
-        return job.run(task)
+    writer: ShardWriter = pickle.loads(saved)
+    with writer.source:
+        return writer.run(task)
 
 
 def _run_on(
-    executor: Executor, job: ShardWriter, tasks: list[Task], progress: OnPacked | None
+    executor: Executor, writer: ShardWriter, tasks: list[Task], progress: OnPacked | None
 ) -> list[Receipt]:
     import cloudpickle
 
     try:
-        saved = cloudpickle.dumps(job)
+        saved = cloudpickle.dumps(writer)
     except Exception as error:
-        raise UsageError(f"an executor needs {job.source._title} to pickle: {error}") from error
+        raise UsageError(f"an executor needs {writer.source._title} to pickle: {error}") from error
     # Through the folder rather than with each task: a large folder's listing takes many megabytes.
-    path = os.path.join(job.folder, UNFINISHED, f"job-{os.urandom(8).hex()}")
+    path = os.path.join(writer.folder, UNFINISHED, f"writer-{os.urandom(8).hex()}")
     with open(unlimited(path), "xb") as file:
         file.write(saved)
     digest = hashlib.sha256(saved).hexdigest()
@@ -209,43 +209,49 @@ class SetWriter:
         with contextlib.suppress(OSError):
             os.unlink(unlimited(self._note))
 
-    def _settings(self, job: ShardWriter) -> bytes:
-        source = job.source
-        return repr((source._identity(), source.classes, job.max_side, self._shard_size)).encode()
+    def _settings(self, writer: ShardWriter) -> bytes:
+        source = writer.source
+        return repr(
+            (source._identity(), source.classes, writer.max_side, self._shard_size)
+        ).encode()
 
-    def _key(self, job: ShardWriter, set_index: SetIndex) -> str:
+    def _key(self, writer: ShardWriter, set_index: SetIndex) -> str:
         """Stands for this very append, with `set_index` as its result."""
-        witness = job._witness(Encoder(job.source, job.max_side, job.named), range(len(job.source)))
-        outcome = f"{job.on_error}/{witness}/{set_index.digest}".encode()
-        return hashlib.sha256(self._settings(job) + outcome).hexdigest()
+        witness = writer._witness(
+            Encoder(writer.source, writer.max_side, writer.named), range(len(writer.source))
+        )
+        outcome = f"{writer.on_error}/{witness}/{set_index.digest}".encode()
+        return hashlib.sha256(self._settings(writer) + outcome).hexdigest()
 
-    def _already_appended(self, job: ShardWriter, set_index: SetIndex) -> dict[int, str] | None:
+    def _already_appended(self, writer: ShardWriter, set_index: SetIndex) -> dict[int, str] | None:
         """What it skipped, if a run of this append was stopped only after it had published."""
         try:
             with open(unlimited(self._note), "rb") as file:
                 note = json.load(file)
         except (FileNotFoundError, ValueError):
             return None
-        if note["key"] != self._key(job, set_index):
+        if note["key"] != self._key(writer, set_index):
             return None
         self.count = note["samples"]
         return {int(index): cause for index, cause in note["skipped"].items()}
 
-    def _note_append(self, job: ShardWriter, set_index: SetIndex, skipped: dict[int, str]) -> None:
-        note = {"key": self._key(job, set_index), "samples": self.count, "skipped": skipped}
+    def _note_append(
+        self, writer: ShardWriter, set_index: SetIndex, skipped: dict[int, str]
+    ) -> None:
+        note = {"key": self._key(writer, set_index), "samples": self.count, "skipped": skipped}
         with open(unlimited(self._note), "wb") as file:
             file.write(json.dumps(note).encode())
             file.flush()
             sync_file(file.fileno())
 
-    def _tasks(self, job: ShardWriter, first: int) -> list[Task]:
-        """The same again after a kill, and never with the name of a published shard."""
+    def _tasks(self, writer: ShardWriter, first: int) -> list[Task]:
+        """A task for each shard. Names are the same after a kill, and never a published shard's."""
         shard_size, published = self._shard_size, b""
         with contextlib.suppress(FileNotFoundError):
             with open(unlimited(os.path.join(self.dest, SET_INDEX)), "rb") as file:
                 published = file.read()
-        token = hashlib.sha256(self._settings(job) + published).hexdigest()[:8]
-        ids = range(len(job.source))
+        token = hashlib.sha256(self._settings(writer) + published).hexdigest()[:8]
+        ids = range(len(writer.source))
         return [
             Task(f"shard-{number:05d}-{token}.fio", ids[start : start + shard_size])
             for number, start in enumerate(ids[::shard_size], first)
@@ -263,25 +269,25 @@ class SetWriter:
                 old, kept = read_index(self.dest)
                 _check_appendable(self.dest, old, Encoder(source, None, NAME in old.fields).schema)
                 schema = old
-            job = ShardWriter(self.dest, source, max_side, NAME in schema.fields, on_error)
+            writer = ShardWriter(self.dest, source, max_side, NAME in schema.fields, on_error)
             if (
                 kept
-                and (skipped := self._already_appended(job, SetIndex(schema, kept))) is not None
+                and (skipped := self._already_appended(writer, SetIndex(schema, kept))) is not None
             ):
                 self._sweep(kept)
                 return skipped
-            tasks = self._tasks(job, len(kept))
+            tasks = self._tasks(writer, len(kept))
             if self._executor is None:
-                receipts = [job.run(task, progress) for task in tasks]
+                receipts = [writer.run(task, progress) for task in tasks]
             else:
-                receipts = _run_on(self._executor, job, tasks, progress)
+                receipts = _run_on(self._executor, writer, tasks, progress)
             added = [receipt.shard for receipt in receipts if receipt.shard]
             self.count = sum(shard.samples for shard in added)
             skipped = {index: why for receipt in receipts for index, why in receipt.skipped.items()}
             if added:
                 set_index = SetIndex(schema, kept + added)
                 if self._append:
-                    self._note_append(job, set_index, skipped)
+                    self._note_append(writer, set_index, skipped)
                 self._publish(set_index)
                 self._sweep(set_index.shards)
         return skipped

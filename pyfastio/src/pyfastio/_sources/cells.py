@@ -20,7 +20,7 @@ from .._storage.whole_files import WholeFiles
 
 
 class Cells(ABC):
-    """Its methods are called from many threads, and raise RowError."""
+    """The place of one field's values. Many threads call its methods, which raise RowError."""
 
     def parts(self, rows: np.ndarray) -> list[Parts]:
         """The stored bytes that `column` will read. A row that has none gets a size of zero."""

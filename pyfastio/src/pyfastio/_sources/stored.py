@@ -61,7 +61,7 @@ class StoredSource(Source):
         return columns
 
     def _fetch_files(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, Contents]:
-        """In one read, so that the members of a sample share the opening of their archive."""
+        """Fetch all fields in one read, so that an archive is opened once for each sample."""
         wanted = {}
         for name in names:
             if isinstance(cells := self._cells[name], FileCells):

@@ -47,7 +47,7 @@ class Spans(NamedTuple):
     def covering(
         cls, offsets: np.ndarray, sizes: np.ndarray, file_starts: np.ndarray, spare: int
     ) -> "Spans":
-        """For ranges that are not empty."""
+        """Few spans that hold all these ranges, none of which is empty."""
         order = offsets.argsort()
         starts, ends = offsets[order], np.maximum.accumulate((offsets + sizes)[order])
         gaps = starts[1:] - ends[:-1]

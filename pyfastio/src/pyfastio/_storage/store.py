@@ -61,7 +61,7 @@ def check_blocks(ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -
 
 @contextmanager
 def among_items(items: np.ndarray) -> Iterator[None]:
-    """For a read whose item `i` is the caller's item `items[i]`."""
+    """Renumber an error from a read whose item `i` is the caller's item `items[i]`."""
     try:
         yield
     except NativeError as error:
@@ -113,7 +113,7 @@ class Store(ABC):
         return None
 
     def read_bytes(self, offset: int, size: int) -> np.ndarray:
-        """Unchecked bytes."""
+        """Read bytes that have no checksum."""
         data = np.empty(size, np.uint8)
         self.read(np.array([(offset, size, data.ctypes.data)], RANGE), None)
         return data

@@ -55,7 +55,7 @@ class FileList(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """C strings."""
+    """The addresses of C strings, and the memory that they lie in."""
 
     addresses: np.ndarray
     owner: np.ndarray

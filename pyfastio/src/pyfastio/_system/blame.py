@@ -31,7 +31,7 @@ def _began_outside(cause: BaseException, error: RowError) -> bool:
 
 
 def is_samples_fault(error: RowError) -> bool:
-    """Not if the machine or the user's transform failed, as it would for a sound sample too."""
+    """False if the machine or the user's transform failed, as it would for a good sample too."""
     if isinstance(error, UserCodeError):
         return isinstance(error.__cause__, DataError)
     # `raise ... from None` hides its context from tracebacks only, so no source has to pass it on.

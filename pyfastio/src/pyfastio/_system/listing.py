@@ -71,7 +71,7 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
 
 
 def _real(folder: str) -> str:
-    """With a final separator, so that only folders inside it start with it."""
+    """The real path, with a final separator, so that only folders inside it start with it."""
     path = unlimited(folder)
     with contextlib.suppress(OSError):  # not every file system on Windows can tell
         path = os.path.realpath(path)
@@ -161,7 +161,7 @@ def list_names(
     what: str,
     classes: Iterable[str] | None = None,
 ) -> Listing:
-    """As `list_folder` would list a folder that held these relative paths, and no clutter."""
+    """What `list_folder` would give for a folder that held these paths, and no clutter."""
     inside: dict[str, list[str]] = {folder.partition("/")[0]: [] for folder in folders}
     by_folder: dict[str, list[str]] = {}
     for name in files:
@@ -222,7 +222,7 @@ def _arrange(
 
 
 def relative_name(root: str, written: str) -> str:
-    """With forward slashes, unless a file really has a backslash in its name."""
+    """A written path with forward slashes, unless a file really has a backslash in its name."""
     if "\\" in written and (os.sep == "\\" or not os.path.lexists(os.path.join(root, written))):
         written = written.replace("\\", "/")
     while written.startswith("./"):

@@ -89,7 +89,7 @@ class Lender:
 
 
 class Borrower:
-    """The parent's side."""
+    """The parent's side, which maps the workers' blocks and tells them when each is free."""
 
     def __init__(self) -> None:
         self._blocks: dict[int, np.ndarray] = {}

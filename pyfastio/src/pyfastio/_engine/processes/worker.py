@@ -25,7 +25,7 @@ from .transport import Lender
 
 
 def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Request]) -> None:
-    """On a thread of its own, so that the parent's end is noticed in the middle of a batch."""
+    """Take requests on a thread of its own, so that the parent's end is noticed in mid-batch."""
     try:
         sys.argv[:] = pickle.loads(receive(pipe))  # a user's module may parse it when imported
         while True:

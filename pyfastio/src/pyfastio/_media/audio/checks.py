@@ -85,7 +85,7 @@ def _check_sphere(data: bytes) -> None:
 
 
 def _tag_size(data: bytes, start: int) -> int:
-    """Of the ID3v2 tag at `start`, or 0."""
+    """The size of the ID3v2 tag at `start`, or 0."""
     tag = data[start : start + 10]
     if len(tag) < 10 or not tag.startswith(b"ID3"):
         return 0
@@ -93,7 +93,7 @@ def _tag_size(data: bytes, start: int) -> int:
 
 
 def _frame_size(data: bytes, start: int) -> int:
-    """Of the MP3 frame at `start`, or 0."""
+    """The size of the MP3 frame at `start`, or 0."""
     if start + 4 > len(data) or not _MP3_SYNC.match(data, start):
         return 0
     version, settings = data[start + 1] >> 3 & 3, data[start + 2]
@@ -114,7 +114,7 @@ def _next_frames(data: bytes, start: int) -> int | None:
 
 
 def _mp3(data: bytes) -> bytes:
-    """With its true number of frames in front: libsndfile stops at what it is told, or guesses."""
+    """The MP3 with its true number of frames in front, as libsndfile trusts that or guesses."""
     start = frames = 0
     while size := _frame_size(data, start):
         start, frames = start + size, frames + 1

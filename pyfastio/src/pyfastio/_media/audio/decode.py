@@ -81,14 +81,14 @@ def _check_format(file: _Stream, field: Audio) -> None:
 
 
 def _check_size(frames: int, file: _Stream, field: Audio) -> None:
-    """As decoded and as converted, which a tiny rate in a header makes many times larger."""
+    """Check the size as decoded and as converted, which a tiny rate makes many times larger."""
     converted = resampled_length(frames, file.samplerate, field.sample_rate or file.samplerate)
     _limits.check("audio_samples", frames * file.channels, "the sound")
     _limits.check("audio_samples", converted * field.channels, "once converted, the sound")
 
 
 def _read_all(file: _Stream, field: Audio) -> np.ndarray:
-    """`(frames, channels)`."""
+    """All the samples, as `(frames, channels)`."""
     dtype = "float32" if field.dtype == "float32" else "float64"
     step, left, blocks = _BLOCK // file.channels, file.frames, []
     if file.frames < _UNKNOWN_LENGTH:
@@ -148,7 +148,7 @@ def length(data: bytes, field: Audio) -> int:
 
 
 def stated_length(path: str, field: Audio) -> int | None:
-    """The same from the header alone, for the formats whose header has it."""
+    """A file's `length` from its header alone, for the formats whose header has it."""
     try:
         with open(path, "rb") as raw:
             if raw.read(4) not in (b"RIFF", b"fLaC"):

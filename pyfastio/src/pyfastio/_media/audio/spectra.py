@@ -58,7 +58,7 @@ class Framing(NamedTuple):
 
     @property
     def lead(self) -> int:
-        """How long before a clip its first frame starts."""
+        """How long before a sound its first frame starts."""
         return len(self.window) // 2 * self.centred
 
     @property
@@ -77,7 +77,7 @@ class Framing(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Spectra(Deferred):
-    sound: np.ndarray  # float32 clips, back to back
+    sound: np.ndarray  # float32 sounds, back to back
     lengths: np.ndarray
     framing: Framing
     filters: Filters | None = None

@@ -1,4 +1,4 @@
-"""DALI's resampler, in C. It suits a ratio that differs for each clip, as it designs no filter."""
+"""DALI's resampler, in C. It suits a ratio that differs for each sound, as it designs no filter."""
 
 from functools import cache
 
@@ -29,9 +29,9 @@ def stretch(
     out: np.ndarray,
     out_lengths: np.ndarray,
 ) -> None:
-    """From float32 clips that lie back to back, to others. Output `j` lies at `j / scale`."""
+    """Resample float32 sounds that lie back to back. Output `j` lies at `j / scale`."""
     weights = _sinc_table(quality)
-    clips = pointer(sound, "float"), pointer(lengths, "int64_t"), pointer(scales, "double")
+    sounds = pointer(sound, "float"), pointer(lengths, "int64_t"), pointer(scales, "double")
     kernel = pointer(weights, "float"), weights.shape[1]
     dest = pointer(out, "float"), pointer(out_lengths, "int64_t")
-    lib.fastio_stretch(*clips, len(lengths), channels, *kernel, *dest)
+    lib.fastio_stretch(*sounds, len(lengths), channels, *kernel, *dest)

@@ -81,7 +81,7 @@ class MaskRuns(Deferred):
         return moved
 
     def keeping(self, keep: np.ndarray) -> "MaskRuns":
-        """Without some masks. `keep` runs over all the chunk's."""
+        """This column with fewer masks. `keep` has a boolean for every mask of the chunk."""
         fewer, parts = copy.copy(self), np.split(keep, self.shapes[:-1, 0].cumsum())
         fewer._kept = [kept[part] for kept, part in zip(self._kept, parts, strict=True)]
         return fewer

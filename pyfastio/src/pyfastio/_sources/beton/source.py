@@ -29,7 +29,7 @@ _TYPE_IDS = {type(kind): type_id for type_id, kind in _KINDS.items()} | {Text: T
 
 
 def is_beton(path: str) -> bool:
-    """By content. The name counts only for a file that is too damaged to be anything."""
+    """Tell by the contents. The name counts only for a file too damaged to be anything else."""
     start = bytearray(8)
     with File(path) as file:
         file.pread_into(start, 0)

@@ -62,7 +62,7 @@ class AudioFolder(FileFolder):
         raise self._data_error(0, failure)
 
     def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray:
-        """Those that a file's header gives."""
+        """The lengths that the files' headers give."""
         from ..._media.audio.decode import stated_length
 
         paths = (unlimited(os.path.join(self._title, self._name(index))) for index in ids.tolist())

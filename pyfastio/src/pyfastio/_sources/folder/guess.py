@@ -14,7 +14,7 @@ _DEPTH = 8  # which also ends a loop of links
 
 
 def _extensions(folder: str, most: int | None, depth: int = _DEPTH) -> Iterator[str]:
-    """Of the data files among `most` entries of each folder, in no particular order."""
+    """The extensions of the files among `most` entries of each folder, in no particular order."""
     with contextlib.suppress(OSError), os.scandir(unlimited(folder)) as entries:
         for entry in itertools.islice(entries, most):
             if is_clutter(entry.name):

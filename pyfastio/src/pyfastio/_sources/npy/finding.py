@@ -18,7 +18,7 @@ _PATH = str, bytes, os.PathLike
 
 
 def path_list(files: Any) -> list[str]:
-    """One path or several."""
+    """A list of paths, from one path or several."""
     paths = list(files) if isinstance(files, Iterable) and not isinstance(files, _PATH) else [files]
     if isinstance(files, set | frozenset) or not all(isinstance(path, _PATH) for path in paths):
         raise UsageError(f"files must be a list of paths, in order, not {files!r:.80}")

@@ -48,7 +48,7 @@ class PackedFile(StoredSource):
         self._resident: list[np.ndarray | None] = []  # The table, which all views share.
 
     def _head_and_tail(self) -> tuple[bytes, bytes]:
-        """In one read, since each may be a round trip."""
+        """The file's two ends, in one read, since each may be a round trip."""
         size = self._store.size
         head = np.empty(min(size, layout.HEADER.size), np.uint8)
         tail_size = _REMOTE_TAIL if self._store.remote else layout.ENDING_SIZE

@@ -41,7 +41,7 @@ class _RefusedError(Exception):
 
 
 class DirectReader:
-    """Any thread may read."""
+    """Fetches ranges by plain GET requests, from any thread."""
 
     def __init__(self, locate: Callable[[str], str] = str, ca_bundle: str | None = None) -> None:
         """`locate` gives an HTTP URL that needs no further credentials."""
@@ -54,7 +54,7 @@ class DirectReader:
         self._closed = False
 
     def read(self, url: str, start: int, end: int, seconds: float) -> np.ndarray | None:
-        """None if the bytes did not come, whole, in about that time."""
+        """The bytes, or None if they did not all come in about that time."""
         if self._closed or time.monotonic() < self._resting_until:
             return None
         try:
@@ -112,7 +112,7 @@ class DirectReader:
         return data
 
     def close(self) -> None:
-        """Also wakes the threads that are waiting for a server."""
+        """Close the connections, which wakes the threads that are waiting for a server."""
         self._closed = True
         for waiting in list(self._busy):
             with contextlib.suppress(OSError):
