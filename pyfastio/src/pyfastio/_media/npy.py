@@ -26,7 +26,7 @@ _HARMLESS = re.compile(
 _PYTHON2_LONG = re.compile(rb"(?<=\d)L(?=\s*[,)])")  # numpy reads it too, but with a warning
 _DESCR = re.compile(rb"""descr['"]\s*:\s*(?:\[|['"]([^'"]*)['"])""")
 _LONG_DOUBLES = np.dtype("g").str[1:], np.dtype("G").str[1:]  # on this platform
-_LONGEST_TEXT = 10_000  # numpy's own bound on what is safe to parse; padding does not count
+_LONGEST_TEXT = 2000  # Without its padding, the text for 64 axes of 20 digits is shorter.
 
 
 class Header(NamedTuple):
@@ -94,7 +94,7 @@ def _refusal(text: bytes) -> BadValueError:
     return damaged
 
 
-@lru_cache(maxsize=4096)  # A header is parsed for every sample, and most samples share a few.
+@lru_cache(maxsize=16384)  # A header is parsed for every sample, and many samples share one.
 def _parse(text: bytes, size: int) -> Header:
     plain = _PYTHON2_LONG.sub(b"", text)
     if not _HARMLESS.fullmatch(plain):
