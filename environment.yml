@@ -21,6 +21,7 @@ dependencies:
   - cffi
   - pillow
   - tqdm
+  - charset-normalizer
   - cloudpickle
   - pysoundfile
   - soxr-python

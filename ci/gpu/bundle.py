@@ -25,7 +25,7 @@ PYTHON = "3.12"  # There is room for the wheels of one version only.
 # With what they need. numba brings numpy, and torchvision brings Pillow.
 WHEELS = [
     *("cffi", "cloudpickle", "soundfile", "soxr", "tqdm", "psutil", "xxhash", "pycocotools"),
-    *("pytest", "pytest-timeout", "pytest-xdist", "hypothesis"),
+    *("charset-normalizer", "pytest", "pytest-timeout", "pytest-xdist", "hypothesis"),
 ]
 # pip takes only the exact tags that it is given.
 PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 29))]

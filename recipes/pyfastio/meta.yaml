@@ -28,6 +28,7 @@ requirements:
     - python >=3.11
     - libfastio =={{ version }}
     - cffi >=1.17
+    - charset-normalizer >=3.3
     - cloudpickle
     - numpy >=1.26
     - pillow >=10.2

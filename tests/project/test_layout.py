@@ -136,7 +136,7 @@ def test_every_import_is_declared(folder, source):
     core = project("pyfastio")
     optional = [name for extra in core["optional-dependencies"].values() for name in extra]
     requirements = [*project(folder)["dependencies"], *core["dependencies"], *optional]
-    declared = {re.match(r"[\w-]+", name)[0] for name in requirements}
+    declared = {re.match(r"[\w-]+", name)[0].replace("-", "_") for name in requirements}
     # Some packages' modules have other names, and numba brings llvmlite.
     declared |= {"PIL", "_cffi_backend", "cuda"} | ({"llvmlite"} if "numba" in declared else set())
     known = declared | sys.stdlib_module_names | {path.name for path in source.iterdir()}

@@ -372,3 +372,38 @@ def test_one_column_can_fill_two_fields(manifest):
 def test_an_object_from_files_to_labels_is_not_one_sample(manifest):
     with pytest.raises(fio.DataError, match="its keys are files"):
         manifest('{"img/a.jpg": 0, "img/b c.jpg": 1}')
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "digest"),
+    [
+        (CLEAN, {}, "eaaac57d06e5dd66"),
+        (JSON_LINES, {"rename": {"label": "name"}, "classes": "sorted"}, "28b4db64c01251b5"),
+        ("path,n\n" + "./img/a.jpg,1\nimg\\sub\\e\u0301.JPG,2\n" * 40_000, {}, "1dcca7cfa07ac22d"),
+    ],
+    ids=range(3),
+)
+def test_a_state_knows_the_rows_by_the_digest_that_earlier_releases_saved(
+    manifest, text, options, digest
+):
+    assert fio.Loader(manifest(text, **options), 1).state_dict()["dataset"]["rows"] == digest
+
+
+def test_paths_may_be_absolute_in_some_rows_or_all(manifest, root):
+    whole = [(root / name).as_posix() for name in FILES]
+    for paths in (whole, [whole[0], "img/b c.jpg", whole[2]], ["./img/a.jpg", *whole[1:]]):
+        source = manifest("\n".join(paths))
+        assert np.array_equal(column(source, "image"), list(map(pillow_rgb, FILES.values())))
+
+
+def test_a_long_list_with_spaces_is_read_as_its_first_rows_are(manifest):
+    assert column(manifest("7 img/a.jpg\n" * 1100), "label") == [7] * 1100
+    paths = manifest("img/a.jpg\n" * 1100 + "img/b c.jpg\n")
+    assert np.array_equal(paths[1100]["image"], pillow_rgb(FILES["img/b c.jpg"]))
+
+
+@pytest.mark.parametrize("rows", [511, 512, 1023, 1024])
+def test_notes_at_the_end_are_found_after_any_number_of_rows(manifest, rows):
+    with pytest.warns(UserWarning, match="passed over a total or a note") as given:
+        source = manifest(table("n", ["1"] * rows) + "Total,9\nExported on Monday\n")
+    assert (len(source), len(given)) == (rows, 2)

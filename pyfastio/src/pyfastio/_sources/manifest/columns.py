@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,22 +15,28 @@ from ..._media.codec import Codec
 from ..._media.objects import json_value
 from ..._storage.store import Parts, Store
 from ..._storage.whole_files import FileList, WholeFiles
-from ..._system.listing import full_path, relative_name
 from ..cells import Cells, FileCells, ListedFiles, TableCells
+from .arrays import Values
+from .paths import looked_up, whole_paths
+
+_DIGEST_ROWS = 1 << 16
 
 
 class ColumnCells(Cells):
-    def __init__(self, faults: Mapping[int, str]) -> None:
-        """`faults` says what is wrong with the rows that have no value."""
-        self.faults = faults
-        self._faulty = np.array(sorted(faults), np.int64)
+    """The cells of one column. `lacking` holds the rows that have no value, in order."""
 
-    def _is_faulty(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._faulty.take(self._faulty.searchsorted(rows), mode="clip") == rows)
+    def __init__(self, lacking: np.ndarray) -> None:
+        self.lacking = lacking
+
+    def _lacks(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.lacking.take(self.lacking.searchsorted(rows), mode="clip") == rows)
+
+    def _fault(self, row: int) -> str:
+        return "it has no value"
 
     def check(self, rows: np.ndarray) -> None:
-        if self.faults and (bad := self._is_faulty(rows)).any():
-            raise RowError(int(bad.argmax()), self.faults[int(rows[bad.argmax()])])
+        if len(self.lacking) and (bad := self._lacks(rows)).any():
+            raise RowError(int(bad.argmax()), self._fault(int(rows[bad.argmax()])))
 
     @abstractmethod
     def digest(self) -> bytes:
@@ -40,8 +44,8 @@ class ColumnCells(Cells):
 
 
 class Numbers(ColumnCells, TableCells):
-    def __init__(self, values: np.ndarray, faults: Mapping[int, str]) -> None:
-        super().__init__(faults)
+    def __init__(self, values: np.ndarray, lacking: np.ndarray) -> None:
+        super().__init__(lacking)
         self.table = values
 
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
@@ -49,15 +53,15 @@ class Numbers(ColumnCells, TableCells):
         return super().column(codec, store, rows)
 
     def digest(self) -> bytes:
-        return hashlib.sha256(self.table.tobytes()).digest()
+        return hashlib.sha256(self.table.data).digest()
 
 
 class Texts(ColumnCells):
     """Text, or JSON for any other kind."""
 
-    def __init__(self, texts: Sequence[str], faults: Mapping[int, str]) -> None:
-        super().__init__(faults)
-        self._texts = Strings.of(text.encode(errors="surrogatepass") for text in texts)
+    def __init__(self, texts: Strings, lacking: np.ndarray) -> None:
+        super().__init__(lacking)
+        self._texts = texts
 
     def _take(self, rows: np.ndarray) -> list[bytes]:
         self.check(rows)
@@ -75,31 +79,26 @@ class Texts(ColumnCells):
         return codec.settled(json_value(self._take(row)[0]))
 
     def digest(self) -> bytes:
-        return hashlib.sha256(b"".join(array.tobytes() for array in self._texts)).digest()
-
-
-def _usable(name: str) -> bool:
-    try:
-        return b"\0" not in os.fsencode(name)
-    except UnicodeEncodeError:
-        return False
+        digest = hashlib.sha256(self._texts.data.data)
+        digest.update(self._texts.bounds.data)
+        return digest.digest()
 
 
 class Files(ColumnCells, FileCells):
     """Paths. They can be located once `place_in` has said which list of a store they are."""
 
-    def __init__(self, root: str, cells: Sequence[str], faults: dict[int, str]) -> None:
-        names = [relative_name(root, cell) for cell in cells]
-        if not _usable("".join(names)):
-            faults |= {n: f"{t!r:.80} is not a path" for n, t in enumerate(names) if not _usable(t)}
-            names = ["" if row in faults else name for row, name in enumerate(names)]
-        super().__init__(faults)
-        self._digest = hashlib.sha256("\0".join(names).encode(errors="surrogatepass")).digest()
-        self._prefix = ""
-        if re.search(r"^(?:~?/|[A-Za-z]:)", "\n".join(names), re.MULTILINE):
-            self._prefix, root = os.path.join(root, ""), ""
-            names = [name and full_path(self._prefix, name) for name in names]
-        self.list = FileList.of(root, names)
+    def __init__(
+        self, root: str, paths: Strings, lacking: np.ndarray, to_look_up: np.ndarray
+    ) -> None:
+        self._names, self._faults = looked_up(root, paths, to_look_up)
+        super().__init__(np.union1d(lacking, list(self._faults)) if self._faults else lacking)
+        if (whole := whole_paths(root, self._names)) is None:
+            self._prefix, self.list = "", FileList(root, self._names)
+        else:
+            self._prefix, self.list = os.path.join(root, ""), FileList("", whole)
+
+    def _fault(self, row: int) -> str:
+        return self._faults.get(row, "it names no file")
 
     def place_in(self, store: WholeFiles, list_number: int) -> None:
         self._listed = ListedFiles(store, list_number)
@@ -109,9 +108,21 @@ class Files(ColumnCells, FileCells):
 
     def locate(self, rows: np.ndarray) -> Parts:
         parts = self._listed.locate(rows)
-        if self.faults:
-            parts.sizes[self._is_faulty(rows)] = 0
+        if len(self.lacking):
+            parts.sizes[self._lacks(rows)] = 0
         return parts
 
     def digest(self) -> bytes:
-        return self._digest
+        """Of the names as text, with a NUL between each two."""
+        (data, bounds), digest = self._names, hashlib.sha256()
+        for start in range(0, self._names.length, _DIGEST_ROWS):
+            some = bounds[start : start + _DIGEST_ROWS + 1]
+            names = Strings(data[some[0] : some[-1]], some - some[0]).terminated()[:-1]
+            digest.update(b"\0" * bool(start) + os.fsdecode(names).encode(errors="surrogatepass"))
+        return digest.digest()
+
+
+def cells_of(values: Values, root: str) -> ColumnCells:
+    if values.to_look_up is not None:
+        return Files(root, values.cells, values.lacking, values.to_look_up)
+    return (Texts if isinstance(values.cells, Strings) else Numbers)(values.cells, values.lacking)

@@ -1,9 +1,10 @@
 """Numbers as text, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from .text import LineError
+from ..._system.text_file import LineError
+from .table import RawColumn
 
 _GAPS = "'’ \u00a0\u202f\u2009"
 _SIGN = "[-+\u2212]?"
@@ -48,7 +49,7 @@ def parse(text: str, mark: str) -> int | float | None:
 
 
 def is_number(text: str) -> bool:
-    """Whether it is safe to take as one without being told to."""
+    """Whether it is safe to take for a number without being told to."""
     if _SIMPLE.fullmatch(text):
         return True
     text = _narrow(text)
@@ -68,27 +69,39 @@ def marks_shown(texts: Iterable[str]) -> dict[str, str]:
 
 
 def decimal_mark(
-    name: str, cells: Sequence[str], lines: Sequence[int], elsewhere: set[str], delimiter: str
+    name: str,
+    cells: RawColumn,
+    lines: Sequence[int],
+    elsewhere: Callable[[], set[str]],
+    delimiter: str | None,
 ) -> str:
-    """A column's. `elsewhere` holds the marks that the file's columns of numbers show."""
-    distinct = dict.fromkeys(cells)
-    shown = marks_shown(distinct)
+    """The mark that a column is written with. `elsewhere` gives those that the whole file shows."""
+    if not any("." in text or "," in text for text in cells.texts()):
+        return "."
+    shown = marks_shown(cells.texts())
     if len(shown) == 2:
         first, second = shown.values()
         raise LineError(
-            lines[cells.index(second)],
+            lines[cells.row_of(second)],
             f"column {name!r} has {second!r} here, but {first!r} on line "
-            f"{lines[cells.index(first)]}; use one decimal mark, or declare the column as Text",
+            f"{lines[cells.row_of(first)]}; use one decimal mark, or declare the column as Text",
         )
-    if len(marks := set(shown) or elsewhere) == 1:
+    if len(marks := set(shown) or elsewhere()) == 1:
         return min(marks)
     # Where the delimiter is a semicolon, a point is as likely to group thousands.
     doubtful = ",." if delimiter == ";" else ","
-    for text in distinct:
+    for text in cells.texts():
         if any(mark in text for mark in doubtful) and is_number(text):
             raise LineError(
-                lines[cells.index(text)],
+                lines[cells.row_of(text)],
                 f"{text!r} in column {name!r} is {parse(text, '.')} with a decimal point, and "
                 f"{parse(text, ',')} with a decimal comma; pass decimal='.' or decimal=','",
             )
     return "."
+
+
+def fits(value: object, whole: bool) -> bool:
+    """Whether it is a number that an int64 holds exactly or, unless `whole`, any float."""
+    if isinstance(value, int):
+        return -(2**63) <= value < 2**63
+    return isinstance(value, float) and (not whole or (value.is_integer() and abs(value) <= 2**53))

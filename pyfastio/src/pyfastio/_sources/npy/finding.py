@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from ..._base.errors import DataError, UsageError
 from ..._base.paths import absolute
 from ..._system.file import AnyPath, native_path
 from ..._system.listing import is_file, list_files, relative_name
-from ..manifest.text import LineError, read_text
+from ..._system.text_file import LineError, TextFile
 
 _PATH = str, bytes, os.PathLike
 
@@ -31,7 +32,10 @@ def _listed(file_list: str, base: str, encoding: str | None) -> list[str]:
     """A line that plainly names a .npy file is trusted. For any other, the file must be there."""
     names = []
     try:
-        for number, line in enumerate(read_text(file_list, encoding).split("\n"), 1):
+        file = TextFile(file_list, encoding)
+        if doubt := file.doubt():
+            warnings.warn(f"{file_list}: {doubt}", stacklevel=4)
+        for number, line in enumerate(file.lines(), 1):
             written = re.sub(r"""^(["'])(.*)\1$""", r"\2", line.replace("\u200b", "").strip())
             if sys.getfilesystemencoding() == "ascii":  # the C locale, where names are still UTF-8
                 written = os.fsdecode(written.encode())

@@ -1,0 +1,168 @@
+"""From a manifest and its options to fields and arrays, by way of the sidecar."""
+
+import sys
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..._base.errors import DataError, UsageError
+from ..._base.limits import limit
+from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, checked_fields
+from ..._media.kinds import FILE_EXTENSIONS, declared_fields
+from ..._storage.sidecar import Learnt, Sidecar, Warn
+from ..._system.text_file import LineError, TextFile
+from .arrays import Values, numbered_labels, values_of
+from .delimited import read_delimited
+from .inference import Reader
+from .json_lines import is_json, read_json
+from .paths import Disk
+from .table import RawColumn, Table, column_name, loose_name
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SIDECAR_VERSION = 1  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_FROM_BYTES = 4 << 20
+_Columns = dict[str, RawColumn]
+
+
+class Options(NamedTuple):
+    """Those of `Manifest`, checked. All of them are part of the sidecar's key."""
+
+    fields: dict[str, Field] | None
+    rename: Mapping[str, str]
+    classes: list[str] | Literal["sorted"] | None
+    exif: bool
+    header: bool | None
+    delimiter: str | None
+    decimal: str | None
+    encoding: str | None
+
+
+class Parsed(NamedTuple):
+    """What the manifest itself says. No file that it names has been read."""
+
+    fields: dict[str, Field]
+    values: dict[str, Values]
+    lines: np.ndarray
+    classes: list[str] | None
+
+
+def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
+    file = TextFile(path, options.encoding)
+    if doubt := file.doubt():
+        warn(f"{path}: {doubt}")
+    if options.delimiter is None and (path.lower().endswith(JSON_SUFFIXES) or is_json(file)):
+        table = read_json(file)
+    else:
+        wanted = [*(options.fields or ()), *options.rename.values()]
+        table = read_delimited(file, options.delimiter, options.header, wanted, disk.is_file)
+    if not table.lines or not table.columns:
+        raise DataError(f"cannot open {path}: it lists no samples")
+    for line, what in table.passed_over:
+        warn(f"{path}, line {line}: passed over {what}")
+    return table
+
+
+def _named_columns(reader: Reader, declared: Mapping[str, Field] | None) -> _Columns:
+    table = reader.table
+    if table.names is None:
+        columns = [cells for cells in table.columns if cells.filled]
+        if declared and len(declared) != len(columns):
+            cause = (
+                f"there is no header, so `fields` must name all {len(columns)} columns, in order"
+            )
+            raise reader.error_at(0, cause)
+        return dict(zip(declared or reader.usual_names(columns), columns, strict=True))
+    named: _Columns = {}
+    for place, (written, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+        # pandas and R write their row numbers under no name.
+        if not (name := column_name(written)) and (place == 0 or not any(cells)):
+            continue
+        if name in named:
+            raise LineError(table.header_line, f"the header names {name!r} twice")
+        if name not in (NAME, INDEX, VALID):
+            named[name or f"field{place}"] = cells
+    return named
+
+
+def _find(columns: _Columns, name: str, path: str) -> RawColumn:
+    for spelling in (column_name, loose_name):
+        if len(found := [c for n, c in columns.items() if spelling(n) == spelling(name)]) == 1:
+            return found[0]
+    raise DataError(
+        f"cannot open {path}: it has no column {name!r}, only {list(columns)!r:.300}; pass "
+        f"rename={{{name!r}: ...}}, or header=False if those are values"
+    )
+
+
+def _chosen_columns(reader: Reader, options: Options, path: str) -> _Columns:
+    """The column of each field, under the field's name."""
+    columns, rename = _named_columns(reader, options.fields), options.rename
+    if options.fields and reader.table.names is None:
+        return columns
+    if options.fields:
+        return {name: _find(columns, rename.get(name, name), path) for name in options.fields}
+    renamed = {name: _find(columns, old, path) for name, old in rename.items()}
+    chosen: _Columns = {}
+    for old, cells in columns.items():
+        names = [name for name in renamed if renamed[name] is cells]
+        chosen |= dict.fromkeys(names or ([] if old in renamed else [old]), cells)
+    return chosen
+
+
+def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
+    disk = Disk(root)
+    table = _table(path, options, disk, warn)
+    reader = Reader(table, path, options.decimal, disk, warn)
+    columns, numbered = _chosen_columns(reader, options, path), options.classes is not None
+    if not (fields := options.fields or reader.kinds(columns, numbered, options.exif)):
+        raise DataError(f"cannot open {path}: it has no column that most rows fill")
+    if numbered and checked_fields(fields).get("label") != Int():
+        raise UsageError(
+            f"classes needs an Int field 'label', and {path} gives {list(fields)}; "
+            "name its column as in rename={'label': 'species'}"
+        )
+    arrays: dict[str, Any] = {"lines": np.asarray(table.lines, np.int64)}
+    classes = None
+    for name, field in fields.items():
+        if name == "label" and numbered:
+            given = options.classes if isinstance(options.classes, list) else None
+            values, classes = numbered_labels(reader, columns[name], given)
+        else:
+            values = values_of(reader, name, field, columns[name])
+        arrays |= {f"{part}/{name}": a for part, a in values._asdict().items() if a is not None}
+    kinds = [(name, type(field).__name__) for name, field in fields.items()]
+    return Learnt(arrays, {"kinds": kinds, "classes": classes, "disk": disk.answers()})
+
+
+def parsed(path: str, root: str, options: Options) -> Parsed:
+    """Its warnings point at whoever called the caller."""
+    key = {
+        "options": repr(options),
+        "nesting": limit("nesting"),
+        "extensions": sorted(FILE_EXTENSIONS),
+        "file names": sys.getfilesystemencoding(),
+    }
+    # The root is not in the key, since it matters only through what the disk answers.
+    sidecar = Sidecar(
+        "rows",
+        _SIDECAR_VERSION,
+        options=key,
+        min_size=_SIDECAR_FROM_BYTES,
+        is_valid=lambda learnt, _: Disk(root).gives(learnt.notes["disk"]),
+    )
+    try:
+        arrays, notes = sidecar.get(path, partial(_parse, root, options), stacklevel=3)
+    except LineError as error:
+        raise DataError(f"cannot open {path}: {error}") from None
+    kinds = options.fields or {name: KINDS[kind]() for name, kind in notes["kinds"]}
+    fields = declared_fields(kinds, options.exif)
+    assert fields
+    values = {
+        name: Values(
+            arrays[f"cells/{name}"], arrays[f"lacking/{name}"], arrays.get(f"to_look_up/{name}")
+        )
+        for name in fields
+    }
+    return Parsed(fields, values, arrays["lines"], notes["classes"])

@@ -1,0 +1,128 @@
+"""From paths as a manifest writes them to the names of files on this disk."""
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..._base.paths import unlimited
+from ..._data.strings import Strings
+from ..._system.listing import full_path, is_file, relative_name
+
+_LEADING_DOTS = re.compile(r"\A(?:\./+)+(?=[^/])")
+
+
+class Disk:
+    """All that parsing learns from other files. A sidecar fits while the answers stay the same."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.files: dict[str, bool] = {}
+        self.folders: dict[str, bool] = {}
+
+    def is_file(self, written: str) -> bool:
+        if written not in self.files:
+            self.files[written] = is_file(self.root, written)
+        return self.files[written]
+
+    def has_backslashes(self, folder: str) -> bool:
+        """Whether any name in the folder may hold one."""
+        if folder not in self.folders:
+            try:
+                with os.scandir(unlimited(os.path.join(self.root, folder))) as entries:
+                    self.folders[folder] = any("\\" in entry.name for entry in entries)
+            except (OSError, ValueError) as error:
+                self.folders[folder] = not isinstance(error, FileNotFoundError)
+        return self.folders[folder]
+
+    def answers(self) -> list[list[tuple[str, bool]]]:
+        return [list(self.files.items()), list(self.folders.items())]
+
+    def gives(self, answers: list[list[tuple[str, bool]]]) -> bool:
+        files, folders = answers
+        return all(self.is_file(name) == was for name, was in files) and all(
+            self.has_backslashes(name) == was for name, was in folders
+        )
+
+
+def simplified(paths: list[str], disk: Disk, from_windows: bool) -> list[str]:
+    """Without `./` and, where no file can have them in its name, backslashes."""
+
+    def with_slashes(path: str) -> str:
+        before, backslash, _ = path.partition("\\")
+        if not backslash or disk.has_backslashes(before[: before.rfind("/") + 1]):
+            return path
+        return path.replace("\\", "/")
+
+    if from_windows:
+        paths = list(map(with_slashes, paths))
+    if "./" in "".join(paths):
+        paths = [_LEADING_DOTS.sub("", path) for path in paths]
+    return paths
+
+
+def needs_lookup(path: str) -> bool:
+    """Whether only the disk can tell what the file is called, or it may be no path at all."""
+    if "\\" in path or "\0" in path:
+        return True
+    return not path.isascii() and not (
+        sys.getfilesystemencoding() == "utf-8"
+        and re.search("[\ud800-\udfff]", path) is None
+        and unicodedata.is_normalized("NFD", path)
+        and unicodedata.is_normalized("NFC", path)
+    )
+
+
+def _changed(names: Strings, changes: Iterable[tuple[int, bytes]]) -> Strings:
+    """With other names in some rows, which come in order."""
+    data, done, growth = bytearray(), 0, np.zeros(len(names.bounds), np.int64)
+    for row, name in changes:
+        start, end = names.bounds[row : row + 2].tolist()
+        data += names.data.data[done:start]
+        data += name
+        done, growth[row + 1] = end, len(name) - (end - start)
+    if not done:
+        return names
+    data += names.data.data[done:]
+    bounds = np.add(growth.cumsum(out=growth), names.bounds, out=growth)
+    return Strings(np.frombuffer(data, np.uint8), bounds)
+
+
+def looked_up(root: str, paths: Strings, rows: np.ndarray) -> tuple[Strings, dict[int, str]]:
+    """The names in the file system's encoding, and the faults of those that cannot be paths."""
+    faults = {}
+
+    def changes() -> Iterator[tuple[int, bytes]]:
+        for row in map(int, rows):
+            name = relative_name(root, (written := paths.at(row)).decode(errors="surrogatepass"))
+            try:
+                encoded = os.fsencode(name)
+            except UnicodeEncodeError:
+                encoded = b"\0"
+            if b"\0" in encoded:
+                faults[row], encoded = f"{name!r:.80} is not a path", b""
+            if encoded != written:
+                yield row, encoded
+
+    return _changed(paths, changes()), faults
+
+
+def whole_paths(root: str, names: Strings) -> Strings | None:
+    """Every name as a path from the top, or None if all of them are relative."""
+    if len(names.data) < 2:
+        return None
+    first, second = (names.data[n:].take(names.bounds[:-1], mode="clip") for n in (0, 1))
+    anchored = (first == ord("/")) | ((first == ord("~")) & (second == ord("/")))
+    anchored |= second == ord(":")
+    if not anchored.any():
+        return None
+
+    def whole(row: int) -> bytes:
+        return (name := names.at(row)) and os.fsencode(full_path(root, os.fsdecode(name)))
+
+    if anchored.all() and (first == first[0]).all() and b"" != whole(0) == names.at(0):
+        return names
+    return _changed(names, ((row, whole(row)) for row in range(names.length)))

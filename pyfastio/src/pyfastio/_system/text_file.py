@@ -1,0 +1,171 @@
+"""A text file as people save it, read a block at a time."""
+
+import codecs
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from .._base.errors import DataError, UsageError
+from .file import File
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+_BLOCK_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Nearly any bytes are valid in these, but a table that is written in them holds zero bytes.
+_WITHOUT_MARK = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+# Two last bytes that may lie inside a character of UTF-8, or a surrogate pair of UTF-16.
+_UNFINISHED = re.compile(rb".[\x80-\xff]|[\xd8-\xdb].", re.DOTALL)
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or a zip file; save its table as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save its table as CSV",
+    b"\x1f\x8b": "compressed; decompress it",
+    b"PAR1": "a Parquet file; save its table as CSV",
+}
+_CURE = "save it as UTF-8, or pass encoding="
+
+
+class LineError(Exception):
+    """A fault on one line. Whoever knows the file turns this into a DataError."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+
+
+def _pieces(path: str, size: int, offset: int = 0) -> Iterator[bytearray]:
+    with File(path) as file:
+        while count := file.pread_into(piece := bytearray(size), offset):
+            del piece[count:]
+            yield piece
+            offset += count
+
+
+def _sample(path: str) -> bytes:
+    """The first block that is not all ASCII, or else the last, with its last character whole."""
+    sample, end = bytearray(), 0
+    for sample in _pieces(path, _BLOCK_BYTES):
+        end += len(sample)
+        if not sample.isascii():
+            break
+    more = _pieces(path, 64, end)
+    while _UNFINISHED.fullmatch(sample[-2:]) and (piece := next(more, None)):
+        sample += piece
+    return bytes(sample)
+
+
+def _merit(reading: "CharsetMatch") -> tuple[bool, float, bool]:
+    """Paths, numbers and delimiters are ASCII, so the right reading has the largest share of it."""
+    text = str(reading)
+    plain = len(text.encode("ascii", "ignore")) - 4 * text.count("\0")  # but NUL is never text
+    return reading.bom, plain / max(len(text), 1), reading.encoding == "utf_8"
+
+
+def _detected_encoding(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # The library's own ranking is made for prose. It takes some short tables in UTF-8 for
+    # Windows-1252 or UTF-16, so it is asked for every valid reading, however messy.
+    readings = from_bytes(
+        sample,
+        cp_isolation=_ENCODINGS + _WITHOUT_MARK * (b"\0" in sample),
+        threshold=math.inf,
+        language_threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    return max(readings, key=_merit).encoding if readings else "utf_8"
+
+
+def _stated_encoding(encoding: str, start: bytes) -> str:
+    try:
+        mark = "".encode(encoding)
+    except LookupError:
+        raise UsageError(f"encoding {encoding!r} is not one that Python knows") from None
+    name = codecs.lookup(encoding).name
+    # In blocks, Python decodes these only after a byte-order mark.
+    if name in ("utf-16", "utf-32") and not start.startswith((mark, mark[::-1])):
+        return f"{name}-le"
+    return encoding
+
+
+def _with_line_feeds(text: str) -> str:
+    if "\r\r" in text:  # as Python's csv module writes a file in text mode on Windows
+        text = re.sub(r"(?<!\r)\r+\n", "\n", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    """Each line with its line feed, from blocks of whole lines."""
+    return chain.from_iterable(map(io.StringIO, blocks))
+
+
+class TextFile:
+    """Every line ends in a line feed, whatever the file has. Reading raises LineError."""
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self.path, self._stated = path, encoding
+        start = bytes(next(_pieces(path, 4), b""))
+        for signature, what in _NOT_TEXT.items():
+            if start.startswith(signature):
+                raise DataError(f"cannot open {path}: it is {what}")
+        self._encoding = (
+            _stated_encoding(encoding, start) if encoding else _detected_encoding(_sample(path))
+        )
+
+    def doubt(self) -> str | None:
+        """What to warn of. Text in most other encodings is valid Windows-1252 too."""
+        if self._stated or self._encoding != "cp1252":
+            return None
+        number, line = next(pair for pair in enumerate(self.lines(), 1) if not pair[1].isascii())
+        return (
+            f"read as Windows-1252, since on line {number} the text is not UTF-8; if "
+            f"{line.strip()!r:.200} is not what that line says, {_CURE}"
+        )
+
+    def _decoded(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        held, line = "", 1
+        for piece in chain(_pieces(self.path, _BLOCK_BYTES), [bytearray()]):
+            try:
+                text = held + decoder.decode(piece, final=not piece)
+            except UnicodeDecodeError as error:
+                decoder.errors, unread = "ignore", len(error.object) - error.start
+                line += _with_line_feeds(held + decoder.decode(piece[:-unread])).count("\n")
+                name = self._stated or self._encoding.upper().replace("_", "-")
+                raise LineError(line, f"the text is not {name}; {_CURE}") from None
+            # A line feed may follow in the next block, and DOS ended a file with Ctrl-Z.
+            end = len(text.rstrip("\r\x1a" if piece else "\x1a"))
+            # A byte-order mark also turns up where files were joined.
+            text, held = _with_line_feeds(text[:end].replace("\ufeff", "")), text[end:]
+            if "\0" in text:
+                raise LineError(
+                    line + text.count("\n", 0, text.index("\0")),
+                    "it holds a NUL character, so the file is damaged or is not text",
+                )
+            line += text.count("\n")
+            if text:
+                yield text
+
+    def blocks(self) -> Iterator[str]:
+        """The text, cut anywhere. No block is empty."""
+        blocks = self._decoded()
+        first = next(blocks, "")
+        if first.lstrip().startswith("```"):  # copied from a page with its fence
+            first = re.sub(r"^```\w* *$", "", first + "".join(blocks), flags=re.MULTILINE)
+        return chain(filter(None, [first]), blocks)
+
+    def whole_lines(self) -> Iterator[str]:
+        """The text, cut only after line feeds. A small file comes in one piece."""
+        held: list[str] = []
+        for block in self.blocks():
+            if end := block.find("\n") + 1 if held else 0:
+                yield "".join([*held, block[:end]])
+                held = []
+            held.append(block[end:])
+        yield "".join(held)
+
+    def lines(self) -> Iterator[str]:
+        return lines_of(self.whole_lines())
