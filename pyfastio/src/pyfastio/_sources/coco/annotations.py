@@ -33,6 +33,7 @@ class Annotations(NamedTuple):
     boxes: np.ndarray
     shorter_side: np.ndarray
     crowd: np.ndarray
+    by_image: np.ndarray  # The objects' places, in the order of their images' ids.
 
     category_ids: list[Id]
     category_names: list[str]
@@ -83,6 +84,7 @@ def _parse(path: str, warn: Warn, masks: bool, keypoints: bool) -> Learnt:
         objects.boxes,
         objects.shorter_side,
         objects.crowd,
+        pictures.ids.argsort().argsort()[objects.image].argsort(kind="stable"),
         objects.category_ids,
         objects.category_names,
     )._asdict()
@@ -109,13 +111,14 @@ def _is_valid(learnt: Learnt, stamp: Stamp) -> bool:
     """Whether the arrays agree in length, and point only at rows that exist."""
     found = _annotations(learnt)
     images, objects = len(found.image_ids), len(found.image)
-    per_object = found.category, found.boxes, found.shorter_side, found.crowd
+    per_object = found.category, found.boxes, found.shorter_side, found.crowd, found.by_image
     masks = found.segmentations
     optional = found.keypoints, masks.places if masks else None
     return (
         found.file_names.length == len(found.sizes) == images
         and all(each is None or len(each) == objects for each in (*per_object, *optional))
         and _within(found.image, -1, images)
+        and _within(found.by_image, 0, objects)
         and _within(found.category, 0, len(found.category_ids))
         and (masks is None or _within(masks.places, -1, masks.others.length))
     )

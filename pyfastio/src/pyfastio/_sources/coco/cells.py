@@ -64,21 +64,22 @@ class TextIds(Cells):
 
 @dataclass(frozen=True)
 class PerBox(Cells):
-    """A table with a row for each box. Those of an image lie together."""
+    """A table with a row for each object of the file."""
 
     table: np.ndarray
+    objects: np.ndarray  # Each box's place in the file. Those of an image lie together.
     starts: np.ndarray
     counts: np.ndarray
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
-        return [self.table[self.starts[row] :][: self.counts[row]] for row in rows]
+        return [self.table[self.objects[self.starts[row] :][: self.counts[row]]] for row in rows]
 
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
         counts = self.counts[rows]
         places = (self.starts[rows] - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
         shapes = np.full((len(rows), self.table.ndim), self.table.shape, np.int64)
         shapes[:, 0] = counts
-        return from_flat(self.table[places].reshape(-1), shapes)
+        return from_flat(self.table.take(self.objects[places], axis=0).reshape(-1), shapes)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Masks(Cells):
     """Segmentations, which become run lengths when they are read."""
 
     segmentations: Segmentations
-    objects: np.ndarray  # Each box's place in the file. Those of an image lie together.
+    objects: np.ndarray  # As in `PerBox`.
     starts: np.ndarray
     counts: np.ndarray
     sizes: np.ndarray

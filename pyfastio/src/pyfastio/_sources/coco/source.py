@@ -23,6 +23,7 @@ from .segmentation_table import Segmentations
 
 _IMAGE = Image(exif=False)  # Annotations refer to the stored pixels.
 _FILES_TO_LOOK_FOR = 32
+_ROWS_TO_HASH = 1 << 14  # At a time, so that no table is copied whole.
 
 
 class Coco(FileFolder):
@@ -79,19 +80,20 @@ class Coco(FileFolder):
             wanted = (found.image >= 0) & (found.shorter_side >= min_size)
             if crowds == "drop":
                 wanted &= ~found.crowd
-            chosen = self._arrange(root, found, np.flatnonzero(wanted), skip_empty)
+            self._objects = found.by_image[wanted[found.by_image]]
+            self._arrange(root, found, wanted, skip_empty)
             labels, self.classes = found.labels(raw_labels)
-            self._per_box = {"boxes": found.boxes.take(chosen, axis=0), "labels": labels[chosen]}
+            self._per_box = {"boxes": found.boxes, "labels": labels}
             self.fields.update(boxes=Boxes(), labels=Int(per="boxes"))
             numbered = found.image_ids.dtype.kind == "i"
             self.fields["image_id"] = Int() if numbered else Text()
             if crowds == "flag":
                 self.fields["iscrowd"] = Int(per="boxes")
-                self._per_box["iscrowd"] = found.crowd[chosen].astype(np.int64)
+                self._per_box["iscrowd"] = found.crowd.astype(np.int64)
             if found.segmentations is not None:
-                self._add_masks(found.segmentations, chosen)
+                self._add_masks(found.segmentations)
             if keypoints:
-                self._add_keypoints(found, chosen, flip_order)
+                self._add_keypoints(found, flip_order)
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
         self._cells["image"] = LabelledImages(
@@ -99,15 +101,12 @@ class Coco(FileFolder):
         )
         self._cells["image_id"] = TableCells(self._ids) if numbered else TextIds(self._ids)
         for name, table in self._per_box.items():
-            self._cells[name] = PerBox(table, self._starts, self._counts)
+            self._cells[name] = PerBox(table, self._objects, self._starts, self._counts)
 
-    def _arrange(
-        self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool
-    ) -> np.ndarray:
-        """Make the images into samples, and return the `wanted` objects sorted by sample."""
+    def _arrange(self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool) -> None:
+        """Make the images into samples, and count the `wanted` objects of each."""
         counts = np.bincount(found.image[wanted], minlength=len(found.image_ids))
         order = found.image_ids.argsort()
-        rank = order.argsort()
         if skip_empty and not len(order := order[counts[order] > 0]):
             raise AnnotationError("no image has a box, so skip_empty leaves nothing")
         listed = found.file_names.terminated().decode(errors="surrogateescape").split("\0")
@@ -121,9 +120,8 @@ class Coco(FileFolder):
         super().__init__(root, Listing(names, None, []), "image", _IMAGE)
         self._ids, self._sizes = found.image_ids[order], found.sizes[order]
         self._counts, self._starts = counts[order], starts_of(counts[order])
-        return np.asarray(wanted[rank[found.image[wanted]].argsort(kind="stable")])
 
-    def _add_masks(self, segmentations: Segmentations, chosen: np.ndarray) -> None:
+    def _add_masks(self, segmentations: Segmentations) -> None:
         if len(segmentations.places) and segmentations.places.max() < 0:
             raise AnnotationError("it has no segmentations, so masks=True cannot work")
         if not self._sizes.all():
@@ -131,21 +129,20 @@ class Coco(FileFolder):
             raise AnnotationError(f"masks need the width and height of {name!r}")
         self.fields["masks"] = Mask(per="boxes")
         self._cells["masks"] = Masks(
-            segmentations, chosen, self._starts, self._counts, self._sizes, self._path
+            segmentations, self._objects, self._starts, self._counts, self._sizes, self._path
         )
 
-    def _add_keypoints(
-        self, found: Annotations, chosen: np.ndarray, flip_order: Sequence[int] | None
-    ) -> None:
+    def _add_keypoints(self, found: Annotations, flip_order: Sequence[int] | None) -> None:
         order = found.flip_order if flip_order is None else flip_order
         if found.keypoints is None or order is None:
             raise AnnotationError(found.fault)
         shape = (None, *found.keypoints.shape[1:])
         self.fields["keypoints"] = Keypoints(shape=shape, flip_order=order, per="boxes")
-        self._per_box["keypoints"] = found.keypoints.take(chosen, axis=0)
+        self._per_box["keypoints"] = found.keypoints
 
     def _identity(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._counts.astype("<i8").tobytes())
-        for values in self._per_box.values():
-            digest.update(values.tobytes())
+        for table in self._per_box.values():
+            for start in range(0, len(self._objects), _ROWS_TO_HASH):
+                digest.update(table.take(self._objects[start:][:_ROWS_TO_HASH], axis=0).tobytes())
         return {**super()._identity(), "annotations": digest.hexdigest()[:16]}
