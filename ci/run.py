@@ -40,6 +40,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     job = jobs.add_parser("demo", help="pack and load photos, and draw a contact sheet")
     job.add_argument("folder", nargs="?", type=Path, help="default: scikit-learn's photos")
     jobs.add_parser("build", help="build libfastio and its binding into the source tree")
+    jobs.add_parser("docs", help="write the API pages from the docstrings")
     jobs.add_parser("lint", help="run ruff, mypy and actionlint")
     job = jobs.add_parser("packages", help="build the packages, install them and try them")
     job.add_argument("parts", nargs="*", help=f"any of {', '.join(packages.PARTS)}; default: all")
@@ -72,6 +73,8 @@ def main(options: argparse.Namespace) -> None:
     elif options.job == "test":
         suite.run_c_tests(environment)
         suite.run_python_tests(environment, options.arguments)
+    elif options.job == "docs":
+        environment.run("python", "ci/api_pages.py")
     elif options.job == "lint":
         lint.lint(environment)
     elif options.job == "packages":

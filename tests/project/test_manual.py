@@ -1,6 +1,7 @@
 """Every example of the README and the manual runs as it is written, and every link leads somewhere.
 
 A page's Python blocks and `fastio` commands run in order, in a folder of generated data.
+test_api.py runs those of the pages that are written from the docstrings.
 """
 
 import contextlib
@@ -27,6 +28,7 @@ PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 }
+GUIDES = [page for page in PAGES if page not in ("docs/api.md", "docs/api-ffcv.md")]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 BUCKET = "s3://bucket"  # a web server on loopback stands in for it
 # An example that holds the text cannot run without the packages.
@@ -97,7 +99,7 @@ def run(page, example, names, cleanup):
 
 
 @pytest.mark.filterwarnings("ignore:.*leaves out 1 bad sample")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+@pytest.mark.parametrize("page", [page for page in GUIDES if examples(page)])
 def test_the_examples_run(page, data, transforms, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(data, tmp_path / "data"))
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")

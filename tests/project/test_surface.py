@@ -109,21 +109,13 @@ def test_the_surface_is_the_pinned_one():
     assert {"gone": pinned - now, "new": now - pinned} == {"gone": set(), "new": set()}
 
 
-def documented_words():
-    """Each name that has a docstring, and the arguments that the docstring explains."""
-    for module in MODULES.values():
-        for name in module.__all__:
-            if text := getattr(module, name).__doc__:
-                yield from [name, *re.findall(r"(?m)^ +(\w+): ", text)]
-
-
 def test_every_name_option_flag_and_variable_is_in_the_manual():
     manual = "".join(read(path) for path in (ROOT / "docs").glob("*.md"))
     code = " ".join(re.findall(r"`([^`]+)`", re.sub(r"(?s)```.*?```", "", manual)))
     lines = [*python_surface(), *command_surface(_cli._parser(), "fastio"), *variables()]
     without_defaults = re.sub(r"=(\([^)]*\)|'[^']*'|[^,)]*)", "", "\n".join(lines))
     words = set(re.findall(r"[\w-]+", without_defaults))
-    assert words - set(re.findall(r"[\w-]+", code)) - set(documented_words()) == set()
+    assert words - set(re.findall(r"[\w-]+", code)) == set()
 
 
 def test_modules_export_nothing_else():

@@ -1,4 +1,18 @@
-"""fastio turns files into training batches."""
+"""fastio turns files into training batches.
+
+Public are the names in each package's `__all__`, with the arguments and members that their
+docstrings give. Anything else may change. `fio.__version__` is the release.
+
+These environment variables are read:
+
+- `FASTIO_SIDECAR_DIR`: The folder in which to keep sidecars, such as a tar's index
+  (docs/storage.md#sidecars). `FASTIO_TAR_INDEX_DIR` is an older name for it.
+- `FASTIO_MAX_PIXELS` and the like: The values of `fio.limits`.
+- `FASTIO_SIMD=scalar`: Uses the plain C kernels rather than AVX2 or NEON. The bytes are the same.
+- `FASTIO_SHARED_MEMORY=posix`: Lets containers that share only `/dev/shm` use one
+  `fio.SharedArray`.
+- `FASTIO_LIBRARY`: The path of the libfastio to load.
+"""
 
 from . import _released, fields, numa  # noqa: F401
 from ._base.errors import DataError, FastioError, UsageError

@@ -1,6 +1,8 @@
 """Placing threads and arrays on NUMA nodes.
 
-Where there is no NUMA, the machine is the one node 0 and every function still works.
+Memory is a preference: when a node is full, another one serves. Without NUMA (macOS, a container
+that forbids the calls, a build without libnuma) the machine is the one node 0, and every function
+still works. A node that does not exist is an error.
 """
 
 from ._system.numa import available, bind, current_node, empty, move, node_count, node_of

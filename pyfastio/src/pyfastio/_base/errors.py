@@ -16,14 +16,36 @@ def escaped(text: str) -> str:
 
 
 class FastioError(Exception):
-    """The base of every error that fastio raises."""
+    """The base of fastio's errors.
+
+    One for a destination that exists is also a `FileExistsError`, and one for too little memory
+    also a `MemoryError`. Control characters in a dataset's names and text are shown as escapes, in
+    messages, warnings and reports alike.
+
+    Example:
+        try:
+            fio.pack("photos/train", "train.fio")
+        except fio.FastioError as error:
+            print(error)
+    """
 
     def __str__(self) -> str:
         return "\n".join(map(escaped, super().__str__().split("\n")))
 
 
 class DataError(FastioError):
-    """A file or sample is missing, damaged or not what its field declares."""
+    """A file or sample is missing, damaged or not what its field declares.
+
+    The message names the sample and the field. A dataset's own exception is its `__cause__`, or
+    with `processes` that exception's traceback. Raise one in your own operation to mark a sample as
+    bad (docs/bad-data.md).
+
+    Example:
+        try:
+            fio.open("missing.fio")
+        except fio.DataError as error:
+            print(error)
+    """
 
     def __str__(self) -> str:
         """One line, whatever names and text it quotes from the data."""
@@ -31,7 +53,14 @@ class DataError(FastioError):
 
 
 class UsageError(FastioError, ValueError):
-    """An argument, or a combination of them, cannot work."""
+    """An argument, or a combination of them, cannot work. It is also a `ValueError`.
+
+    Example:
+        try:
+            fio.Loader("train.fio", batch_size=0)
+        except fio.UsageError as error:
+            print(error)
+    """
 
 
 class ExistsError(FastioError, FileExistsError):

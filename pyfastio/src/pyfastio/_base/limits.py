@@ -63,9 +63,35 @@ def limits(
     schema_bytes: int | None = None,
     nesting: int | None = None,
 ) -> dict[str, int]:
-    """Set the given limits for this process and its workers, and return all that are in force.
+    """Set how much a file may ask for, and return a dict of all the limits in force.
 
-    A limit that was never set comes from its environment variable, such as FASTIO_MAX_PIXELS.
+    A few bytes of a damaged file can claim gigabytes. What passes a limit is a `fio.DataError`,
+    raised before any memory is set aside for it, whose message says which limit to raise.
+
+    The limits hold for this process, its loaders' worker processes and `fio.pack`'s executor.
+    `None` leaves one as it is. One that was never set comes from its environment variable, which is
+    the way to set it for the `fastio` command.
+
+    Args:
+        pixels: Height times width of an encoded image or mask. Pillow's `MAX_IMAGE_PIXELS` plays no
+            part. It starts as `FASTIO_MAX_PIXELS`, or 500,000,000.
+        jpeg_scans: The scans of one JPEG. A progressive file usually has ten. It starts as
+            `FASTIO_MAX_JPEG_SCANS`, or 256.
+        audio_samples: Length times channels of a sound file, before and after conversion. A file
+            that states no length is decoded up to the limit. It starts as
+            `FASTIO_MAX_AUDIO_SAMPLES`, or 500,000,000: over 8 hours of 16 kHz mono.
+        header_bytes: The header of a `.npy` or `.beton` file, and a tar's pax header or long name.
+            It starts as `FASTIO_MAX_HEADER_BYTES`, or 16 MiB.
+        schema_bytes: A packed file's fields and class names, and a set's list of shards. It starts
+            as `FASTIO_MAX_SCHEMA_BYTES`, or 64 MiB.
+        nesting: Levels of lists and objects in JSON: values, schemas, manifests and annotations. It
+            starts as `FASTIO_MAX_NESTING`, or 200.
+
+    Example:
+        saved = fio.limits()
+        fio.limits(pixels=2_000_000_000)
+        sample = fio.open("train.fio")[0]
+        fio.limits(**saved)
     """
     values = pixels, jpeg_scans, audio_samples, header_bytes, schema_bytes, nesting
     given = zip(_DEFAULTS, values, strict=True)

@@ -19,7 +19,14 @@ _MAX_ELEMENTS = 1 << 48
 
 @dataclass(frozen=True)
 class Field:
-    """The base of all kinds."""
+    """The base of all kinds, for annotations and `isinstance`.
+
+    A kind cannot be changed, and its arguments are also its attributes.
+
+    Example:
+        kinds: dict[str, fio.fields.Field] = fio.open("train.fio").fields
+        assert kinds["image"].channels == 3
+    """
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -50,7 +57,22 @@ class Numeric(Field):
 
 @dataclass(frozen=True, kw_only=True)
 class Image(Numeric):
-    """A picture: an `(H, W, C)` array, a Pillow image, or an image file's bytes or path."""
+    """A picture: an `(H, W, C)` array, a Pillow image, or an image file's bytes or path.
+
+    A batch is `(N, H, W, C)`.
+
+    Args:
+        per: It must be `None`, as an image cannot follow boxes.
+        channels: 1 for grey, 3 for RGB or 4 for RGBA. Files are converted to it.
+        dtype: The dtype of its values. `"uint16"` keeps all the bits of a 16-bit grey file.
+        layout: `"HWC"` in a source. `"CHW"` and `"channels_last"` describe what an operation
+            returns, as `T.Normalize` does.
+        exif: Whether to turn files upright by their EXIF orientation.
+
+    Example:
+        grey = fio.fields.Image(channels=1, dtype="uint16")
+        assert fio.open("photos/train", fields={"image": grey})[0]["image"].dtype == "uint16"
+    """
 
     channels: int = 3
     dtype: Any = "uint8"
@@ -73,7 +95,19 @@ class Image(Numeric):
 
 @dataclass(frozen=True, kw_only=True)
 class Mask(Numeric):
-    """A label per pixel: `(H, W)`, or `(K, H, W)` with `per`. Also a file's bytes or path."""
+    """A label for each pixel: an `(H, W)` array, or the bytes or path of an image file of one band.
+
+    A batch is `(N, H, W)`. Operations move it with its image, by nearest neighbour.
+
+    Args:
+        per: The name of a `Boxes` field to follow. A sample is then `(K, H, W)`, a mask for each
+            box.
+        dtype: The dtype of its labels.
+
+    Example:
+        samples = [{"image": np.zeros((8, 8, 3), "uint8"), "mask": np.ones((8, 8), "uint8")}]
+        source = fio.open(samples, fields={"image": fio.fields.Image, "mask": fio.fields.Mask})
+    """
 
     dtype: Any = "uint8"
 
@@ -87,7 +121,19 @@ class Mask(Numeric):
 
 @dataclass(frozen=True, kw_only=True)
 class Boxes(Numeric):
-    """`(K, 4)` float32 pixel coordinates: x1, y1, x2, y2."""
+    """Rectangles on a picture, as float32 `(K, 4)` pixels: x1, y1, x2, y2.
+
+    A batch is a `fio.Ragged`. Operations move boxes with their picture, and drop those that leave
+    it (docs/transforms.md#geometry).
+
+    Args:
+        per: The name of another `Boxes` field to follow. These boxes are then dropped only with
+            those.
+
+    Example:
+        kinds = {"boxes": fio.fields.Boxes(), "labels": fio.fields.Int(per="boxes")}
+        source = fio.open([{"boxes": [[4, 4, 40, 30]], "labels": [7]}], fields=kinds)
+    """
 
     @property
     def _shape(self) -> Shape:
@@ -100,9 +146,20 @@ class Boxes(Numeric):
 
 @dataclass(frozen=True, kw_only=True)
 class Keypoints(Numeric):
-    """float32 points whose last axis is x, y or x, y, visibility.
+    """Points on a picture, in float32 pixels. The last axis is x, y or x, y, visibility.
 
-    In a mirror image, point `i` becomes point `flip_order[i]`: a left eye is then a right one.
+    A batch is a `fio.Ragged`. Operations move the points with their picture.
+
+    Args:
+        per: The name of a `Boxes` field to follow, with a set of points for each box.
+        shape: One sample's shape, `(..., points, 2 or 3)`, with `None` for an axis that varies. By
+            default the first sample settles the rank and the last axis.
+        flip_order: In a mirror image, point `i` becomes point `flip_order[i]`, so that a left eye
+            is then a right one. It must swap points in pairs, and `shape` must state their number.
+
+    Example:
+        face = fio.fields.Keypoints(shape=(3, 2), flip_order=(0, 2, 1))  # the nose and two eyes
+        source = fio.open([{"face": [[20, 30], [10, 15], [30, 15]]}], fields={"face": face})
     """
 
     shape: Shape | None = None
@@ -126,10 +183,27 @@ class Keypoints(Numeric):
 
 @dataclass(frozen=True, kw_only=True)
 class Audio(Numeric):
-    """Sound: float32 `(T,)`, or `(T, channels)`. Also a sound file's bytes or path.
+    """A sound: a `(T,)` or `(T, channels)` array, or a sound file's bytes or path.
 
-    A file of another rate or number of channels is an error, unless `resample` or `remix` asks for
-    it to be converted. Without `sample_rate`, the first file settles it.
+    A batch is a `fio.Ragged`. Only files are resampled and remixed, never arrays. A pack keeps the
+    files as they are, and converts them on each read.
+
+    Args:
+        per: The name of a `Boxes` field that its first axis follows.
+        sample_rate: The rate in Hz. By default the first sample settles it. If that is an array,
+            the field takes no files.
+        channels: The number of channels. With 1, a sample is `(T,)`.
+        dtype: The dtype of its values. Files are decoded to floats from -1 to 1, or to the whole
+            range of an integer dtype of up to 32 bits.
+        resample: Whether a file of another rate is converted, rather than a `fio.DataError`. It
+            needs `sample_rate`. soxr's high-quality filter gives `ceil(length * new / old)`
+            samples.
+        remix: Whether a file with another number of channels is converted, rather than a
+            `fio.DataError`. Several are averaged to one, or one is repeated.
+
+    Example:
+        sound = fio.fields.Audio(sample_rate=8000, resample=True, remix=True)
+        waveform = fio.open([{"audio": "speech/yes/0.wav"}], fields={"audio": sound})[0]["audio"]
     """
 
     sample_rate: int | None = None
@@ -160,7 +234,19 @@ class Audio(Numeric):
 
 @dataclass(frozen=True)
 class Array(Numeric):
-    """A numeric array. None in `shape` lets an axis vary; the first sample fills in the rest."""
+    """Any array of numbers. A batch is `(N, ...)`.
+
+    Args:
+        dtype: The dtype of its values. By default the first sample's. Floats may be rounded to it,
+            and any other value that it would change is a `fio.DataError`.
+        shape: One sample's shape, with `None` for an axis that varies. By default the first sample
+            settles the rank, and every axis may vary.
+        per: The name of a `Boxes` field that its first axis follows.
+
+    Example:
+        features = fio.fields.Array("float32", (None, 80))
+        source = fio.open([{"features": np.zeros((120, 80))}], fields={"features": features})
+    """
 
     dtype: Any = None
     shape: Shape | None = None
@@ -202,7 +288,14 @@ class PlanarClip(Array):
 
 @dataclass(frozen=True)
 class Int(Numeric):
-    """An int64, or one per box."""
+    """A whole number. A batch is int64 `(N,)`.
+
+    Args:
+        per: The name of a `Boxes` field to follow. A sample is then `(K,)`, a number for each box.
+
+    Example:
+        source = fio.open([{"label": 3}], fields={"label": fio.fields.Int})
+    """
 
     @property
     def _dtype(self) -> str:
@@ -211,7 +304,14 @@ class Int(Numeric):
 
 @dataclass(frozen=True)
 class Float(Numeric):
-    """A float64, or one per box."""
+    """A real number. A batch is float64 `(N,)`.
+
+    Args:
+        per: The name of a `Boxes` field to follow. A sample is then `(K,)`, a number for each box.
+
+    Example:
+        source = fio.open([{"score": 3}, {"score": 0.5}], fields={"score": fio.fields.Float})
+    """
 
     @property
     def _dtype(self) -> str:
@@ -220,17 +320,29 @@ class Float(Numeric):
 
 @dataclass(frozen=True)
 class Text(Field):
-    """A `str`."""
+    """A `str`. A batch is a list.
+
+    Example:
+        source = fio.open([{"caption": "a cat"}], fields={"caption": fio.fields.Text})
+    """
 
 
 @dataclass(frozen=True)
 class Bytes(Field):
-    """A `bytes` object."""
+    """A `bytes` object, which is never decoded. A batch is a list.
+
+    Example:
+        source = fio.open([{"record": b"anything"}], fields={"record": fio.fields.Bytes})
+    """
 
 
 @dataclass(frozen=True)
 class Json(Field):
-    """Anything that the `json` module can write."""
+    """Anything that the `json` module can write. A batch is a list.
+
+    Example:
+        source = fio.open([{"tags": ["cat", "indoors"]}], fields={"tags": fio.fields.Json})
+    """
 
 
 # The kinds that a source can hold, by name. `_media.kinds` fills it in.

@@ -10,7 +10,21 @@ from .._base.errors import UsageError
 
 
 class Ragged:
-    """Arrays or tensors of one dtype and rank but differing shapes, held in one buffer."""
+    """A batch of arrays or tensors of one dtype and rank but differing shapes, in one buffer.
+
+    `len(ragged)`, `ragged[i]` and iteration give the samples, as views. Only a loader makes one:
+    for boxes, keypoints, audio, fields with `per`, and those that its `ragged` names.
+
+    Args:
+        data: The flat array or tensor in which the samples lie back to back.
+        shapes: Each sample's shape, as an `(N, rank)` numpy array.
+
+    Example:
+        samples = [{"tokens": np.arange(length)} for length in (2, 5, 3)]
+        tokens = fio.Loader(samples, 3, ragged="tokens").peek()["tokens"]
+        array, lengths = tokens.padded(-1)
+        assert array[0].tolist() == [0, 1, -1, -1, -1] and lengths.tolist() == [2, 5, 3]
+    """
 
     def __init__(self, data: Any, shapes: np.ndarray) -> None:
         self._data = data  # flat: the samples lie back to back
@@ -29,6 +43,7 @@ class Ragged:
 
     @property
     def dtype(self) -> Any:
+        """The samples' numpy or torch dtype."""
         return self._data.dtype
 
     def __len__(self) -> int:
@@ -46,7 +61,11 @@ class Ragged:
         return f"Ragged({len(self)} samples, dtype={self.dtype})"
 
     def padded(self, fill: float = 0) -> tuple[Any, Any]:
-        """One array padded at the end of each axis, and each sample's length along its first."""
+        """Return one array of all the samples, and the length of each one's first axis.
+
+        Args:
+            fill: The value that pads the end of each axis. It must fit the dtype.
+        """
         dtype = str(self.dtype).removeprefix("torch.")
         if "int" in dtype and (fill % 1 or not np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max):
             raise UsageError(f"fill={fill} does not fit the field's {dtype}")

@@ -27,7 +27,19 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class BadSample:
-    """An entry of `Loader.errors`: a sample's id, and the epoch and cause of its first failure."""
+    """An entry of `Loader.errors`. Its arguments are also its attributes, and it prints as `cause`.
+
+    Args:
+        index: The id of the sample that was replaced.
+        epoch: The epoch of its first failure.
+        cause: The message of that failure, which names the sample.
+
+    Example:
+        loader = fio.Loader("train.fio", 4, pipeline=[T.CenterCrop(32)], on_error="replace")
+        batches = list(loader)
+        for bad in loader.errors:
+            print(bad.index, bad.cause)
+    """
 
     index: int
     epoch: int

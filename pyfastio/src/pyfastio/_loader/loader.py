@@ -45,7 +45,87 @@ def _buckets(source: Source, bucket_by: Any, steps: int, run: int) -> Buckets | 
 
 
 class Loader:
-    """Batches from a source. Each `iter()` starts the next epoch; docs/api.md has the options."""
+    """Batches from a source. Each `iter(loader)` starts the next epoch, counting from 0.
+
+    A batch is a dict of arrays by field name. It stays intact, as does any view or tensor made from
+    it, for as long as you hold it, even after `close()`. Small batches that no operation touches
+    are views of one array of up to 8 MiB: copy one to keep it alone for long.
+
+    The same seed gives the same bytes whatever `threads` and `processes` are, packed or not, and in
+    later releases. Only `approximate`, `"blocks"` and a device's arithmetic may depend on how the
+    data is stored or where it is sent.
+
+    `len(loader)` is this rank's batches in a whole epoch. Several iterators may be live at once,
+    each used by one thread. A batch that fails is raised at its turn, and the iterator can go on
+    after it. A loader cannot be pickled or copied: make one in each spawned process.
+
+    Args:
+        source: A `fio.Source`, or anything that `fio.open` takes: a path, a URL or a Python
+            dataset.
+        batch_size: The number of samples in a batch, on each rank.
+        pipeline: A list of operations, from `fastio_transforms` or of your own. Decoding is
+            implicit.
+        fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids.
+            Other fields are not read, unless an operation needs them.
+        shuffle: `True` gives a new order each epoch. `"blocks"` shuffles runs of neighbours, for
+            storage that is slow to seek (docs/storage.md#shuffleblocks).
+        seed: It settles the order and every operation's draws. Give all ranks the same one.
+        indices: The sample ids to use. By default all. Repeats are allowed, and each gets its own
+            draws.
+        weights: One number per sample, or per entry of `indices`. Each position of an epoch then
+            draws a sample with replacement, in proportion to its weight, even without `shuffle`.
+            The epoch keeps its length. They cannot go with `"blocks"`.
+        bucket_by: Makes batches of similar lengths. It is the name of an audio field, of an array
+            field whose first axis varies, or of an `Int` or `Float` field; or one length for each
+            sample of the source (docs/speech.md#bucketing-by-length).
+        bucket_steps: How many consecutive batches are sorted together by `bucket_by`. Fewer give
+            more padding and more varied batches.
+        last_batch: What becomes of the samples left over. `"partial"` makes a smaller batch, with
+            the same number of batches on every rank. `"drop"` leaves them out. `"pad"` fills the
+            batch, and ends every batch with a boolean `"__valid__"` that marks the real rows.
+            `"uneven"` lets ranks differ by a batch (docs/training.md#ranks).
+        rank: Which share of each epoch to serve, from 0. By default `torch.distributed` gives it,
+            when the loader is first used.
+        world_size: The number of shares. By default `torch.distributed` gives it. `1` turns
+            sharding off.
+        cache: `"memory"` reads each sample's stored bytes once per machine, and then serves them
+            from shared memory. It works for every source but a Python dataset, also with
+            `processes` (docs/storage.md#cachememory).
+        read_ahead: The most bytes to fetch ahead of the batches, or `0` for none. `None` lets the
+            storage decide: it is on for URLs, for `"blocks"` over large files in one process, and
+            whenever storage is seen to be slow, but off if `threads=0` leaves no workers. It works
+            for every source but a Python dataset. With `processes`, each worker gets its share of
+            the bytes (docs/storage.md#read-ahead).
+        threads: The number of worker threads. By default the usable CPUs divided by the ranks on
+            this machine. `0` works in the caller, one operation at a time. With `processes` it
+            counts each one's threads, and defaults to 1.
+        processes: The number of worker processes, for datasets and operations that spend their time
+            in Python. With `0` there are only threads (docs/training.md#processes).
+        output: `"numpy"` gives arrays, and `"torch"` tensors. Text, bytes and JSON stay lists.
+        device: A torch device to deliver to, and to run the operations after `T.ToDevice()`. It
+            implies tensors (docs/devices.md).
+        as_tuple: Whether a batch is a tuple in the order of the fields, rather than a dict.
+        ragged: The image, mask or array fields whose shapes may differ within a batch. Each arrives
+            as a `fio.Ragged`. In other such fields, differing shapes are an error.
+        on_error: `"raise"` makes a bad sample a `fio.DataError`. `"replace"` serves another sample
+            in its place, and ends every batch with a boolean `"__valid__"` that is false for that
+            row (docs/bad-data.md#replacing).
+        max_errors: With `"replace"`, the most rows that one pass may replace on one rank: an
+            integer, or a float for a share of the rank's samples. The default is 1%, or 10 if that
+            is more. `1.0` sets no limit. Past it, each batch with a substitute is a
+            `fio.DataError`. A resumed pass counts from zero.
+        numa: The NUMA node for workers and buffers, or `None` to bind nothing. `"auto"` chooses by
+            the device and the ranks (docs/primitives.md#numa). The calling thread is never bound.
+        approximate: Lets a JPEG that is shrunk four times or more be decoded at a reduced scale,
+            which changes its pixels slightly (docs/jpeg.md#approximate-mode).
+
+    Example:
+        pipeline = [T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.Normalize(0.45, 0.225)]
+        with fio.Loader("train.fio", 4, shuffle=True, pipeline=pipeline) as loader:
+            for epoch in range(2):
+                for batch in loader:
+                    assert batch["image"].shape == (4, 3, 224, 224)
+    """
 
     def __init__(
         self,
@@ -220,7 +300,7 @@ class Loader:
         return len(self._whole_epoch())
 
     def peek(self) -> Any:
-        """The batch that the next `iter()` begins with, without starting that epoch."""
+        """Return the batch that the next `iter()` begins with, without starting that epoch."""
         number = self._progress.next_epoch
         for start in ((number, self._progress.next_start), (number + 1, 0)):
             if len(epoch := self._start(*start)):
@@ -228,29 +308,62 @@ class Loader:
         raise UsageError(f"the Loader for {self._source._title} has no batches on this rank")
 
     def set_epoch(self, epoch: int) -> None:
-        """Make the next `iter()` give this epoch: whole, unless a state for it was loaded."""
+        """Make the next `iter()` give this epoch: whole, unless a state for it was loaded.
+
+        Args:
+            epoch: The epoch's number, from 0.
+        """
         self._progress.set_epoch(arguments.integer("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
-        """What has been delivered so far, as a small dict that JSON can hold."""
+        """Return what has been delivered so far, as a small dict that JSON can hold.
+
+        It is the same on every rank after the same step. Its `"epoch"` is the one that the next
+        `iter()` gives, and the other keys are private.
+        """
         return self._progress.state()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next `iter()` go on from `state`, at any batch size and world size."""
+        """Make the next `iter()` go on from a saved place, at any batch size and world size.
+
+        Args:
+            state: What `state_dict` returned. It is refused if the data, the seed or the order
+                differ (docs/training.md#resuming).
+        """
         self._progress.load(state)
 
     def stats(self) -> dict[str, Any]:
-        """Counts, seconds per stage, and whether the loader or its consumer is the bottleneck."""
+        """Return a dict of totals since the loader was made. Time between epochs is not counted.
+
+        - `batches`, `samples`, `samples_per_second`: What was delivered, padding included.
+        - `replaced`: Rows that held a substitute for a bad sample.
+        - `stage_seconds`: Seconds in `read`, `decode`, `transform` and `assemble`, summed over
+          workers. `read` includes a dataset's `__getitem__`, and `decode` the operations fused with
+          it.
+        - `wait_seconds`, `consumer_seconds`: Seconds that the consumer spent waiting for batches,
+          and between them.
+        - `bottleneck`: `"loader"` if the consumer waited over a tenth of the time after the first
+          batch, else `"consumer"`. `None` until there are two batches.
+        - `gpu_decoding`: Only with `T.ToDevice()` first on CUDA: images, bytes and device memory
+          (docs/gpu.md#memory-and-stats).
+        """
         decoding = {"gpu_decoding": self._decoder.report()} if self._decoder else {}
         return self._stats.report() | decoding
 
     @property
     def errors(self) -> list[BadSample]:
-        """The samples that `on_error="replace"` has met in consumed batches, each listed once."""
+        """A `fio.BadSample` for each sample that `on_error="replace"` has replaced.
+
+        A sample is listed once, when a batch that it was due in is consumed on this rank.
+        """
         return list(self._log.samples.values())
 
     def close(self) -> None:
-        """Stop the workers and close what the loader opened. Delivered batches stay valid."""
+        """Stop the workers, and close a source that the loader opened. Batches stay valid.
+
+        The end of a `with` block does the same. Dropping the loader and exit stop the workers too.
+        A thread that is stuck in a dataset is waited for two seconds, then left.
+        """
         self._warm = None
         for epoch in list(self._epochs):
             epoch._cancel()

@@ -17,7 +17,17 @@ from .writer import FileBuilder
 
 @dataclass(frozen=True)
 class PackReport:
-    """How many samples were written, and why each skipped one was left out, by its id."""
+    """What `fio.pack` returns. Its arguments are also its attributes.
+
+    Args:
+        samples: The number of samples written.
+        skipped: A dict from each skipped sample's id in the source to the reason.
+
+    Example:
+        report = fio.pack("photos/val", "val.fio", on_error="skip")
+        for index, cause in report.skipped.items():
+            print(index, cause)
+    """
 
     samples: int
     skipped: dict[int, str]
@@ -63,13 +73,32 @@ def pack(
     overwrite: bool = False,
     progress: bool = False,
 ) -> PackReport:
-    """Write everything that `fio.open(source)` holds to one file, which is whole or absent.
+    """Write a source to one file, which is either whole or absent, and return a `fio.PackReport`.
 
-    Files are stored byte for byte, unless `max_side` asks for larger images to be shrunk.
-    `on_error="skip"` leaves bad samples out, with a warning; later samples move up.
+    Files are stored byte for byte, with checksums. Every sample is decoded once, so a packed file
+    starts with no bad one.
 
-    With `shard_size`, `dest` becomes a folder of files of that many samples. The same call resumes
-    one that was stopped, `append=True` adds to the set, and an `executor` writes the shards.
+    Args:
+        source: A `fio.Source`, or anything that `fio.open` takes. A Python dataset is read from the
+            calling thread alone.
+        dest: The path to write. A file cannot have the extension of a tar, a manifest or a `.npy`
+            file.
+        on_error: `"raise"` stops at a bad sample. `"skip"` leaves it out, with a warning, and later
+            samples move up.
+        shard_size: Makes `dest` a folder of files of that many samples, which reads as one source.
+            The same call resumes one that was stopped (docs/storage.md#sharded-sets).
+        append: Whether to add to the set at `dest`. It needs `shard_size`.
+        executor: A `concurrent.futures.Executor` that writes the shards, one to a task. It needs
+            `shard_size` (docs/storage.md#packing-on-many-machines).
+        max_side: Shrinks images whose longer side is over this many pixels. That loses data: a JPEG
+            is encoded again at quality 95 and other formats as PNG, upright and without metadata or
+            unused channels. Names stay.
+        overwrite: Whether to replace `dest`, once the new data is complete.
+        progress: Whether to show a progress bar.
+
+    Example:
+        report = fio.pack("photos/val", "val.fio")
+        assert report.samples == len(fio.open("val.fio"))
     """
     arguments.choice("on_error", on_error, ("raise", "skip"))
     if max_side is not None:

@@ -104,10 +104,19 @@ class FileBuilder:
 
 
 class Writer:
-    """Writes samples to a .fio file, which appears when the `with` block ends without an error.
+    """Writes a packed file from samples that arrive one by one.
 
-    `fields` maps names to kinds from `fio.fields`. A sample that `add` refuses leaves no trace,
-    and the writer can go on.
+    The file appears at `close()`, or when a `with` block ends without an exception.
+
+    Args:
+        dest: The path to write.
+        fields: Kinds from `fio.fields`, by name. The first sample settles what they leave open.
+        overwrite: Whether to replace `dest`, once the new file is complete.
+
+    Example:
+        with fio.Writer("notes.fio", {"text": fio.fields.Text, "label": fio.fields.Int}) as writer:
+            writer.add({"text": "a cat", "label": 0})
+            writer.add(("a dog", 1))
     """
 
     def __init__(
@@ -119,7 +128,11 @@ class Writer:
         self._closed = False
 
     def add(self, sample: Mapping[str, Any] | tuple[Any, ...]) -> None:
-        """Append a dict with a value for every field, or a tuple in their order."""
+        """Append a sample. One that it refuses leaves no trace, and the writer can go on.
+
+        Args:
+            sample: A dict with a value for every field, or a tuple in the order of the fields.
+        """
         with self._lock:
             self._check_open()
             builder = self._builder
@@ -144,7 +157,7 @@ class Writer:
             raise UsageError(f"the Writer for {self._builder.dest} is closed, or a write failed")
 
     def close(self) -> None:
-        """Finish the file and give it its name."""
+        """Finish the file and give it its name. It needs at least one sample."""
         with self._lock:
             if self._closed:
                 return

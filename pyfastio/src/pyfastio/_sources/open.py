@@ -132,11 +132,37 @@ def open(
     disk_cache: str | os.PathLike[str] | None = None,
     disk_cache_size: int | None = None,
 ) -> Source:
-    """A source for packed data, a folder, tars, a manifest, or a map-style Python dataset.
+    """Return the `fio.Source` for a path, a URL or a Python dataset.
 
-    `fields` declares kinds that the data would otherwise decide, and for a .beton file the layouts
-    of custom fields. The other options are for URLs: fsspec's settings, and a folder that keeps
-    what was downloaded, with its limit in bytes.
+    `fio.Loader` and `fio.pack` call it, so you need it only for its options, or to look at samples.
+    What it is given decides the source:
+
+    - A folder: `fio.ImageFolder`; or `fio.AudioFolder` or `fio.NumpyFiles`, if it holds mostly
+      sound files or `.npy` files.
+    - A tar, a list, glob or brace pattern of tars, or a folder that holds only tars:
+      `fio.TarShards`.
+    - A `.csv`, `.tsv`, `.tab`, `.txt`, `.lst`, `.list`, `.jsonl`, `.ndjson` or `.json` file:
+      `fio.Manifest`.
+    - A `.npy` file: `fio.NumpyRows`.
+    - One of FFCV's `.beton` files, whatever its name: the fields that it stores
+      (docs/from-ffcv.md#beton-files).
+    - Any other file, or the folder of a sharded set: what `fio.pack` or `fio.Writer` stored.
+    - An `s3://`, `gs://` or `https://` URL: a packed file or a set (docs/storage.md#urls).
+    - An object with `__len__` and `__getitem__`: a Python dataset (docs/guide.md#your-own-dataset).
+
+    Args:
+        source: One of those. A `fio.Source` is returned as it is.
+        fields: Kinds from `fio.fields` by name, for every source but packed data and folders of
+            sounds. A Python dataset otherwise uses its own `fields` attribute, or infers them from
+            the first sample that loads. For a `.beton` file they are the layouts of custom fields.
+        storage_options: For a URL: fsspec's settings, such as credentials and an endpoint.
+        disk_cache: For a URL: a local folder that keeps what is downloaded, which ranks and later
+            runs share (docs/storage.md#the-disk-cache).
+        disk_cache_size: That folder's limit in bytes. Give both or neither.
+
+    Example:
+        with fio.open("photos/train", fields={"image": fio.fields.Image(channels=1)}) as source:
+            assert source[0]["image"].shape[-1] == 1
     """
     if not is_url(source):
         if (storage_options, disk_cache, disk_cache_size) != (None,) * 3:

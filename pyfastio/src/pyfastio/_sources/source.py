@@ -23,7 +23,20 @@ def describe_sample(index: int, name: str | None, title: str) -> str:
 
 
 class Source(ABC):
-    """Samples by id. Its reading methods are called from many threads, and raise RowError."""
+    """Samples by id: the type of every source, for annotations and `isinstance`.
+
+    `len(source)` counts the samples, and `source[i]` is a dict of one sample's decoded values. A
+    `with` block closes it. It is not for subclassing: for data of your own, give `fio.open` any
+    object with `__len__` and `__getitem__`.
+
+    Attributes:
+        fields: A dict of each field's kind, by name.
+        classes: The list of class names, in which a label is a place; or `None`.
+
+    Example:
+        source: fio.Source = fio.open("train.fio")
+        print(len(source), source.fields, source[0]["label"])
+    """
 
     fields: dict[str, Field]
     classes: list[str] | None = None

@@ -50,9 +50,18 @@ def raw_bytes(buffer: Any, role: str, *, writable: bool = False) -> Any:
 
 
 def memcpy(dst: Any, src: Any) -> None:
-    """Copy the bytes of `src` to the start of `dst`, without holding the GIL.
+    """Copy all the bytes of `src` to the start of `dst`, without holding the GIL.
 
-    Both are C-contiguous buffers, which may overlap. `dst` is at least as large as `src`.
+    Both are C-contiguous buffers that hold no Python objects, such as numpy arrays or a
+    `bytearray`. For a CPU tensor, pass `tensor.numpy()`. Their dtypes and shapes are ignored.
+
+    Args:
+        dst: A writable buffer, at least as large as `src`.
+        src: The buffer to copy, which may overlap `dst`.
+
+    Example:
+        copy = np.empty(4, "float32")
+        fio.memcpy(copy, np.ones((2, 2), "float32"))
     """
     dest, source = raw_bytes(dst, "dst", writable=True), raw_bytes(src, "src")
     if len(source) > len(dest):
@@ -69,7 +78,19 @@ def compiled_pread() -> Any:
 
 
 class File:
-    """A regular file, open for reads at explicit offsets from any number of threads."""
+    """A regular file, open for reads at explicit offsets.
+
+    It has no position, so any number of threads can read it at once.
+
+    Args:
+        path: The file's path. Anything but a regular file, or a failure, is a `fio.DataError` that
+            names the path and the cause.
+
+    Example:
+        start = bytearray(8)
+        with fio.File("train.fio") as file:
+            assert file.pread_into(start, 0) == 8
+    """
 
     def __init__(self, path: AnyPath) -> None:
         self._path = os.fsdecode(path)
@@ -84,7 +105,7 @@ class File:
 
     @property
     def path(self) -> str:
-        """The path that was opened."""
+        """The path that was opened, as a string."""
         return self._path
 
     @property
@@ -93,9 +114,13 @@ class File:
         return self._ask(lib.fastio_file_size)
 
     def pread_into(self, buffer: Any, offset: int) -> int:
-        """Fill `buffer` from `offset`, without holding the GIL, and return the bytes read.
+        """Fill a buffer from the file, without holding the GIL, and return the bytes read.
 
         That is fewer than the buffer holds only where the file ends first.
+
+        Args:
+            buffer: A writable buffer, as `fio.memcpy` takes one.
+            offset: Where to start, in bytes from the start of the file.
         """
         offset = operator.index(offset)
         if not 0 <= offset < 1 << 63:
@@ -104,7 +129,10 @@ class File:
         return self._ask(lib.fastio_pread, dest, len(dest), offset)
 
     def close(self) -> None:
-        """Release the file, as soon as any reads in progress on other threads have ended."""
+        """Release the file. Reads in progress finish first, and later ones raise.
+
+        The end of a `with` block and garbage collection do the same.
+        """
         self._open = None
 
     def __enter__(self) -> Self:

@@ -14,22 +14,41 @@ from . import memory as _memory
 
 
 def available() -> bool:
-    """Whether this system places threads and memory on request, even if it has only one node."""
+    """Return whether this system places threads and memory on request, even with only one node.
+
+    Example:
+        print("NUMA" if fio.numa.available() else "no NUMA")
+    """
     return bool(lib.fastio_numa_available())
 
 
 def node_count() -> int:
-    """How many nodes there are. They are numbered from 0."""
+    """Return how many nodes there are. They are numbered from 0, as the system numbers them.
+
+    Example:
+        nodes = range(fio.numa.node_count())
+    """
     return int(lib.fastio_numa_node_count())
 
 
 def current_node() -> int:
-    """The node that the calling thread is running on."""
+    """Return the node that the calling thread is running on.
+
+    Example:
+        assert 0 <= fio.numa.current_node() < fio.numa.node_count()
+    """
     return int(lib.fastio_numa_current_node())
 
 
 def node_of(array: NDArray[Any]) -> int:
-    """The node that holds the array's first element, or that will if it is still untouched."""
+    """Return the node that holds an array's first element, or that will if it is still untouched.
+
+    Args:
+        array: A numpy array or another buffer, with at least one element.
+
+    Example:
+        node = fio.numa.node_of(np.ones(1000))
+    """
     array = _as_array(array)
     if array.nbytes == 0:
         raise UsageError("an array without elements is on no node")
@@ -39,15 +58,35 @@ def node_of(array: NDArray[Any]) -> int:
 
 
 def bind(node: int) -> None:
-    """Keep the calling thread on the node's CPUs, and take its new memory from that node.
+    """Keep the calling thread on a node's CPUs, and take its new memory from that node.
 
-    Only CPUs that the process may use are taken. When the node is full, another one serves.
+    Args:
+        node: The node's number. Only CPUs that the process may use are taken, and it is an error if
+            the node has none.
+
+    Example:
+        from concurrent.futures import ThreadPoolExecutor
+
+        node = fio.numa.current_node()
+        with ThreadPoolExecutor(2, initializer=fio.numa.bind, initargs=[node]) as pool:
+            assert pool.submit(fio.numa.current_node).result() == node
     """
     _call(lib.fastio_numa_bind, check_node(node))
 
 
 def move(array: NDArray[Any], node: int) -> None:
-    """Move every page that the array spans to `node`. Its address and contents stay the same."""
+    """Move every page that an array spans to a node. Its address and contents stay the same.
+
+    Pages that another process has mapped stay where they are.
+
+    Args:
+        array: A numpy array or another buffer, of any alignment and strides.
+        node: The node's number. It is an error if it has no memory that the process may use.
+
+    Example:
+        table = np.ones(1_000_000)
+        fio.numa.move(table, fio.numa.current_node())
+    """
     array = _as_array(array)
     node = check_node(node)
     if array.nbytes == 0:
@@ -61,7 +100,16 @@ def move(array: NDArray[Any], node: int) -> None:
 def empty(
     shape: _memory.Shape, dtype: DTypeLike = "float64", *, node: int | None = None
 ) -> NDArray[Any]:
-    """A page-aligned array whose memory comes from `node`, by default the current one."""
+    """Return a new page-aligned array whose memory comes from a node.
+
+    Args:
+        shape: The array's shape, or one length.
+        dtype: Any numpy dtype that holds no Python objects.
+        node: The node's number. By default the one that the calling thread is running on.
+
+    Example:
+        images = fio.numa.empty((8, 224, 224, 3), "uint8", node=0)
+    """
     shape, dtype, size = _memory.layout(shape, dtype)
     node = current_node() if node is None else check_node(node)
     memory = ffi.new("void **")

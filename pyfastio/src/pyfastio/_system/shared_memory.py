@@ -16,11 +16,28 @@ from . import cgroups, memory
 
 
 class SharedArray:
-    """A zeroed numpy array, `.array`, that pickles as a reference to its memory.
+    """A zeroed numpy array that pickles as a reference to its memory, of about 150 bytes.
 
-    Any process of the same user on this machine can unpickle it, for as long as the creator keeps
-    the SharedArray or a view of its array. Memory that a process has mapped stays valid for as
-    long as that process keeps a view of it, whatever becomes of the creator.
+    So `copy.deepcopy` shares the memory too, while pickling `array` itself copies the data.
+
+    - Any process of the same user on this machine can unpickle it, for as long as the creator keeps
+      the `SharedArray` or a view of its array. After that, unpickling raises a `fio.FastioError`.
+    - Memory that a process has mapped stays valid while that process keeps a view of it, even if
+      the creator is killed.
+    - There is nothing to close or unlink. The memory is freed with its last view.
+    - All of the memory is reserved at creation. Too little, under a container's limit too, raises
+      an error that is both a `fio.FastioError` and a `MemoryError`.
+
+    Args:
+        shape: The array's shape, or one length.
+        dtype: Any numpy dtype that holds no Python objects.
+
+    Example:
+        import pickle
+
+        shared = fio.SharedArray((4, 1000), "float32")
+        pickle.loads(pickle.dumps(shared)).array[:] = 1  # as another process would
+        assert shared.array.sum() == 4000
     """
 
     def __init__(self, shape: memory.Shape, dtype: DTypeLike) -> None:
@@ -31,7 +48,7 @@ class SharedArray:
 
     @property
     def array(self) -> NDArray[Any]:
-        """The shared memory."""
+        """The numpy array over the shared memory. It can be written to, but not replaced."""
         return self._array
 
     @array.setter

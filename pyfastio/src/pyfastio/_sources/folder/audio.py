@@ -17,10 +17,24 @@ from .files import FileFolder
 
 
 class AudioFolder(FileFolder):
-    """Sound files in class folders, labelled in sorted order, or in one flat folder without labels.
+    """Sound files in a folder for each class, as the fields `audio` and `label`.
 
-    Files are converted to `sample_rate` and `channels` where those are given. Otherwise the first
-    file settles them, and one that differs is an error. `classes` fixes each folder name's label.
+    It finds files and classes as `fio.ImageFolder` does, so a flat folder has no `label`. WAV,
+    FLAC, Ogg Vorbis, Opus, MP3, AIFF and uncompressed NIST SPHERE are decoded to floats from -1 to
+    1 (docs/speech.md#sound-files).
+
+    Args:
+        root: The folder. Each folder in it is a class.
+        sample_rate: The rate in Hz to resample to, as `fio.fields.Audio` does. With `None` the
+            first file settles it, and a file of another rate is a `fio.DataError`.
+        channels: The number of channels to remix to, as `fio.fields.Audio` does. With `None` the
+            first file settles it, and a file with another number is a `fio.DataError`.
+        classes: The class names in the order of their labels. By default the folders' names,
+            sorted.
+
+    Example:
+        sounds = fio.AudioFolder("speech", sample_rate=16_000, channels=1)
+        waveforms, lengths = fio.Loader(sounds, 4).peek()["audio"].padded()
     """
 
     def __init__(

@@ -13,10 +13,21 @@ from .files import FileFolder
 
 
 class ImageFolder(FileFolder):
-    """Images in class folders, labelled in sorted order, or in one flat folder without labels.
+    """Image files in a folder for each class, as the fields `image` and `label`.
 
-    `exif=False` ignores EXIF orientation. `classes` fixes the label of each folder name, so that
-    a validation folder can take a training folder's list.
+    A class's images may lie at any depth. A flat folder has no `label`. JPEG is decoded in C; PNG,
+    WebP, BMP, GIF, TIFF, PNM, AVIF and JPEG 2000 by Pillow (docs/images.md). Every image becomes
+    8-bit RGB, unless `fio.open(root, fields=...)` declares `image` otherwise.
+
+    Args:
+        root: The folder. Each folder in it is a class.
+        exif: Whether to turn images upright by their EXIF orientation.
+        classes: The class names in the order of their labels, so that a validation folder can take
+            a training folder's list. By default the folders' names, sorted.
+
+    Example:
+        train = fio.ImageFolder("photos/train")
+        val = fio.ImageFolder("photos/val", classes=train.classes)
     """
 
     def __init__(

@@ -151,10 +151,31 @@ class _FileArrays(Cells):
 
 
 class NumpyFiles(StoredSource):
-    """One sample for each .npy file: those of `files`, of `file_list`, or found under `root`.
+    """One sample for each `.npy` file, in the field `data`.
 
-    `files` may map field names to lists of equal length, which pairs their files. `fields`
-    declares kinds other than Array, such as Image. `encoding` is that of `file_list`.
+    A field's files must share a dtype and a rank. Shapes that differ need a crop, or the loader's
+    `ragged`. A crop reads only the bytes around it (docs/arrays.md).
+
+    Args:
+        root: The folder to search, or the one that the paths of `files` or `file_list` are relative
+            to. A search takes the folder's own files in sorted order, then each subfolder's. Unlike
+            DALI's, it goes to any depth and ignores hidden files.
+        files: The paths to read, in order, relative to `root` or else to the current folder. A dict
+            of equally long lists by name gives a field for each.
+        file_list: In place of `files`, a text file with a path on each line, relative to `root` or
+            else to the list's folder. It may have blank lines, `#` comments, quotes and
+            backslashes.
+        file_filter: The pattern that a file's name must match in a search. The extension's case
+            does not count.
+        fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
+            image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
+        encoding: The encoding of `file_list`. By default it is found as a manifest's is.
+
+    Example:
+        for case in range(2):
+            np.save(f"scan{case}.npy", np.zeros((40, 48, 48), "float32"))
+        scans = fio.NumpyFiles(files={"volume": ["scan0.npy", "scan1.npy"]})
+        assert scans[1]["volume"].shape == (40, 48, 48)
     """
 
     def __init__(

@@ -151,10 +151,22 @@ _Paths = AnyPath | Iterable[AnyPath]
 
 
 class NumpyRows(StoredSource):
-    """Sample `i` is row `i` of a .npy file, or of several files end to end.
+    """The rows of large `.npy` files: sample `i` is row `i`.
 
-    `files` may map field names to such arrays, which then stand side by side. `fields` declares
-    kinds other than Array, such as Image or Int.
+    A row of a Fortran-ordered file is scattered over all of it, and costs a read for each element:
+    pack such a file, or use the loader's `cache` (docs/arrays.md).
+
+    Args:
+        files: A path, or a list of paths whose rows follow one another, for the field `data`. A
+            dict of either by name gives a field for each, and they need the same number of rows.
+        fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
+            image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
+
+    Example:
+        np.save("pixels.npy", np.zeros((100, 32, 32, 3), "uint8"))
+        np.save("labels.npy", np.arange(100) % 10)
+        files = {"image": "pixels.npy", "label": "labels.npy"}
+        rows = fio.NumpyRows(files, fields={"image": fio.fields.Image, "label": fio.fields.Int})
     """
 
     def __init__(
