@@ -326,6 +326,11 @@ def test_a_builder_that_never_ends_is_given_up_on(data, stuck_builder, refused, 
     assert refused.is_set() and len(read.built) == 1
 
 
+def test_nobody_waits_for_a_build_with_other_options(data, stuck_builder, refused):
+    assert Reader()(data, Sidecar("lines", 1, options={"a": 1})) == [b"one", b"two"]
+    assert not refused.is_set()
+
+
 def test_without_locks_everybody_builds_and_nobody_is_wrong(data, monkeypatch):
     monkeypatch.setattr(locks, "try_lock", lambda file: True)
     monkeypatch.setattr(locks, "unlock", lambda file: None)

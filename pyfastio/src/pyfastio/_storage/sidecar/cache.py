@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ..._base.errors import DataError, escaped
 from ..._base.paths import unlimited
+from ..._system.checksum import checksum
 from ..._system.file import File
 from . import container, places
 from .container import Learnt
@@ -208,7 +209,8 @@ class _Opening:
             self._built(path)
             return True
         sidecar, own = self._sidecar, self._sidecar._builder()
-        locks = [f"{stem}.lock" for stem in sidecar._stems(path)]
+        # Each set of options has its own lock, so nobody waits for a build that is of no use.
+        locks = [f"{stem}.{checksum(own.encode()):016x}.lock" for stem in sidecar._stems(path)]
         with turn(locks, patience_for(seen.size) if wait else 0) as free:
             if not (free or wait):
                 return False
