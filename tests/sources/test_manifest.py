@@ -351,6 +351,10 @@ def test_the_header_that_pandas_gives_unnamed_columns_is_no_sample(manifest):
     assert column(manifest("0,1\nimg/a.jpg,5\nimg/a.jpg,6\n"), "label") == [5, 6]
     indexed = ",0,1\n0,img/a.jpg,5\n1,img/a.jpg,6\n"
     assert column(manifest(indexed), "label") == [5, 6]
+    with pytest.warns(UserWarning, match="line 4: passed over a total or a note"):
+        assert column(manifest(indexed + "Exported on Monday\n"), "label") == [5, 6]
+    with pytest.warns(UserWarning, match="line 4: 1 row.* no value"):
+        assert len(manifest(indexed + "2,,\n")) == 3
 
 
 def test_a_sample_is_not_lost_for_looking_like_a_comment(manifest):

@@ -132,9 +132,9 @@ def _is_units(row: Row, below: list[Row]) -> bool:
 
 
 def _is_footer(row: Row, width: int) -> bool:
-    filled = [cell.strip() for cell in row[1] if cell.strip()]
-    lone_words = width > 1 and _filled(row[1]) == 1 and " " in filled[0]
-    return not _has_file(row) and bool(_TOTAL.fullmatch(filled[0]) or lone_words)
+    first = next(filter(None, map(str.strip, row[1])), "")
+    lone_words = width > 1 and _filled(row[1]) == 1 and " " in first
+    return not _has_file(row) and bool(_TOTAL.fullmatch(first) or lone_words)
 
 
 def _like_data(cell: str) -> bool:
@@ -220,7 +220,8 @@ def read_delimited(
     if delimiter == SPACE and (names is None or width == 2) and any(map(_ends_in_words, sample)):
         body, width = paths_and_texts(blocks, header_line + 1 if names else sample[first][0]), 2
     if first and names is None and _counts_columns(sample[first - 1]) and not above[0]:
-        body, width = ((line, cells[1:]) for line, cells in body), width - 1  # its row numbers
+        # Its row numbers go. A lone cell is a note, and not one of them.
+        body, width = ((line, cells[1:] or cells) for line, cells in body), width - 1
     lines, columns = array("q"), [RawColumn() for _ in range(width)]
     passed_over: list[tuple[int, str]] = []
     has_files = any(map(_has_file, sample))
