@@ -1,1 +1,6 @@
-"""Tables that list files and their labels."""
+"""Tables of samples in CSV, TSV or JSON Lines.
+
+`delimited` and `json_lines` turn text into `rows`, which `table` keeps compactly. `inference` finds
+each column's kind, and `arrays` its values. `parsing` runs all that, or loads its result from the
+sidecar. `paths` and `columns` then serve the fields of the `source`.
+"""
