@@ -8,19 +8,13 @@
 
 /* The page cache is at least ten times faster than either of these. */
 enum { PROMPT_NANOSECONDS_PER_READ = 300 * 1000, PROMPT_NANOSECONDS_PER_BYTE = 2 };
-/* A read this long hides a delay that would matter to shorter ones. */
-enum { LONG_READ_SIZE = 512 * 1024 };
 
 /* Records a visit to a file, which started at the time `began` and made `reads` reads. */
 static inline void fastio__record_visit(fastio_pace *pace, uint64_t began, uint64_t reads,
                                         uint64_t bytes) {
     if (!pace || !reads) return;
     uint64_t allowed = reads * PROMPT_NANOSECONDS_PER_READ + bytes * PROMPT_NANOSECONDS_PER_BYTE;
-    if (fastio__nanoseconds() - began > allowed) {
-        fastio__count(&pace->slow);
-    } else if (bytes / reads < LONG_READ_SIZE) {
-        fastio__count(&pace->prompt);
-    }
+    fastio__count(fastio__nanoseconds() - began > allowed ? &pace->slow : &pace->prompt);
 }
 
 #endif

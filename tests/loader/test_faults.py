@@ -263,7 +263,7 @@ def test_a_disk_that_returns_eio_mid_epoch(tmp_path, options):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not replace an open file")
 def test_files_that_are_replaced_mid_epoch_never_give_the_new_data(tmp_path, monkeypatch):
-    monkeypatch.setattr("pyfastio._storage.open_files.allowance", lambda: 1)
+    monkeypatch.setattr("pyfastio._storage.open_files.allowance", lambda files: 1)
     old, new = Rows(20), Rows(20, salt=1)
     for name, rows in (("old", old), ("new", new)):
         fio.pack(rows, tmp_path / name, shard_size=10)

@@ -90,7 +90,7 @@ def test_the_index_goes_elsewhere_if_it_must(tmp_path, user_cache, scans, monkey
     assert texts(path) == texts(path)
     assert (len(scans), len(os.listdir(tmp_path / "chosen"))) == (2, 1)
     monkeypatch.setenv("FASTIO_TAR_INDEX_DIR", str(tmp_path / ".fastio"))
-    with pytest.warns(UserWarning, match="cannot save the index.*FASTIO_TAR_INDEX_DIR"):
+    with pytest.warns(UserWarning, match="cannot save the sidecar.*FASTIO_TAR_INDEX_DIR"):
         assert texts(path) == list(TEXTS.values())
 
 

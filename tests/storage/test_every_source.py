@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import time
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from photos import encode, photo
 from places import ROOT
 from scenes import save, write_scenes
 from sounds import encoded, voice
+from stored import Rows, check_epoch, web_server
 from tars import write_shards
 
 COUNT = 24
@@ -176,6 +178,60 @@ def test_rows_of_a_replaced_npy_file_are_never_served(options, tmp_path):
         fio.Loader(source, 4, **options).peek()
 
 
+def test_a_cache_of_a_newer_npy_file_is_not_read_by_the_old_header(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((8, 6), np.float32))
+    old = fio.open(tmp_path / "a.npy")
+    np.save(tmp_path / "a.npy", np.ones((8, 6), np.int32))
+    with fio.Loader(tmp_path / "a.npy", 8, cache="memory") as new:
+        assert new.peek()["data"].all()
+        with pytest.raises(fio.DataError, match="replaced"):
+            fio.Loader(old, 8, cache="memory").peek()
+
+
+def test_an_empty_file_does_not_keep_its_neighbours_out_of_the_cache(tmp_path):
+    contents = [b"one", b"", b"three"]
+    put(tmp_path / "files", {f"{n}.bin": data for n, data in enumerate(contents)})
+    (tmp_path / "a.csv").write_bytes(b"blob\nfiles/0.bin\nfiles/1.bin\nfiles/2.bin\n")
+    source = fio.Manifest(tmp_path / "a.csv", fields={"blob": fio.fields.Bytes})
+    with fio.Loader(source, 3, cache="memory", threads=1) as cached:
+        for _ in range(2):
+            assert [batch["blob"] for batch in cached] == [contents]
+            wipe(tmp_path / "files")
+
+
+@pytest.mark.parametrize("iterators", [1, 2])
+def test_worker_processes_download_about_what_they_deliver(iterators, tmp_path, monkeypatch):
+    pytest.importorskip("fsspec")
+    pytest.importorskip("aiohttp")
+    rows, sent, send_header = Rows(600, 5000), [], BaseHTTPRequestHandler.send_header
+
+    def counting(handler, name, value):
+        sent.append(int(value) if name == "Content-Length" else 0)
+        send_header(handler, name, value)
+
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_header", counting)
+    fio.pack(rows, tmp_path / "a.fio")
+    with web_server(tmp_path) as server:
+        url = "http://{}:{}/a.fio".format(*server.server_address)
+        with fio.Loader(url, 10, processes=2) as remote:
+            steps = zip(*[remote] * iterators, strict=True)
+            served = check_epoch((batch for step in steps for batch in step), rows)
+    assert served == np.arange(600).reshape(-1, 10).repeat(iterators, axis=0).reshape(-1).tolist()
+    assert 0.9 < sum(sent) / (tmp_path / "a.fio").stat().st_size / iterators < 1.3
+
+
+@pytest.mark.parametrize("last_batch", ["partial", "pad", "drop"])
+def test_worker_processes_resume_on_a_rank(last_batch, tmp_path):
+    source, options = folder(tmp_path), {"rank": 1, "world_size": 5, "last_batch": last_batch}
+    first = loader(source, threads=0)
+    next(iter(first))
+    plain = loader(source, threads=0, **options)
+    with loader(source, processes=3, read_ahead=1 << 20, **options) as ahead:
+        for each in (plain, ahead):
+            each.load_state_dict(first.state_dict())
+        assert [snapshot(ahead) for _ in range(3)] == [snapshot(plain) for _ in range(3)]
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_regions_of_rows_that_are_cached_in_pieces(order, tmp_path, monkeypatch):
     monkeypatch.setattr("pyfastio._storage.memory_cache._LARGEST_FETCH", 256)
@@ -246,5 +302,5 @@ def test_open_files_have_one_budget_and_closing_gives_it_back(tmp_path):
     fio.pack(list(range(20)), tmp_path / "set", shard_size=2)
     fio.pack(list(range(20)), tmp_path / "a.fio")
     assert (
-        run_python(MANY_SETS, tmp_path / "set", tmp_path / "a.fio").split() == ["38000", "16"] * 2
+        run_python(MANY_SETS, tmp_path / "set", tmp_path / "a.fio").split() == ["38000", "32"] * 2
     )

@@ -59,6 +59,7 @@ class Executor(ABC):
     def __init__(self, workers: int) -> None:
         self.workers = workers
         self.closed = False
+        self.askers: set[int] = set()  # The numbers of the iterators that have work under way.
         self._pid = os.getpid()
         self._row_seconds: float | None = None
         self._batch_bytes = 0

@@ -2,6 +2,9 @@
 
 Read-ahead is only ever a short cut: whatever it does not have, or has wrong, a batch reads itself.
 So it cannot change a result, and no batch waits for room in the budget.
+
+The coming batches are planned in stretches that are called legs. Time is counted in samples that
+the consumer has had, and bytes are let go once the time of their last use has passed.
 """
 
 import dataclasses
@@ -28,7 +31,7 @@ from .._storage.store import Parts
 from .read_plan import Plan, plan_reads
 from .recipe import Recipe
 
-# A leg is planned in one go, and its end cuts every lane's block in two.
+# Legs are long, because under shuffle="blocks" the end of one cuts many large reads in two.
 _LEG_BUDGETS = 16
 _LEG_SAMPLES = 1 << 19
 # The next epoch may never come, so its start is fetched only if that is a small part of this one.
@@ -85,7 +88,7 @@ class ReadAhead:
         self._serial = itertools.count()
         self._threads: list[threading.Thread] = []
         self.most_threads = 1
-        self.never_pauses = False  # Whether to start on the next epoch, however short this one is.
+        self.always_crosses = False  # Whether to start on the next epoch, however short this is.
         self._idle = 0
         self.crosses_epochs = False
         self._closed = False
@@ -100,7 +103,7 @@ class ReadAhead:
     def follow(self, schedule: Schedule, epoch: int, step: int) -> None:
         """The consumer's next batch is this one."""
         share = schedule.length // (schedule.world_size * self._every) * self._sample_bytes
-        self.crosses_epochs = self.never_pauses or share >= _CROSSING_BUDGETS * self._budget
+        self.crosses_epochs = self.always_crosses or share >= _CROSSING_BUDGETS * self._budget
         schedule, epoch, step = self._next_epoch(schedule, epoch, step)
         with self._lock:
             while self._legs and not (
@@ -307,6 +310,9 @@ class _StagedSource(Source):
 
     def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
         return self._source._values(index, names)
+
+    def _name(self, index: int) -> str | None:
+        return self._source._name(index)
 
     def _describe(self, index: int) -> str:
         return self._source._describe(index)

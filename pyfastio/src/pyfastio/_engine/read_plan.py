@@ -7,6 +7,7 @@ import numpy as np
 
 from .._sources.stored import StoredSource
 from .._storage.spans import MAX_SPAN, Spans, bridged, changes, firsts_of, per_run
+from .._storage.store import Parts
 
 # Gaps between samples that are this close are read through, whatever that wastes: they are the
 # fields that nobody asked for, or the samples of ranks that share a lane.
@@ -71,6 +72,27 @@ def _task_cuts(sizes: np.ndarray, budget: int, remote: bool) -> np.ndarray:
     return np.asarray(cuts | changes(per_run(np.arange(len(sizes)), cuts) // _TASK_SPANS))
 
 
+def _span_cuts(
+    wanted: Parts, ids: np.ndarray, times: np.ndarray, files: np.ndarray, budget: int, count: int
+) -> np.ndarray:
+    """Whether a new span starts before each wanted part but the first.
+
+    Each part has its sample's id, the time of its first use among `count`, and its file's number.
+    """
+    starts, ends = wanted.offsets, np.maximum.accumulate(wanted.offsets + wanted.sizes)
+    gaps = starts[1:] - ends[:-1]
+    total = int(ends[-1] - starts[0] - gaps[gaps > 0].sum())
+    near = (np.diff(ids) <= _NEAR_SAMPLES) & (gaps <= _NEAR_BYTES)
+    apart = ~(near | bridged(np.where(near, 0, gaps), int(total * _WASTE))) | changes(files)
+    extent = total + int(gaps[~apart & (gaps > 0)].sum())
+    # An eighth of the budget stays free for the spans that are on their way.
+    cuts = _cut_by_time(apart, times, budget * 7 // 8 * count // extent)
+    if extent <= budget // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
+        cuts = apart  # All of it fits, so it is better read in a few pieces than just in time.
+    cuts = cuts | changes(per_run(starts, cuts) // min(MAX_SPAN, max(budget // 16, 1)))
+    return np.asarray(cuts & changes(starts))  # Samples that share a part share its read.
+
+
 def plan_reads(
     source: StoredSource,
     names: list[str],
@@ -87,27 +109,18 @@ def plan_reads(
     starts, sizes, samples = _wanted(source, rows, names, narrowed)
     if not len(starts):
         return Plan(ids, rows, Spans(starts, starts), starts, starts, starts, [], [])
-    ends = np.maximum.accumulate(starts + sizes)
-    gaps, times = starts[1:] - ends[:-1], first_times[samples]
-    total = int(ends[-1] - starts[0] - gaps[gaps > 0].sum())
-    near = (np.diff(ids[samples]) <= _NEAR_SAMPLES) & (gaps <= _NEAR_BYTES)
-    apart = ~(near | bridged(np.where(near, 0, gaps), int(total * _WASTE)))
-    apart |= changes(store.base.files_of(starts))
-    extent = total + int(gaps[~apart & (gaps > 0)].sum())
-    cuts = _cut_by_time(apart, times, budget * 7 // 8 * len(coming) // extent)
-    if extent <= budget // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
-        cuts = apart  # All of it fits, so it is better read in a few pieces than just in time.
-    cuts = cuts | changes(per_run(starts, cuts) // min(MAX_SPAN, max(budget // 16, 1)))
-    firsts = firsts_of(cuts & changes(starts))  # Samples that share a part share its read.
+
+    times, files = first_times[samples], store.base.files_of(starts)
+    cuts = _span_cuts(Parts(starts, sizes), ids[samples], times, files, budget, len(coming))
+    firsts = firsts_of(cuts)
     spans = Spans(starts[firsts], np.maximum.reduceat(starts + sizes, firsts))
+
     members = np.minimum.reduceat(times, firsts).argsort(kind="stable")
     lengths = (spans.ends - spans.starts)[members]
-    bounds = firsts_of(task_cuts := _task_cuts(lengths, budget, store.remote))
+    last_uses = np.maximum.reduceat(last_times[samples], firsts)[members]
+    bounds = firsts_of(cuts := _task_cuts(lengths, budget, store.remote))
     tasks = np.empty(len(members), np.int64)
-    tasks[members] = np.append(0, task_cuts.cumsum())
-    last_uses = np.maximum.reduceat(
-        np.maximum.reduceat(last_times[samples], firsts)[members], bounds
-    )
-    task_sizes = np.add.reduceat(lengths, bounds).tolist()
+    tasks[members] = np.append(0, cuts.cumsum())
+    by_task = np.add.reduceat(lengths, bounds), np.maximum.reduceat(last_uses, bounds)
     bounds = np.append(bounds, len(members))
-    return Plan(ids, rows, spans, tasks, members, bounds, task_sizes, last_uses.tolist())
+    return Plan(ids, rows, spans, tasks, members, bounds, by_task[0].tolist(), by_task[1].tolist())

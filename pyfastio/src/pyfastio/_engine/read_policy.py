@@ -14,9 +14,9 @@ _BUDGET = 1 << 30  # It holds a block of every lane, and those that follow them.
 _BUDGET_ON_DEMAND = 128 << 20
 _LOOK_EVERY = 32 << 20  # Bytes delivered, between looks at whether they came from a disk.
 _SMALLEST_COLD_SAMPLE = 32 << 10  # Below it, handing a read to a thread costs as much as the read.
-# Storage counts as slow once this many of this many visits to its files were.
-_SLOW_VISITS, _AMONG = 8, 64
-_PROMPT_VISITS = 512  # It counts as fast again after these, if fewer than that many were slow.
+# Storage counts as slow once 8 among 64 visits to its files have been slow.
+_SLOW_VISITS, _WINDOW = 8, 64
+_PROMPT_VISITS = 512  # It counts as fast again once there are fewer among this many.
 _DISK_THREADS = 8
 _REMOTE_THREADS = 32
 _MOST_THREADS = 128
@@ -28,18 +28,19 @@ class _Pace:
     def __init__(self, store: Store) -> None:
         self._counts = store.pace
         self._slow = False
-        self._prompt_before, self._slow_before = store.pace.prompt, store.pace.slow
+        self._patience = _PROMPT_VISITS
+        self._before = store.pace.prompt, store.pace.slow
 
     def is_slow(self) -> bool:
-        prompt, slow = (
-            self._counts.prompt - self._prompt_before,
-            self._counts.slow - self._slow_before,
-        )
-        if slow >= _SLOW_VISITS or prompt >= (_PROMPT_VISITS if self._slow else _AMONG):
-            share = slow / (slow + prompt)
-            self._slow = share >= _SLOW_VISITS / (_PROMPT_VISITS if self._slow else _AMONG)
-            self._prompt_before += prompt
-            self._slow_before += slow
+        now = self._counts.prompt, self._counts.slow
+        prompt, slow = now[0] - self._before[0], now[1] - self._before[1]
+        among = self._patience if self._slow else _WINDOW
+        if slow >= _SLOW_VISITS or prompt >= among:
+            was_slow, self._slow = self._slow, slow * among >= _SLOW_VISITS * (slow + prompt)
+            self._before = now
+            if was_slow and not self._slow:
+                # Read-ahead's own long reads can hide the wait, and it must not keep stopping.
+                self._patience *= 4
         return self._slow
 
 
@@ -97,7 +98,7 @@ class ReadPolicy:
             self._started.add(current)
         threads = self._slow_threads if slow else self._threads
         current.most_threads = max(threads // self._readers, _DISK_THREADS)
-        current.never_pauses = slow
+        current.always_crosses = slow
         return current
 
     def stop(self) -> None:

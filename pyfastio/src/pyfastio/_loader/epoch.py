@@ -62,6 +62,7 @@ class Epoch:
             self._prefetcher = self._prefetcher.afresh(executor)
 
     def _refill(self) -> None:
+        self._prefetcher.epoch = self._number
         if policy := self._owner.read_policy:
             self._read_ahead(policy)
         prefetcher = self._prefetcher

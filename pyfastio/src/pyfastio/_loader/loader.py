@@ -318,8 +318,8 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Return what has been delivered so far, as a small dict that JSON can hold.
 
-        It is the same on every rank after the same step. Its `"epoch"` is the one that the next
-        `iter()` gives, and the other keys are private.
+        It is the same on every rank after the same step. Its `"epoch"` is the one that a loader
+        goes on with once it has loaded the state, and the other keys are private.
         """
         return self._progress.state()
 

@@ -13,7 +13,9 @@ from .._engine.executor import Executor, Job
 from .._engine.groups import follows, may_group, submit_together
 from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
-from .._order.schedule import BatchSpec
+from .._order.schedule import Asker, BatchSpec
+
+_numbers = itertools.count()
 
 
 class Prefetcher:
@@ -27,6 +29,8 @@ class Prefetcher:
         self._sent_ahead: Transfer | None = None  # of the first job
         self._may_group = may_group(recipe)
         self.refill_at = inf  # with more jobs than this under way, there is no room for a group
+        self.epoch = 0  # The one that its iterator is in.
+        self._number = next(_numbers)
         self.read_ahead: ReadAhead | None = None
 
     def afresh(self, executor: Executor) -> "Prefetcher":
@@ -59,6 +63,13 @@ class Prefetcher:
     def _recipe_for(self, spec: BatchSpec) -> Recipe:
         return self.read_ahead.recipe_for(spec) if self.read_ahead else self.recipe
 
+    def _asker(self) -> Asker | None:
+        """Only worker processes that may read ahead need to know."""
+        if not (self.recipe.read_wish and self.recipe.read_wish.processes):
+            return None
+        self.executor.askers.add(self._number)
+        return Asker(self._number, self.epoch, frozenset(self.executor.askers))
+
     def _submit(self, specs: list[BatchSpec]) -> None:
         recipe = self._recipe_for(specs[0])
         if len(specs) > 1 and recipe is not self._recipe_for(specs[-1]):
@@ -66,7 +77,8 @@ class Prefetcher:
                 self._submit([spec])
             return
         # The specs are kept as they came, so that a batch which is made again uses the host.
-        asked = [spec._replace(decode_on=self._delivery.decode_on) for spec in specs]
+        decode_on, asker = self._delivery.decode_on, self._asker()
+        asked = [spec._replace(decode_on=decode_on, asker=asker) for spec in specs]
         self._jobs.extend(zip(specs, submit_together(self.executor, recipe, asked), strict=True))
 
     def wait(self) -> None:
@@ -107,6 +119,7 @@ class Prefetcher:
 
     def stop(self) -> None:
         self.cancel()
+        self.executor.askers.discard(self._number)
         if self.read_ahead:
             self.read_ahead.close()
 

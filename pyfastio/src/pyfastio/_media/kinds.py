@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from .._base.errors import UsageError
 from .._data.fields import (
     KINDS,
     Array,
@@ -51,9 +52,10 @@ register(Json, JsonCodec)
 
 def codec_of(field: Field) -> Codec[Any]:
     """A kind that only operations make, such as Features, has the codec of its base."""
-    kind = type(field)
-    codec = _CODECS.get(kind) or next(_CODECS[base] for base in kind.__mro__ if base in _CODECS)
-    return codec(field)
+    for kind in type(field).__mro__:
+        if kind in _CODECS:
+            return _CODECS[kind](field)
+    raise UsageError(f"the kind {type(field).__name__} has no codec registered in this process")
 
 
 def extension_of(name: str) -> str:

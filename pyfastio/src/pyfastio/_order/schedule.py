@@ -16,6 +16,14 @@ from .._base.errors import UsageError
 LAST_BATCH_MODES = ("partial", "drop", "pad", "uneven")
 
 
+class Asker(NamedTuple):
+    """The iterator that wants a batch. Iterators are told apart by numbers."""
+
+    number: int
+    epoch: int  # The one that it is in. It may ask for batches of the next.
+    alive: frozenset[int]  # All the loader's iterators that may still ask.
+
+
 class BatchSpec(NamedTuple):
     """Everything that tells one batch from another."""
 
@@ -27,8 +35,9 @@ class BatchSpec(NamedTuple):
     # The row, sample and cause of each fault that a step on the device has found.
     rejected: tuple[tuple[int, int, str], ...] = ()
     decode_on: str = "host"  # or "device"; "both" or "both for JPEGs" to compare the two
-    # Its schedule and step, from which a worker process can tell which batches will come.
-    place: "tuple[Schedule, int] | None" = None
+    # From these a worker process can tell which batches will come.
+    place: "tuple[Schedule, int] | None" = None  # Its schedule and its step.
+    asker: Asker | None = None
 
     def positions(self, start: int, stop: int) -> np.ndarray:
         rows = np.arange(start, stop, dtype=np.int64)

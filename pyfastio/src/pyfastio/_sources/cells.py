@@ -49,7 +49,7 @@ class TableCells(Cells):
         self.table = table
 
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
-        return self.table.take(rows, axis=0)
+        return self.table.take(rows, axis=0).astype(codec.field._dtype, copy=False)
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         return list(map(np.array, self.column(codec, store, rows)))

@@ -152,9 +152,10 @@ def open(
 
     Args:
         source: One of those. A `fio.Source` is returned as it is.
-        fields: Kinds from `fio.fields` by name, for every source but packed data and folders of
-            sounds. A Python dataset otherwise uses its own `fields` attribute, or infers them from
-            the first sample that loads. For a `.beton` file they are the layouts of custom fields.
+        fields: Kinds from `fio.fields` by name, except for packed data, folders of sounds and a
+            source that is open already. A Python dataset otherwise uses its own `fields`
+            attribute, or infers them from the first sample that loads. For a `.beton` file they
+            are the layouts of custom fields.
         storage_options: For a URL: fsspec's settings, such as credentials and an endpoint.
         disk_cache: For a URL: a local folder that keeps what is downloaded, which ranks and later
             runs share (docs/storage.md#the-disk-cache).

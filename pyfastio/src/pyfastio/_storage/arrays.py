@@ -16,7 +16,7 @@ from .store import Parts, Store
 
 # Blocks are fetched about this many at a time: what stays in cache, or for a remote store what
 # keeps many requests under way.
-_AT_ONCE = {False: 128, True: 4096}
+_LOCAL_AT_ONCE, _REMOTE_AT_ONCE = 128, 4096
 
 
 def _read_by_blocks(store: Store, payloads: Parts, tables: Parts, copies: Copies) -> None:
@@ -43,7 +43,8 @@ def _read_by_blocks(store: Store, payloads: Parts, tables: Parts, copies: Copies
         return
     checksums = checksums[needed]
     bounds = np.append(needed.searchsorted(firsts), len(needed))
-    cuts = np.unique(bounds[:-1] // _AT_ONCE[store.remote], return_index=True)[1].tolist()
+    at_once = _REMOTE_AT_ONCE if store.remote else _LOCAL_AT_ONCE
+    cuts = np.unique(bounds[:-1] // at_once, return_index=True)[1].tolist()
     for first, end in zip(cuts, [*cuts[1:], len(firsts)], strict=True):
         own = slice(bounds[first], bounds[end])
         arena = scratch(len(needed[own]) * BLOCK_SIZE, np.dtype(np.uint8))

@@ -35,7 +35,7 @@ class LocalFiles(Store):
         self._open_files()
 
     def _files_to_keep(self) -> list[File]:
-        count = open_files.allowance() if self.keeps_files_open else 0
+        count = open_files.allowance(len(self.paths)) if self.keeps_files_open else 0
         return [open_files.keep_open(path) for path in self.paths[:count]]
 
     def _open_files(self) -> None:

@@ -136,12 +136,20 @@ class CachedStore(Layer):
         if len(missing := self._missing(units)):
             with among_items(missing):
                 self._load(units.of(missing))
-            if len(self._missing(units.of(missing))):
-                return None
+            missing = missing[self._missing(units.of(missing))]
         offsets, sizes, _ = self._in_image(parts)
-        if self.whole_files and not sizes.all():  # Storage must say what is wrong with such a file.
-            return None
-        return Contents(int(ffi.cast("uintptr_t", image.data)) + offsets, sizes, [image])
+        addresses, owners = int(ffi.cast("uintptr_t", image.data)) + offsets, [image]
+        if not self.whole_files:
+            return None if len(missing) else Contents(addresses, sizes, owners)
+        # A file has no place here if it was empty or absent, or has changed in size since.
+        if len(missing) or not sizes.all():
+            with among_items(rest := np.union1d(missing, (sizes == 0).nonzero()[0])):
+                addresses[rest], sizes[rest], more = self.inner.fetch(parts.of(rest))
+            owners += more
+        return Contents(addresses, sizes, owners)
+
+    def fetch(self, parts: Parts) -> Contents:
+        return self.lend(parts) or self.inner.fetch(parts)
 
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
         if checksums is not None:
@@ -178,9 +186,11 @@ class CachedStore(Layer):
 
     def needed(self, parts: Parts) -> Parts:
         units = self._units(parts)
-        missing, sizes = self._missing(units), np.zeros(len(units.sizes), np.int64)
-        sizes[missing] = units.sizes[missing]
-        return self.inner.needed(Parts(units.offsets, sizes))
+        # Many samples may share one long part, which is looked up only once.
+        _, firsts, inverse = np.unique(units.offsets, return_index=True, return_inverse=True)
+        lacking = np.zeros(len(firsts), bool)
+        lacking[self._missing(units.of(firsts))] = True
+        return self.inner.needed(Parts(units.offsets, units.sizes * lacking[inverse]))
 
     def around(self, wrap: Callable[[Store], Store]) -> Store:
         view = copy.copy(self)

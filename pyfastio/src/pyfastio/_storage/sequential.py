@@ -5,9 +5,8 @@ from collections import OrderedDict
 
 import numpy as np
 
-from .._data.contents import Contents
 from .._native import NativeError, ffi
-from .store import Layer, Parts, Store, check_ranges, check_rows, row_ranges
+from .store import Layer, Store, check_ranges, check_rows, row_ranges
 
 _WINDOW_SIZE = 4 << 20
 _WINDOWS = 8
@@ -45,9 +44,6 @@ class ScanningStore(Layer):
                     raise NativeError("it lies beyond the end of the object")
                 ffi.memmove(ffi.cast("char *", dest), data, len(data))
                 offset, size, dest = offset + len(data), size - len(data), dest + len(data)
-
-    def fetch(self, parts: Parts) -> Contents:
-        return Store.fetch(self, parts)
 
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:
         try:

@@ -21,18 +21,26 @@ class StagedStore(Layer):
         super().__init__(inner)
         self._find = find
 
+    def _found(self, parts: Parts) -> Contents:
+        ahead = self._find(parts)
+        ahead.addresses[parts.sizes == 0] = address(_NOTHING)
+        return ahead
+
     def lend(self, parts: Parts) -> Contents | None:
-        addresses, sizes, owners = self._find(parts)
-        if not owners:
-            return None
-        addresses[parts.sizes == 0] = address(_NOTHING)
+        assert parts.checksums is None, "parts that have checksums are fetched"
+        ahead = self._found(parts)
+        return ahead if ahead.addresses.all() else None
+
+    def fetch(self, parts: Parts) -> Contents:
+        addresses, sizes, owners = self._found(parts)
         try:
             if len(rest := (addresses == 0).nonzero()[0]):
-                addresses[rest], sizes[rest], more = self.inner.fetch(Parts(*parts[:2]).of(rest))
+                unchecked = Parts(parts.offsets[rest], parts.sizes[rest])  # All are checked below.
+                addresses[rest], sizes[rest], more = self.inner.fetch(unchecked)
                 owners += more
             check_ranges(parts.ranges(addresses), parts.checksums)
         except NativeError:
-            return None  # The storage is asked again, and finds out the cause.
+            return self.inner.fetch(parts)  # This tries again, and finds out the cause.
         return Contents(addresses, sizes, owners)
 
     def read(self, ranges: np.ndarray, checksums: np.ndarray | None) -> None:

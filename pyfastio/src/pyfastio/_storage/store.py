@@ -18,9 +18,9 @@ ALIGNMENT = 16  # Files start on a multiple of this in a store, and so do payloa
 class Parts(NamedTuple):
     """Where some bytes lie in a store, for each of several rows."""
 
-    offsets: np.ndarray
-    sizes: np.ndarray
-    checksums: np.ndarray | None = None
+    offsets: np.ndarray  # int64
+    sizes: np.ndarray  # int64
+    checksums: np.ndarray | None = None  # uint64
 
     def of(self, rows: np.ndarray | slice) -> "Parts":
         checksums = None if self.checksums is None else self.checksums[rows]
@@ -109,7 +109,10 @@ class Store(ABC):
         return Contents(ranges["dest"], ranges["size"], [arena])
 
     def lend(self, parts: Parts) -> Contents | None:
-        """`fetch`, if a layer keeps these parts in memory. Otherwise less may be worth reading."""
+        """The contents of parts that have no checksums, if a layer keeps them all in memory.
+
+        Otherwise the result is None, and the caller may do better to read only a region of each.
+        """
         return None
 
     def read_bytes(self, offset: int, size: int) -> np.ndarray:
@@ -174,9 +177,6 @@ class Layer(Store):
         self.name, self.starts, self.sizes = inner.name, inner.starts, inner.sizes
         self.remote, self.whole_files = inner.remote, inner.whole_files
         self.checksummed = inner.checksummed
-
-    def fetch(self, parts: Parts) -> Contents:
-        return self.lend(parts) or self.inner.fetch(parts)
 
     def read_blocks(self, ranges: np.ndarray, checksums: np.ndarray, seeds: np.ndarray) -> None:
         try:

@@ -18,7 +18,7 @@ from .._system.file import native_path
 from .local import stamp_of
 from .store import Parts, Store
 
-_WHOLE_FILE = struct_dtype("fastio_whole_file")
+WHOLE_FILE = struct_dtype("fastio_whole_file")
 _FILES_TO_MEASURE = 16
 _FILES_TO_TIME = 64
 _SLOW_SECONDS = 0.0002  # For one look at a file.
@@ -114,7 +114,7 @@ class WholeFiles(Store):
                     raise
 
     def fetch(self, parts: Parts) -> Contents:
-        paths, files = self.paths(parts), np.zeros(len(parts.sizes), _WHOLE_FILE)
+        paths, files = self.paths(parts), np.zeros(len(parts.sizes), WHOLE_FILE)
         files["path"] = paths.addresses
         arenas: list[np.ndarray] = []
         done = 0

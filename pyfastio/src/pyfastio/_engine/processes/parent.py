@@ -162,9 +162,17 @@ class ProcessExecutor(Executor):
                 ) from error
         return self._pickled[1]
 
+    def _worker_for(self, spec: BatchSpec) -> WorkerProcess:
+        """A worker that reads ahead must get every so many batches of each iterator."""
+        if not (spec.place and spec.asker):
+            return next(self._turns)
+        schedule, step = spec.place
+        turn = spec.asker.number + spec.epoch * len(schedule) + step
+        return self._processes[turn % self.workers]
+
     def submit(self, recipe: Recipe, spec: BatchSpec) -> Job:
         job = Job()
-        next(self._turns).outbox.put((job, self._pickle(recipe), spec, _limits.limits()))
+        self._worker_for(spec).outbox.put((job, self._pickle(recipe), spec, _limits.limits()))
         return job
 
     def depth(self, batch_size: int) -> int:

@@ -12,15 +12,13 @@ from typing import BinaryIO
 
 from ..._base.errors import FastioError, describe_exception
 from ..._base.limits import limits
-from ..._order.schedule import BatchSpec
 from ..._system.buffers import BufferPool
 from ..executor import Executor, InlineExecutor, ThreadExecutor
 from ..numa_policy import bind_thread
-from ..read_ahead import ReadAhead
-from ..read_policy import ReadPolicy
 from ..recipe import Batch, Recipe
 from . import system
 from .channel import Failure, Request, open_pipe, receive, send
+from .reading import Readers
 from .transport import Lender
 
 
@@ -50,25 +48,7 @@ class Worker:
         if threads > 1:
             self._executor = ThreadExecutor(threads, pool, partial(bind_thread, node))
         self._recipe: Recipe | bytes = b""
-        self._policy: ReadPolicy | None = None
-        self._read_ahead: ReadAhead | None = None
-
-    def _take_up(self, pickled: bytes) -> Recipe:
-        recipe: Recipe = pickle.loads(pickled)
-        if self._policy:
-            self._policy.stop()
-        self._policy = recipe.read_wish and ReadPolicy(recipe.source, recipe.read_wish)
-        self._read_ahead = None
-        return recipe
-
-    def _with_read_ahead(self, recipe: Recipe, spec: BatchSpec) -> Recipe:
-        if self._policy and spec.place:
-            self._read_ahead = self._policy.renewed(self._read_ahead, recipe, spec.rows)
-            if self._read_ahead:
-                schedule, step = spec.place
-                self._read_ahead.follow(schedule, spec.epoch, step)
-                return self._read_ahead.recipe_for(spec)
-        return recipe
+        self._readers = Readers()
 
     def build(self, request: Request) -> Batch | Failure:
         self.lender.release(request.released)
@@ -76,8 +56,9 @@ class Worker:
         self._recipe = request.recipe or self._recipe
         try:
             if isinstance(self._recipe, bytes):
-                self._recipe = self._take_up(self._recipe)
-            recipe = self._with_read_ahead(self._recipe, request.spec)
+                self._recipe = pickle.loads(self._recipe)
+            assert isinstance(self._recipe, Recipe)
+            recipe = self._readers.recipe_for(self._recipe, request.spec)
             job = self._executor.submit(recipe, request.spec)
             self._executor.wait(job)
             batch = job.take()

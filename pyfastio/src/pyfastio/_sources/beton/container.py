@@ -29,7 +29,8 @@ from . import layout
 from .layout import ALLOCATION, DESCRIPTOR, HEADER, TypeId
 
 IMAGE_KIND = Image(exif=False)  # FFCV ignores EXIF
-# Decoding checks a JPEG's recorded size, but only once room has been made for it.
+# Decoding checks a JPEG's recorded size, but only once room has been made for it. Less is trusted
+# than in a pack, as no checksum covers the row.
 _TRUSTED_PIXELS = 1 << 22
 
 

@@ -30,8 +30,9 @@ class Coco(FileFolder):
     """The images that a COCO annotation file lists, in order of id, with their objects.
 
     The fields are `image`, `boxes` (x1, y1, x2, y2 in pixels), `labels` and `image_id`, and those
-    that the options add. `classes[label]` is a label's name. A large file is parsed only once,
-    and then loaded from its sidecar.
+    that the options add. `classes[label]` is a label's name, and label 0 is `"background"`. EXIF
+    orientation is not applied. A file of 4 MiB or more is parsed only once, and then loaded from
+    its sidecar.
 
     Args:
         images: The folder that each `file_name` is relative to.
@@ -42,11 +43,12 @@ class Coco(FileFolder):
         crowds: What to do with objects that are marked `iscrowd`. `"keep"` treats them as any
             other, `"flag"` also adds the field `iscrowd`, and `"drop"` leaves them out.
         raw_labels: Use the category ids as labels, rather than counting `categories` from 1. Set
-            it if your training and validation files list their categories differently.
+            it if your training and validation files list their categories differently. An id that
+            no category has is then named `""`.
         skip_empty: Leave out the images that have no box.
         min_size: Leave out the objects whose box is narrower or lower than this many pixels.
-        flip_order: For each keypoint, the place of its mirror image. By default the pairs are
-            found from the keypoints' names.
+        flip_order: With `keypoints`, the place of each point's mirror image. By default the pairs
+            are found from the keypoints' names.
 
     Example:
         coco = fio.Coco("coco/images", "coco/instances.json", crowds="drop")

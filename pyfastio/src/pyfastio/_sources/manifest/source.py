@@ -49,7 +49,8 @@ class Manifest(StoredSource):
         fields: The columns to read, with their kinds, as in `{"image": fio.fields.Image}`. Names
             match whatever their case, spaces, `_` and `-`. With no header, they name all the
             columns in order. By default every column is read, and its values tell its kind.
-        rename: A field's name, and the column that fills it, as in `{"label": "species"}`.
+        rename: A field's name, and the column that fills it, as in `{"label": "species"}`. If
+            `fields` is given too, it uses the new name.
         root: The folder where relative paths start. By default it is the manifest's own.
         classes: A list of names, or `"sorted"` for those that occur. `label` becomes a place in
             that list, which is kept as `classes`. Give a validation set the training set's.

@@ -42,7 +42,7 @@ class _FileArrays(Cells):
         self._store, self._number, self._files = store, number, files
         # Threads can set objects at the same time. Files with equal headers share one.
         self._known = np.full(files.names.length, None)
-        self._shared: dict[bytes, bytes] = {}
+        self._by_head: dict[bytes, bytes] = {}
         first = self._first_header(kind)
         self._dtype, self._rank, self.first_size = first.dtype, len(first.shape), first.file_size
         self.field = layouts.settled(kind, first.dtype, (None,) * self._rank)
@@ -87,8 +87,7 @@ class _FileArrays(Cells):
         with among_rows([row]):
             header, head = layouts.whole_header(partial(read, np.array([row])))
             self._check(header)
-        layout = layouts.layout_of(header, head)
-        return self._shared.setdefault(layout, layout)
+        return layouts.layout_of(header, head)
 
     def _layouts(self, read: _ReadHeads, rows: np.ndarray) -> np.ndarray:
         """Parses each distinct header once."""
@@ -103,7 +102,10 @@ class _FileArrays(Cells):
         _, firsts, inverse = np.unique(keys.view(f"V{keys[0].nbytes}")[:, 0], True, True)
         found = np.full(len(firsts), None)
         for place in firsts.argsort().tolist():
-            found[place] = self._layout(read, int(rows[firsts[place]]))
+            key = keys[first := firsts[place]].tobytes()
+            found[place] = self._by_head.get(key) or self._layout(read, int(rows[first]))
+            if apart[first] < 0:
+                self._by_head[key] = found[place]
         return found[inverse]
 
     def _fetch(self, ids: np.ndarray, table: np.ndarray, copies: Copies) -> None:
@@ -165,8 +167,8 @@ class NumpyFiles(StoredSource):
         file_list: In place of `files`, a text file with a path on each line, relative to `root` or
             else to the list's folder. It may have blank lines, `#` comments, quotes and
             backslashes.
-        file_filter: The pattern that a file's name must match in a search. The extension's case
-            does not count.
+        file_filter: The pattern that a file's name must match in a search. An extension that is
+            in lower case here matches any case.
         fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
             image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
         encoding: The encoding of `file_list`. By default it is found as a manifest's is.

@@ -13,15 +13,14 @@ from ..._data.regions import Copies
 from ..._native import NativeError, call, call_rows, lib, pointer, struct_dtype
 from ..._storage.local import LocalFiles
 from ..._storage.store import Parts
-from ..._storage.whole_files import WholeFiles
+from ..._storage.whole_files import WHOLE_FILE, WholeFiles
 
 _ARRAY_FILE = struct_dtype("fastio_array_file")
-_WHOLE_FILE = struct_dtype("fastio_whole_file")
 
 
 def read_heads(paths: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The start of each file, padded with zeros, and its length. `paths` point to C strings."""
-    files, heads = np.zeros(len(paths), _WHOLE_FILE), np.zeros((len(paths), size), np.uint8)
+    files, heads = np.zeros(len(paths), WHOLE_FILE), np.zeros((len(paths), size), np.uint8)
     files["path"] = paths
     table = pointer(files, "fastio_whole_file")
     call_rows(lib.fastio_read_heads, table, len(files), pointer(heads), size)
@@ -76,6 +75,11 @@ class RowFiles(LocalFiles):
         axes[:, 0, 0] = ranges["size"]
         copies = Copies(ranges["offset"] - self.starts[files], ranges["dest"], axes, 1)
         self._read_regions(call, files, copies)
+
+    def survey(self) -> tuple[bytes, np.ndarray]:
+        # A file may have been replaced since its header was read, and is then cached by others.
+        identity, sizes = super().survey()
+        return identity + self._layouts["header_checksum"].tobytes(), sizes
 
     def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
         return str(error)

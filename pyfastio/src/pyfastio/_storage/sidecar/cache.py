@@ -180,8 +180,8 @@ class _Opening:
             path, sidecar = min(self._unsaved), self._sidecar
             tried = " or ".join(sidecar._slots(stem)[0] for stem in sidecar._stems(path))
             yield escaped(
-                f"cannot save the index of {path} as {tried}, so every run will build it again; "
-                f"set {places.folder_variable()} to a writable folder"
+                f"cannot save the sidecar of {path} as {tried}, so every run will build it again; "
+                f"let {places.folder_variable()} name a folder that can be written"
             )
 
     def _stamp(self, path: str) -> Stamp | None:
