@@ -172,3 +172,27 @@ def test_the_limit_of_the_csv_module_is_left_alone(opened, tmp_path):
     for thread in threads:
         thread.join()
     assert (seen, csv.field_size_limit()) == ({2001}, before)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "café".encode("cp1252"),
+        "thé".encode()[:-1],
+        "собака".encode("cp1251"),
+        "猫の".encode("sjis"),
+    ],
+)
+@pytest.mark.parametrize("first", ["café", "\ufeffcafe"])
+def test_text_that_is_only_partly_utf_8_is_refused_at_its_line(opened, first, last):
+    with pytest.raises(fio.DataError, match="line 3: the text is not UTF-8.*encoding="):
+        opened(f"{first}\nb\n".encode() + last, header=False)
+
+
+def test_a_sample_that_looks_like_a_header_never_hides_the_rows_above_it_in_silence(opened):
+    table = b"word,tag\nthe,DET\nbig,ADJ\nimage,NOUN\nruns,VERB\n"
+    assert [row["word"] for row in opened(table, header=True)] == ["the", "big", "image", "runs"]
+    with pytest.warns(UserWarning, match=r"line 1: passed over 3 row\(s\).*header="):
+        opened(table)
+    with pytest.warns(UserWarning, match=r"line 1: passed over 1 row\(s\)"):
+        opened(b"hello,\nyou,2\nthere,3\n", header=False)

@@ -262,7 +262,9 @@ def test_where_it_goes_if_not_beside_the_data(data, user_cache, monkeypatch):
         assert read(data) == read(data)
         assert (len(read.built), len(kept(data.parent / variable))) == (count, 1)
     monkeypatch.setenv("FASTIO_SIDECAR_DIR", str(blocked))
-    with pytest.warns(UserWarning, match="cannot save the sidecar of .*data.txt.*FASTIO_SIDECAR_DIR"):
+    with pytest.warns(
+        UserWarning, match="cannot save the sidecar of .*data.txt.*FASTIO_SIDECAR_DIR"
+    ):
         assert read(data) == [b"one", b"two"]
 
 

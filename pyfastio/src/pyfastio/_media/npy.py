@@ -25,6 +25,7 @@ _HARMLESS = re.compile(
 )
 _PYTHON2_LONG = re.compile(rb"(?<=\d)L(?=\s*[,)])")  # numpy reads it too, but with a warning
 _DESCR = re.compile(rb"""descr['"]\s*:\s*(?:\[|['"]([^'"]*)['"])""")
+_SIZED_BY_PLATFORM = re.compile(rb"""['"][<>=|]?(?:[lLnNpP]|u?(?:long|int[_p]?))['"]""")
 _LONG_DOUBLES = np.dtype("g").str[1:], np.dtype("G").str[1:]  # on this platform
 _LONGEST_TEXT = 2000  # Without its padding, the text for 64 axes of 20 digits is shorter.
 
@@ -105,7 +106,7 @@ def _parse(text: bytes, size: int) -> Header:
         shape, fortran, stored = npy_format.read_array_header_2_0(file)
     except Exception:  # numpy lets through the errors of Python's parser, which have many types.
         raise _refusal(text) from None
-    if stored.kind not in "biufc":
+    if stored.kind not in "biufc" or _SIZED_BY_PLATFORM.search(plain):
         raise _refusal(text)
     if len(shape) > _MAX_AXES or math.prod(n or 1 for n in shape) > _MAX_ELEMENTS:
         raise BadValueError(

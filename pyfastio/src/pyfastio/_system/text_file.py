@@ -20,6 +20,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _WITHOUT_MARK = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 # Two last bytes that may lie inside a character of UTF-8, or a surrogate pair of UTF-16.
 _UNFINISHED = re.compile(rb".[\x80-\xff]|[\xd8-\xdb].", re.DOTALL)
+# Nearly any bytes are valid Windows-1252 too, but western text has no byte-order mark of UTF-8,
+# none of its accents, and no long run of other letters.
+_NOT_WESTERN = re.compile(rb"\xef\xbb\xbf|[\xc3-\xc5][\x80-\xbf]|[\x80-\xff]{4}")
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip file; save its table as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save its table as CSV",
@@ -114,10 +117,16 @@ class TextFile:
         self._encoding = (
             _stated_encoding(encoding, start) if encoding else _detected_encoding(_sample(path))
         )
+        if self._guessed_western and any(map(_NOT_WESTERN.search, _pieces(path, _BLOCK_BYTES))):
+            self._encoding = "utf_8"  # Reading then fails at the first line that is not UTF-8.
+
+    @property
+    def _guessed_western(self) -> bool:
+        return not self._stated and self._encoding == "cp1252"
 
     def doubt(self) -> str | None:
         """What to warn of. Text in most other encodings is valid Windows-1252 too."""
-        if self._stated or self._encoding != "cp1252":
+        if not self._guessed_western:
             return None
         number, line = next(pair for pair in enumerate(self.lines(), 1) if not pair[1].isascii())
         return (

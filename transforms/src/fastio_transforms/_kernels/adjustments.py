@@ -1,4 +1,4 @@
-"""The colour adjustments that the kernel knows. Its cache holds these numbers: only append."""
+"""The colour adjustments that the kernel knows."""
 
 (
     NONE,

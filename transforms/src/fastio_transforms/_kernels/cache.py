@@ -31,9 +31,17 @@ def _target() -> tuple[object, ...]:
     return numba.__version__, host, config.CPU_NAME, config.CPU_FEATURES, config.ENABLE_AVX
 
 
+@cache
+def _shared_source() -> bytes:
+    """Kernels compile in the options of one of these files, and the numbers of the other."""
+    return b"".join(
+        Path(__file__).with_name(n).read_bytes() for n in ("compile.py", "adjustments.py")
+    )
+
+
 def _renamed(function: Any, types: tuple[Any, ...]) -> FunctionType:
     """Copy a function, under a name that is unique to its source, these types and the target."""
-    source = Path(inspect.getfile(function)).read_bytes()
+    source = Path(inspect.getfile(function)).read_bytes() + _shared_source()
     digest = hashlib.sha256(source + repr((types, _target())).encode()).hexdigest()
     copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     copy.__qualname__ = f"{function.__qualname__}_{digest[:12]}"

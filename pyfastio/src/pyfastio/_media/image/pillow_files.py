@@ -154,7 +154,7 @@ def _load_jpeg2000(data: bytes) -> Any:
     if data.rfind(b"\xff\xd9") < max(data.rfind(b"\xff\x90\0\n"), 0) + 12:
         raise ValueError(_CUT_SHORT)
     picture = _open("JPEG2000", io.BytesIO(data))
-    # This is our one call of Pillow's internal interface. Under LOAD_TRUNCATED_IMAGES no public one
+    # This is our one call of an internal part of Pillow. Under LOAD_TRUNCATED_IMAGES no public one
     # shows this decoder's errors: `frombytes` cannot run it, and it may fail after the last pixel.
     _, box, _, arguments = picture.tile.pop()
     core: Any = PIL.Image.core  # type: ignore[attr-defined]

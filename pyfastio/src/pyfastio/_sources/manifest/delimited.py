@@ -16,6 +16,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _PATH = re.compile(r"\w[/\\][^\s/\\]*\d|\w\.[A-Za-z]\w{1,3}\Z")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|count|average|mean):?", re.I)
+_COMMENT = "a comment that may be a sample, and any later ones"
+_HEADER_CURE = "name the columns in the first row and pass header=True"
 _USUAL_NAMES = {
     *("path", "filepath", "file", "filename", "image", "imagepath", "img", "audio", "audiopath"),
     *("label", "class", "target", "category", "id", "text", "caption"),
@@ -94,6 +96,8 @@ def _find_header(
             merits[place] = usual, place if data else -place
     if stated is not False and (merits or stated):
         place = max(merits, key=merits.__getitem__, default=max((first_file or 0) - 1, 0))
+        if stated and merits and not data:  # A sample may hold a word such as "image" too.
+            place = min(merits)
         # If the line above would do as well, this one may be a sample, which must not be lost.
         while (
             place - 1 in merits
@@ -104,6 +108,12 @@ def _find_header(
         return _header_cells(rows[place], delimiter), place + 1
     wide = (place for place, row in enumerate(rows) if _has_file(row) or _is_data(row, width))
     return None, next(wide, 0)
+
+
+def _possible_samples(titles: list[Row], width: int, names: list[str] | None) -> list[int]:
+    """The lines of those rows above the data of a table without files that have a row's shape."""
+    count = _filled if names else len
+    return [row[0] for row in titles if count(row[1]) == width > 1 and not _is_comment(row)]
 
 
 def _counts_columns(row: Row) -> bool:
@@ -172,8 +182,12 @@ def _samples(
             return True
         if delimiter != SPACE and len(cells) == width > 1 and cells[0] == "#":
             return True  # the sign itself, as in a list of characters
-        if not lists_files and len(cells) == width > 1 and not passed_over:
-            passed_over.append((line, "a comment that may be a sample, and any later ones"))
+        if (
+            not lists_files
+            and len(cells) == width > 1
+            and _COMMENT not in dict(passed_over).values()
+        ):
+            passed_over.append((line, _COMMENT))
         return False
 
     rows = filter(is_sample, rows)
@@ -225,6 +239,11 @@ def read_delimited(
     lines, columns = array("q"), [RawColumn() for _ in range(width)]
     passed_over: list[tuple[int, str]] = []
     has_files = any(map(_has_file, sample))
+    if not has_files and (
+        lines_above := _possible_samples(sample[: first - bool(names)], width, names)
+    ):
+        what = f"{len(lines_above)} row(s) as a title; if they are samples, {_HEADER_CURE}"
+        passed_over.append((lines_above[0], what))
     for block in _samples(body, above if names else None, width, delimiter, has_files, passed_over):
         lines.extend([line for line, _ in block])
         fitted = [

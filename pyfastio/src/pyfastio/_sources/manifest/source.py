@@ -55,7 +55,7 @@ class Manifest(StoredSource):
         classes: A list of names, or `"sorted"` for those that occur. `label` becomes a place in
             that list, which is kept as `classes`. Give a validation set the training set's.
         exif: Whether photos are turned upright, as their EXIF orientation says.
-        header: Whether a row names the columns.
+        header: Whether a row names the columns. It may have a title or comments above it.
         delimiter: The one character between cells. `" "` stands for any run of spaces.
         decimal: The decimal mark of the numbers, `"."` or `","`.
         encoding: Python's name for the file's encoding. UTF-8, UTF-16, UTF-32 and Windows-1252

@@ -102,8 +102,9 @@ def _from_release(tar: str, stamp: Stamp) -> Learnt | None:
     )
 
 
-# The version must change with the arrays, and with what `_build` passes over or groups. The two
-# ends are enough to go by, because every member is checked against its checksum as it is read.
+# The version must change with the arrays, and with what `_build` passes over or groups. Reading
+# a whole tar to see if it has changed would cost as much as indexing it, and each member's contents
+# are checked as they are read, so only its date and its two ends are looked at.
 _SIDECAR = Sidecar("members", 1, ends_only=True, is_valid=_is_valid, older=_from_release)
 
 
