@@ -23,6 +23,12 @@ settings.register_profile(
 settings.load_profile("fastio")
 
 
+@pytest.fixture(autouse=True)
+def own_limits(monkeypatch):
+    """A limit that one test sets must not outlast it."""
+    monkeypatch.setattr("pyfastio._base.limits._chosen", {})
+
+
 @pytest.fixture
 def no_collector():
     """So that a test fails if only the cycle collector would free something."""

@@ -19,16 +19,10 @@ from packs import fastio, put, write
 from photos import encode, photo, pillow_rgb
 from places import GOLDEN
 from pyfastio import fields as F
-from pyfastio._base import limits
 from tars import write_tar
 
 PIXELS = photo(20, 30)
 NPY = b"\x93NUMPY\2\0" + (900 << 20).to_bytes(4, "little")
-
-
-@pytest.fixture(autouse=True)
-def own_limits(monkeypatch):
-    monkeypatch.setattr(limits, "_chosen", {})
 
 
 def bombs():

@@ -10,8 +10,12 @@ from .._native import NativeError
 from .store import Parts, Store
 
 
-def row_error(store: Store, error: NativeError, parts: Parts, per_row: int = 1) -> RowError:
-    return RowError(error.item // per_row, store.cause(error, int(parts.offsets[error.item])))
+def row_error(
+    store: Store, error: NativeError, parts: Parts, fields: Sequence[str | None] = (None,)
+) -> RowError:
+    """Each row has one part for each of `fields`, which need not be named."""
+    row, place = divmod(error.item, len(fields))
+    return RowError(row, store.cause(error, int(parts.offsets[error.item])), fields[place])
 
 
 def _by_row(groups: Sequence[Parts]) -> Parts:
@@ -31,9 +35,7 @@ def fetch_parts(
     try:
         contents = store.fetch(parts)
     except NativeError as error:
-        failure = row_error(store, error, parts, count)
-        failure.field = fields[error.item % count] if fields else None
-        raise failure from None
+        raise row_error(store, error, parts, fields or [None] * count) from None
     return [contents.of(slice(place, None, count)) for place in range(count)]
 
 
