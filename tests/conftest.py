@@ -64,3 +64,14 @@ def transforms(tmp_path, monkeypatch):
     files = {"METADATA": b"Name: standin\n", "entry_points.txt": "\n".join(lines).encode()}
     put(tmp_path / "site" / "standin-1.dist-info", files)
     monkeypatch.syspath_prepend(tmp_path / "site")
+
+
+@pytest.fixture
+def user_cache(tmp_path_factory, monkeypatch):
+    """An empty home folder, in which sidecars go that cannot lie beside their data."""
+    folder = tmp_path_factory.mktemp("home")
+    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA", "HOME"):
+        monkeypatch.setenv(variable, str(folder))
+    for variable in ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    return folder

@@ -13,7 +13,6 @@ import fastio_transforms as T
 import pyfastio as fio
 from loading import snapshot
 from packs import fastio, put, tree
-from pyfastio._base import limits
 from sounds import RATE, encoded, voice
 
 F = fio.fields
@@ -202,8 +201,7 @@ def test_a_flac_file_written_to_a_pipe_loads_whole():
     assert_array_equal(decoded(data[:22] + bytes(20) + data[42:]), voice(9000))
 
 
-def test_the_length_of_a_sound_is_limited(monkeypatch):
-    monkeypatch.setattr(limits, "_chosen", {})
+def test_the_length_of_a_sound_is_limited():
     flac = encoded(voice(9000), "FLAC")
     with pytest.raises(fio.DataError, match="4,294,967,295 samples, over the limit of 500,000,000"):
         decoded(flac[:22] + b"\xff" * 4 + flac[26:])

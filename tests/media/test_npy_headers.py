@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import pyfastio as fio
-from pyfastio._base import limits
 from tars import write_tar
 
 
@@ -59,8 +58,7 @@ def test_a_hostile_header_is_a_data_error(tmp_path, case):
         read(tmp_path, npy(**parts))
 
 
-def test_a_header_that_was_read_before_is_held_to_a_lowered_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_chosen", {})
+def test_a_header_that_was_read_before_is_held_to_a_lowered_limit(tmp_path):
     with fio.TarShards(write_tar(tmp_path / "a.tar", {"0.npy": npy(padding=100)})) as source:
         assert source[0]["npy"].shape == (2, 3)
         fio.limits(header_bytes=100)

@@ -106,8 +106,6 @@ def test_the_example_runs(name, data, tmp_path, monkeypatch):
     # Only an example that names a file gets a copy of them, which it may change.
     names_files = any(f'"{path.name}' in code for path in data.iterdir())
     monkeypatch.chdir(shutil.copytree(data, tmp_path / "data") if names_files else tmp_path)
-    # An example may set limits, which would then hide the environment's from later tests.
-    monkeypatch.setattr("pyfastio._base.limits._chosen", {})
     names = {"__name__": "example", "fio": fio, "T": T, "np": np}
     try:
         exec(compile(code, f"<the example of {name}>", "exec"), names)

@@ -21,17 +21,9 @@ from sidecars import sealed_sidecar, sidecar_parts
 from spec_reader import xxh3
 from tars import member, tar_bytes, web_members, write_shards, write_tar
 
+pytestmark = pytest.mark.usefixtures("user_cache")
+
 TEXTS = {f"{'long/' * 30 * (n % 2)}{n}.txt": b"text %d" % n * (1 + 40 * n) for n in range(4)}
-
-
-@pytest.fixture(autouse=True)
-def user_cache(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("home")
-    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA", "HOME"):
-        monkeypatch.setenv(variable, str(folder))
-    for variable in ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR"):
-        monkeypatch.delenv(variable, raising=False)
-    return folder
 
 
 @pytest.fixture

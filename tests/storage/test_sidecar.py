@@ -23,6 +23,8 @@ from pyfastio._system import locks
 from sidecars import sealed_sidecar, sidecar_parts
 from spec_reader import xxh3
 
+pytestmark = pytest.mark.usefixtures("user_cache")
+
 LINES = Sidecar("lines", 1)
 ROW = np.dtype([("offset", "<i8"), ("box", "<f4", (2, 2)), ("inner", [("flag", "?")])])
 ARRAYS = {
@@ -36,16 +38,6 @@ ARRAYS = {
     "no strings": Strings.of([]),
 }
 NOTES = {"classes": ["caf\udce9", "猫"], "large": 2**70, "none": None}
-
-
-@pytest.fixture(autouse=True)
-def user_cache(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("home")
-    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA", "HOME"):
-        monkeypatch.setenv(variable, str(folder))
-    for variable in ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR"):
-        monkeypatch.delenv(variable, raising=False)
-    return folder
 
 
 @pytest.fixture
