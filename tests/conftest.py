@@ -29,6 +29,12 @@ def own_limits(monkeypatch):
     monkeypatch.setattr("pyfastio._base.limits._chosen", {})
 
 
+@pytest.fixture(autouse=True)
+def prompt_storage(monkeypatch):
+    """Under Wine or on a busy machine, reads can wait long enough to start read-ahead."""
+    monkeypatch.setattr("pyfastio._engine.read_policy._Pace.is_slow", lambda pace: False)
+
+
 @pytest.fixture
 def no_collector():
     """So that a test fails if only the cycle collector would free something."""

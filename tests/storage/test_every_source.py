@@ -268,7 +268,8 @@ def test_read_ahead_starts_by_itself_where_reads_wait(tmp_path, monkeypatch):
     assert run_python(WAITING, root, **waiting.variables(root)).split() == ["True", "True"]
 
 
-def test_it_stops_once_reads_are_prompt_again(tmp_path):
+@pytest.mark.parametrize("prompt_storage", [None])  # This turns that fixture off.
+def test_it_stops_once_reads_are_prompt_again(tmp_path, prompt_storage):
     def readers():
         return [t for t in threading.enumerate() if t.name.startswith("fastio-read")]
 

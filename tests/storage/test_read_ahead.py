@@ -143,7 +143,6 @@ def test_a_file_is_read_ahead_only_while_it_comes_from_a_disk(tmp_path, monkeypa
     rows, blocks = Rows(60, 10_000), iter(range(1 << 30, 1 << 60, 1 << 30))
     fio.pack(rows, tmp_path / "rows.fio")
     monkeypatch.setattr(read_policy, "_LOOK_EVERY", 1)
-    monkeypatch.setattr(read_policy._Pace, "is_slow", lambda _: False)  # as it may be under Wine
     monkeypatch.setattr(read_policy, "blocks_read", lambda: 0)
     watch = Watch(monkeypatch)
     with fio.Loader(tmp_path / "rows.fio", 2, shuffle=True) as loader:

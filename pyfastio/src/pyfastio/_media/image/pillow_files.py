@@ -22,6 +22,7 @@ from . import png as _png
 
 _PLUGINS = {"WEBP": "WebP", "JPEG2000": "Jpeg2K"}  # the rest are named after their format
 _CUT_SHORT = "the file is cut short"
+_WEBP_SIGNATURE_SIZE = 16
 _MARK = 0xA7  # Written where a decoder should write, to show whether it did.
 _ORIENTATION, _WIDTH, _HEIGHT, _BITS, _PLANES = 0x0112, 256, 257, 258, 284
 _STRIPS, _TILES, _TILE_SIDES = (273, 279), (324, 325), (323, 322)  # TIFF's tags
@@ -47,6 +48,17 @@ class _TiffFile(io.BytesIO):
         if self.opening and len(data) < (size or 0):
             raise ValueError(_CUT_SHORT)
         return data
+
+
+class _WebpFile(io.BytesIO):
+    """A file that gives its first bytes in a short read, as a pipe may.
+
+    Pillow 13 applies MAX_IMAGE_PIXELS if its first read holds the size, which `_check_webp` checks.
+    """
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        first_few = size is not None and size > 0 and self.tell() == 0
+        return super().read(_WEBP_SIGNATURE_SIZE if first_few else size)
 
 
 @cache
@@ -180,7 +192,7 @@ def _load(format: str, data: bytes) -> Any:
         data = _gif.first_frame(data)
     if format == "WEBP":
         _check_webp(data)
-    picture = _open(format, io.BytesIO(data))
+    picture = _open(format, _WebpFile(data) if format == "WEBP" else io.BytesIO(data))
     if format == "PPM" and picture.tile[0][0] != "raw" and picture.mode == "RGB":
         picture.info["bits"] = int(picture.tile[0][3][-1]).bit_length()
     if format in ("WEBP", "AVIF"):  # Their libraries refuse a file that is not whole.
