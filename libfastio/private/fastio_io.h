@@ -35,10 +35,11 @@ FASTIO_API int32_t fastio_check_rows(const void *rows, size_t row_size, const ui
 /* Writes the checksums that fastio_check_rows checks, for consecutive rows. */
 FASTIO_API void fastio_seal_rows(void *rows, size_t row_size, uint64_t first_seed, size_t count);
 
-/* How many visits to files were answered as fast as the page cache would, and how many were not.
+/* Some reads are probed, and counted by whether storage answered as fast as the page cache would.
  * They are timed here because the wait for Python's lock must not count. Any number of threads may
  * share one, and a function that takes one also takes NULL. */
 typedef struct fastio_pace {
+    uint64_t reads;
     uint64_t prompt;
     uint64_t slow;
 } fastio_pace;

@@ -8,8 +8,9 @@
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 
-static inline void fastio__count(uint64_t *counter) {
-    _InterlockedIncrement64((volatile __int64 *)counter);
+/* Returns the earlier value. */
+static inline uint64_t fastio__add(uint64_t *counter, uint64_t amount) {
+    return (uint64_t)_InterlockedExchangeAdd64((volatile __int64 *)counter, (__int64)amount);
 }
 
 static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {
@@ -24,8 +25,8 @@ static inline uint64_t fastio__published_bits(uint64_t *word) {
 #endif
 }
 #else
-static inline void fastio__count(uint64_t *counter) {
-    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+static inline uint64_t fastio__add(uint64_t *counter, uint64_t amount) {
+    return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
 
 static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {

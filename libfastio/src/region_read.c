@@ -21,12 +21,12 @@ typedef struct buffer {
 typedef struct reader {
     fastio_file *file;
     fastio_error *error;
+    fastio__prober prober;
     buffer header, span;
     /* Copies that are one run each wait here, so that neighbours can share a system call. */
     fastio_range queue[QUEUE_LENGTH];
     size_t owners[QUEUE_LENGTH];
     size_t queued;
-    uint64_t reads, bytes; /* of the present file */
 } reader;
 
 static int32_t reserve(buffer *room, uint64_t size, fastio_error *error) {
@@ -45,8 +45,6 @@ static int32_t flush(reader *state) {
 
 static int32_t enqueue(reader *state, size_t owner, uint64_t offset, uint64_t size, void *dest) {
     fastio_range range = {offset, size, dest};
-    state->reads++;
-    state->bytes += size;
     state->owners[state->queued] = owner;
     state->queue[state->queued++] = range;
     return state->queued == QUEUE_LENGTH ? flush(state) : FASTIO_OK;
@@ -54,8 +52,6 @@ static int32_t enqueue(reader *state, size_t owner, uint64_t offset, uint64_t si
 
 static int32_t read_span(void *context, const fastio__region *span, int64_t size) {
     reader *state = context;
-    state->reads++;
-    state->bytes += (uint64_t)size;
     int32_t status = span->rank ? reserve(&state->span, (uint64_t)size, state->error) : FASTIO_OK;
     fastio_range range = {(uint64_t)span->offset, (uint64_t)size,
                           span->rank ? state->span.data : span->dest};
@@ -90,8 +86,10 @@ static int32_t open_file(reader *state, const fastio_array_file *expected) {
 
 static int32_t read_file(reader *state, const fastio_regions *regions,
                          const fastio_array_file *expected, size_t first, size_t end) {
+    fastio__before_opening(&state->prober, end);
     int32_t status = open_file(state, expected);
     if (status) return fastio__fail_at(state->error, status, first);
+    fastio__probe(&state->prober, state->file, (uint64_t)regions->offsets[first]);
     status = enqueue(state, first, 0, expected->header_size, state->header.data);
     for (size_t i = first; i < end && !status; i++) status = read_region(state, regions, i);
     if (!status) status = flush(state);
@@ -109,15 +107,13 @@ int32_t fastio_read_regions(const fastio_regions *regions, const fastio_array_fi
     if (!regions || (!files && regions->count) || !error) return fastio__fail_null(error);
     reader state = {0};
     state.error = error;
+    state.prober = fastio__prober_for(pace, regions->count);
     int32_t status = FASTIO_OK;
     for (size_t first = 0, end = 0; first < regions->count && !status; first = end) {
         while (end < regions->count && files[end].path == files[first].path) end++;
-        uint64_t began = fastio__nanoseconds();
-        state.reads = state.bytes = 0;
         status = read_file(&state, regions, &files[first], first, end);
         fastio_file_close(state.file);
         state.file = NULL;
-        if (!status) fastio__record_visit(pace, began, state.reads, state.bytes);
     }
     free(state.header.data);
     free(state.span.data);

@@ -39,10 +39,11 @@ int32_t fastio_join_paths(const char *root, const fastio_strings *names, const i
 }
 
 static int32_t read_whole_file(fastio_whole_file *entry, char *arena, size_t used, size_t capacity,
-                               fastio_error *error) {
+                               fastio__prober *prober, fastio_error *error) {
     fastio_file *file = NULL;
     int32_t status = fastio_file_open(entry->path, &file, error);
     if (status) return status;
+    fastio__probe(prober, file, 0);
     entry->offset = used;
     entry->size = fastio__size_at_open(file);
     if (entry->size > capacity - used) {
@@ -59,12 +60,12 @@ static int32_t read_whole_file(fastio_whole_file *entry, char *arena, size_t use
 int32_t fastio_read_files(fastio_whole_file *files, size_t count, void *arena, size_t capacity,
                           fastio_pace *pace, fastio_error *error) {
     if ((!files && count) || (!arena && capacity)) return fastio__fail_null(error);
+    fastio__prober prober = fastio__prober_for(pace, count);
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t began = fastio__nanoseconds();
-        int32_t status = read_whole_file(&files[i], arena, used, capacity, error);
+        fastio__before_opening(&prober, i + 1);
+        int32_t status = read_whole_file(&files[i], arena, used, capacity, &prober, error);
         if (status) return fastio__fail_at(error, status, i);
-        fastio__record_visit(pace, began, 1, files[i].size);
         used += (size_t)files[i].size;
     }
     return FASTIO_OK;

@@ -96,9 +96,10 @@ static void test_whole_files(void) {
     EXPECT(fastio_read_files(files, 4, out, 2 * SIZE, NULL, &error) == FASTIO_ERROR_NOT_FOUND);
     EXPECT(error.item == 3 && error.system_code != 0 && files[1].size == 0);
     EXPECT(files[2].offset == SIZE && memcmp(out + SIZE, contents, SIZE) == 0);
-    fastio_pace pace = {0, 0};
-    EXPECT(fastio_read_files(files + 1, 1, out, 0, &pace, &error) == FASTIO_OK);
-    EXPECT(pace.prompt + pace.slow == 1);
+    fastio_pace pace = {0, 0, 0};
+    for (int i = 0; i < 16; i++)
+        EXPECT(fastio_read_files(files, 3, out, 2 * SIZE, &pace, &error) == FASTIO_OK);
+    EXPECT(pace.reads == 48 && pace.prompt + pace.slow == 3);
     EXPECT(remove(EMPTY_PATH) == 0);
 }
 

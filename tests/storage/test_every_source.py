@@ -253,7 +253,7 @@ class Readers(fio.Op):
 
 for processes in (0, 1):
     options = {"processes": processes, "threads": 1, "pipeline": [Readers()]}
-    with fio.Loader(sys.argv[1], 4, indices=list(range(24)) * 4, **options) as loader:
+    with fio.Loader(sys.argv[1], 4, indices=list(range(24)) * 8, **options) as loader:
         print(list(loader)[-1]["label"].min() > 0)
 """
 

@@ -14,6 +14,9 @@ These environment variables are read:
 - `FASTIO_LIBRARY`: The path of the libfastio to load.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _released, fields, numa  # noqa: F401
 from ._base.errors import DataError, FastioError, UsageError
 from ._base.limits import limits
@@ -23,18 +26,29 @@ from ._loader.loader import Loader
 from ._packing.pack import PackReport, pack
 from ._packing.writer import Writer
 from ._pipeline.op import Op
-from ._sources.coco.source import Coco
 from ._sources.folder.audio import AudioFolder
 from ._sources.folder.images import ImageFolder
-from ._sources.manifest.source import Manifest
-from ._sources.npy.files import NumpyFiles
-from ._sources.npy.rows import NumpyRows
 from ._sources.open import open
 from ._sources.source import Source
-from ._sources.tar.source import TarShards
 from ._system.file import File, memcpy
 from ._system.shared_memory import SharedArray
 from ._version import __version__
+
+if _typing.TYPE_CHECKING:
+    from ._sources.coco.source import Coco
+    from ._sources.manifest.source import Manifest
+    from ._sources.npy.files import NumpyFiles
+    from ._sources.npy.rows import NumpyRows
+    from ._sources.tar.source import TarShards
+
+# A program uses few formats, so each is imported on first use, and costs the others no time.
+_FORMATS = {
+    "Coco": "._sources.coco.source",
+    "Manifest": "._sources.manifest.source",
+    "NumpyFiles": "._sources.npy.files",
+    "NumpyRows": "._sources.npy.rows",
+    "TarShards": "._sources.tar.source",
+}
 
 __all__ = [
     "AudioFolder",
@@ -64,3 +78,15 @@ __all__ = [
     "open",
     "pack",
 ]
+
+
+if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _FORMATS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(_FORMATS[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_FORMATS})

@@ -14,9 +14,8 @@ _BUDGET = 1 << 30  # It holds a block of every lane, and those that follow them.
 _BUDGET_ON_DEMAND = 128 << 20
 _LOOK_EVERY = 32 << 20  # Bytes delivered, between looks at whether they came from a disk.
 _SMALLEST_COLD_SAMPLE = 32 << 10  # Below it, handing a read to a thread costs as much as the read.
-# Storage counts as slow once 8 among 64 visits to its files have been slow.
-_SLOW_VISITS, _WINDOW = 8, 64
-_PROMPT_VISITS = 512  # It counts as fast again once there are fewer among this many.
+# Storage is slow once 4 in 32 of libfastio's probes are, and until fewer than 4 in 128 are.
+_SLOW_PROBES, _PROBES_TO_START, _PROBES_TO_STOP = 4, 32, 128
 _DISK_THREADS = 8
 _REMOTE_THREADS = 32
 _MOST_THREADS = 128
@@ -28,19 +27,15 @@ class _Pace:
     def __init__(self, store: Store) -> None:
         self._counts = store.pace
         self._slow = False
-        self._patience = _PROMPT_VISITS
         self._before = store.pace.prompt, store.pace.slow
 
     def is_slow(self) -> bool:
         now = self._counts.prompt, self._counts.slow
         prompt, slow = now[0] - self._before[0], now[1] - self._before[1]
-        among = self._patience if self._slow else _WINDOW
-        if slow >= _SLOW_VISITS or prompt >= among:
-            was_slow, self._slow = self._slow, slow * among >= _SLOW_VISITS * (slow + prompt)
+        among = _PROBES_TO_STOP if self._slow else _PROBES_TO_START
+        if slow >= _SLOW_PROBES or prompt >= among:
+            self._slow = slow * among >= _SLOW_PROBES * (slow + prompt)
             self._before = now
-            if was_slow and not self._slow:
-                # Read-ahead's own long reads can hide the wait, and it must not keep stopping.
-                self._patience *= 4
         return self._slow
 
 

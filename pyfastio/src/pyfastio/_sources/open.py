@@ -1,4 +1,4 @@
-"""Picking the source for a path or an object."""
+"""Picking the source for a path or an object. Most formats are imported only once they are met."""
 
 import os
 import re
@@ -13,11 +13,8 @@ from .beton.source import BetonFile, is_beton
 from .folder.audio import AudioFolder
 from .folder.guess import holds_mostly
 from .folder.images import ImageFolder
-from .manifest.source import SUFFIXES as MANIFEST_SUFFIXES
-from .manifest.source import Manifest
-from .npy.files import NumpyFiles
+from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
 from .npy.finding import is_npy
-from .npy.rows import NumpyRows
 from .packed.file import PackedFile
 from .packed.set import open_set
 from .packed.set_index import SET_INDEX, UNFINISHED
@@ -25,7 +22,6 @@ from .python import PythonDataset
 from .source import Source
 from .tar.patterns import SUFFIXES as TAR_SUFFIXES
 from .tar.patterns import means_tars
-from .tar.source import TarShards
 
 # A file with one of these is opened by its name, so it cannot be a packed file.
 OTHER_SUFFIXES = (*TAR_SUFFIXES, *MANIFEST_SUFFIXES, ".npy")
@@ -61,6 +57,12 @@ def _refuse_fields(title: str, fields: Mapping[str, Any] | None) -> None:
         raise UsageError(f"{title} has its own fields, so `fields` cannot declare them")
 
 
+def _open_tars(pattern: Any, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
+    from .tar.source import TarShards
+
+    return TarShards(pattern, fields=fields, decompress_to=scratch)
+
+
 def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
     if any(
         os.path.lexists(os.path.join(unlimited(path), name)) for name in (SET_INDEX, UNFINISHED)
@@ -68,8 +70,10 @@ def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | Non
         _refuse_fields(path, fields)
         return open_set(path)
     if means_tars(path):
-        return TarShards(path, fields=fields, decompress_to=scratch)
+        return _open_tars(path, fields, scratch)
     if holds_mostly(path, [".npy"]):
+        from .npy.files import NumpyFiles
+
         return NumpyFiles(path, fields=fields)
     if holds_mostly(path, SOUND_EXTENSIONS):
         _refuse_fields(path, fields)
@@ -82,12 +86,16 @@ def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None)
     if os.path.isfile(unlimited(path)) and is_beton(path):
         return BetonFile(path, fields or {})
     if means_tars(path):
-        return TarShards(path, fields=fields, decompress_to=scratch)
+        return _open_tars(path, fields, scratch)
     if re.search(r"[*{]", path) and not os.path.lexists(unlimited(path)):
         raise DataError(f"cannot open {path}: there is no such file, and a pattern must match tars")
     if is_npy(path):
+        from .npy.rows import NumpyRows
+
         return NumpyRows(path, fields=fields)
     if path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != SET_INDEX:
+        from .manifest.source import Manifest
+
         return Manifest(path, fields=fields)
     _refuse_fields(path, fields)
     try:
@@ -110,7 +118,7 @@ def _open_local(source: Any, fields: Mapping[str, Any] | None, scratch: str | No
         opener = _open_folder if os.path.isdir(unlimited(path)) else _open_file
         return opener(path, fields, scratch)
     if _lists_tars(source):
-        return TarShards(source, fields=fields, decompress_to=scratch)
+        return _open_tars(source, fields, scratch)
     if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
         raise UsageError(
             f"cannot load from a {type(source).__name__}: give a path, or an object with "
@@ -170,7 +178,7 @@ def open(
             raise UsageError("storage_options, disk_cache and disk_cache_size are for URLs")
         return _open_local(source, fields, None)
     if source.lower().endswith(TAR_SUFFIXES):
-        return TarShards(source)  # which says what to do instead
+        return _open_tars(source, None, None)  # It says what to do instead
     from .packed.url import open_url
 
     _refuse_fields("a URL", fields)

@@ -18,9 +18,9 @@ from .delimited import read_delimited
 from .inference import Reader
 from .json_lines import is_json, read_json
 from .paths import Disk
+from .suffixes import JSON_SUFFIXES
 from .table import RawColumn, Table, column_name, loose_name
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SIDECAR_VERSION = 1  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]

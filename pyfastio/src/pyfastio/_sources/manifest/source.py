@@ -14,9 +14,7 @@ from ..._storage.whole_files import WholeFiles
 from ..._system.listing import checked_classes, composed
 from ..stored import StoredSource
 from .columns import Files, cells_of
-from .parsing import JSON_SUFFIXES, Options, parsed
-
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".lst", ".list", *JSON_SUFFIXES)
+from .parsing import Options, parsed
 
 
 def _checked_classes(classes: Iterable[str] | None) -> list[str] | Literal["sorted"] | None:
