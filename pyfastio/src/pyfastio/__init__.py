@@ -23,8 +23,6 @@ from ._base.limits import limits
 from ._data.ragged import Ragged
 from ._engine.replacing import BadSample
 from ._loader.loader import Loader
-from ._packing.pack import PackReport, pack
-from ._packing.writer import Writer
 from ._pipeline.op import Op
 from ._sources.folder.audio import AudioFolder
 from ._sources.folder.images import ImageFolder
@@ -35,14 +33,19 @@ from ._system.shared_memory import SharedArray
 from ._version import __version__
 
 if _typing.TYPE_CHECKING:
+    from ._packing.pack import PackReport, pack
+    from ._packing.writer import Writer
     from ._sources.coco.source import Coco
     from ._sources.manifest.source import Manifest
     from ._sources.npy.files import NumpyFiles
     from ._sources.npy.rows import NumpyRows
     from ._sources.tar.source import TarShards
 
-# A program uses few formats, so each is imported on first use, and costs the others no time.
-_FORMATS = {
+# A program needs few of these, and importing them all would delay every first batch.
+_ON_FIRST_USE = {
+    "pack": "._packing.pack",
+    "PackReport": "._packing.pack",
+    "Writer": "._packing.writer",
     "Coco": "._sources.coco.source",
     "Manifest": "._sources.manifest.source",
     "NumpyFiles": "._sources.npy.files",
@@ -83,10 +86,10 @@ __all__ = [
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
     def __getattr__(name: str) -> object:
-        if name not in _FORMATS:
+        if name not in _ON_FIRST_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(_importlib.import_module(_FORMATS[name], __name__), name)
+        return getattr(_importlib.import_module(_ON_FIRST_USE[name], __name__), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_FORMATS})
+    return sorted({*globals(), *_ON_FIRST_USE})

@@ -9,12 +9,10 @@ from .._base.errors import DataError, UsageError
 from .._base.paths import absolute, unlimited
 from .._media.audio.codec import SOUND_EXTENSIONS
 from .._media.kinds import FILE_EXTENSIONS, extension_of
-from .beton.source import BetonFile, is_beton
 from .folder.audio import AudioFolder
 from .folder.guess import holds_mostly
 from .folder.images import ImageFolder
 from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
-from .npy.finding import is_npy
 from .packed.file import PackedFile
 from .packed.set import open_set
 from .packed.set_index import SET_INDEX, UNFINISHED
@@ -83,6 +81,9 @@ def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | Non
 
 def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
     """`path` names a file, or is a pattern that matches tars."""
+    from .beton.source import BetonFile, is_beton
+    from .npy.finding import is_npy
+
     if os.path.isfile(unlimited(path)) and is_beton(path):
         return BetonFile(path, fields or {})
     if means_tars(path):

@@ -1,7 +1,6 @@
 """Compiling the kernels with NVRTC, which needs neither a driver nor a compiler of the user's."""
 
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from typing import Any, NamedTuple
 
 from ...._native import ffi, lib
@@ -47,6 +46,8 @@ def _shared_header() -> str:
 
 def kernel_sources() -> dict[str, str]:
     """The text of each file, by name."""
+    from importlib import resources  # It is slow to import, and only a GPU needs it.
+
     files = resources.files(__package__).joinpath("kernels").iterdir()
     texts = {file.name: file.read_text(encoding="utf-8") for file in files}
     return {"libfastio.h": _shared_header(), **dict(sorted(texts.items()))}
