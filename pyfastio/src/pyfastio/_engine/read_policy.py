@@ -66,11 +66,10 @@ class ReadPolicy:
         self._sample_bytes = source._sample_bytes()
         self._pace = None if store.remote else _Pace(store)
         self._disk = _Disk() if self._sample_bytes >= _SMALLEST_COLD_SAMPLE else None
-        # Blocks exist to be read in large pieces, which only one reader of all the batches can do.
         blocks = wish.blocks and not store.whole_files
-        self._budget = wish.budget or (
-            _BUDGET if store.remote or (blocks and not wish.processes) else 0
-        )
+        # Only one reader of all the batches can take a block in one piece.
+        at_once = store.remote or (blocks and source._reads_blocks_ahead and not wish.processes)
+        self._budget = wish.budget or (_BUDGET if at_once else 0)
         self._budget_on_demand = _BUDGET if blocks else _BUDGET_ON_DEMAND
         self._threads = _REMOTE_THREADS if store.remote else _DISK_THREADS
         self._slow_threads = min(max(8 * usable_cpus(), _REMOTE_THREADS), _MOST_THREADS)

@@ -92,7 +92,7 @@ class Loader:
             from shared memory. It works for every source but a Python dataset, also with
             `processes` (docs/storage.md#cachememory).
         read_ahead: The most bytes to fetch ahead of the batches, or `0` for none. `None` lets the
-            storage decide: it is on for URLs, for `"blocks"` over large files in one process, and
+            storage decide: it is on for URLs, for `"blocks"` over packed data in one process, and
             whenever storage is seen to be slow, but off if `threads=0` leaves no workers. It works
             for every source but a Python dataset. With `processes`, each worker gets its share of
             the bytes (docs/storage.md#read-ahead).

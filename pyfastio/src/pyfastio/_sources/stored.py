@@ -31,6 +31,8 @@ class StoredSource(Source):
     _cells: dict[str, Cells]
     # Whether nothing has checked that each `per` field has an entry for each of its boxes.
     _unchecked_counts = False
+    # Whether shuffle="blocks" turns read-ahead on, even before storage is seen to be slow.
+    _reads_blocks_ahead = False
 
     def _rows(self, ids: np.ndarray) -> np.ndarray:
         """What `_cells` take to stand for these samples."""

@@ -25,6 +25,8 @@ _REMOTE_TAIL = 32 << 10
 
 
 class PackedFile(StoredSource):
+    _reads_blocks_ahead = True
+
     def __init__(self, store: str | Store, digest: int | None = None) -> None:
         """`digest` is the one that the file had when another process opened it."""
         self._store = LocalFile(store) if isinstance(store, str) else store
