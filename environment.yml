@@ -41,6 +41,8 @@ dependencies:
   - pycocotools
   - lightning
   - kornia
+  - tifffile
+  - accelerate
   # Linting
   - ruff=0.16
   - mypy=1.20

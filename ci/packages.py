@@ -21,7 +21,7 @@ RECIPES = ("libfastio", "pyfastio", "fastio-transforms")
 # The testing part of environment.yml. The whole file would bring its own Python and the compilers.
 SUITE_NEEDS = (
     "pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
-    "aiohttp psutil python-xxhash pycocotools lightning kornia"
+    "aiohttp psutil python-xxhash pycocotools lightning kornia tifffile accelerate"
 ).split()
 NEWEST_PYTHON = json.loads((ROOT / "ci" / "matrix.json").read_text(encoding="utf-8"))["python"][-1]
 
