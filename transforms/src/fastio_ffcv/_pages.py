@@ -77,8 +77,8 @@ class BetonBuilder:
 
     def _flush_page(self) -> None:
         with writing_to(self._output.dest):
-            self._output.file.seek(self._page_start)
-            self._output.file.write(self._page[: self._used].data)
+            self._output.seek(self._page_start)
+            self._output.write(self._page[: self._used].data)
         self._table.append(np.array(self._allocations, ALLOCATION))
         self._page[: self._used] = 0
         self._page_start += len(self._page)
@@ -115,8 +115,8 @@ class BetonBuilder:
         end = self._page_start if self._table else self._rows_end
         header = VERSION, len(self._fields), len(self._page), len(self._rows), end
         with writing_to(self._output.dest):
-            self._output.file.seek(0)
+            self._output.seek(0)
             for records in (np.array([header], HEADER), self._descriptors, self._rows):
-                self._output.file.write(records.view(np.uint8).data)
-            self._output.file.seek(end)
+                self._output.write(records.view(np.uint8).data)
+            self._output.seek(end)
             self._output.publish(b"".join(entries.tobytes() for entries in self._table))

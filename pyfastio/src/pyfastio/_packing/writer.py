@@ -7,7 +7,7 @@ import struct
 import tempfile
 import threading
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from .._base import limits
 from .._base.errors import BadValueError, DataError, RowError, UsageError
@@ -32,9 +32,12 @@ class FileBuilder:
     def __init__(self, dest: str | os.PathLike[str], overwrite: bool) -> None:
         self._out = AtomicFile(absolute(dest), overwrite)
         self.dest = self._out.dest
+        self.check_owner = self._out.check_owner
         self.count = 0
-        self._offset = self._out.file.write(_HEADER)
+        self._out.write(_HEADER)
+        self._offset = len(_HEADER)
         # The table waits on disk, so that memory does not grow with the dataset.
+        self._new_rows = bytearray()
         self._rows = tempfile.SpooledTemporaryFile(8 << 20, dir=self._out.folder)
         self._digest = hashlib.blake2b(digest_size=8)
 
@@ -50,9 +53,17 @@ class FileBuilder:
     def _write(self, data: Any) -> int:
         """Append at the next aligned offset, and return it."""
         start = self._offset + -self._offset % ALIGNMENT
-        self._out.file.write(bytes(start - self._offset))
-        self._offset = start + self._out.file.write(data)
+        self._out.write(bytes(start - self._offset))
+        self._out.write(data)
+        self._offset = start + len(data)
         return start
+
+    def _put_rows_aside(self) -> None:
+        self._out.check_owner()
+        self._digest.update(self._new_rows)
+        self._rows.write(self._new_rows)
+        self._rows.flush()  # A forked child would write whatever stayed in the buffer.
+        self._new_rows.clear()
 
     def append(self, cells: list[Any]) -> None:
         try:
@@ -64,10 +75,10 @@ class FileBuilder:
                     numbers += offset, size, cell.checksum
                 else:
                     numbers.append(cell)
-            row = self._row.pack(*numbers, 0)
-            self._rows.write(row)
-            self._digest.update(row)
+            self._new_rows += self._row.pack(*numbers, 0)
             self.count += 1
+            if self.count % _ROWS_AT_ONCE == 0:
+                self._put_rows_aside()
         except BaseException:
             self.discard()
             with writing_to(self._out.dest):
@@ -81,21 +92,30 @@ class FileBuilder:
             self.discard()
 
     def _finish(self) -> None:
+        self._put_rows_aside()
         # Seeding each row's checksum with the digest and its id ties it to this file and place.
         digest = int.from_bytes(self._digest.digest(), "little")
         table_offset, seed = self._write(b""), digest
         self._rows.seek(0)
+        read_back = hashlib.blake2b(digest_size=8)
         while rows := bytearray(self._rows.read(_ROWS_AT_ONCE * self._row.size)):
+            read_back.update(rows)
             count = len(rows) // self._row.size
             lib.fastio_seal_rows(pointer(rows), self._row.size, seed, count)
-            self._out.file.write(rows)
+            self._out.write(rows)
             seed = (seed + count) % 2**64
+        if read_back.digest() != self._digest.digest():
+            raise self._out.damaged()
         ending = self._schema + SUMMARY.pack(table_offset, self.count, len(self._schema), digest)
         self._out.publish(ending + SEAL.pack(checksum(_HEADER + ending), MAGIC))
 
     @property
     def open(self) -> bool:
         return bool(self._out.discard.alive)
+
+    @property
+    def inherited(self) -> bool:
+        return self._out.inherited
 
     def discard(self) -> None:
         self._out.discard()
@@ -106,7 +126,9 @@ class FileBuilder:
 class Writer:
     """Writes a packed file from samples that arrive one by one.
 
-    The file appears at `close()`, or when a `with` block ends without an exception.
+    The file appears at `close()`, or when a `with` block ends without an exception. Only the
+    process that made the writer can add to it or close it. A forked child leaves it alone, however
+    that child ends.
 
     Args:
         dest: The path to write.
@@ -133,6 +155,7 @@ class Writer:
         Args:
             sample: A dict with a value for every field, or a tuple in the order of the fields.
         """
+        self._builder.check_owner()  # A forked child's copy of the lock may be held for good.
         with self._lock:
             self._check_open()
             builder = self._builder
@@ -157,7 +180,9 @@ class Writer:
             raise UsageError(f"the Writer for {self._builder.dest} is closed, or a write failed")
 
     def close(self) -> None:
-        """Finish the file and give it its name. It needs at least one sample."""
+        """Finish the file, check it, and give it its name. It needs at least one sample."""
+        if not self._closed:
+            self._builder.check_owner()
         with self._lock:
             if self._closed:
                 return
@@ -168,11 +193,17 @@ class Writer:
             self._builder.finish()
             self._closed = True
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"the Writer for {self._builder.dest} cannot be pickled, as only the process that made "
+            "it can add to it"
+        )
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is None:
+        if kind is None and not self._builder.inherited:
             self.close()
         else:
             self._builder.discard()

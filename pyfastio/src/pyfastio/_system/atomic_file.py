@@ -4,11 +4,22 @@ import contextlib
 import os
 import weakref
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from .._base.errors import ExistsError, FastioError, UsageError
 from .._base.paths import unlimited
+from .checksum import checksum
 from .platform import rename_new, sync_file
+
+_BLOCK_SIZE = 1 << 20
+# Reading all of a large file back could take as long as writing it.
+_BLOCKS_READ_BACK = 64
+
+
+class _Block(NamedTuple):
+    offset: int
+    size: int
+    checksum: int
 
 
 def _discard(file: BinaryIO, path: str, owner: int) -> None:
@@ -40,6 +51,8 @@ def move_into_place(old: str, new: str, overwrite: bool, check_free: Callable[[]
 
 
 class AtomicFile:
+    """It buffers for itself, as a forked child would flush its copy of a file's own buffer."""
+
     def __init__(self, dest: str, overwrite: bool) -> None:
         self.dest = dest
         self._path = unlimited(dest)
@@ -50,8 +63,23 @@ class AtomicFile:
         with writing_to(self.dest):
             with contextlib.suppress(FileExistsError):  # if as a file, open() says so better
                 os.makedirs(self.folder, exist_ok=True)
-            self.file = open(self._temporary, "xb", buffering=1 << 20)
-        self.discard = weakref.finalize(self, _discard, self.file, self._temporary, os.getpid())
+            self._file = open(self._temporary, "xb", buffering=0)
+        self._owner = os.getpid()
+        self.discard = weakref.finalize(self, _discard, self._file, self._temporary, self._owner)
+        self._buffer = bytearray()
+        self._offset = 0  # where the buffer goes
+        self._written: list[_Block] = []
+
+    @property
+    def inherited(self) -> bool:
+        return os.getpid() != self._owner
+
+    def check_owner(self) -> None:
+        if self.inherited:
+            raise UsageError(
+                f"{self.dest} can be written only by process {self._owner}, which began it; send "
+                "the samples to that process, or give each process a file of its own"
+            )
 
     def _check_free(self) -> None:
         if os.path.isdir(self._path):
@@ -63,16 +91,59 @@ class AtomicFile:
                 f"{self.dest} exists; to replace it, pass overwrite=True (--overwrite)"
             )
 
+    def write(self, data: Any) -> None:
+        """`data` is a buffer with one byte to an element. No place may be written twice."""
+        if len(self._buffer) + len(data) > _BLOCK_SIZE:
+            self._flush()
+        if len(data) < _BLOCK_SIZE:
+            self._buffer += memoryview(data)
+        else:
+            self._put(memoryview(data))
+
+    def seek(self, offset: int) -> None:
+        self._flush()
+        self._offset = self._file.seek(offset)
+
+    def _flush(self) -> None:
+        full, self._buffer = self._buffer, bytearray()
+        self._put(memoryview(full))
+
+    def _put(self, data: memoryview) -> None:
+        self.check_owner()
+        while data:
+            size = self._file.write(data[:_BLOCK_SIZE])
+            self._written.append(_Block(self._offset, size, checksum(data[:size])))
+            self._offset += size
+            data = data[size:]
+
     def _sync(self) -> None:
-        self.file.flush()
-        sync_file(self.file.fileno())
+        self._flush()
+        sync_file(self._file.fileno())
+
+    def _reads_back(self) -> bool:
+        """Whether the file has the right length, and the right bytes in evenly spread blocks."""
+        length = max((block.offset + block.size for block in self._written), default=0)
+        with open(self._temporary, "rb") as file:
+            for block in self._written[:: len(self._written) // _BLOCKS_READ_BACK + 1]:
+                file.seek(block.offset)
+                if checksum(file.read(block.size)) != block.checksum:
+                    return False
+            return file.seek(0, os.SEEK_END) == length
+
+    def damaged(self) -> FastioError:
+        return FastioError(
+            f"{self.dest} was not written: its unfinished file does not hold what was put there, "
+            "so another program changed it or the storage is at fault"
+        )
 
     def publish(self, ending: bytes) -> None:
         # The ending follows the long sync, so that a leftover from a kill during it cannot open.
         self._sync()
-        self.file.write(ending)
+        if not self._reads_back():
+            raise self.damaged()
+        self.write(ending)
         self._sync()
-        self.file.close()
+        self._file.close()
         self._check_free()
         move_into_place(self._temporary, self._path, self._overwrite, self._check_free)
         self.discard.detach()

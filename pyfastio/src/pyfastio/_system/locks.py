@@ -21,7 +21,9 @@ def locked(path: str, patience: float, refusal: str) -> Iterator[BinaryIO]:
             if time.monotonic() >= deadline:
                 raise FastioError(refusal)
             time.sleep(0.02)
+        holder = os.getpid()
         try:
             yield file
         finally:
-            unlock(file.fileno())
+            if os.getpid() == holder:  # A forked child would release its parent's lock.
+                unlock(file.fileno())
