@@ -1,12 +1,13 @@
 """Samples as users give them: their kinds, and their canonical values."""
 
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from .._base.errors import BadValueError, BlameField
+from .._base.errors import BadValueError, BlameField, escaped
 from .._data.fields import (
     Array,
     Bytes,
@@ -20,6 +21,7 @@ from .._data.fields import (
 from .arrays import NumericCodec, as_array
 from .codec import BYTES
 from .image.codecs import is_pillow_image
+from .image.doubts import doubts
 from .kinds import codec_of
 
 
@@ -63,6 +65,15 @@ def settle_fields(fields: Mapping[str, Field], sample: Mapping[str, Any]) -> dic
         with BlameField(name):
             settled[name] = codec_of(field).settled(sample[name])
     return settled
+
+
+def warn_of_doubtful_kinds(
+    title: str, fields: Mapping[str, Field], some_values: Callable[[str], Iterable[Any]]
+) -> None:
+    """Check `fields` that were guessed, not declared, against a few values of each."""
+    images = {name: some_values(name) for name, kind in fields.items() if isinstance(kind, Image)}
+    for doubt in doubts(images):
+        warnings.warn(escaped(f"{title}: {doubt}"), stacklevel=4)
 
 
 def canonical_sample(fields: Mapping[str, Field], sample: Mapping[str, Any]) -> dict[str, Any]:

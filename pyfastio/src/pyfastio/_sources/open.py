@@ -76,7 +76,7 @@ def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | Non
     if holds_mostly(path, SOUND_EXTENSIONS):
         _refuse_fields(path, fields)
         return AudioFolder(path)
-    return ImageFolder(path)._declared(fields or {})
+    return ImageFolder._declared(path, fields or {})
 
 
 def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:

@@ -14,7 +14,13 @@ from .._base.errors import (
 )
 from .._data.fields import Array, Field, Image, Int, checked_fields
 from .._media.kinds import codec_of
-from .._media.values import by_name, canonical_sample, infer_field, settle_fields
+from .._media.values import (
+    by_name,
+    canonical_sample,
+    infer_field,
+    settle_fields,
+    warn_of_doubtful_kinds,
+)
 from .source import Source, spread_over
 
 _TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
@@ -64,6 +70,9 @@ class PythonDataset(Source):
             raise self._data_error(index, error)  # noqa: B904
         for name in declared.keys() - others.keys():
             self._try_to_settle(name, index, first)
+        if fields is None:
+            sample = by_name(first, self.fields)
+            warn_of_doubtful_kinds(self._title, self.fields, lambda name: [sample[name]])
 
     def _try_to_settle(self, name: str, first_index: int, first: Any) -> None:
         """Use the first sample that is valid. The others fail when they are read."""

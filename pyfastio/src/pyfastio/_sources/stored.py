@@ -1,6 +1,7 @@
 """Sources whose samples lie in files, which is all of them but Python datasets."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._data.contents import Contents
 from .._data.fields import Field
 from .._media.codec import Codec
 from .._media.kinds import codec_of
-from .._media.values import check_following
+from .._media.values import check_following, warn_of_doubtful_kinds
 from .._storage.parts import fetch_parts
 from .._storage.sequential import ScanningStore
 from .._storage.store import Store
@@ -19,6 +20,7 @@ from .cells import Cells, FileCells
 from .source import Source
 
 _TRIES = 64  # Samples, to settle a field.
+_LOOKS = 4  # Samples, to check a kind that was guessed.
 
 
 class StoredSource(Source):
@@ -91,6 +93,14 @@ class StoredSource(Source):
         for name, field in self.fields.items():
             if (codec := codec_of(field)).unsettled:
                 self.fields[name] = self._settled(name, codec, declared)
+        if not declared:
+            warn_of_doubtful_kinds(self._title, self.fields, self._some_values)
+
+    def _some_values(self, name: str) -> Iterator[Any]:
+        """A field's values in a few samples that lie far apart, each read when it is asked for."""
+        for index in range(0, len(self), len(self) // _LOOKS + 1):
+            with contextlib.suppress(RowError):
+                yield self._values(index, [name])[name]
 
     def _settled(self, name: str, codec: Codec[Any], declared: bool) -> Field:
         failures = []

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ..._base.errors import UsageError
 from ..._base.paths import absolute
-from ..._data.fields import Image, checked_fields
+from ..._data.fields import Field, Image, Mask, checked_fields
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._system.listing import list_folder
 from .files import FileFolder
@@ -37,17 +37,23 @@ class ImageFolder(FileFolder):
         *,
         classes: Iterable[str] | None = None,
     ) -> None:
-        root = absolute(root)
-        listing = list_folder(root, IMAGE_EXTENSIONS, "images", classes)
-        super().__init__(root, listing, "image", Image(exif=exif))
+        self._list(absolute(root), Image(exif=exif), classes)
+        self._settle_fields(declared=False)
 
-    def _declared(self, fields: Mapping[str, Any]) -> Self:
-        """This source, with the kind of image that `fio.open` was given, such as a grey one."""
-        for name, kind in (checked_fields(fields) if fields else {}).items():
-            if name == "image" and isinstance(kind, Image):
-                self.fields[name] = kind
-            elif self.fields.get(name) != kind:
-                raise UsageError(
-                    f"{self._title} has its own fields; `fields` can only declare 'image' an Image"
-                )
-        return self
+    def _list(self, root: str, kind: Field, classes: Iterable[str] | None) -> None:
+        listing = list_folder(root, IMAGE_EXTENSIONS, "images", classes)
+        super().__init__(root, listing, "image", kind)
+
+    @classmethod
+    def _declared(cls, root: str, fields: Mapping[str, Any]) -> Self:
+        """The folder, with the kind of image that `fio.open` was given, such as a grey one."""
+        kinds = checked_fields(fields) if fields else {}
+        image = kinds.get("image")
+        folder = cls.__new__(cls)
+        folder._list(root, image if isinstance(image, Image | Mask) else Image(), None)
+        if any(folder.fields.get(name) != kind for name, kind in kinds.items()):
+            raise UsageError(
+                f"{root} has its own fields; `fields` can only declare 'image' an Image or a Mask"
+            )
+        folder._settle_fields(declared=image is not None)
+        return folder
