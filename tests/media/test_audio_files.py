@@ -196,6 +196,52 @@ def test_a_wav_file_written_to_a_pipe_loads_whole(size):
     assert_array_equal(decoded(data[:4] + told + data[8:40] + told + data[44:]), voice(500))
 
 
+@pytest.mark.parametrize("format", ["WAV", "AIFF"])
+def test_a_length_that_counts_the_header_is_no_cut(format):
+    data = encoded(voice(500), format)
+    order, chunk = {"WAV": ("<I", b"data"), "AIFF": (">I", b"SSND")}[format]
+    header = data.index(chunk) + 8
+
+    def overstated(whole, samples):
+        lengths = (
+            struct.pack(order, n) for n in (len(data) - 8 + whole, len(data) - header + samples)
+        )
+        return data[:4] + next(lengths) + data[8 : header - 4] + next(lengths) + data[header:]
+
+    for excess in [(8, 0), (8, 8), (0, 1), (0, 16), (0, header), (header, header)]:
+        assert_array_equal(decoded(overstated(*excess)), voice(500))
+    for excess in [(2, 2), (16, 16), (100, 100), (0, 200)]:
+        with pytest.raises(fio.DataError, match="cut short"):
+            decoded(overstated(*excess))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_trailer_is_not_sound(name):
+    data = encoded(voice(5000), *FORMATS[name])
+    for trailer in (b"\r\n", b"\xff", bytes(500), b"APETAGEX" + bytes(range(100))):
+        assert_array_equal(decoded(data + trailer), decoded(data))
+
+
+def ogg_checksum(page):
+    value = 0
+    for byte in page:
+        value ^= byte << 24
+        for _ in range(8):
+            value = (value << 1 ^ (0x04C11DB7 if value >> 31 else 0)) & 0xFFFFFFFF
+    return struct.pack("<I", value)
+
+
+def test_an_ogg_file_needs_no_end_mark_after_a_short_last_page():
+    data = encoded(voice(60_000), "OGG")
+    last = data.rindex(b"OggS")
+    page = bytearray(data[last:])
+    page[5], page[22:26] = 0, bytes(4)
+    page[22:26] = ogg_checksum(page)
+    assert_array_equal(decoded(data[:last] + page), by_soundfile(data))
+    with pytest.raises(fio.DataError, match="last page is missing"):
+        decoded(data[:last])
+
+
 def test_a_flac_file_written_to_a_pipe_loads_whole():
     data = encoded(voice(9000), "FLAC")
     assert_array_equal(decoded(data[:22] + bytes(20) + data[42:]), voice(9000))
@@ -244,8 +290,11 @@ def test_an_mp3_file_that_states_no_length_loads_whole(rate, capfd):
     whole, heard = decoded(data), decoded(bare)
     assert len(sound) <= len(heard) < len(sound) + 2400
     assert np.square(heard).sum() == pytest.approx(np.square(whole).sum(), rel=0.01)
-    with pytest.raises(fio.DataError, match="cut short"):
-        decoded(bare[:-5])
+    frame = 1152 if rate > 24_000 else 576
+    assert_array_equal(decoded(bare[:-5]), heard[:-frame])
+    for damaged in (bare[:-17], data[:-5]):
+        with pytest.raises(fio.DataError, match="cut short"):
+            decoded(damaged)
     assert capfd.readouterr().err == ""
 
 
