@@ -1,12 +1,46 @@
 """A batch of arrays whose shapes differ."""
 
 import operator
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._base.errors import UsageError
+
+
+def _numpy_dtype(value: Any) -> np.dtype[Any] | None:
+    """The dtype that an argument stands for, or None if it names a device."""
+    if type(value).__name__ == "dtype":
+        return np.dtype(str(value).removeprefix("torch."))
+    try:
+        return np.dtype(value)
+    except TypeError:
+        return None
+
+
+def _array_to(
+    array: np.ndarray,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> np.ndarray:
+    """`torch.Tensor.to` for an array, which stays an array."""
+    if hasattr(device, "shape") and hasattr(device, "detach"):
+        device, dtype = device.device, device.dtype
+    elif device is not None and _numpy_dtype(device) is not None:
+        device, dtype = None, device
+    if device is not None and not str(device).startswith("cpu"):
+        warnings.warn(
+            f"a Ragged of numpy arrays cannot go to the device {str(device)!r}, so it stays on "
+            "the host like the batch's other arrays; pass output='torch' to the Loader",
+            stacklevel=3,
+        )
+    if dtype is not None and (dtype := _numpy_dtype(dtype)) is None:
+        raise UsageError("Ragged.to takes a device, a dtype, or a device and then a dtype")
+    return array.astype(array.dtype if dtype is None else dtype, copy=copy)
 
 
 class Ragged:
@@ -42,6 +76,19 @@ class Ragged:
         return self._shapes.copy()
 
     @property
+    def values(self) -> Any:
+        """The flat array or tensor in which the samples lie back to back. It is not a copy."""
+        return self._data
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each sample starts in `values`, and then where the last one ends.
+
+        Like `shapes` it is a numpy array, wherever the values are. It has `N + 1` entries.
+        """
+        return self._offsets.copy()
+
+    @property
     def dtype(self) -> Any:
         """The samples' numpy or torch dtype."""
         return self._data.dtype
@@ -59,6 +106,20 @@ class Ragged:
 
     def __repr__(self) -> str:
         return f"Ragged({len(self)} samples, dtype={self.dtype})"
+
+    def to(self, *args: Any, **kwargs: Any) -> "Ragged":
+        """Return the samples on another device or in another dtype, as `torch.Tensor.to` does.
+
+        Lightning and Accelerate call it to move a batch. They leave numpy arrays on the host, and
+        so does this, with a warning: pass `output="torch"` to the loader.
+
+        Args:
+            *args: A device, a dtype or both, or a tensor whose device and dtype to take.
+            **kwargs: Those of `torch.Tensor.to`, such as `device`, `dtype` and `non_blocking`.
+        """
+        if isinstance(self._data, np.ndarray):
+            return Ragged(_array_to(self._data, *args, **kwargs), self._shapes)
+        return Ragged(self._data.to(*args, **kwargs), self._shapes)
 
     def padded(self, fill: float = 0) -> tuple[Any, Any]:
         """Return one array of all the samples, and the length of each one's first axis.
