@@ -1,42 +1,22 @@
 """The base of the codecs of kinds whose values may be files, such as images and sounds."""
 
-import os
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from .._base.errors import BadValueError, map_rows
-from .._base.paths import unlimited
+from .._base.errors import map_rows
 from .._data.columns import Column
 from .._data.fields import Numeric
 from .._native import lib
 from .arrays import NumericCodec
-from .codec import BYTES, EncodedFile, Payloads
+from .codec import EncodedFile, Payloads
+from .given_files import given_file
 from .npy import MAGIC as NPY_MAGIC
 
 _Kind = TypeVar("_Kind", bound=Numeric, covariant=True)
-
-
-def _read_file(path: str) -> bytes:
-    try:
-        return Path(unlimited(path)).read_bytes()
-    except OSError as error:
-        raise BadValueError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise BadValueError(f"{path!r:.80} is not a path: {error}") from None
-
-
-def given_file(value: Any) -> EncodedFile | None:
-    """The file that a user's value holds or names, if it is bytes or a path."""
-    if isinstance(value, BYTES):
-        return EncodedFile(bytes(value))
-    if isinstance(value, str | os.PathLike):
-        return EncodedFile(_read_file(os.fsdecode(value)))
-    return None
 
 
 class EncodedCodec(NumericCodec[_Kind]):

@@ -1,6 +1,7 @@
 """The codec of each kind. A new kind needs its line here, and no change in any source."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -71,6 +72,13 @@ def media_kind(field_name: str, extension: str, exif: bool) -> Field | None:
     """The kind of a field whose files have this extension, if any kind knows it."""
     suited = (kind for kind, codec in _CODECS.items() if codec.suits(field_name, extension))
     return next((_with_exif(kind(), exif) for kind in suited), None)
+
+
+def extension_by_signature(data: bytes) -> str | None:
+    """The extension that a file should have, if any kind knows how it starts."""
+    signatures = (getattr(codec, "signatures", {}) for codec in _CODECS.values())
+    known = (pair for table in signatures for pair in table.items())
+    return next((name for name, start in known if re.match(start, data, re.DOTALL)), None)
 
 
 def declared_fields(fields: Mapping[str, Any] | None, exif: bool) -> dict[str, Field] | None:

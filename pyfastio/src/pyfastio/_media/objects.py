@@ -11,12 +11,15 @@ from .._base.limits import OverLimitError
 from .._data.columns import Column
 from .._data.fields import Bytes, Json, Text
 from .codec import BYTES, Codec
+from .given_files import given_file, is_file_cell
 
 
 class BytesCodec(Codec[Bytes]):
     takes_files = True
 
     def canonical(self, value: Any) -> bytes:
+        if is_file_cell(value) and (file := given_file(value)):
+            return file.data
         if not isinstance(value, BYTES):
             raise self._refusal(value)
         return bytes(value)

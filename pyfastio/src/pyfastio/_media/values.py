@@ -20,12 +20,22 @@ from .._data.fields import (
 )
 from .arrays import NumericCodec, as_array
 from .codec import BYTES
+from .given_files import is_file_cell
 from .image.codecs import is_pillow_image
 from .image.doubts import doubts
-from .kinds import codec_of
+from .kinds import codec_of, extension_by_signature, media_kind
 
 
-def infer_field(value: Any) -> Field:
+def _kind_of_file(name: str, data: bytes) -> Field:
+    kind = media_kind(name, extension_by_signature(data) or "", exif=True) or Bytes()
+    codec = codec_of(kind)
+    return codec.settled_by_file(data, declared=False) if codec.unsettled else kind
+
+
+def infer_field(value: Any, name: str = "") -> Field:
+    # A cell that has only a path is valid JSON, and programs rely on getting it as that.
+    if is_file_cell(value) and isinstance(value["bytes"], BYTES):
+        return _kind_of_file(name, bytes(value["bytes"]))
     if is_pillow_image(value):
         return Image()
     if isinstance(value, str | os.PathLike):

@@ -13,6 +13,7 @@ from .._base.errors import (
     describe_exception,
 )
 from .._data.fields import Array, Field, Image, Int, checked_fields
+from .._media.given_files import given_file
 from .._media.kinds import codec_of
 from .._media.values import (
     by_name,
@@ -33,7 +34,7 @@ def _infer_fields(sample: Any) -> dict[str, Field]:
     if isinstance(sample, Mapping):
         for name, value in sample.items():
             with BlameField(name):
-                fields[name] = infer_field(value)
+                fields[name] = infer_field(value, str(name))
         return fields
     for place, value in enumerate(sample if isinstance(sample, tuple | list) else (sample,)):
         field = infer_field(value)
@@ -72,7 +73,9 @@ class PythonDataset(Source):
             self._try_to_settle(name, index, first)
         if fields is None:
             sample = by_name(first, self.fields)
-            warn_of_doubtful_kinds(self._title, self.fields, lambda name: [sample[name]])
+            warn_of_doubtful_kinds(
+                self._title, self.fields, lambda name: [given_file(sample[name]) or sample[name]]
+            )
 
     def _try_to_settle(self, name: str, first_index: int, first: Any) -> None:
         """Use the first sample that is valid. The others fail when they are read."""

@@ -11,7 +11,8 @@ from ..._data.columns import Column
 from ..._data.contents import Contents
 from ..._data.fields import Audio, Field
 from ..codec import EncodedFile, Payloads
-from ..encoded import EncodedCodec, given_file
+from ..encoded import EncodedCodec
+from ..given_files import given_file
 from .column import Sounds
 
 SOUND_EXTENSIONS = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".sph"}
