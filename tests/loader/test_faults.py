@@ -94,7 +94,7 @@ def calls_of(*names, moment="c_call"):
 def test_a_kill_at_any_point_while_packing(packing):
     """A kill leaves what the system has been given so far, so copies of that stand in for it."""
     changes = calls_of(
-        *"open flush mkdir link rename replace unlink rmdir".split(), moment="c_return"
+        *"open write flush mkdir link rename replace unlink rmdir".split(), moment="c_return"
     )
     states = []
 

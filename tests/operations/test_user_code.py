@@ -190,7 +190,6 @@ def at_five(result):
     [
         (lambda: 1 / 0, r"Map\(<lambda>\) raised ZeroDivisionError"),
         (lambda: next(iter(())), "raised StopIteration"),
-        (exit, "raised SystemExit"),
         (lambda: None, "'x': Map.* returned None"),
         (lambda: np.zeros((2, 2)), r"'x': Map.* must return Array.*shape \(2, 2\)"),
         (lambda: "text", "'x': Map.* must return Array"),

@@ -105,7 +105,7 @@ def test_threads_call_the_dataset_at_the_same_time():
 
 
 @pytest.mark.parametrize("threads", [0, 1, 8])
-@pytest.mark.parametrize("kind", [KeyError, IndexError, StopIteration, SystemExit])
+@pytest.mark.parametrize("kind", [KeyError, IndexError, StopIteration])
 def test_an_exception_reaches_the_caller_at_its_turn_with_the_samples_id(kind, threads):
     def sample(index):
         if index == 13:

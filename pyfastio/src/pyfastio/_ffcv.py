@@ -31,6 +31,7 @@ from ._sources.beton.source import is_beton
 from ._sources.open import is_url
 from ._sources.packed.audit import packed_files, table_blocks
 from ._system.atomic_file import AtomicFile, writing_to
+from ._system.blame import interruption_behind, pass_on_interruption
 from ._system.buffers import BufferPool
 from ._system.cpus import default_threads, usable_cpus
 from ._system.file import compiled_pread
@@ -76,5 +77,7 @@ __all__ = [
     "TRIAL",
     "choose_device",
     "default_threads",
+    "interruption_behind",
+    "pass_on_interruption",
     "usable_cpus",
 ]

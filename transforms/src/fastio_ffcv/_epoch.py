@@ -11,7 +11,7 @@ import numpy as np
 import pyfastio as fio
 from fastio_transforms._shared.pending import Pending
 from pyfastio import UsageError
-from pyfastio._ffcv import TRIAL, CudaDevice, is_scalar
+from pyfastio._ffcv import TRIAL, CudaDevice, interruption_behind, is_scalar
 from pyfastio._ops import BlameField, Chunk, ChunkOp, Column, Deferred, Numeric
 from pyfastio.fields import Array, Field, Json
 
@@ -34,7 +34,8 @@ class _Turns:
 
     def wait(self, batch: int) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._next == batch or self._stopped)
+            # After an interruption, a batch that has had its turn may be made again.
+            self._changed.wait_for(lambda: self._next >= batch or self._stopped)
             if self._stopped:
                 raise UsageError("the epoch was closed")
 
@@ -162,8 +163,9 @@ class EpochIterator:
         try:
             (work,) = next(self._batches)[_WORK]
             self._plan.run(Stage.DEVICE, work)
-        except (StopIteration, Exception):
-            self.close()
+        except (Exception, SystemExit) as error:
+            if interruption_behind(error) is None:
+                self.close()
             raise
         return self._plan.outputs(work)
 

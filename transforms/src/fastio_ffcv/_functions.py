@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
+from pyfastio._ffcv import pass_on_interruption
+
 from .pipeline.compiler import Compiler
 
 # numba's own pool of threads may abort the process if two threads use it at once.
@@ -60,6 +62,7 @@ class Function:
                 if not self._settled and not dispatcher.signatures:
                     dispatcher.compile(tuple(map(typeof, arguments)))
             except Exception as error:  # numba's errors have no common base
+                pass_on_interruption(error)
                 self._fall_back(error)
             self._settled = True
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import FastioError, Source, UsageError
+from pyfastio._ffcv import pass_on_interruption
 from pyfastio._ops import BlameField, Column, RowError, describe_exception
 
 from ._allocation import Allocator
@@ -143,6 +144,7 @@ class Plan:
             except (RowError, FastioError, MemoryError):
                 raise
             except Exception as error:
+                pass_on_interruption(error)
                 raise FastioError(
                     f"{step.title} failed on samples {ids.tolist()!s:.100}: "
                     f"{describe_exception(error)}"

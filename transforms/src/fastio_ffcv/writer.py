@@ -13,7 +13,7 @@ import numpy as np
 
 import pyfastio as fio
 from pyfastio import Source, UsageError
-from pyfastio._ffcv import PAGE_SIZES, absolute, usable_cpus
+from pyfastio._ffcv import PAGE_SIZES, absolute, pass_on_interruption, usable_cpus
 from pyfastio._ops import BadValueError, RowError, describe_exception
 
 from ._pages import BetonBuilder, describe_fields
@@ -81,6 +81,7 @@ class _Samples(Source):
             with open(os.devnull, "wb") as nowhere:
                 cloudpickle.dump(self, nowhere)
         except Exception as error:
+            pass_on_interruption(error)
             warnings.warn(
                 f"{self._title} is written by one process, as it cannot be pickled for others: "
                 f"{describe_exception(error)}",
@@ -172,6 +173,7 @@ class DatasetWriter:
                     try:
                         builder.add(next(samples))
                     except RowError as error:
+                        pass_on_interruption(error)
                         field = f", field {error.field!r}" if error.field else ""
                         message = f"{describe(number)}{field}: {error.cause}"
                         raise fio.DataError(message) from error.__cause__

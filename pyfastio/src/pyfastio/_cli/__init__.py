@@ -16,6 +16,8 @@ from .terminal import ClosedPipe, complain, show_warning
 _COMMANDS = (pack, unpack, info, verify, preview, bench, doctor)
 # As a shell reports death by SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# Job schedulers send one, and a terminal that closes the other. Windows has only the first.
+_ENDING_SIGNALS = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,20 +42,26 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _exit(number: int, frame: object) -> None:
+    # These signals often come in pairs, and the second must not cut the cleaning up short.
+    if not isinstance(sys.exception(), SystemExit):
+        sys.exit(128 + number)
+
+
 @contextlib.contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """Job schedulers send it, and by default it would leave unfinished files behind."""
-    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
+def _exiting_on_signals() -> Iterator[None]:
+    """By default they would leave unfinished files behind."""
+    with contextlib.ExitStack() as restore:
+        for number in _ENDING_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+                restore.callback(signal.signal, number, signal.signal(number, _exit))
         yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        with _exiting_on_sigterm(), warnings.catch_warnings():
+        with _exiting_on_signals(), warnings.catch_warnings():
             warnings.showwarning = show_warning
             return int(options.run(options))
     except KeyboardInterrupt:

@@ -2,13 +2,16 @@
 
 import os
 import queue
+import sys
 import threading
 import time
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from .._base.errors import UsageError
 from .._order.schedule import BatchSpec
+from .._system.blame import pass_on_interruption
 from .._system.buffers import BufferPool, reuse_scratch
 from .recipe import Batch, BatchBuilder, Recipe
 
@@ -22,6 +25,19 @@ _GROUP_BYTES = 8 << 20
 _GROUP_BATCHES = 16
 _JOIN_SECONDS = 2.0
 _POLL_SECONDS = 0.1  # on Windows, a wait without a timeout ignores Ctrl-C
+
+
+def exit_if_forked(worker: int, error: BaseException) -> None:
+    """End a child that user code forked from process `worker`, or it would go on as a worker."""
+    if os.getpid() == worker:
+        return
+    code = error.code if isinstance(error, SystemExit) else 1
+    try:
+        if not isinstance(error, SystemExit):
+            traceback.print_exception(error)
+        sys.stdout.flush()
+    finally:
+        os._exit(code if isinstance(code, int) else int(code is not None))
 
 
 class Job:
@@ -115,6 +131,7 @@ class _InlineJob(Job):
         try:
             self._outcome = self._outcome or self._make()  # an interrupted wait is repeated
         except Exception as error:
+            pass_on_interruption(error)
             self._outcome = error
         return True
 
@@ -155,11 +172,13 @@ class _ChunkedJob(Job):
     def run(self, start: int, stop: int, failure: BaseException | None) -> None:
         if self.cancelled:
             return
+        process = os.getpid()
         try:
             if failure:
                 raise failure
             self._builder.run(start, stop)
         except BaseException as error:
+            exit_if_forked(process, error)
             self._errors[start] = error
         with self._lock:
             self._chunks_left -= 1
@@ -169,6 +188,7 @@ class _ChunkedJob(Job):
         try:
             outcome = self._errors[min(self._errors)] if self._errors else self._builder.finish()
         except BaseException as error:
+            exit_if_forked(process, error)
             outcome = error
         # Before the consumer wakes, so that only it holds the batch's buffers.
         del self._builder, self._errors

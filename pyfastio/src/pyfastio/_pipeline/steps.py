@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .._base.errors import FastioError, RowError, UsageError, describe_exception
 from .._base.random import Draws
 from .._data.fields import Field
+from .._system.blame import pass_on_interruption
 from .chunk import Chunk
 from .chunk_op import ChunkOp
 
@@ -55,6 +56,7 @@ def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
         except (RowError, FastioError, MemoryError):
             raise
         except Exception as error:
+            pass_on_interruption(error)
             raise FastioError(
                 f"{op!r} failed on samples {chunk.ids.tolist()!s:.100}: {describe_exception(error)}"
             ) from error

@@ -29,6 +29,7 @@ from .._data.fields import (
 from .._data.ragged import Ragged
 from .._media.arrays import as_array
 from .._media.kinds import codec_of
+from .._system.blame import pass_on_interruption
 from . import op as _op
 from .chunk import Chunk
 from .chunk_op import ChunkOp
@@ -130,7 +131,8 @@ class UserStep(ChunkOp):
             returned = self._call(dict(values), partial(generator, state))
         except MemoryError:
             raise
-        except (Exception, SystemExit) as error:
+        except Exception as error:
+            pass_on_interruption(error)
             raise UserCodeError(0, f"{self!r} raised {describe_exception(error)}") from error
         if not isinstance(returned, Mapping):
             raise UserCodeError(0, f"{self!r} must return a dict of values, not {returned!r:.60}")
@@ -246,6 +248,7 @@ class Subclass(UserStep):
         try:
             return self._op.output_fields(fields)
         except Exception as error:
+            pass_on_interruption(error)
             raise UsageError(describe_exception(error)) from error
 
     def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:

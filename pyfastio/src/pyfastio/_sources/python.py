@@ -22,6 +22,7 @@ from .._media.values import (
     settle_fields,
     warn_of_doubtful_kinds,
 )
+from .._system.blame import pass_on_interruption
 from .source import Source, spread_over
 
 _TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
@@ -114,7 +115,8 @@ class PythonDataset(Source):
     def _sample(self, index: int) -> Any:
         try:
             return self._dataset[index]
-        except (Exception, SystemExit) as error:
+        except Exception as error:
+            pass_on_interruption(error)
             raise BadValueError(describe_exception(error)) from error
 
     def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from .._base.errors import BlameField, DataError, RowError, escaped, map_rows
 from .._data.columns import Column
 from .._data.fields import Field, describe_fields
 from .._media.kinds import codec_of
+from .._system.blame import pass_on_interruption
 
 
 def spread_over(length: int) -> list[int]:
@@ -97,6 +98,8 @@ class Source(ABC):
         return describe_sample(index, name, self._title)
 
     def _data_error(self, index: int, error: RowError) -> DataError:
+        """The error that names the sample. What a signal's handler raised is raised instead."""
+        pass_on_interruption(error)
         field = f", field {error.field!r}" if error.field else ""
         failure = DataError(f"{self._describe(index)}{field}: {error.cause}")
         failure.__cause__, failure.__suppress_context__ = error.__cause__, True

@@ -1,10 +1,12 @@
 """Whether a failure is its sample's fault, so that going on without the sample makes sense."""
 
 import errno
+from collections.abc import Iterator
 
 from .._base.errors import DataError, RowError, UserCodeError
 from .._native import NativeError, lib
 from .platform import OUTAGE_CODES
+from .signals import from_signal_handler
 
 # As the C runtime reports them on every system.
 _EXHAUSTED = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC
@@ -20,7 +22,7 @@ def _is_outage(error: BaseException) -> bool:
     )
 
 
-def _began_outside(cause: BaseException, error: RowError) -> bool:
+def _began_outside(cause: BaseException, error: BaseException) -> bool:
     """Whether a caller further up is handling `cause`, which makes it that caller's own affair."""
     if cause.__traceback__ is None or error.__traceback__ is None:
         return False
@@ -30,16 +32,39 @@ def _began_outside(cause: BaseException, error: RowError) -> bool:
     return caller is not None
 
 
-def is_samples_fault(error: RowError) -> bool:
-    """False if the machine or the user's transform failed, as it would for a good sample too."""
-    if isinstance(error, UserCodeError):
-        return isinstance(error.__cause__, DataError)
+def _causes(error: BaseException) -> Iterator[BaseException]:
     # `raise ... from None` hides its context from tracebacks only, so no source has to pass it on.
     seen = {id(error)}
     cause = error.__cause__ or error.__context__
     while cause is not None and id(cause) not in seen and not _began_outside(cause, error):
-        if _is_outage(cause):
-            return False
+        yield cause
         seen.add(id(cause))
         cause = cause.__cause__ or cause.__context__
-    return True
+
+
+def interruption_behind(error: BaseException) -> BaseException | None:
+    """What a signal's handler raised, if that is this error or led to it.
+
+    A DataError is a verdict on the sample, whatever it was raised for.
+    """
+    for link in (error, *_causes(error)):
+        if isinstance(link, DataError):
+            break
+        if from_signal_handler(link):
+            return link
+    return None
+
+
+def pass_on_interruption(error: BaseException) -> None:
+    """For code that would wrap or swallow `error`: the program awaits its handler's own type."""
+    if (interruption := interruption_behind(error)) is not None:
+        raise interruption
+
+
+def is_samples_fault(error: RowError) -> bool:
+    """False if the machine or the user's transform failed, as it would for a good sample too."""
+    if interruption_behind(error) is not None:
+        return False
+    if isinstance(error, UserCodeError):
+        return isinstance(error.__cause__, DataError)
+    return not any(map(_is_outage, _causes(error)))

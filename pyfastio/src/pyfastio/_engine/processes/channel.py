@@ -18,7 +18,7 @@ class Request(NamedTuple):
 
 class Failure(NamedTuple):
     kind: type[BaseException]
-    message: str
+    argument: str | int | None  # The message, or the code of a SystemExit.
     traceback: str
 
 

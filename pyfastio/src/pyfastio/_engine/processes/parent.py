@@ -104,7 +104,7 @@ class WorkerProcess:
         outcome = self._borrower.loads(reply)
         if isinstance(outcome, Failure):
             cause = WorkerTracebackError("\n" + outcome.traceback)
-            outcome = outcome.kind(outcome.message)
+            outcome = outcome.kind(outcome.argument)
             outcome.__cause__ = cause
         self._sent.popleft().complete(outcome)
         self._permits.put(None)

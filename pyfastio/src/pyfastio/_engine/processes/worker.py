@@ -13,7 +13,7 @@ from typing import BinaryIO
 from ..._base.errors import FastioError, describe_exception
 from ..._base.limits import limits
 from ..._system.buffers import BufferPool
-from ..executor import Executor, InlineExecutor, ThreadExecutor
+from ..executor import Executor, InlineExecutor, ThreadExecutor, exit_if_forked
 from ..numa_policy import bind_thread
 from ..recipe import Batch, Recipe
 from . import system
@@ -34,6 +34,10 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Request]) -> None:
 
 def _failure(error: BaseException) -> Failure:
     text = "".join(traceback.format_exception(error))
+    if isinstance(error, SystemExit):
+        code = error.code
+        plain = int(code) if isinstance(code, int) else None if code is None else str(code)
+        return Failure(SystemExit, plain, text)
     if isinstance(error, FastioError) and type(error).__module__.startswith("pyfastio"):
         return Failure(type(error), str(error), text)
     return Failure(FastioError, f"a worker process raised {describe_exception(error)}", text)
@@ -49,6 +53,7 @@ class Worker:
             self._executor = ThreadExecutor(threads, pool, partial(bind_thread, node))
         self._recipe: Recipe | bytes = b""
         self._readers = Readers()
+        self._pid = os.getpid()
 
     def build(self, request: Request) -> Batch | Failure:
         self.lender.release(request.released)
@@ -63,6 +68,7 @@ class Worker:
             self._executor.wait(job)
             batch = job.take()
         except BaseException as error:
+            exit_if_forked(self._pid, error)
             return _failure(error)
         self._executor.observe(batch)
         return batch

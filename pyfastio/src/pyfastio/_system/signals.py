@@ -1,0 +1,36 @@
+"""Telling what a signal's handler raised from the failures of the code that it interrupted."""
+
+import inspect
+import itertools
+import signal
+import threading
+import traceback
+from types import FrameType
+
+_ALARM = getattr(signal, "SIGALRM", None)
+
+
+def _signal_given(frame: FrameType, caller: FrameType) -> int | None:
+    """A handler is called with its signal's number and the frame that it interrupts."""
+    names, rest, _, values = inspect.getargvalues(frame)
+    given = [values.get(name) for name in names]
+    if rest and isinstance(values.get(rest), tuple):
+        given += values[rest]
+    pairs = itertools.pairwise(given)
+    return next((n for n, second in pairs if second is caller and isinstance(n, int)), None)
+
+
+def from_signal_handler(error: BaseException) -> bool:
+    """Whether the traceback passes through a handler, as far as that can be known."""
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    handlers = map(signal.getsignal, signal.valid_signals())
+    installed = {getattr(handler, "__code__", None) for handler in handlers}
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    for caller, frame in itertools.pairwise(frames):
+        if frame.f_code in installed:
+            return True
+        if (number := _signal_given(frame, caller)) is not None:
+            # An alarm whose handler is gone again was a time limit of the code that failed.
+            return number != _ALARM or callable(signal.getsignal(number))
+    return False
