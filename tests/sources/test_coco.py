@@ -195,7 +195,8 @@ def test_options(opened, document):
     assert {label for each in samples(raw) for label in each["labels"]} == {7, 2, 40}
     assert raw.classes[40] == "kite"
     objects[0]["bbox"][2], objects[1]["bbox"][3] = 0, 0.1
-    assert (total(opened()), total(opened(min_size=0))) == (len(objects) - 1, len(objects))
+    with pytest.warns(UserWarning, match=f"leaving out 1 of {len(objects)} object"):
+        assert (total(opened()), total(opened(min_size=0))) == (len(objects) - 1, len(objects))
 
 
 def test_packed_or_not_fused_or_not_the_batches_are_the_same(opened, tmp_path, monkeypatch):
@@ -250,14 +251,14 @@ def test_exif_is_not_applied_and_an_image_of_another_size_is_an_error(scenes, do
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(pillow_rgb(images / "7.jpg")).save(images / "7.jpg", exif=exif)
-    source = fio.Coco(images, save(document, tmp_path / "a.json"))
+    source = fio.Coco(images, save(document, tmp_path / "a.json"), exif=False)
     fio.pack(source, tmp_path / "a.fio")
     with fio.open(tmp_path / "a.fio") as packed:
         for image in (source[0]["image"], packed[0]["image"], transformed(source, [])["image"][0]):
             np.testing.assert_array_equal(image, pillow_rgb(images / "7.jpg"))
     entry = document["images"][7]
     entry["height"], entry["width"] = entry["width"], entry["height"]
-    source = fio.Coco(images, save(document, tmp_path / "a.json"))
+    source = fio.Coco(images, save(document, tmp_path / "a.json"), exif=False)
     for use in (lambda: transformed(source, []), lambda: fio.pack(source, tmp_path / "b.fio")):
         with pytest.raises(fio.DataError, match=r"sample 0 \(7.jpg\).*would not fit.*EXIF"):
             use()

@@ -18,14 +18,19 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     coco.add_argument("--annotations", metavar="FILE", help="a COCO file for the images in SRC")
     coco.add_argument("--masks", action="store_true", help="with its instance masks")
     coco.add_argument("--keypoints", action="store_true", help="with its keypoints")
+    coco.add_argument(
+        "--exif",
+        action=argparse.BooleanOptionalAction,
+        help="whether its photos were labelled upright, as EXIF turns them",
+    )
 
 
 def source_or_coco(options: argparse.Namespace) -> str | Coco:
     if options.annotations is not None:
-        extras = {"masks": options.masks, "keypoints": options.keypoints}
+        extras = {"masks": options.masks, "keypoints": options.keypoints, "exif": options.exif}
         return Coco(options.source, options.annotations, **extras)
-    if options.masks or options.keypoints:
-        raise UsageError("--masks and --keypoints need --annotations")
+    if options.masks or options.keypoints or options.exif is not None:
+        raise UsageError("--exif, --masks and --keypoints need --annotations")
     return str(options.source)
 
 

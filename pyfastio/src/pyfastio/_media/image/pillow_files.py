@@ -19,6 +19,7 @@ from ..._base.errors import BadValueError, describe_exception
 from ..._base.limits import check_pixels
 from . import gif as _gif
 from . import png as _png
+from .signatures import image_format
 
 _PLUGINS = {"WEBP": "WebP", "JPEG2000": "Jpeg2K"}  # the rest are named after their format
 _CUT_SHORT = "the file is cut short"
@@ -86,6 +87,16 @@ def _orientation(picture: PIL.Image.Image) -> int:
         return int(picture.getexif().get(_ORIENTATION, 1))
     except Exception:  # Damaged metadata is no reason to refuse intact pixels.
         return 1
+
+
+def is_turned(data: bytes) -> bool:
+    """Whether the file's header has an EXIF orientation that changes it."""
+    try:
+        format = image_format(data).name
+        file = _WebpFile(data) if format == "WEBP" else io.BytesIO(data)
+        return _orientation(_open(format, file)) in _TURNS
+    except Exception:  # Decoding will say what is wrong with the file.
+        return False
 
 
 def _decode_strictly(mode: str, tile: Any, data: bytes) -> None:

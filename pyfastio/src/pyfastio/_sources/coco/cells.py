@@ -1,19 +1,47 @@
 """Where the values of a COCO source's fields lie."""
 
+import threading
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, RowError, map_rows
+from ..._base.errors import BadValueError, RowError, escaped, map_rows
 from ..._data.columns import Column, from_flat, shapes_of, starts_of
 from ..._data.contents import Contents
 from ..._media.codec import Codec, EncodedFile
 from ..._media.image.mask_runs import encode_runs
+from ..._media.image.orientation import are_turned
 from ..._storage.store import Parts, Store
+from ..._storage.whole_files import FileList
 from ..cells import Cells, FileCells, ListedFiles
 from .segmentation import run_lengths
 from .segmentation_table import Segmentations
+
+_WARNING = threading.Lock()
+
+
+class TurnWatch:
+    """Warns of the first photo that EXIF turns, as nothing tells which way up it was labelled."""
+
+    def __init__(self, files: FileList) -> None:
+        self._files = files
+        self.warned = False
+
+    def look_at(self, rows: np.ndarray, files: Contents) -> None:
+        if self.warned or not (turned := are_turned(files)).any():
+            return
+        with _WARNING:
+            first, self.warned = not self.warned, True
+        if first:
+            name = self._files.name(int(rows[turned.argmax()]))
+            message = (
+                f"{self._files.root}: photos such as {name!r} have an EXIF orientation, which is "
+                "not applied. If they were labelled as a viewer shows them, their annotations do "
+                "not fit: pass exif=True (--exif) to fio.Coco. If as stored, pass exif=False"
+            )
+            warnings.warn(escaped(message), stacklevel=1)
 
 
 @dataclass(frozen=True)
@@ -23,32 +51,39 @@ class LabelledImages(FileCells):
     files: ListedFiles
     sizes: np.ndarray  # Each image's height and width, or 0 where the annotations give none.
     annotations: str
+    turn_watch: TurnWatch | None  # It is None if the user has said whether EXIF applies.
 
     def locate(self, rows: np.ndarray) -> Parts:
         return self.files.locate(rows)
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
-        values = super().values(codec, store, rows)
-        self._check_sizes(rows, codec.column(values))
+        files = self._fetch(store, rows)
+        values = map_rows(codec.from_file, files.each())
+        self._check(codec, rows, files, codec.column(values))
         return values
 
     def column_of(self, codec: Codec[Any], rows: np.ndarray, files: Contents) -> Column:
-        self._check_sizes(rows, images := codec.files_column(files))
+        self._check(codec, rows, files, images := codec.files_column(files))
         return images
 
-    def _check_sizes(self, rows: np.ndarray, images: Column) -> None:
+    def _check(self, codec: Codec[Any], rows: np.ndarray, files: Contents, images: Column) -> None:
         assert not isinstance(images, list)
+        if self.turn_watch:
+            self.turn_watch.look_at(rows, files)
         found, stated = shapes_of(images)[:, :2], self.sizes[rows]
         if (wrong := ((found != stated) & (stated > 0)).any(axis=1)).any():
             row = int(wrong.argmax())
             (height, width), (stated_height, stated_width) = found[row], stated[row]
-            turned = (height, width) == (stated_width, stated_height)
-            cure = "save the image turned as it was labelled (EXIF is not applied)"
+            cure = "use the images that were labelled"
+            if (height, width) == (stated_width, stated_height):
+                cure = "it has no EXIF orientation, so save it turned as it was labelled"
+                if are_turned(files.of(slice(row, row + 1)))[0]:
+                    way = "as stored" if codec.field.exif else "turned by its EXIF orientation"
+                    cure = f"it was labelled {way}, so pass exif={not codec.field.exif} to fio.Coco"
             raise RowError(
                 row,
                 f"it is {width} wide and {height} high, but {self.annotations} says {stated_width} "
-                f"and {stated_height}, so its annotations would not fit; "
-                + (cure if turned else "use the images that were labelled"),
+                f"and {stated_height}, so its annotations would not fit; {cure}",
             )
 
 

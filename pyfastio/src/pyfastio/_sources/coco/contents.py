@@ -17,6 +17,11 @@ def _file_name(value: Any) -> str:
     return value.replace("\\", "/").removeprefix("./")
 
 
+def _name_in_url(url: str) -> str:
+    """A `coco_url` ends in the folder of COCO's split, and the file's name."""
+    return "/".join(url.split("/")[-2:])
+
+
 def _side(value: Any) -> int:
     if not 0 <= (side := whole_number(value)) < 1 << 31:
         raise ValueError("expected a number of pixels")
@@ -37,6 +42,9 @@ class Pictures:
         self.places = images.places(ids)
         numbered = all(isinstance(own, int) for own in ids)
         self.ids = np.array(ids, np.int64) if numbered else np.array(list(map(str, ids)))
+        for image in images.records:  # LVIS gives only the URL.
+            if not image.get("file_name") and isinstance(url := image.get("coco_url"), str):
+                image["file_name"] = _name_in_url(url)
         self.names = images.column("file_name", _file_name)
         sides = [images.column(key, _side, 0) for key in ("height", "width")]
         self.sizes = np.array(sides, np.int64).T

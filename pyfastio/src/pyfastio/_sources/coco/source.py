@@ -1,27 +1,30 @@
 """Images with COCO annotations, as a source."""
 
+import contextlib
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._base import arguments
-from ..._base.errors import DataError, UsageError
+from ..._base.errors import DataError, RowError, UsageError
 from ..._base.paths import absolute, unlimited
 from ..._data.columns import starts_of
 from ..._data.fields import Boxes, Image, Int, Keypoints, Mask, Text
 from ..._system.listing import Listing
 from ..cells import ListedFiles, TableCells
 from ..folder.files import FileFolder
+from ..source import spread_over
 from .annotations import Annotations, read_annotations
-from .cells import LabelledImages, Masks, PerBox, TextIds
+from .cells import LabelledImages, Masks, PerBox, TextIds, TurnWatch
 from .document import AnnotationError
 from .segmentation import rasteriser
 from .segmentation_table import Segmentations
 
-_IMAGE = Image(exif=False)  # Annotations refer to the stored pixels.
+_MIN_SIZE = 0.1
 _FILES_TO_LOOK_FOR = 32
 _ROWS_TO_HASH = 1 << 14  # At a time, so that no table is copied whole.
 
@@ -30,12 +33,12 @@ class Coco(FileFolder):
     """The images that a COCO annotation file lists, in order of id, with their objects.
 
     The fields are `image`, `boxes` (x1, y1, x2, y2 in pixels), `labels` and `image_id`, and those
-    that the options add. `classes[label]` is a label's name, and label 0 is `"background"`. EXIF
-    orientation is not applied. A file of 4 MiB or more is parsed only once, and then loaded from
-    its sidecar.
+    that the options add. `classes[label]` is a label's name, and label 0 is `"background"`. A file
+    of 4 MiB or more is parsed only once, and then loaded from its sidecar.
 
     Args:
-        images: The folder that each `file_name` is relative to.
+        images: The folder that each `file_name` is relative to. For LVIS, the one that holds
+            `train2017` and `val2017`.
         annotations: The JSON file.
         masks: Add the field `masks`, of shape `(K, H, W)`, from polygons or RLE. It needs the
             pycocotools package.
@@ -46,9 +49,13 @@ class Coco(FileFolder):
             it if your training and validation files list their categories differently. An id that
             no category has is then named `""`.
         skip_empty: Leave out the images that have no box.
-        min_size: Leave out the objects whose box is narrower or lower than this many pixels.
+        min_size: Leave out the objects whose box is narrower or lower than this many pixels. By
+            default it is 0.1, with a warning if that leaves out over 1% of the objects.
         flip_order: With `keypoints`, the place of each point's mirror image. By default the pairs
             are found from the keypoints' names.
+        exif: Whether to turn images upright by their EXIF orientation, for annotations that were
+            drawn on the photos as a viewer shows them. By default they stay as stored, with a
+            warning if one has an orientation.
 
     Example:
         coco = fio.Coco("coco/images", "coco/instances.json", crowds="drop")
@@ -66,12 +73,15 @@ class Coco(FileFolder):
         crowds: str = "keep",
         raw_labels: bool = False,
         skip_empty: bool = False,
-        min_size: float = 0.1,
+        min_size: float | None = None,
         flip_order: Sequence[int] | None = None,
+        exif: bool | None = None,
     ) -> None:
         root, self._path = (absolute(path) for path in (images, annotations))
         arguments.choice("crowds", crowds, ("keep", "flag", "drop"))
-        if not isinstance(min_size, int | float | np.number) or not min_size >= 0:
+        arguments.choice("exif", exif, (None, True, False))
+        least = _MIN_SIZE if min_size is None else min_size
+        if not isinstance(least, int | float | np.number) or not least >= 0:
             raise UsageError(f"min_size must be a number of pixels, not {min_size!r}")
         if not os.path.isdir(unlimited(root)):
             raise DataError(f"{root} is not a folder; Coco takes the images, then the annotations")
@@ -79,11 +89,14 @@ class Coco(FileFolder):
             rasteriser()
         try:
             found = read_annotations(self._path, masks, keypoints)
-            wanted = (found.image >= 0) & (found.shorter_side >= min_size)
+            wanted = found.image >= 0
             if crowds == "drop":
                 wanted &= ~found.crowd
+            if min_size is None:
+                self._report_small(found, wanted)
+            wanted &= found.shorter_side >= least
             self._objects = found.by_image[wanted[found.by_image]]
-            self._arrange(root, found, wanted, skip_empty)
+            self._arrange(root, found, wanted, skip_empty, Image(exif=bool(exif)))
             labels, self.classes = found.labels(raw_labels)
             self._per_box = {"boxes": found.boxes, "labels": labels}
             self.fields.update(boxes=Boxes(), labels=Int(per="boxes"))
@@ -98,14 +111,37 @@ class Coco(FileFolder):
                 self._add_keypoints(found, flip_order)
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
-        self._cells["image"] = LabelledImages(
-            ListedFiles(self._whole_files), self._sizes, self._path
-        )
+        files = ListedFiles(self._whole_files)
+        watch = self._watch_for_turns(files) if exif is None else None
+        self._cells["image"] = LabelledImages(files, self._sizes, self._path, watch)
         self._cells["image_id"] = TableCells(self._ids) if numbered else TextIds(self._ids)
         for name, table in self._per_box.items():
             self._cells[name] = PerBox(table, self._objects, self._starts, self._counts)
 
-    def _arrange(self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool) -> None:
+    def _report_small(self, found: Annotations, wanted: np.ndarray) -> None:
+        small, total = int((wanted & (found.shorter_side < _MIN_SIZE)).sum()), int(wanted.sum())
+        if 100 * small <= total:
+            return
+        cure = "Pass min_size=0 to keep them, or min_size=0.1 to leave them out in silence"
+        if 0 < found.boxes.max() < 2:
+            cure = "The boxes seem to be fractions of the image's size, but must be in pixels"
+        warnings.warn(
+            f"{self._path}: leaving out {small} of {total} object(s), whose boxes are narrower or "
+            f"lower than the default min_size of {_MIN_SIZE} pixels. {cure}",
+            stacklevel=3,
+        )
+
+    def _watch_for_turns(self, files: ListedFiles) -> TurnWatch:
+        """Look at a few photos now, so that the warning usually comes before training starts."""
+        watch = TurnWatch(self._files)
+        for row in np.array(spread_over(len(self)))[:, None]:
+            with contextlib.suppress(RowError):
+                watch.look_at(row, files._fetch(self._store, row))
+        return watch
+
+    def _arrange(
+        self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool, image: Image
+    ) -> None:
         """Make the images into samples, and count the `wanted` objects of each."""
         counts = np.bincount(found.image[wanted], minlength=len(found.image_ids))
         order = found.image_ids.argsort()
@@ -119,7 +155,7 @@ class Coco(FileFolder):
                 f"its images, such as {names[0]!r}, are not in {root}. Give the folder that "
                 "each file_name is relative to"
             )
-        super().__init__(root, Listing(names, None, []), "image", _IMAGE)
+        super().__init__(root, Listing(names, None, []), "image", image)
         self._ids, self._sizes = found.image_ids[order], found.sizes[order]
         self._counts, self._starts = counts[order], starts_of(counts[order])
 
