@@ -11,6 +11,7 @@ import numpy as np
 from .._base.errors import BlameField, DataError, RowError
 from .._data.columns import Deferred, resolve
 from .._sources import open as _open
+from .._sources.manifest.source import Manifest
 from .._sources.packed.audit import check_stored_bytes, unclaimed_bytes
 from .._sources.packed.file import PackedFile
 from .._sources.source import Source
@@ -89,6 +90,12 @@ def _findings(source: Source) -> Iterator[tuple[int, str | None]]:
             yield 0, f"{piece._title}: its samples do not account for its length"
 
 
+def _unread_columns(source: Source) -> list[str]:
+    """In words: a table's columns of files that are read as text, and those that may be such."""
+    groups = (source._unopened, source._suspects) if isinstance(source, Manifest) else ((), ())
+    return [" or ".join(f"column {name!r}" for name in names) for names in groups]
+
+
 def run(options: argparse.Namespace) -> int:
     bad, faulty = 0, False
     with _open.open(source_or_coco(options)) as source:
@@ -105,6 +112,15 @@ def run(options: argparse.Namespace) -> int:
         total = count_of(len(source), "sample")
         if bad:
             say(f"{source._title}: {bad:,} bad of {total}")
+        unopened, suspects = _unread_columns(source)
+        if unopened:
+            faulty = True
+            say(f"{source._title}: the files that {unopened} names were never opened")
+        elif suspects and not faulty:
+            say(
+                f"{source._title}: {total} parsed, but no file was opened; if {suspects} names "
+                "files, they are not checked"
+            )
         elif not faulty:
             say(f"{source._title}: {total}, all good")
     return int(faulty)

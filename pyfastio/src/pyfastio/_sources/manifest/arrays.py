@@ -1,6 +1,7 @@
 """A column's cells as the compact arrays that its field is served from."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,11 +14,14 @@ from ..._media.kinds import codec_of
 from ..._system.listing import composed
 from . import numbers
 from .inference import Reader, file_extension
-from .paths import needs_lookup, simplified
-from .table import REMEMBERED_CELLS, RawColumn, is_empty, is_text
+from .paths import foreign_start, needs_lookup, simplified
+from .table import REMEMBERED_CELLS, RawColumn, as_name, is_empty, is_text
 
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _NO_ROWS = np.zeros(0, np.int64)
+_JSON_START = re.compile(r"\s*(?:[\[{]|(?:[-\d.]+(?:[eE][-+]\d+)?|true|false|NaN)\s*\Z)")
+# ImageNet's solution files give each object's class, which is the same for all, and then its box.
+_SYNSET_AND_BOXES = re.compile(r"(n\d{8})(?: \d+){4}(?: \1(?: \d+){4})* ?")
 
 
 class Values(NamedTuple):
@@ -82,19 +86,21 @@ def _texts(reader: Reader, field: Field, cells: RawColumn) -> Values:
 
 
 def _paths(reader: Reader, name: str, cells: RawColumn) -> Values:
-    if not reader.finds_files(cells):
-        row, cell = cells.find(lambda cell: is_text(cell) and cell.strip())
-        raise reader.error_at(
-            row,
-            f"column {name!r} names {cell!r:.200}, but neither that file nor others of the column "
-            f"are in {reader.disk.root}; if they lie elsewhere, pass root=",
-        )
-    from_windows = any(is_text(cell) and "\\" in cell for cell in cells.spread)
+    start = "" if reader.finds_files(cells) else foreign_start(cells.names, reader.disk)
+    if start is None:
+        reader.astray[name] = cells.names
+    elif start.strip("/"):
+        reader.moved[name] = start
+    from_windows = any("\\" in cell for cell in cells.names)
     marks = bytearray()
 
     def prepared(block: list[Any]) -> list[str]:
-        if not reader.table.delimiter:
+        if start is None:
+            block = list(map(as_name, block))
+        else:
             block = [cell.strip() if isinstance(cell, str) else "" for cell in block]
+        if start:
+            block = [path.removeprefix(start) for path in block]
         block = simplified(block, reader.disk, from_windows)
         any_marked = needs_lookup("/".join(block))
         marks.extend(map(needs_lookup, block) if any_marked else bytes(len(block)))
@@ -105,9 +111,16 @@ def _paths(reader: Reader, name: str, cells: RawColumn) -> Values:
     return Values(paths, lacking, np.flatnonzero(np.frombuffer(marks, bool)))
 
 
+def _is_array_file(cell: Any) -> bool:
+    """Whether it names a `.npy` file, with or without that extension, and is no JSON."""
+    return is_text(cell) and _JSON_START.match(cell) is None
+
+
 def values_of(reader: Reader, name: str, field: Field, cells: RawColumn) -> Values:
     codec = codec_of(field)
     if codec.takes_files or file_extension(cells) in codec.extensions:  # such as an Array's .npy
+        return _paths(reader, name, cells)
+    if codec.extensions and cells.spread and all(map(_is_array_file, cells.spread)):
         return _paths(reader, name, cells)
     if is_scalar(field):
         return _numbers(reader, name, cells, isinstance(field, Int))
@@ -117,7 +130,9 @@ def values_of(reader: Reader, name: str, field: Field, cells: RawColumn) -> Valu
 
 
 def _class_name(cell: Any) -> str:
-    return composed(cell) if isinstance(cell, str) else "" if cell is None else json.dumps(cell)
+    if not isinstance(cell, str):
+        return "" if cell is None else json.dumps(cell)
+    return match[1] if (match := _SYNSET_AND_BOXES.fullmatch(cell)) else composed(cell)
 
 
 def numbered_labels(

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,11 @@ class Texts(ColumnCells):
 class Files(ColumnCells, FileCells):
     """Paths. They can be located once `place_in` has said which list of a store they are."""
 
-    def __init__(
-        self, root: str, paths: Strings, lacking: np.ndarray, to_look_up: np.ndarray
-    ) -> None:
+    def __init__(self, root: str, values: Values, faults: Mapping[int, str]) -> None:
+        paths, lacking, to_look_up = values
+        assert to_look_up is not None
         self._names, self._faults = looked_up(root, paths, to_look_up)
+        self._faults |= faults
         super().__init__(np.union1d(lacking, list(self._faults)) if self._faults else lacking)
         if (whole := whole_paths(root, self._names)) is None:
             self._prefix, self.list = "", FileList(root, self._names)
@@ -122,7 +124,7 @@ class Files(ColumnCells, FileCells):
         return digest.digest()
 
 
-def cells_of(values: Values, root: str) -> ColumnCells:
+def cells_of(values: Values, root: str, faults: Mapping[int, str]) -> ColumnCells:
     if values.to_look_up is not None:
-        return Files(root, values.cells, values.lacking, values.to_look_up)
+        return Files(root, values, faults)
     return (Texts if isinstance(values.cells, Strings) else Numbers)(values.cells, values.lacking)

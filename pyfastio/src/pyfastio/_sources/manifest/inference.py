@@ -19,6 +19,7 @@ from .table import REMEMBERED_CELLS, RawColumn, Table, is_text
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 # In these columns `1,2` or `12 345` is two things, and not one number.
 _SEPARATORS = {"label": " ", **dict.fromkeys(("labels", "classes", "tags", "categories"), "[, ]")}
+FILE_COLUMN = re.compile(r"id$|ids$|file|path|name|im(?:g|age)|photo|audio|wav|clip|url|mask")
 _Number = int | float | None
 
 
@@ -32,6 +33,26 @@ def file_extension(cells: RawColumn) -> str | None:
     return max(found, key=found.__getitem__) if found and 2 * found.total() >= len(some) else None
 
 
+def usual_name(kind: Field) -> str:
+    """What a column of files is called where there is no header."""
+    return {Image: "image", Audio: "audio"}.get(type(kind), "data")
+
+
+def is_prose(cells: RawColumn) -> bool:
+    worded = [name for name in cells.names if sum(map(str.isalpha, name.split())) > 2]
+    return 2 * len(worded) > len(cells.names)
+
+
+def may_be_ids(name: str, kind: Field, cells: RawColumn, is_first: bool) -> bool:
+    """Whether a column might name files, though it does not hold their paths."""
+    names = cells.names
+    if not isinstance(kind, Text | Int) or 2 * len(names) <= len(cells.spread):
+        return False
+    if any(len(name) > 200 or "\n" in name or name.count(" ") > 4 for name in names):
+        return False
+    return is_first or bool(FILE_COLUMN.search(name))
+
+
 class Reader:
     """Interprets the columns of one table."""
 
@@ -41,6 +62,10 @@ class Reader:
         self.table, self.disk = table, disk
         self._path, self._decimal, self._warn = path, decimal, warn
         self._parsers: dict[str, Callable[[str], _Number]] = {}
+        # By field: a few cells of files that are not where they say, and what paths have lost.
+        self.astray: dict[str, list[str]] = {}
+        self.moved: dict[str, str] = {}
+        self.unopened: list[str] = []  # The columns of absent files that are kept as Text.
 
     def _warn_at(self, row: int, text: str) -> None:
         self._warn(f"{self._path}, line {self.table.lines[row]}: {text}")
@@ -51,8 +76,7 @@ class Reader:
     def usual_names(self, columns: list[RawColumn]) -> list[str]:
         """Names for a table with no header, like those of a Python dataset's tuples."""
         kinds = [media_kind("", file_extension(cells) or "", True) for cells in columns]
-        media = {Image: "image", Audio: "audio"}
-        usual = [media.get(type(kind), "data") if kind else "label" for kind in kinds]
+        usual = [usual_name(kind) if kind else "label" for kind in kinds]
         # Many lists start with a row's number: MXNet's before the label, and CUB's instead of one.
         first = columns[0]
         if any(kinds) and len(first) > 2 and all(map(str.isdecimal, first)) and not _repeats(first):
@@ -78,6 +102,7 @@ class Reader:
         if any(found.values()):  # then a column of names that are not there is only a record
             for name in (name for name in found if not found[name]):
                 kinds[name] = Text()
+                self.unopened.append(name)
                 self._warn(
                     f"{self._path}: column {name!r} is kept as Text: its files are not there"
                 )
@@ -138,6 +163,8 @@ class Reader:
 
         if not any(map(is_odd, cells.texts())):
             return True
+        if all(map(str.isdecimal, cells.texts())) and len(set(map(len, cells.texts()))) == 1:
+            return False  # Ids of one width, of which the first few start with a zero.
         if 2 * sum(map(lru_cache(REMEMBERED_CELLS)(is_odd), cells)) < cells.filled:
             row, cell = cells.find(is_odd)
             self._warn_at(

@@ -3,40 +3,29 @@
 import sys
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._base.errors import DataError, UsageError
 from ..._base.limits import limit
-from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, checked_fields
+from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, Text, checked_fields
 from ..._media.kinds import FILE_EXTENSIONS, declared_fields
 from ..._storage.sidecar import Learnt, Sidecar, Warn
 from ..._system.text_file import LineError, TextFile
 from .arrays import Values, numbered_labels, values_of
 from .delimited import read_delimited
-from .inference import Reader
+from .inference import Reader, is_prose, may_be_ids
 from .json_lines import is_json, read_json
+from .locating import Clues
+from .options import Options
 from .paths import Disk
 from .suffixes import JSON_SUFFIXES
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 1  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 2  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
-
-
-class Options(NamedTuple):
-    """Those of `Manifest`, checked. All of them are part of the sidecar's key."""
-
-    fields: dict[str, Field] | None
-    rename: Mapping[str, str]
-    classes: list[str] | Literal["sorted"] | None
-    exif: bool
-    header: bool | None
-    delimiter: str | None
-    decimal: str | None
-    encoding: str | None
 
 
 class Parsed(NamedTuple):
@@ -46,6 +35,7 @@ class Parsed(NamedTuple):
     values: dict[str, Values]
     lines: np.ndarray
     classes: list[str] | None
+    clues: Clues
 
 
 def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
@@ -133,7 +123,15 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
             values = values_of(reader, name, field, columns[name])
         arrays |= {f"{part}/{name}": a for part, a in values._asdict().items() if a is not None}
     kinds = [(name, type(field).__name__) for name, field in fields.items()]
-    return Learnt(arrays, {"kinds": kinds, "classes": classes, "disk": disk.answers()})
+    ids = {
+        name: columns[name].names
+        for place, (name, field) in enumerate(fields.items())
+        if may_be_ids(name, field, columns[name], place == 0)
+    }
+    prose = any(is_prose(columns[name]) for name, field in fields.items() if field == Text())
+    clues = Clues(reader.astray, reader.moved, reader.unopened, ids, bool(table.names), prose)
+    notes = {"kinds": kinds, "classes": classes, "clues": clues, "disk": disk.answers()}
+    return Learnt(arrays, notes)
 
 
 def parsed(path: str, root: str, options: Options) -> Parsed:
@@ -165,4 +163,4 @@ def parsed(path: str, root: str, options: Options) -> Parsed:
         )
         for name in fields
     }
-    return Parsed(fields, values, arrays["lines"], notes["classes"])
+    return Parsed(fields, values, arrays["lines"], notes["classes"], Clues(*notes["clues"]))

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..._data.strings import Strings
 from ..._system.listing import full_path, is_file, relative_name
 
 _LEADING_DOTS = re.compile(r"\A(?:\./+)+(?=[^/])")
+_SPLIT = re.compile(r"(?:train|val|test)(?:ing|id|idation)?\d*", re.IGNORECASE)
 
 
 class Disk:
@@ -46,6 +47,32 @@ class Disk:
         return all(self.is_file(name) == was for name, was in files) and all(
             self.has_backslashes(name) == was for name, was in folders
         )
+
+
+def endings(path: str, root: str) -> Iterator[str]:
+    """What a path that was written for another machine or folder may be from `root`, longest first.
+
+    One that had `train/` is not taken to lie in `val`, nor `cat/1.jpg` in `dog`.
+    """
+    parts, here = path.lstrip("/").split("/"), re.split(r"[/\\]", root)
+    yield "/".join(parts)
+    is_absolute = path.startswith("/") or path[1:2] == ":"
+    for start, dropped in enumerate(parts[:-1], 1):
+        if _SPLIT.fullmatch(dropped) and dropped not in here:
+            return
+        if start < len(parts) - 1 or is_absolute or dropped == here[-1]:
+            yield "/".join(parts[start:])
+
+
+def foreign_start(cells: Sequence[str], disk: Disk) -> str | None:
+    """What all the paths start with, and must lose to be found. Places365's start with a slash."""
+    paths = [cell.replace("\\", "/") for cell in cells[:: len(cells) // 8 + 1]]
+    for ending in endings(paths[0], disk.root) if paths else ():
+        start = paths[0].removesuffix(ending)
+        if start and all(path.startswith(start) for path in paths):
+            if any(disk.is_file(path.removeprefix(start)) for path in paths):
+                return cells[0][: len(start)]
+    return None
 
 
 def simplified(paths: list[str], disk: Disk, from_windows: bool) -> list[str]:

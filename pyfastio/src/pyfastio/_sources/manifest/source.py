@@ -3,18 +3,20 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from ..._base import arguments
-from ..._base.errors import DataError, RowError, UsageError
+from ..._base.errors import DataError, RowError, UsageError, escaped
 from ..._base.paths import absolute
 from ..._media.kinds import declared_fields
 from ..._storage.whole_files import WholeFiles
 from ..._system.listing import checked_classes, composed
 from ..stored import StoredSource
 from .columns import Files, cells_of
-from .parsing import Options, parsed
+from .locating import Locator
+from .options import Options
+from .parsing import parsed
 
 
 def _checked_classes(classes: Iterable[str] | None) -> list[str] | Literal["sorted"] | None:
@@ -39,7 +41,9 @@ def _checked_delimiter(delimiter: str | None) -> str | None:
 class Manifest(StoredSource):
     """The samples that a CSV, TSV or JSON Lines file lists, with a field for each column.
 
-    A column of paths gives the files that it names. What the options leave open is detected.
+    A column of paths gives the files that it names. So does a column of names without their
+    extension, once it is declared as `Image`, `Mask`, `Audio` or `Array`. What the options leave
+    open is detected.
 
     Args:
         path: The manifest. Its columns may also be separated by semicolons, bars or spaces, and
@@ -82,7 +86,6 @@ class Manifest(StoredSource):
         encoding: str | None = None,
     ) -> None:
         self._path = absolute(path)
-        folder = os.path.dirname(self._path) if root is None else absolute(root)
         options = Options(
             fields=declared_fields(fields, exif),
             rename=arguments.renaming(rename, "{'image': 'path'}"),
@@ -93,21 +96,33 @@ class Manifest(StoredSource):
             decimal=arguments.choice("decimal", decimal, (None, ".", ",")),
             encoding=encoding,
         )
-        self.fields, values, self._lines, self.classes = parsed(self._path, folder, options)
-        self._listed = {name: cells_of(values.pop(name), folder) for name in self.fields}
-        for name, cells in self._listed.items():
-            if len(lacking := cells.lacking):
-                warnings.warn(
-                    f"{self._path}, line {self._lines[lacking[0]]}: {len(lacking)} row(s), from "
-                    f"this one on, have no value for {name!r}; "
-                    "reading that field of one is an error",
-                    stacklevel=2,
-                )
+        locator = Locator(self._path, None if root is None else absolute(root), options)
+        self.fields, values, self._lines, self.classes, clues = parsed(
+            self._path, locator.root, options
+        )
+        faults: dict[str, dict[int, str]] = {name: {} for name in self.fields}
+        for name, some in clues.astray.items():
+            field = self.fields[name]
+            values[name], faults[name] = locator.files(name, field, values[name], some, self._lines)
+        doubts, self._unopened, self._suspects = locator.review(self.fields, values, clues)
+        self._listed = {n: cells_of(values.pop(n), locator.root, faults[n]) for n in self.fields}
+        for doubt in (*doubts, *self._lacking(faults)):
+            warnings.warn(escaped(doubt), stacklevel=2)
         self._cells = dict(self._listed)
         self._store = store = WholeFiles(self._path, [files.list for files in self._files.values()])
         for number, files in enumerate(self._files.values()):
             files.place_in(store, number)
         self._settle_fields(options.fields is not None)
+
+    def _lacking(self, faults: Mapping[str, Mapping[int, str]]) -> Iterator[str]:
+        for name, cells in self._listed.items():
+            if len(lacking := cells.lacking):
+                why = faults[name].get(int(lacking[0]))
+                yield (
+                    f"{self._path}, line {self._lines[lacking[0]]}: {len(lacking)} row(s), from "
+                    f"this one on, have no value for {name!r}{f' ({why})' if why else ''}; "
+                    "reading that field of one is an error"
+                )
 
     def __len__(self) -> int:
         return len(self._lines)

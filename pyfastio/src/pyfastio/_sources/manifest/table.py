@@ -31,6 +31,11 @@ def is_empty(cell: Any) -> bool:
     return cell is None or cell == ""
 
 
+def as_name(cell: Any) -> str:
+    """The cell as the name of a file. In JSON, an id may be a number."""
+    return cell.strip() if isinstance(cell, str) else str(cell) if type(cell) is int else ""
+
+
 class RawColumn:
     """Text, or any values of JSON. Only one block of rows is Python objects at a time."""
 
@@ -80,6 +85,11 @@ class RawColumn:
             filled = filterfalse(is_empty, self._block(number))
             cells.append(next(islice(filled, place - self._filled[number], None)))
         return cells
+
+    @property
+    def names(self) -> list[str]:
+        """Those of `spread` that could name a file, each once."""
+        return list(dict.fromkeys(filter(None, map(as_name, self.spread))))
 
     def _texts_by_block(self) -> Iterator[Iterator[str]]:
         for block in self.blocks():
