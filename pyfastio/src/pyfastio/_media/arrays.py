@@ -9,12 +9,13 @@ import numpy as np
 
 from .._base.errors import BadValueError, UsageError, require
 from .._data.columns import Column, from_samples
-from .._data.fields import Array, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
+from .._data.fields import Array, Boxes, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
 from .._native import lib, pointer
 from .._system.checksum import BLOCK_SIZE
 from .codec import Codec, Payloads
 from .npy import array_in, parse_header
 from .objects import json_value
+from .tv_tensors import as_corners
 
 _Kind = TypeVar("_Kind", bound=Numeric, covariant=True)
 # Packed arrays longer than this also get a checksum per block, so that a part can be read alone.
@@ -208,6 +209,15 @@ class ArrayCodec(NumericCodec[Array]):
     @property
     def has_lengths(self) -> bool:
         return self.shape[:1] == (None,)
+
+
+class BoxesCodec(NumericCodec[Boxes]):
+    def canonical(self, value: Any) -> Any:
+        return super().canonical(as_corners(value))
+
+    def from_array(self, array: np.ndarray) -> np.ndarray:
+        """A lone box may lack its first axis."""
+        return super().from_array(array[None] if array.shape == (4,) else array)
 
 
 class KeypointsCodec(NumericCodec[Keypoints]):

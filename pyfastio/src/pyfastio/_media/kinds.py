@@ -22,7 +22,7 @@ from .._data.fields import (
     Text,
     checked_fields,
 )
-from .arrays import ArrayCodec, KeypointsCodec, NumberCodec, NumericCodec
+from .arrays import ArrayCodec, BoxesCodec, KeypointsCodec, NumberCodec
 from .audio.codec import AudioCodec
 from .codec import Codec
 from .image.codecs import ImageCodec, MaskCodec
@@ -42,7 +42,7 @@ register(Mask, MaskCodec)
 register(Image, ImageCodec)
 register(Audio, AudioCodec)
 register(Array, ArrayCodec)
-register(Boxes, NumericCodec)
+register(Boxes, BoxesCodec)
 register(Keypoints, KeypointsCodec)
 register(Int, NumberCodec)
 register(Float, NumberCodec)

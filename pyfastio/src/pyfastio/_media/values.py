@@ -23,6 +23,7 @@ from .codec import BYTES
 from .given_files import is_file_cell
 from .image.codecs import is_pillow_image
 from .image.doubts import doubts
+from .inner_dicts import flat_dict, flat_tuple, is_inner_dict
 from .kinds import codec_of, extension_by_signature, media_kind
 
 
@@ -60,13 +61,20 @@ def by_name(sample: Any, fields: Mapping[str, Field]) -> Mapping[str, Any]:
     if isinstance(sample, tuple) and set(getattr(sample, "_fields", ())) >= fields.keys():
         sample = sample._asdict()  # type: ignore[attr-defined]
     if isinstance(sample, Mapping):
+        if all(name in sample for name in fields):
+            return sample
+        sample = flat_dict(sample, fields)
         if missing := [name for name in fields if name not in sample]:
             raise BadValueError(f"field {missing[0]!r} is missing; the sample has {list(sample)}")
         return sample
     values = sample if isinstance(sample, tuple | list) else (sample,)
-    if len(values) != len(fields):
-        raise BadValueError(f"{len(values)} values for the {len(fields)} fields {list(fields)}")
-    return dict(zip(fields, values, strict=True))
+    if (named := flat_tuple(values, fields)) is None:
+        keys = [key for value in values if is_inner_dict(value) for key in value]
+        inner = f"; the sample's dicts have {keys}" if keys else ""
+        raise BadValueError(
+            f"{len(values)} values for the {len(fields)} fields {list(fields)}{inner}"
+        )
+    return named
 
 
 def settle_fields(fields: Mapping[str, Field], sample: Mapping[str, Any]) -> dict[str, Field]:

@@ -1,47 +1,28 @@
 """Any Python object with `__len__` and `__getitem__`, as a source."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._base.errors import (
     BadValueError,
-    BlameField,
     DataError,
     RowError,
     UsageError,
     describe_exception,
 )
-from .._data.fields import Array, Field, Image, Int, checked_fields
+from .._data.fields import Field, checked_fields
 from .._media.given_files import given_file
 from .._media.kinds import codec_of
+from .._media.sample_kinds import infer_fields
 from .._media.values import (
     by_name,
     canonical_sample,
-    infer_field,
     settle_fields,
     warn_of_doubtful_kinds,
 )
 from .._system.blame import pass_on_interruption
 from .source import Source, spread_over
-
-_TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
-
-
-def _infer_fields(sample: Any) -> dict[str, Field]:
-    if hasattr(sample, "_asdict"):
-        sample = sample._asdict()
-    fields: dict[str, Field] = {}
-    if isinstance(sample, Mapping):
-        for name, value in sample.items():
-            with BlameField(name):
-                fields[name] = infer_field(value, str(name))
-        return fields
-    for place, value in enumerate(sample if isinstance(sample, tuple | list) else (sample,)):
-        field = infer_field(value)
-        name = _TUPLE_NAMES.get(type(field))
-        fields[name if name and name not in fields else f"field{place}"] = field
-    return fields
 
 
 def _optional(kind: Field) -> bool:
@@ -63,9 +44,11 @@ class PythonDataset(Source):
         classes = getattr(dataset, "classes", None)
         if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
             self.classes = list(classes)
-        index, first = self._first_readable()
+        samples = self._readable_samples()
+        index, first = next(samples)
         try:
-            declared = checked_fields(_infer_fields(first) if fields is None else fields)
+            later = (sample for _, sample in samples)
+            declared = checked_fields(infer_fields(first, later) if fields is None else fields)
             others = {n: kind for n, kind in declared.items() if not _optional(kind)}
             self.fields = {**declared, **settle_fields(others, by_name(first, declared))}
         except RowError as error:
@@ -88,15 +71,16 @@ class PythonDataset(Source):
                 self.fields[name] = codec_of(self.fields[name]).settled(sample[name])
                 return
 
-    def _first_readable(self) -> tuple[int, Any]:
+    def _readable_samples(self) -> Iterator[tuple[int, Any]]:
         """A bad sample at the start fails when it is read, where it can be skipped."""
-        failures = []
-        for index in spread_over(self._length):
+        failures, places = [], spread_over(self._length)
+        for index in places:
             try:
-                return index, self._sample(index)
+                yield index, self._sample(index)
             except RowError as error:
                 failures.append(error)
-        raise self._data_error(0, failures[0])
+        if len(failures) == len(places):
+            raise self._data_error(0, failures[0])
 
     def __len__(self) -> int:
         return self._length

@@ -15,6 +15,7 @@ from ..._native import call_rows, ffi, lib, pointer
 from ..codec import EncodedFile, Payloads
 from ..encoded import EncodedCodec
 from ..npy import MAGIC as NPY_MAGIC
+from ..tv_tensors import is_tv
 from .column import IMAGE, max_scans
 from .decoding import (
     check_jpeg_sizes,
@@ -65,6 +66,10 @@ class ImageCodec(EncodedCodec[Image]):
     needs_side_data = True
 
     def canonical(self, value: Any) -> Any:
+        if is_tv(value, "Image") and self.field.layout == "HWC" and value.ndim == 3:
+            # Some programs wrap pixels whose channels are last already.
+            if len(value) in (1, self.field.channels) and value.shape[2] != self.field.channels:
+                value = value.movedim(0, 2)
         return super().canonical(_without_pillow(value, self.field))
 
     def from_array(self, array: np.ndarray) -> np.ndarray:
@@ -142,6 +147,12 @@ class MaskCodec(EncodedCodec[Mask]):
 
     def canonical(self, value: Any) -> Any:
         return super().canonical(_without_pillow(value, self.field))
+
+    def from_array(self, array: np.ndarray) -> np.ndarray:
+        """A lone mask may have an axis for its one channel, as torchvision's do."""
+        if self.field.per is None and array.ndim == 3 and 1 in array.shape[::2]:
+            array = array[0] if len(array) == 1 else array[:, :, 0]
+        return super().from_array(array)
 
     def _holds_runs(self, value: Any) -> bool:
         return isinstance(value, EncodedFile) and holds_runs(self.field, value.data)
