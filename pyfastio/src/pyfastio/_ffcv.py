@@ -7,6 +7,7 @@ from ._base.json import parse_json
 from ._base.paths import absolute
 from ._data.fields import is_scalar
 from ._device.devices import CudaDevice, choose_device
+from ._device.modes import outside_callers_modes
 from ._native import lib
 from ._pipeline.trial import TRIAL
 from ._sources.beton.container import Container, Descriptor
@@ -35,6 +36,7 @@ from ._system.blame import interruption_behind, pass_on_interruption
 from ._system.buffers import BufferPool
 from ._system.cpus import default_threads, usable_cpus
 from ._system.file import compiled_pread
+from ._system.memory_maps import dumps as pickled_for_workers
 
 PACKED_RAW: int = lib.FASTIO_ENCODING_RAW  # in a .fio file's column of encodings
 
@@ -71,6 +73,8 @@ __all__ = [
     "is_scalar",
     "packed_files",
     "table_blocks",
+    # Sending a dataset to worker processes.
+    "pickled_for_workers",
     # Running an epoch.
     "BufferPool",
     "CudaDevice",
@@ -78,6 +82,7 @@ __all__ = [
     "choose_device",
     "default_threads",
     "interruption_behind",
+    "outside_callers_modes",
     "pass_on_interruption",
     "usable_cpus",
 ]

@@ -71,7 +71,10 @@ class Decoder(BuiltIn):
 
     def _run(self, value: Any, rows: Rows) -> Any:
         if rows.stored is None:
-            raise UsageError(f"{type(self).__name__} can only run in a Loader")
+            raise UsageError(
+                f"{type(self).__name__} can only run in a Loader, unlike FFCV's; to read single "
+                "samples, use pyfastio.open(path)[index]"
+            )
         return self._decode(rows.stored, rows)
 
     def _function(self) -> Callable[..., Any]:

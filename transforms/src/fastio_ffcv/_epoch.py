@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -11,11 +11,13 @@ import numpy as np
 import pyfastio as fio
 from fastio_transforms._shared.pending import Pending
 from pyfastio import UsageError
-from pyfastio._ffcv import TRIAL, CudaDevice, interruption_behind, is_scalar
+from pyfastio._ffcv import TRIAL, interruption_behind, is_scalar
 from pyfastio._ops import BlameField, Chunk, ChunkOp, Column, Deferred, Numeric
 from pyfastio.fields import Array, Field, Json
 
-from ._steps import NativeStep, Plan, Stage, Work
+from ._pinning import pinning_for
+from ._steps import Plan, Stage, Work
+from ._tensors import as_on_a_new_thread
 
 _WORK = "fastio_ffcv's work"
 
@@ -103,6 +105,7 @@ class _Batches(_Part):
     _whole_batch = True
     turns: _Turns
     batch_size: int
+    unpinned: Collection[int] = ()  # The steps whose batches must leave the executor's memory.
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         return {**fields, _WORK: Json()}
@@ -110,6 +113,8 @@ class _Batches(_Part):
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         work, number = self._work(chunk), int(chunk.positions[0]) // self.batch_size
         work.values = {step.number: chunk.columns[name] for name, step in self.columns.items()}
+        for step in self.unpinned:
+            work.values[step] = work.values[step].copy()
         work.wait_for_turn = partial(self.turns.wait, number)
         try:
             self._epoch_plan.run(Stage.BATCH, work)
@@ -149,11 +154,9 @@ class EpochIterator:
             )
         self._stop = weakref.finalize(self, _stop, batches.turns, engine)
         if engine is not None:
-            routes = (
-                getattr(s.op, "_route", None) for s in plan.steps if isinstance(s, NativeStep)
-            )
-            if gpu := next((route for route in routes if isinstance(route, CudaDevice)), None):
-                engine._workers.fill_for(gpu)
+            if pinning := pinning_for(plan):
+                engine._workers.fill_for(pinning.gpu)
+                batches.unpinned = pinning.exposed
             self._batches = iter(engine)
 
     def __iter__(self) -> Self:
@@ -162,7 +165,9 @@ class EpochIterator:
     def __next__(self) -> tuple[Any, ...]:
         try:
             (work,) = next(self._batches)[_WORK]
-            self._plan.run(Stage.DEVICE, work)
+            if any(step.stage is Stage.DEVICE for step in self._plan.steps):
+                with as_on_a_new_thread():
+                    self._plan.run(Stage.DEVICE, work)
         except (Exception, SystemExit) as error:
             if interruption_behind(error) is None:
                 self.close()

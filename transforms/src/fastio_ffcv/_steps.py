@@ -4,7 +4,6 @@ import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -20,7 +19,7 @@ from ._builtin import CURRENT, ArrayTransform, BuiltIn, concrete
 from ._data import StoredData
 from ._functions import Function
 from ._stored import Rows, StoredField
-from ._tensors import as_on_a_new_thread, is_tensor
+from ._tensors import is_tensor
 
 
 class Stage(IntEnum):
@@ -78,8 +77,7 @@ class CustomStep(Step):
         function.settle(*arguments)
         if not function.compiled and work.wait_for_turn:
             work.wait_for_turn()
-        with as_on_a_new_thread() if self.stage is Stage.DEVICE else nullcontext():
-            return function(*arguments)
+        return function(*arguments)
 
     def _transform(self, value: Any, buffer: Any, work: Work) -> Any:
         more = [work.ids] if self.function.with_indices else []
@@ -110,7 +108,7 @@ class Plan:
     def __init__(self, source: Source, steps: Sequence[Step], outputs: Sequence[int]) -> None:
         self.source = source
         self.steps = sorted(steps, key=lambda step: step.stage)
-        self._outputs = outputs
+        self.output_steps = outputs
         # Operations work in place, so where pipelines branch, all but the last get a copy.
         takers = Counter([*(step.parent for step in steps), *outputs])
         self._copying = set()
@@ -151,4 +149,4 @@ class Plan:
                 ) from error
 
     def outputs(self, work: Work) -> tuple[Any, ...]:
-        return tuple(work.values[number] for number in self._outputs)
+        return tuple(work.values[number] for number in self.output_steps)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
+from pyfastio._ffcv import outside_callers_modes
 
 
 def import_torch() -> Any:
@@ -20,13 +21,8 @@ def import_torch() -> Any:
 
 @contextmanager
 def as_on_a_new_thread() -> Iterator[None]:
-    """FFCV's operations never see the autocast or no_grad that surrounds a training loop."""
-    torch = import_torch()
-    with (
-        torch.autocast("cuda", enabled=False),
-        torch.autocast("cpu", enabled=False),
-        torch.enable_grad(),
-    ):
+    """FFCV's operations never see the autocast, no_grad or inference mode of a training loop."""
+    with outside_callers_modes(), import_torch().enable_grad():
         yield
 
 

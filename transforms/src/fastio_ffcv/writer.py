@@ -13,7 +13,13 @@ import numpy as np
 
 import pyfastio as fio
 from pyfastio import Source, UsageError
-from pyfastio._ffcv import PAGE_SIZES, absolute, pass_on_interruption, usable_cpus
+from pyfastio._ffcv import (
+    PAGE_SIZES,
+    absolute,
+    pass_on_interruption,
+    pickled_for_workers,
+    usable_cpus,
+)
 from pyfastio._ops import BadValueError, RowError, describe_exception
 
 from ._pages import BetonBuilder, describe_fields
@@ -75,11 +81,8 @@ class _Samples(Source):
         return {"sample": cloudpickle.dumps(self.prepared(index))}
 
     def can_travel(self) -> bool:
-        import cloudpickle
-
         try:
-            with open(os.devnull, "wb") as nowhere:
-                cloudpickle.dump(self, nowhere)
+            pickled_for_workers(self)
         except Exception as error:
             pass_on_interruption(error)
             warnings.warn(

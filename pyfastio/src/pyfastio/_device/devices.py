@@ -4,13 +4,14 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.errors import UsageError
 from .._data.ragged import Ragged
+from .modes import outside_callers_modes
 
 _SMALL_BYTES = 1 << 20
 
@@ -54,14 +55,7 @@ class Device:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Turn off autocast, gradients and inference mode, so the caller's cannot change a step."""
-        torch, kind = self.torch, self.device.type
-        # Before 2.4, torch cannot say which devices have autocast.
-        casts = getattr(torch.amp, "is_autocast_available", ("cpu", "cuda").__contains__)(kind)
-        with (
-            torch.inference_mode(False),
-            torch.no_grad(),
-            torch.autocast(kind, enabled=False) if casts else nullcontext(),
-        ):
+        with outside_callers_modes({"cpu", self.device.type}), self.torch.no_grad():
             yield
 
     def follow_caller(self) -> None:

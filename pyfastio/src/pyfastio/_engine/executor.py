@@ -8,8 +8,10 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from .._base.errors import UsageError
+from .._device.modes import outside_callers_modes
 from .._order.schedule import BatchSpec
 from .._system.blame import pass_on_interruption
 from .._system.buffers import BufferPool, reuse_scratch
@@ -59,6 +61,10 @@ class Job:
     @property
     def ready(self) -> Batch | None:
         return self._outcome if isinstance(self._outcome, Batch) else None
+
+    @property
+    def error(self) -> BaseException | None:
+        return self._outcome if isinstance(self._outcome, BaseException) else None
 
     def take(self) -> Batch:
         outcome, self._outcome = self._outcome, None
@@ -138,9 +144,11 @@ class _InlineJob(Job):
 
 def build_inline(recipe: Recipe, spec: BatchSpec, pool: BufferPool) -> Batch:
     builder = BatchBuilder(recipe, spec, pool.allocate)
-    for start in range(0, spec.rows, _FIRST_CHUNK_ROWS):
-        builder.run(start, min(start + _FIRST_CHUNK_ROWS, spec.rows))
-    return builder.finish()
+    runs_user_code = recipe.user_steps or recipe.source._runs_user_code
+    with outside_callers_modes() if runs_user_code else nullcontext():
+        for start in range(0, spec.rows, _FIRST_CHUNK_ROWS):
+            builder.run(start, min(start + _FIRST_CHUNK_ROWS, spec.rows))
+        return builder.finish()
 
 
 class InlineExecutor(Executor):

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.errors import RowError
 from .._device.devices import Device
+from .._device.modes import outside_callers_modes
 from .._order.order import Order
 from .._sources.source import Source, spread_over
 from .chunk import Chunk
@@ -53,7 +54,7 @@ class Trial:
         failures = []
         for position in spread_over(self.order.length):
             try:
-                with self._chunk(position, rows) as chunk:
+                with outside_callers_modes(), self._chunk(position, rows) as chunk:
                     return attempt(chunk)
             except RowError as error:
                 index = int(self.order.ids(0, np.array([position]))[0])

@@ -11,6 +11,7 @@ OUTAGE_CODES = _system.OUTAGE_CODES
 await_bytes = _system.await_bytes
 blocks_read = _system.blocks_read
 cache_folder = _system.cache_folder
+mapped_files = _system.mapped_files
 open_file_limit = _system.open_file_limit
 private_folder = _system.private_folder
 rename_new = _system.rename_new

@@ -78,6 +78,16 @@ def use_huge_pages(memory: np.ndarray) -> None:
             break
 
 
+def mapped_files() -> list[tuple[int, int, str]]:
+    """The address, inode and present path of each mapping, in order, if the system lists them."""
+    try:
+        with open("/proc/self/maps", "rb") as listing:
+            rows = [line.rstrip(b"\n").split(maxsplit=5) for line in listing]
+    except OSError:
+        return []
+    return [(int(r[0].split(b"-")[0], 16), int(r[4]), os.fsdecode(b"".join(r[5:]))) for r in rows]
+
+
 def rename_new(old: str, new: str) -> None:
     """Rename, or raise FileExistsError if the name is taken, however recently."""
     try:

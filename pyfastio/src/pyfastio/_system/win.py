@@ -44,6 +44,10 @@ def use_huge_pages(memory: np.ndarray) -> None:
     pass  # they take a privilege that users lack
 
 
+def mapped_files() -> list[tuple[int, int, str]]:
+    return []
+
+
 def rename_new(old: str, new: str) -> None:
     os.rename(old, new)  # which never replaces here
 

@@ -51,6 +51,7 @@ _ORDERS: dict[Any, type[TraversalOrder]] = {
 _DEFAULT_OS_CACHE = os.environ.get("FFCV_DEFAULT_CACHE_PROCESS", "0").strip() in ("", "0")
 # Programs give two loaders one seed to get the same samples with different augmentations.
 _SERIAL_NUMBERS = itertools.count()
+_ABSENT_INTERNALS = ("code", "graph", "memory_manager")
 
 
 def _checked_ids(what: str, given: Any, count: int) -> np.ndarray:
@@ -146,6 +147,14 @@ class Loader:
         self._graph = Graph(self.pipeline_specs, self.reader._data)
         self.generate_code()
         self.first_traversal_order = self.next_traversal_order()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _ABSENT_INTERNALS:
+            raise AttributeError(
+                f"fastio_ffcv's Loader has no {name!r}, which is one of FFCV's internals; iterate "
+                "over the loader to run its pipelines (docs/from-ffcv.md#names)"
+            )
+        return object.__getattribute__(self, name)
 
     def _build_order(self) -> TraversalOrder:
         order: Any = self._order

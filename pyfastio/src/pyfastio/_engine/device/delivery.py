@@ -1,6 +1,7 @@
 """Handing a finished batch over in the form that the user asked for."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -67,8 +68,10 @@ class Delivery:
     def send(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Any]) -> Transfer:
         if self._stage is not None:
             return self._stage.send(recipe, spec, values)
-        if self._device is not None:
-            return self._device.send(values, partial(self._converted, values))
+        if (device := self._device) is not None:
+            # A batch that is sent ahead under inference mode may be trained on outside it.
+            with device.working() if device.torch.is_inference_mode_enabled() else nullcontext():
+                return device.send(values, partial(self._converted, values))
         return Transfer(self._converted(values) if self._channels_last else dict(values))
 
     def receive(self, transfer: Transfer) -> Any:

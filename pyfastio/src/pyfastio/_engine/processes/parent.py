@@ -12,11 +12,11 @@ import tempfile
 import threading
 from collections import deque
 
-import cloudpickle
-
 from ..._base import limits as _limits
 from ..._base.errors import FastioError, UsageError, describe_exception
 from ..._order.schedule import BatchSpec
+from ..._system import memory_maps
+from ..._system.blame import pass_on_interruption
 from ..executor import Executor, Job
 from ..recipe import Recipe
 from . import system
@@ -40,6 +40,18 @@ _Order = tuple[Job, bytes, BatchSpec, dict[str, int]]  # with the pickled recipe
 
 class WorkerTracebackError(Exception):
     """Carries a traceback from another process, as the cause of the error raised here."""
+
+
+class _SentJob(Job):
+    """It keeps what was asked for, in case it has to be sent again."""
+
+    def __init__(self, recipe: Recipe, spec: BatchSpec) -> None:
+        super().__init__()
+        self.request = recipe, spec
+
+    def reopen(self) -> None:
+        self._pending.acquire(blocking=False)
+        self._outcome = None
 
 
 class WorkerProcess:
@@ -141,6 +153,7 @@ class ProcessExecutor(Executor):
     def __init__(self, processes: int, threads: int, node: int | None, spare: int) -> None:
         super().__init__(processes)
         self._pickled: tuple[Recipe, bytes] | None = None
+        self._copies_maps = False
         self._processes: list[WorkerProcess] = []
         try:
             for _ in range(processes):
@@ -153,8 +166,9 @@ class ProcessExecutor(Executor):
     def _pickle(self, recipe: Recipe) -> bytes:
         if self._pickled is None or self._pickled[0] is not recipe:
             try:
-                self._pickled = recipe, cloudpickle.dumps(recipe)
+                self._pickled = recipe, memory_maps.dumps(recipe, copies=self._copies_maps)
             except Exception as error:
+                pass_on_interruption(error)
                 raise UsageError(
                     f"cannot send {recipe.source._title} and its pipeline to worker processes: "
                     f"{describe_exception(error)}. Open files and make locks at first use, "
@@ -171,9 +185,24 @@ class ProcessExecutor(Executor):
         return self._processes[turn % self.workers]
 
     def submit(self, recipe: Recipe, spec: BatchSpec) -> Job:
-        job = Job()
-        self._worker_for(spec).outbox.put((job, self._pickle(recipe), spec, _limits.limits()))
+        job = _SentJob(recipe, spec)
+        self._send(job, self._pickle(recipe))
         return job
+
+    def _send(self, job: _SentJob, recipe: bytes) -> None:
+        spec = job.request[1]
+        self._worker_for(spec).outbox.put((job, recipe, spec, _limits.limits()))
+
+    def wait(self, job: Job) -> None:
+        super().wait(job)
+        # A mapped file was removed or replaced before the worker could open it.
+        if isinstance(job, _SentJob) and isinstance(job.error, memory_maps.LostMapError):
+            if not self._copies_maps:
+                self._pickled, self._copies_maps = None, True
+            recipe = self._pickle(job.request[0])
+            job.reopen()
+            self._send(job, recipe)
+            super().wait(job)
 
     def depth(self, batch_size: int) -> int:
         return max(self._within_budget(_REQUESTS_AT_ONCE * self.workers), self.workers + 1)
