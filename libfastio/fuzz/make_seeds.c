@@ -12,6 +12,7 @@ int main(int count, char **arguments) {
     for (int number = 0; number < 150; number++) {
         size_t size;
         uint8_t *file = make_jpeg(random_recipe(&seed, number % 10 ? 48 : 160), 0, &seed, &size);
+        if (number % 7 == 0) size -= 2; /* the end marker */
         const size_t extra = number % 4 ? 0 : sizeof exif;
         uint8_t *input = allocated(INPUT_JPEG + size + extra);
         for (size_t i = 0; i < INPUT_JPEG; i++) input[i] = (uint8_t)next_random(&seed);

@@ -31,7 +31,7 @@ typedef struct fastio_image {
 } fastio_image;
 
 /* Fills in encoding (JPEG or OTHER, by content) from data and size, and for a JPEG its height,
- * width and orientation. A JPEG that is cut short or cannot be decoded here fails. */
+ * width and orientation. A JPEG whose header is bad, or that cannot be decoded here, fails. */
 FASTIO_API int32_t fastio_image_probe(fastio_image *images, size_t count, fastio_error *error);
 
 /* Decodes all of a JPEG's entropy-coded data, so that any damage fails here, and writes its index.

@@ -164,7 +164,7 @@ static void test_no_bit_of_an_index_changes_the_pixels(int32_t simd) {
     free_sample(made);
 }
 
-static void test_every_cut_is_refused(void) {
+static void test_every_cut_of_data_is_refused(void) {
     uint64_t seed = 7;
     sample made =
         make_sample((jpeg_recipe){24, 24, 3, 2, 2, 90, 60, .restart_interval = 1}, 0, &seed);
@@ -172,8 +172,13 @@ static void test_every_cut_is_refused(void) {
         uint8_t *cut = memcpy(allocated(size), made.file, size);
         fastio_image image = {.data = cut, .size = size};
         fastio_error error;
-        EXPECT(fastio_image_probe(&image, 1, &error) == FASTIO_ERROR_CORRUPT);
-        EXPECT(strstr(error.message, "truncated"));
+        uint8_t index[64];
+        size_t index_size;
+        int32_t status = fastio_image_probe(&image, 1, &error);
+        if (!status) status = fastio_jpeg_index(cut, size, 0, index, 64, &index_size, &error);
+        /* The last two bytes are only the end marker. */
+        if (size + 2 >= made.image.size) EXPECT(status == FASTIO_OK);
+        else EXPECT(status == FASTIO_ERROR_CORRUPT && strstr(error.message, "truncated"));
         free(cut);
     }
     free_sample(made);
@@ -207,7 +212,7 @@ int main(void) {
     test_levels_agree_when_approximate(simd);
     test_overflowing_blocks_equal_libjpeg(simd);
     test_no_bit_of_an_index_changes_the_pixels(simd);
-    test_every_cut_is_refused();
+    test_every_cut_of_data_is_refused();
     test_impossible_jobs_are_refused();
     return 0;
 }

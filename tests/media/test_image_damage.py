@@ -43,7 +43,8 @@ def test_every_cut_is_an_error_or_loses_no_pixel(kind):
             loaded.append(source[size]["x"])
         except fio.DataError as error:
             assert f"sample {size} " in str(error)
-    assert 1 <= len(loaded) <= 3  # a GIF's last two bytes only end it
+    # An end marker may be lost, and with a PNG's the checksums before it.
+    assert 1 <= len(loaded) <= (23 if format == "PNG" else 5)
     assert all(np.array_equal(pixels, pillow_rgb(data)) for pixels in loaded)
 
 

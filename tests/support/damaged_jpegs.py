@@ -7,6 +7,7 @@ BASELINE = encode(PIXELS, quality=90)
 PROGRESSIVE = encode(PIXELS, quality=90, progressive=True)
 RESTARTS = encode(PIXELS, quality=90, restart_marker_rows=1)
 END = b"\xff\xd9"
+TRAILER = b"\0\0\1\nVendor" + bytes(range(1, 256)) * 2
 MIDDLE = len(BASELINE) // 2
 
 
@@ -36,6 +37,12 @@ DAMAGED = {
     "cut after the crop": (BASELINE[:-50], "truncated"),
     "cut, with a thumbnail": (with_thumbnail(BASELINE)[:-50], "truncated"),
     "cut and filled with zeros": (BASELINE[:MIDDLE] + bytes(MIDDLE), "truncated"),
+    "cut and filled with many zeros": (BASELINE[:MIDDLE] + bytes(20 * MIDDLE), "truncated"),
+    "cut, with a trailer": (BASELINE[:MIDDLE] + TRAILER, "truncated"),
+    "cut, with a web page": (BASELINE[:-50] + b"<html>Bad gateway</html>\n" * 40, "truncated"),
+    "cut before a restart": (RESTARTS[: RESTARTS.rindex(b"\xff\xd6")], "truncated"),
+    "progressive, cut between scans": (PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")], "truncated"),
+    "progressive, cut, with a trailer": (PROGRESSIVE[:-50] + TRAILER, "truncated"),
     "cut and ended": (BASELINE[:MIDDLE] + END, "premature end"),
     "progressive, cut": (PROGRESSIVE[:-50], "truncated"),
     "a stretch lost": (BASELINE[:MIDDLE] + BASELINE[MIDDLE + 500 :], "corrupt"),
@@ -46,6 +53,14 @@ DAMAGED = {
 }
 HARMLESS = {
     "trailing bytes": BASELINE + b"made by a camera" * 100,
+    "no end marker": BASELINE[:-2],
+    "half an end marker": BASELINE[:-1],
+    "a trailer for an end marker": BASELINE[:-2] + TRAILER,
+    "zeros for an end marker": BASELINE[:-2] + bytes(4096),
+    "a second image for an end marker": BASELINE[:-2] + encode(photo(20, 20))[:300],
+    "restarts, and no end marker": RESTARTS[:-2] + TRAILER,
+    "progressive, and no end marker": PROGRESSIVE[:-2],
+    "stray bytes between scans": PROGRESSIVE.replace(b"\xff\xda", b"junk\xff\xda"),
     "a second image": BASELINE + encode(photo(20, 20))[:300],
     "a thumbnail": with_thumbnail(BASELINE),
     "zeros before the end": BASELINE[:-2] + bytes(333) + END,

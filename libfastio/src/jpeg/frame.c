@@ -27,27 +27,54 @@ int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *heade
     return 1;
 }
 
-int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
-                           fastio__arena *arena, fastio_error *error) {
-    if (!fastio__frame_measure(frame, header)) return FASTIO_JPEG_DECLINED;
-    const int luma_blocks = frame->blocks_x * frame->blocks_y;
+/* Gives each block the tables of its component. */
+static int32_t make_tables(fastio__frame *frame, fastio__arena *arena, fastio_error *error) {
+    const fastio__jpeg_header *header = frame->header;
     fastio__huffman *made[2][4] = {{NULL}};
     for (int block = 0; block < frame->blocks; block++) {
-        const int component = FASTIO_MAX(block - luma_blocks + 1, 0);
-        const int numbers[2] = {header->components[component].dc, header->components[component].ac};
+        const fastio__jpeg_component *part = &header->components[frame->block[block].component];
+        const int numbers[2] = {part->dc, part->ac};
         for (int is_ac = 0; is_ac < 2; is_ac++) {
             fastio__huffman **table = &made[is_ac][numbers[is_ac]];
             if (*table) continue;
             *table = fastio__allocate(arena, 1, sizeof **table);
             if (!*table) return fastio__out_of_memory(error);
-            if (!fastio__huffman_make(*table, header->huffman[is_ac][numbers[is_ac]], is_ac))
+            const uint8_t *counts = header->huffman[is_ac][numbers[is_ac]];
+            if (!counts || !fastio__huffman_make(*table, counts, is_ac))
                 return FASTIO_JPEG_DECLINED;
         }
-        frame->block[block].component = component;
         frame->block[block].dc = made[0][numbers[0]];
         frame->block[block].ac = made[1][numbers[1]];
     }
     return FASTIO_OK;
+}
+
+int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
+                           fastio__arena *arena, fastio_error *error) {
+    if (!fastio__frame_measure(frame, header)) return FASTIO_JPEG_DECLINED;
+    const int luma_blocks = frame->blocks_x * frame->blocks_y;
+    for (int block = 0; block < frame->blocks; block++)
+        frame->block[block].component = FASTIO_MAX(block - luma_blocks + 1, 0);
+    return make_tables(frame, arena, error);
+}
+
+int32_t fastio__frame_make_for_scanning(fastio__frame *frame, const fastio__jpeg_header *header,
+                                        fastio__arena *arena, fastio_error *error) {
+    if (!header->single_scan || header->arithmetic) return FASTIO_JPEG_DECLINED;
+    *frame = (fastio__frame){.header = header};
+    int most_x = 1, most_y = 1;
+    for (int i = 0; i < header->component_count; i++) {
+        /* A lone component has MCUs of one block, whatever its header says. */
+        const int x = header->component_count == 1 ? 1 : header->components[i].blocks_x;
+        const int y = header->component_count == 1 ? 1 : header->components[i].blocks_y;
+        if (frame->blocks + x * y > FASTIO_MAX_MCU_BLOCKS) return FASTIO_JPEG_DECLINED;
+        for (int left = x * y; left > 0; left--) frame->block[frame->blocks++].component = i;
+        most_x = FASTIO_MAX(most_x, x);
+        most_y = FASTIO_MAX(most_y, y);
+    }
+    frame->columns = (header->width + 8 * most_x - 1) / (8 * most_x);
+    frame->rows = (header->height + 8 * most_y - 1) / (8 * most_y);
+    return make_tables(frame, arena, error);
 }
 
 fastio__cover fastio__cover_of(fastio__rect rect, int32_t height, int32_t width, int32_t mcu_height,

@@ -6,7 +6,8 @@
 #include "huffman.h"
 #include "image/rows.h"
 
-#define FASTIO_MAX_MCU_BLOCKS 6
+/* As the standard allows. A file that our decoder covers has at most 6. */
+#define FASTIO_MAX_MCU_BLOCKS 10
 
 typedef struct fastio__frame {
     const fastio__jpeg_header *header;
@@ -26,6 +27,11 @@ int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *heade
 /* Declines a file that our decoder does not cover. */
 int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
                            fastio__arena *arena, fastio_error *error);
+
+/* Takes any one scan of Huffman codes, whatever its components and their sampling. Sets only the
+ * MCUs and their tables, which is enough to pass over the data. */
+int32_t fastio__frame_make_for_scanning(fastio__frame *frame, const fastio__jpeg_header *header,
+                                        fastio__arena *arena, fastio_error *error);
 
 /* The MCUs under a rectangle and under the chroma samples next to it. */
 typedef struct fastio__cover {

@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "error.h"
+#include "exif.h"
 #include "image/simd.h"
 
 /* libjpeg's own limit. */
 #define MAX_SIDE 65500
 
 enum { TEM = 0x01, DHT = 0xC4, JPG = 0xC8, DAC = 0xCC, DQT = 0xDB, DRI = 0xDD, DHP = 0xDE };
-enum { SOF0 = 0xC0, SOF15 = 0xCF, SOF_JPEG_LS = 0xF7, COM = 0xFE };
+enum { SOF0 = 0xC0, SOF15 = 0xCF, DNL = 0xDC, SOF_JPEG_LS = 0xF7, COM = 0xFE };
 enum { APP0 = 0xE0, APP1 = 0xE1, APP14 = 0xEE, APP15 = 0xEF };
 
 int32_t fastio__jpeg_corrupt(fastio_error *error, const char *cause) {
@@ -25,30 +26,7 @@ static int32_t unsupported(fastio_error *error, const char *what) {
     return fastio__fail(error, FASTIO_ERROR_UNSUPPORTED, "%s is not supported", what);
 }
 
-static uint32_t number(const uint8_t *bytes, int size, int big_endian) {
-    uint32_t value = 0;
-    for (int i = 0; i < size; i++) value = value << 8 | bytes[big_endian ? i : size - 1 - i];
-    return value;
-}
-
 static int be16(const uint8_t *bytes) { return bytes[0] << 8 | bytes[1]; }
-
-/* Metadata that makes no sense leaves the image as it is stored. */
-static int32_t exif_orientation(const uint8_t *tiff, size_t size) {
-    enum { ORIENTATION = 0x0112, SHORT = 3, LONG = 4, ENTRY = 12 };
-    if (size < 8 || (memcmp(tiff, "MM", 2) && memcmp(tiff, "II", 2))) return 1;
-    const int big = tiff[0] == 'M';
-    size_t at = number(tiff + 4, 4, big);
-    if (at > size - 2) return 1;
-    uint32_t entries = number(tiff + at, 2, big);
-    for (at += 2; entries > 0 && size - at >= ENTRY; entries--, at += ENTRY) {
-        if (number(tiff + at, 2, big) != ORIENTATION) continue;
-        uint32_t type = number(tiff + at + 2, 2, big);
-        uint32_t value = number(tiff + at + 8, type == LONG ? 4 : 2, big);
-        return (type == SHORT || type == LONG) && value >= 1 && value <= 8 ? (int32_t)value : 1;
-    }
-    return 1;
-}
 
 static int32_t parse_frame(fastio__jpeg_header *header, int marker, const uint8_t *body,
                            size_t size, fastio_error *error) {
@@ -171,8 +149,8 @@ static int32_t check_extent(const fastio__jpeg_header *header, fastio_error *err
     for (int i = 0; i < header->component_count; i++)
         if (most_x % header->components[i].blocks_x || most_y % header->components[i].blocks_y)
             return unsupported(error, "a JPEG with fractional sampling ratios");
-    if (!reaches_end_marker(header->data, header->size, header->scan))
-        return fastio__jpeg_truncated(error);
+    /* Arithmetic coding may leave out its last zeros, so nothing else would show a cut. */
+    if (header->arithmetic && !header->has_end_marker) return fastio__jpeg_truncated(error);
     /* Huffman coding spends at least a bit on each block. */
     const uint64_t least_bits = (uint64_t)(pixels * blocks / (64 * most_x * most_y));
     if (!header->arithmetic && least_bits / 8 > header->size - header->scan)
@@ -189,6 +167,7 @@ int32_t fastio__jpeg_parse(const uint8_t *data, size_t size, fastio__jpeg_header
     *header = (fastio__jpeg_header){.data = data, .size = size};
     if (!fastio__is_jpeg(data, size)) return fastio__jpeg_corrupt(error, "no start marker");
     int jfif = 0, adobe_transform = -1;
+    fastio__exif exif = {0};
     for (size_t at = 2; !header->scan;) {
         const int marker = fastio__jpeg_next_marker(data, size, &at);
         if (marker == JPEG_MARKER_SOI || marker == JPEG_MARKER_EOI)
@@ -221,19 +200,20 @@ int32_t fastio__jpeg_parse(const uint8_t *data, size_t size, fastio__jpeg_header
             if (status) return status;
         } else if (marker == APP0 && starts_with(body, length, "JFIF", 14)) {
             jfif = 1;
-        } else if (marker == APP1 && starts_with(body, length, "Exif", 6)) {
-            if (!header->orientation) header->orientation = exif_orientation(body + 6, length - 6);
+        } else if (marker == APP1) {
+            fastio__exif_add(&exif, body, length);
         } else if (marker == APP14 && starts_with(body, length, "Adobe", 12)) {
             adobe_transform = body[11];
         } else if (marker == DAC) {
             header->arithmetic_tables = 1;
-        } else if ((marker < APP0 || marker > APP15) && marker != COM) {
+        } else if ((marker < APP0 || marker > APP15) && marker != COM && marker != DNL) {
             return fastio__jpeg_corrupt(error, "unknown marker");
         }
     }
     const fastio__jpeg_component *parts = header->components;
     const int named_rgb = parts[0].id == 'R' && parts[1].id == 'G' && parts[2].id == 'B';
     header->ycbcr = jfif || (adobe_transform < 0 ? !named_rgb : adobe_transform != 0);
-    header->orientation = FASTIO_MAX(header->orientation, 1);
+    header->orientation = fastio__exif_orientation(&exif);
+    header->has_end_marker = reaches_end_marker(data, size, header->scan);
     return check_extent(header, error);
 }

@@ -29,6 +29,7 @@ typedef struct fastio__jpeg_header {
     int progressive, arithmetic, arithmetic_tables;
     int single_scan; /* sequential, with every component in order in the first scan */
     int ycbcr;       /* by libjpeg's rules, if there are three components */
+    int has_end_marker; /* if not, fastio__jpeg_check_ending says whether it is whole */
     int restart_interval;
     int component_count;
     fastio__jpeg_component components[4];
@@ -50,7 +51,7 @@ static inline int fastio__jpeg_quantiser(const fastio__jpeg_header *header, int 
     return values[2 * slot] << 8 | values[2 * slot + 1];
 }
 
-/* Fails for a file that is damaged, cut short, or of a kind that is not decoded here. */
+/* Fails for a header that is damaged or cut short, or a kind of file that is not decoded here. */
 int32_t fastio__jpeg_parse(const uint8_t *data, size_t size, fastio__jpeg_header *header,
                            fastio_error *error);
 

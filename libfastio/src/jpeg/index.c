@@ -169,7 +169,7 @@ int32_t fastio__index_read(const fastio__frame *frame, const uint8_t *index, siz
                                    (fastio__grid_column(grid, i) + form.step - 1) / form.step;
             *point = read_record(&form, index, index_size, record);
             point->bit += 8 * (uint64_t)frame->header->scan;
-            if (point->bit < previous || point->bit / 8 >= frame->header->size)
+            if (point->bit < previous || point->bit > 8 * (uint64_t)frame->header->size)
                 return fastio__index_mismatch(error);
             previous = point->bit;
         }

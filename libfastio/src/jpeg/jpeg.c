@@ -2,6 +2,7 @@
 #include "jpeg.h"
 
 #include "decoder.h"
+#include "ending.h"
 #include "error.h"
 #include "index.h"
 #include "library.h"
@@ -37,7 +38,8 @@ int32_t fastio_jpeg_index(const uint8_t *data, size_t size, int32_t max_scans, u
     if (status) return status;
     fastio__arena arena = {0};
     fastio__frame frame;
-    status = fastio__frame_make(&frame, &header, &arena, error);
+    status = fastio__jpeg_check_ending(&header, &arena, error);
+    if (!status) status = fastio__frame_make(&frame, &header, &arena, error);
     if (!status) status = fastio__index_write(&frame, budget, index, index_size, &arena, error);
     if (status == FASTIO_JPEG_DECLINED) status = fastio__library_check(&header, &arena, error);
     fastio__arena_free(&arena);
@@ -57,7 +59,11 @@ int32_t fastio__jpeg_open(fastio__jpeg_request request, fastio__rows *rows, fast
                           fastio_error *error) {
     const fastio__jpeg_header *header = request.header;
     if (request.index_size && request.index[0] != FASTIO_INDEX_VERSION) request.index_size = 0;
-    int32_t status = FASTIO_JPEG_DECLINED;
+    /* Only a whole file is given an index. */
+    int32_t status =
+        request.index_size ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);
+    if (status) return status;
+    status = FASTIO_JPEG_DECLINED;
     if (!request.library_only &&
         (request.index_size || header->size - header->scan >= FASTIO_LEAST_SCAN_BYTES))
         status = fastio__decoder_open(&request, rows, arena, error);

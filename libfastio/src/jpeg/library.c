@@ -23,6 +23,8 @@ typedef struct library_decoder {
     jmp_buf escape;
     fastio_error *error;
     int32_t status;
+    int has_end_marker;
+    int stray_bytes; /* have been met after a scan */
 } library_decoder;
 
 static void escape(library_decoder *decoder, int32_t status) {
@@ -44,7 +46,14 @@ static void on_error(j_common_ptr jpeg) {
 
 /* After most warnings libjpeg would carry on with made-up pixels. These few lose nothing. */
 static void on_message(j_common_ptr jpeg, int level) {
+    library_decoder *decoder = (library_decoder *)jpeg;
     const int code = jpeg->err->msg_code;
+    /* libjpeg supplies an end marker, and warns again if a block was still to come. */
+    if (code == JWRN_JPEG_EOF && !decoder->has_end_marker) return;
+    if (code == JWRN_EXTRANEOUS_DATA && decoder->jpeg.input_scan_number > 0) {
+        const int next = jpeg->err->msg_parm.i[1];
+        decoder->stray_bytes |= next < JPEG_MARKER_RST0 || next > JPEG_MARKER_RST7;
+    }
     if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
         code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL)
         on_error(jpeg);
@@ -124,6 +133,7 @@ int32_t fastio__library_open(const fastio__jpeg_header *header, fastio__rect rec
     if (!decoder) return fastio__out_of_memory(error);
     memset(decoder, 0, sizeof *decoder);
     decoder->error = error;
+    decoder->has_end_marker = header->has_end_marker;
     decoder->jpeg.err = jpeg_std_error(&decoder->errors);
     decoder->errors.error_exit = on_error;
     decoder->errors.emit_message = on_message;
@@ -131,13 +141,40 @@ int32_t fastio__library_open(const fastio__jpeg_header *header, fastio__rect rec
     return start_guarded(decoder, header, &rect, reduction, rows);
 }
 
-int32_t fastio__library_check(const fastio__jpeg_header *header, fastio__arena *arena,
-                              fastio_error *error) {
+/* Whether the scans gave every bit of every coefficient. A sequential one does by itself. */
+static int is_fully_refined(const struct jpeg_decompress_struct *jpeg) {
+    for (int i = 0; jpeg->coef_bits && i < jpeg->num_components; i++)
+        for (int slot = 0; slot < DCTSIZE2; slot++)
+            if (jpeg->coef_bits[i][slot]) return 0;
+    return 1;
+}
+
+/* libjpeg does not tell where the last block ended, so bytes after it may as well follow a cut. */
+static int32_t check_ending(library_decoder *decoder) {
+    if (setjmp(decoder->escape)) return decoder->status;
+    const int refined = is_fully_refined(&decoder->jpeg);
+    jpeg_finish_decompress(&decoder->jpeg);
+    return refined && !decoder->stray_bytes ? FASTIO_OK : fastio__jpeg_truncated(decoder->error);
+}
+
+static int32_t check(const fastio__jpeg_header *header, int with_ending, fastio__arena *arena,
+                     fastio_error *error) {
     /* The smallest output there is: one column at an eighth of the size. */
     const fastio__rect column = {0, 0, (header->height + 7) / 8, 1};
     fastio__rows rows = {0};
     int32_t status = fastio__library_open(header, column, 8, &rows, arena, error);
     if (!status) status = fastio__rows_drain(&rows, column.height, arena, error);
+    if (!status && with_ending) status = check_ending(rows.decoder);
     if (rows.close) rows.close(rows.decoder);
     return status;
+}
+
+int32_t fastio__library_check(const fastio__jpeg_header *header, fastio__arena *arena,
+                              fastio_error *error) {
+    return check(header, 0, arena, error);
+}
+
+int32_t fastio__library_check_ending(const fastio__jpeg_header *header, fastio__arena *arena,
+                                     fastio_error *error) {
+    return check(header, 1, arena, error);
 }

@@ -14,4 +14,8 @@ int32_t fastio__library_open(const fastio__jpeg_header *header, fastio__rect rec
 int32_t fastio__library_check(const fastio__jpeg_header *header, fastio__arena *arena,
                               fastio_error *error);
 
+/* Also fails if a scan is missing, or if stray bytes follow one. */
+int32_t fastio__library_check_ending(const fastio__jpeg_header *header, fastio__arena *arena,
+                                     fastio_error *error);
+
 #endif

@@ -13,7 +13,7 @@ typedef struct scanner {
     const uint16_t *skips[FASTIO_MAX_MCU_BLOCKS];
     fastio__stream stream;
     int32_t mcu;
-    int16_t dc[3];
+    int16_t dc[4];
 } scanner;
 
 typedef enum outcome { PASSED, BAD_CODE, TOO_MANY_COEFFICIENTS, TOO_MANY_ZEROS } outcome;
@@ -141,18 +141,34 @@ static int32_t pass_to(scanner *scan, int32_t target, fastio_error *error) {
     return FASTIO_OK;
 }
 
-int32_t fastio__scan(const fastio__frame *frame, fastio__grid *grid, fastio__arena *arena,
-                     fastio_error *error) {
-    scanner scan = {.frame = frame};
+static int32_t start(scanner *scan, fastio__arena *arena, fastio_error *error) {
+    const fastio__frame *frame = scan->frame;
     for (int block = 0; block < frame->blocks; block++) {
         const fastio__huffman *table = frame->block[block].ac;
         const int repeated = block > 0 && table == frame->block[block - 1].ac;
-        scan.skips[block] = repeated ? scan.skips[block - 1] : fastio__huffman_skips(table, arena);
+        scan->skips[block] =
+            repeated ? scan->skips[block - 1] : fastio__huffman_skips(table, arena);
     }
-    fastio__stream_init(&scan.stream, frame->header, BATCH_BLOCKS, arena);
-    if (fastio__grid_allocate(grid, arena, error) || arena->failed)
+    fastio__stream_init(&scan->stream, frame->header, BATCH_BLOCKS, arena);
+    if (arena->failed) return fastio__out_of_memory(error);
+    fastio__stream_seek(&scan->stream, 0, 8 * (uint64_t)frame->header->scan, frame->header->size);
+    return FASTIO_OK;
+}
+
+int32_t fastio__scan_to_end(const fastio__frame *frame, uint64_t *bit, fastio__arena *arena,
+                            fastio_error *error) {
+    scanner scan = {.frame = frame};
+    int32_t status = start(&scan, arena, error);
+    if (!status) status = pass_to(&scan, frame->rows * frame->columns, error);
+    if (!status) *bit = fastio__stream_tell(&scan.stream);
+    return status;
+}
+
+int32_t fastio__scan(const fastio__frame *frame, fastio__grid *grid, fastio__arena *arena,
+                     fastio_error *error) {
+    scanner scan = {.frame = frame};
+    if (start(&scan, arena, error) || fastio__grid_allocate(grid, arena, error))
         return fastio__out_of_memory(error);
-    fastio__stream_seek(&scan.stream, 0, 8 * (uint64_t)frame->header->scan, frame->header->size);
 
     for (int32_t row = 0; row < grid->rows; row++) {
         fastio__checkpoint *points = fastio__grid_row(grid, row);
@@ -161,7 +177,7 @@ int32_t fastio__scan(const fastio__frame *frame, fastio__grid *grid, fastio__are
             int32_t failure = pass_to(&scan, mcu, error);
             if (failure) return failure;
             points[point].bit = fastio__stream_tell(&scan.stream);
-            memcpy(points[point].dc, scan.dc, sizeof scan.dc);
+            memcpy(points[point].dc, scan.dc, sizeof points[point].dc);
         }
     }
     /* Damage before the grid may show only in the count at the end. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ending.h"
 #include "index.h"
 #include "jpeg.h"
 #include "scan.h"
@@ -43,6 +44,7 @@ static int find_checkpoints(fastio__frame *frame, const fastio_image *image, fas
     const fastio__jpeg_header *header = frame->header;
     /* The host gives so small a file to libjpeg, whose verdict on damage may be another. */
     if (header->size - header->scan < FASTIO_LEAST_SCAN_BYTES) return 0;
+    if (fastio__jpeg_check_ending(header, arena, NULL)) return 0;
     return !fastio__frame_make(frame, header, arena, NULL) && !fastio__scan(frame, grid, arena, NULL);
 }
 

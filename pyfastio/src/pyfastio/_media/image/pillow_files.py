@@ -84,7 +84,8 @@ def _orientation(picture: PIL.Image.Image) -> int:
     if picture.format != "TIFF" and not picture.info.keys() & {"exif", "Raw profile type exif"}:
         return 1
     try:
-        return int(picture.getexif().get(_ORIENTATION, 1))
+        value = picture.getexif().get(_ORIENTATION, 1)
+        return int(value) if value in _TURNS else 1
     except Exception:  # Damaged metadata is no reason to refuse intact pixels.
         return 1
 

@@ -10,7 +10,9 @@ from ..._base.limits import check_pixels
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK = struct.Struct(">I4s")  # then the body, and a checksum of the name and the body
 _HEADER = struct.Struct(">IIBBBBB")
-_NEEDED = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
+_END = b"\0\0\0\0IEND\xaeB`\x82"
+_NEEDED = {b"IHDR", b"PLTE", b"tRNS"}  # besides the pixel data
+_CUT_SHORT = "the file is cut short"
 _EXIF_AS_TEXT = b"Raw profile type exif\0"  # ImageMagick's way
 # By colour type: the samples of a pixel, and the depths that they may have.
 _COLOUR_TYPES = {
@@ -38,6 +40,16 @@ class Png(NamedTuple):
     interlaced: bool
 
     @property
+    def raw_size(self) -> int:
+        """The bytes of all the rows before compression, each with the number of its filter."""
+        size = 0
+        for left, top, across, down in _PASSES if self.interlaced else [(0, 0, 1, 1)]:
+            if columns := len(range(left, self.width, across)):
+                row = 1 + (columns * self.pixel_bits + 7) // 8
+                size += len(range(top, self.height, down)) * row
+        return size
+
+    @property
     def last_decoded(self) -> tuple[int, int]:
         """The x and y of a pixel in the last row of the compressed data."""
         if self.interlaced and self.height == 1:
@@ -45,58 +57,109 @@ class Png(NamedTuple):
         return 0, self.height - 1 - (self.height % 2 if self.interlaced else 0)
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Yield each chunk's name, and all its bytes from the length to the checksum."""
-    view, at, name = memoryview(data), len(_SIGNATURE), b""
-    while name != b"IEND":
-        if len(data) - at < 12 or len(data) - at - 12 < _CHUNK.unpack_from(data, at)[0]:
-            raise ValueError("the file is cut short")
-        size, name = _CHUNK.unpack_from(data, at)
-        if not name.isalpha():
-            raise ValueError(f"there is no chunk at byte {at}")
-        yield name, view[at : at + size + 12]
-        at += size + 12
+class _Chunk(NamedTuple):
+    name: bytes
+    whole: memoryview  # from the length to the checksum
+    body: memoryview
+    cut: bool = False  # by the end of the file
+
+    @classmethod
+    def of(cls, name: bytes, body: bytes = b"") -> "_Chunk":
+        whole = _CHUNK.pack(len(body), name) + body + zlib.crc32(name + body).to_bytes(4)
+        return cls(name, memoryview(whole), memoryview(body))
+
+    @property
+    def intact(self) -> bool:
+        return not self.cut and zlib.crc32(self.whole[4:-4]) == int.from_bytes(self.whole[-4:])
+
+
+def _chunks(data: bytes) -> Iterator[_Chunk]:
+    """Yield the chunks before IEND. Once pixel data has come, anything may take IEND's place."""
+    view, at, pixels_met = memoryview(data), len(_SIGNATURE), False
+    while len(data) - at >= _CHUNK.size and (name := data[at + 4 : at + 8]).isalnum():
+        if name == b"IEND":
+            return
+        end = at + 12 + _CHUNK.unpack_from(data, at)[0]
+        chunk = _Chunk(name, view[at:end], view[at + 8 : end - 4], cut=end > len(data))
+        pixels_met |= name == b"IDAT"
+        if name == b"IDAT" and not data[end + 4 : end + 8].isalnum() and not chunk.intact:
+            chunk = chunk._replace(body=view[at + 8 :])  # Its length may be what is wrong.
+        if chunk.cut and (not pixels_met or name == b"eXIf"):
+            raise ValueError(_CUT_SHORT)
+        yield chunk
+        at = end
+    if not pixels_met:
+        cut = len(data) - at < _CHUNK.size
+        raise ValueError(_CUT_SHORT if cut else f"there is no chunk at byte {at}")
+
+
+def _needed_chunks(data: bytes) -> Iterator[_Chunk]:
+    pixels_met = False
+    for chunk in _chunks(data):
+        name = chunk.name
+        pixels_met |= name == b"IDAT"
+        if name == b"IDAT":
+            yield chunk
+        elif name in _NEEDED or name == b"eXIf" or chunk.body[:22] == _EXIF_AS_TEXT:
+            if chunk.intact:
+                yield chunk
+            elif name in _NEEDED:
+                raise ValueError(f"the checksum of its {name.decode()} chunk does not match")
+        elif name == b"CgBI":
+            raise ValueError("Apple's variant for iOS apps is not supported")
+        elif name[:1].isupper() and not pixels_met:
+            raise ValueError(f"it needs the unknown chunk {name.decode()}")
 
 
 def parse(data: bytes) -> Png:
     if not _SIGNATURE.startswith(data[:8]):
         raise ValueError("its signature is damaged, as by a transfer in text mode")
-    kept: list[memoryview] = []
-    bodies: dict[bytes, list[memoryview]] = {}
-    for name, chunk in _chunks(data):
-        if name in _NEEDED or name == b"eXIf" or chunk[8:30] == _EXIF_AS_TEXT:
-            if zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
-                kept.append(chunk)
-                bodies.setdefault(name, []).append(chunk[8:-4])
-            elif name in _NEEDED:
-                raise ValueError(f"the checksum of its {name.decode()} chunk does not match")
-        elif name == b"CgBI":
-            raise ValueError("Apple's variant for iOS apps is not supported")
-        elif name[:1].isupper():
-            raise ValueError(f"it needs the unknown chunk {name.decode()}")
-    if [len(body) for body in bodies.get(b"IHDR", ())] != [_HEADER.size]:
+    kept = list(_needed_chunks(data))
+    headers = [chunk.body for chunk in kept if chunk.name == b"IHDR"]
+    if list(map(len, headers)) != [_HEADER.size]:
         raise ValueError("its header is damaged")
-    width, height, depth, colour, _, _, interlaced = _HEADER.unpack(bodies[b"IHDR"][0])
+    width, height, depth, colour, _, _, interlaced = _HEADER.unpack(headers[0])
     samples, depths = _COLOUR_TYPES.get(colour, (0, ()))
     if depth not in depths:
         raise ValueError(f"colour type {colour} with a bit depth of {depth} is invalid")
-    if b"IDAT" not in bodies or (colour == 3 and b"PLTE" not in bodies):
-        raise ValueError(f"it has no {'palette' if b'IDAT' in bodies else 'pixel data'}")
+    pixels = [chunk for chunk in kept if chunk.name == b"IDAT"]
+    if not pixels or (colour == 3 and all(chunk.name != b"PLTE" for chunk in kept)):
+        raise ValueError(f"it has no {'palette' if pixels else 'pixel data'}")
     check_pixels(height, width)
-    file = b"".join([_SIGNATURE, *kept])
-    return Png(file, bodies[b"IDAT"], width, height, samples * depth, bool(interlaced))
+    streams = [chunk.body for chunk in pixels]
+    png = Png(b"", streams, width, height, samples * depth, bool(interlaced))
+    if doubtful := [chunk for chunk in pixels if not chunk.intact]:
+        _check_stream(png, cut=doubtful[0].cut)
+        kept = [chunk for chunk in kept if chunk.name != b"IDAT"]
+        kept.append(_Chunk.of(b"IDAT", b"".join(streams)))
+    return png._replace(file=b"".join([_SIGNATURE, *(chunk.whole for chunk in kept), _END]))
+
+
+def _inflate(png: Png, most: int) -> tuple[int, bool]:
+    """The size of the pixel data, counted up to `most`, and whether its own checksum was met."""
+    inflater, size = zlib.decompressobj(), 0
+    for stream in png.streams:
+        for start in range(0, len(stream), 1 << 13):  # each piece gives at most 9 MB
+            size += len(inflater.decompress(stream[start : start + (1 << 13)]))
+            if size >= most or inflater.eof:
+                return size, inflater.eof
+    return size, False
+
+
+def _check_stream(png: Png, *, cut: bool) -> None:
+    """Where a chunk's checksum does not vouch for the pixels, that of the compressed stream must.
+
+    A `cut` file may have lost both, and is then taken if it gives just the bytes of its rows.
+    """
+    try:
+        size, verified = _inflate(png, png.raw_size + 1)
+    except zlib.error:
+        size, verified = 0, False
+    if not verified and not (cut and size == png.raw_size):
+        raise ValueError(_CUT_SHORT if cut else "the checksum of its IDAT chunk does not match")
 
 
 def check_rows(png: Png) -> None:
     """Raise if the compressed stream ends early. Pillow would leave the missing rows black."""
-    missing = 0
-    for left, top, across, down in _PASSES if png.interlaced else [(0, 0, 1, 1)]:
-        if columns := len(range(left, png.width, across)):
-            missing += len(range(top, png.height, down)) * (1 + (columns * png.pixel_bits + 7) // 8)
-    inflater = zlib.decompressobj()
-    for stream in png.streams:
-        for start in range(0, len(stream), 1 << 13):  # each piece gives at most 9 MB
-            missing -= len(inflater.decompress(stream[start : start + (1 << 13)]))
-            if missing <= 0:
-                return
-    raise ValueError("its pixel data ends before the image does")
+    if _inflate(png, png.raw_size)[0] < png.raw_size:
+        raise ValueError("its pixel data ends before the image does")
