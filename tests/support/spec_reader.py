@@ -39,7 +39,6 @@ class SpecFile:
 
     def __init__(self, path):
         self.data = data = Path(path).read_bytes()
-        assert struct.unpack("<8sII", data[:16]) == (MAGIC, 1, 0)
         self.table_offset, count, schema_size, digest = struct.unpack("<4Q", data[-48:-16])
         schema_offset = len(data) - 48 - schema_size
         assert struct.unpack("<Q8s", data[-16:]) == (
@@ -47,6 +46,8 @@ class SpecFile:
             MAGIC,
         )
         self.schema = json.loads(data[schema_offset:-48].decode())
+        self.cut = {field["name"] for field in self.schema["fields"] if field.get("cut")}
+        assert struct.unpack("<8sII", data[:16]) == (MAGIC, 1, 1 if self.cut else 0)
         names, row = (
             [name for name, _ in self.schema["columns"]],
             row_struct(self.schema["columns"]),
@@ -73,13 +74,22 @@ class SpecFile:
         return self.data[offset : offset + size]
 
     def _check_parts_fill_the_file(self):
-        expected = bytearray(self.data[:16])
+        expected, shared = bytearray(self.data[:16]), set()
         for row in self.rows:
             for prefix in (name[:-6] for name in row if name.endswith("offset")):
+                if row[prefix + "offset"] in shared:
+                    continue
                 if part := self.part(row, prefix):
+                    if prefix.rpartition("/")[0] in self.cut:
+                        shared.add(len(expected))
                     assert row[prefix + "offset"] == len(expected)
                     expected += part + bytes(-len(part) % 16)
         assert expected == self.data[: self.table_offset]
+
+    def _check_blocks(self, row, prefix, payload):
+        blocks = [payload[at : at + (16 << 10)] for at in range(0, len(payload), 16 << 10)]
+        hashes = b"".join(struct.pack("<Q", xxh3(block, b)) for b, block in enumerate(blocks))
+        assert self.part(row, prefix + "blocks.") == hashes
 
     def _value(self, row, field):
         prefix, kind = field["name"] + "/", field["kind"]
@@ -90,6 +100,8 @@ class SpecFile:
             return payload.decode(errors="surrogatepass")
         if kind == "Json":
             return json.loads(payload.decode())
+        if field["name"] in self.cut:
+            self._check_blocks(row, prefix, payload)
         if kind == "Bytes" or row.get(prefix + "encoding", 0) != 0:
             return payload
         axes = enumerate(declared_shape(field))
@@ -98,7 +110,5 @@ class SpecFile:
         bits = 8 if dtype == "bool" else int("".join(filter(str.isdigit, dtype)))
         assert len(payload) == math.prod(shape) * bits // 8
         if kind != "Image" and len(payload) > 64 << 10:
-            blocks = [payload[at : at + (16 << 10)] for at in range(0, len(payload), 16 << 10)]
-            hashes = b"".join(struct.pack("<Q", xxh3(block, b)) for b, block in enumerate(blocks))
-            assert self.part(row, prefix + "blocks.") == hashes
+            self._check_blocks(row, prefix, payload)
         return dtype, shape, payload

@@ -10,7 +10,7 @@ import numpy as np
 from .._data.fields import NAME, Field
 from .._native import lib
 from .._sources import open as _open
-from .._sources.packed.audit import packed_files, part_prefixes, table_blocks
+from .._sources.packed.audit import packed_files, part_sizes, table_blocks
 from .._sources.packed.file import PackedFile
 from .._sources.source import Source
 from .options import add_source, source_or_coco
@@ -82,8 +82,9 @@ def _storage(source: Source, files: Sequence[PackedFile]) -> Iterator[tuple[str,
     lengths = []
     for file in files:
         lengths.append(file._store.size)
-        for rows in table_blocks(file):
-            sizes.update({part: int(rows[part + "size"].sum()) for part in part_prefixes(file)})
+        for prefix, some in part_sizes(file):
+            sizes[prefix] += int(some.sum())
+        for rows in table_blocks(file) if censuses else ():
             for census in censuses:
                 census.add(rows)
     total = sum(lengths)

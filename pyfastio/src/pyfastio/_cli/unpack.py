@@ -3,13 +3,16 @@
 import argparse
 import dataclasses
 import json
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._base.errors import BlameField, RowError
 from .._data.fields import NAME, Int, Json, Text, is_scalar
+from .._data.stretches import Stretch, contents_of
 from .._media.codec import EncodedFile
 from .._media.kinds import codec_of
 from .._sources import open as _open
@@ -37,6 +40,7 @@ class _Unpacker:
         self._dest = dest
         self._progress = progress
         self.damaged: set[int] = set()
+        self._shared_paths: dict[Hashable, str] = {}
         self._file_fields = [
             name
             for name, field in source.fields.items()
@@ -78,7 +82,7 @@ class _Unpacker:
             name: kind for name, kind in source.fields.items() if name not in self._file_fields
         }
         labels = {} if source.classes is None else {"label": Int()}
-        if len(self._file_fields) != 1 or others != labels:
+        if len(self._file_fields) != 1 or others != labels or source._cut:
             return None
         names = {}
         for index, name in self._each("listing", self._telling_name):
@@ -103,6 +107,18 @@ class _Unpacker:
         for index, values in self._each("unpacking", lambda index: source._values(index, [field])):
             self._save(names[index], values[field])
 
+    def _saved(self, index: int, field: str, value: Any) -> str:
+        """Save a value as a file, and give its path. A file that samples share is saved once."""
+        if isinstance(value, Stretch):
+            if (key := value.file.key) not in self._shared_paths:
+                whole = EncodedFile(contents_of(value.file))
+                self._shared_paths[key] = self._saved(index, field, whole)
+            return self._shared_paths[key]
+        extension = codec_of(self._source.fields[field]).file_extension(value)
+        digits = len(str(len(self._source) - 1))
+        self._save(path := f"{self._field_folders[field]}/{index:0{digits}}{extension}", value)
+        return path
+
     def _record(self, index: int) -> dict[str, Any]:
         source = self._source
         values = source._values(index, list(source.fields))
@@ -111,26 +127,28 @@ class _Unpacker:
                 codec = codec_of(field)
                 convert = codec.exported if name in self._file_fields else codec.decoded
                 values[name] = convert(values[name])
+        for name in source._cut:
+            # With these, the list of samples cuts the same stretch again.
+            _, offset, duration = values[name]
+            values |= {"offset": offset, "duration": duration if duration < math.inf else 0.0}
+        for name in self._file_fields:
+            with BlameField(name):
+                values[name] = self._saved(index, name, values[name])
         origin = source._name(index)
         return values if origin is None else {**values, NAME: origin}
 
+    @cached_property
     def _field_folders(self) -> dict[str, str]:
         names = self._file_fields
         usable = not first_unusable([_SCHEMA, _SAMPLES], names) and not first_unusable(names, ())
         return {name: name if usable else f"field{place}" for place, name in enumerate(names)}
 
     def write_numbered(self) -> None:
-        source, dest, folders = self._source, self._dest, self._field_folders()
-        for name in (_SCHEMA, _SAMPLES, *folders.values()):
+        source, dest = self._source, self._dest
+        for name in (_SCHEMA, _SAMPLES, *self._field_folders.values()):
             dest.check_free(name)
-        digits = len(str(len(source) - 1))
         with dest.create(_SAMPLES) as lines:
-            for index, record in self._each("unpacking", self._record):
-                for field, folder in folders.items():
-                    extension = codec_of(source.fields[field]).file_extension(record[field])
-                    path = f"{folder}/{index:0{digits}}{extension}"
-                    self._save(path, record[field])
-                    record[field] = path
+            for _, record in self._each("unpacking", self._record):
                 lines.write(json.dumps(record).encode() + b"\n")
         fields = {
             name: {"kind": type(field).__name__, **dataclasses.asdict(field)}

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._base.errors import BlameField, DataError, RowError
 from .._data.columns import Deferred, resolve
 from .._sources import open as _open
 from .._sources.manifest.source import Manifest
-from .._sources.packed.audit import check_stored_bytes, unclaimed_bytes
+from .._sources.packed.audit import Audit, unclaimed_bytes
 from .._sources.packed.file import PackedFile
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
@@ -28,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_progress(parser)
 
 
-def _fault(source: Source, index: int) -> RowError | None:
+def _fault(source: Source, audit: Audit | None, index: int) -> RowError | None:
     try:
-        if isinstance(source, PackedFile):
-            check_stored_bytes(source, index)
+        if audit:
+            audit.check(index)
         source._name(index)
         # As a loader reads it, so through the JPEG index where there is one.
         for name, column in source._read(np.array([index]), list(source.fields)).items():
@@ -47,12 +48,13 @@ def _faults(source: Source) -> Iterator[RowError | None]:
     """One verdict for each sample, in order."""
     threads, ids = usable_cpus(), range(len(source))
     pool = ThreadPoolExecutor(threads, "fastio-verify")
+    fault = partial(_fault, source, Audit(source) if isinstance(source, PackedFile) else None)
     pending: deque[Future[list[RowError | None]]] = deque()
     try:
         while ids or pending:
             while ids and len(pending) <= 2 * threads:
                 group, ids = ids[:_GROUP], ids[_GROUP:]
-                pending.append(pool.submit(list, (_fault(source, index) for index in group)))
+                pending.append(pool.submit(list, map(fault, group)))
             yield from pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -10,8 +10,7 @@ import numpy as np
 from .._base.errors import BadValueError, UsageError, require
 from .._data.columns import Column, from_samples
 from .._data.fields import Array, Boxes, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
-from .._native import lib, pointer
-from .._system.checksum import BLOCK_SIZE
+from .._system.checksum import block_checksums
 from .codec import Codec, Payloads
 from .npy import array_in, parse_header
 from .objects import json_value
@@ -77,15 +76,6 @@ def _load_array(data: bytes) -> np.ndarray:
     return array_in(data, header).astype(header.dtype, copy=False)
 
 
-def _block_checksums(array: np.ndarray) -> np.ndarray:
-    size = array.nbytes
-    checksums = np.empty(-(-size // BLOCK_SIZE) if size > _BLOCKS_ABOVE else 0, np.uint64)
-    if len(checksums):
-        dest = pointer(checksums, "uint64_t")
-        lib.fastio_checksum_blocks(pointer(array), size, BLOCK_SIZE, BLOCK_SIZE, 0, dest)
-    return checksums
-
-
 class NumericCodec(Codec[_Kind]):
     """Canonical values are arrays. A file is a .npy file, and text is JSON."""
 
@@ -135,8 +125,8 @@ class NumericCodec(Codec[_Kind]):
         return [length for length, fixed in zip(shape, self.shape, strict=True) if fixed is None]
 
     def packed(self, value: Any) -> list[Any]:
-        blocks = [_block_checksums(value)] if self.side_data else []
-        return [value, *self._varying(value.shape), *blocks]
+        blocks = block_checksums(value) if value.nbytes > _BLOCKS_ABOVE else b""
+        return [value, *self._varying(value.shape), *([blocks] if self.side_data else [])]
 
     def _packed_shapes(self, payloads: Payloads, raw: np.ndarray | np.bool_) -> np.ndarray:
         """Each row's shape, which must agree with its size where it is stored `raw`."""

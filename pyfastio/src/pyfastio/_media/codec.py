@@ -1,6 +1,7 @@
 """What a kind's codec does. `kinds.py` says which codec each kind has.
 
-A canonical value is the one form in which a kind keeps a value: an array, bytes, or an EncodedFile.
+A canonical value is the one form in which a kind keeps a value: an array, bytes, an EncodedFile,
+or a Stretch.
 """
 
 from abc import ABC, abstractmethod
@@ -13,6 +14,7 @@ from .._base.errors import BadValueError, map_rows
 from .._data.columns import Column, resolve
 from .._data.contents import Contents
 from .._data.fields import Field
+from .._data.stretches import LongFile, Stretch
 
 _Kind = TypeVar("_Kind", bound=Field, covariant=True)
 BYTES = (bytes, bytearray, memoryview)
@@ -151,3 +153,15 @@ class Codec(ABC, Generic[_Kind]):
 
     def packed_column(self, payloads: Payloads) -> Column:
         return self.column(self.packed_values(payloads))
+
+    # A kind that runs in time may take a Stretch as a value, in `column` and `length` too.
+
+    cuts: ClassVar[bool] = False
+
+    def settled_by_long_file(self, file: LongFile, declared: bool) -> Field:
+        """`settled_by_file`, for a file of which little should be read."""
+        return self.field
+
+    def packed_stretch(self, stretch: Stretch) -> list[Any]:
+        """The numbers of `table_columns`, once the stretch is known to decode."""
+        raise NotImplementedError

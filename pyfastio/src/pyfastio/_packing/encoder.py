@@ -12,7 +12,7 @@ from .._sources.packed.layout import Schema
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
-from .encoding import Part, encode_sample
+from .encoding import Part, SharedFile, encode_sample
 from .shrinking import check_shrinkable, shrink
 from .writer import FileBuilder
 
@@ -42,7 +42,7 @@ class Encoder:
         except RowError:
             self._named = True
         fields = {**source.fields, NAME: Text()} if self._named else source.fields
-        self.schema = Schema.plan(fields, source.classes)
+        self.schema = Schema.plan(fields, source.classes, source._cut)
 
     def _refusal(self, index: int, error: RowError) -> DataError:
         """A bad sample's error. It is raised if the sample is not at fault, so none is lost."""
@@ -70,6 +70,16 @@ class Encoder:
             return encode_sample(self.schema.fields, values)
         except RowError as error:
             return self._refusal(index, error)
+
+    def with_shared_files(self, index: int, cells: Encoded, builder: FileBuilder) -> Encoded:
+        """Load the long files that the builder lacks, which is done in turn to bound the memory."""
+        try:
+            for cell in cells if self.schema.cut and isinstance(cells, list) else ():
+                if isinstance(cell, SharedFile) and not builder.holds(cell):
+                    cell.load()
+        except RowError as error:
+            return self._refusal(index, error)
+        return cells
 
     def _submit(self, pool: ThreadPoolExecutor, ids: range) -> Future[list[Encoded]]:
         # A user's dataset stays on the calling thread: nobody asked for it to be thread-safe.
@@ -103,6 +113,7 @@ def write_samples(
     builder.begin(encoder.schema)
     with closing(encoder.encoded(ids)) as encoded:  # type: ignore[type-var]
         for index, cells in zip(ids, encoded, strict=True):
+            cells = encoder.with_shared_files(index, cells, builder)
             if isinstance(cells, list):
                 builder.append(cells)
             elif on_error == "raise":

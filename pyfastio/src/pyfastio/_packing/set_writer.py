@@ -154,6 +154,11 @@ def _run_on(
 
 
 def _check_appendable(folder: str, old: Schema, new: Schema) -> None:
+    if old.fields == new.fields and old.cut != new.cut:
+        raise UsageError(
+            f"cannot append to {folder}: `offset` and `duration` cut {sorted(old.cut)} there, "
+            f"but {sorted(new.cut)} here"
+        )
     if old.fields != new.fields or old.row != new.row:
         theirs, ours = ({n: f for n, f in s.fields.items() if n != NAME} for s in (old, new))
         shown = describe_fields if describe_fields(theirs) != describe_fields(ours) else repr

@@ -6,7 +6,7 @@ import os
 import struct
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NoReturn, Self
 
 from .._base import limits
@@ -19,10 +19,9 @@ from .._sources.packed.layout import HEADER, MAGIC, SEAL, SUMMARY, VERSION, Sche
 from .._storage.store import ALIGNMENT
 from .._system.atomic_file import AtomicFile, writing_to
 from .._system.checksum import checksum
-from .encoding import Part, encode_sample
+from .encoding import Part, SharedFile, encode_sample
 
 _STRUCT_CODES = {"<i8": "q", "<u8": "Q", "<f8": "d", "<i4": "i", "|u1": "B"}
-_HEADER = HEADER.pack(MAGIC, VERSION, 0)
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -34,8 +33,7 @@ class FileBuilder:
         self.dest = self._out.dest
         self.check_owner = self._out.check_owner
         self.count = 0
-        self._out.write(_HEADER)
-        self._offset = len(_HEADER)
+        self._shared: dict[Hashable, list[int]] = {}  # The cells of each SharedFile, by its key.
         # The table waits on disk, so that memory does not grow with the dataset.
         self._new_rows = bytearray()
         self._rows = tempfile.SpooledTemporaryFile(8 << 20, dir=self._out.folder)
@@ -49,6 +47,10 @@ class FileBuilder:
             raise UsageError(f"cannot write {self.dest}: {error}") from None
         codes = (_STRUCT_CODES[str(column[1])] for column in schema.row.descr)
         self._row = struct.Struct("<" + "".join(codes))
+        self._header = HEADER.pack(MAGIC, VERSION, schema.features)
+        with writing_to(self.dest):
+            self._out.write(self._header)
+        self._offset = HEADER.size
 
     def _write(self, data: Any) -> int:
         """Append at the next aligned offset, and return it."""
@@ -65,14 +67,28 @@ class FileBuilder:
         self._rows.flush()  # A forked child would write whatever stayed in the buffer.
         self._new_rows.clear()
 
+    def _place(self, part: Part) -> tuple[int, int, int]:
+        size = len(part.data)
+        return self._write(part.data) if size else self._offset, size, part.checksum
+
+    def _place_once(self, shared: SharedFile) -> list[int]:
+        if not self.holds(shared):
+            self._shared[shared.file.key] = [n for part in shared.parts for n in self._place(part)]
+            shared.parts = ()
+        return self._shared[shared.file.key]
+
+    def holds(self, shared: SharedFile) -> bool:
+        """Whether the file is written. If not, it must be loaded before its sample is appended."""
+        return shared.file.key in self._shared
+
     def append(self, cells: list[Any]) -> None:
         try:
             numbers: list[float] = []
             for cell in cells:
                 if isinstance(cell, Part):
-                    size = len(cell.data)
-                    offset = self._write(cell.data) if size else self._offset
-                    numbers += offset, size, cell.checksum
+                    numbers += self._place(cell)
+                elif isinstance(cell, SharedFile):
+                    numbers += self._place_once(cell)
                 else:
                     numbers.append(cell)
             self._new_rows += self._row.pack(*numbers, 0)
@@ -107,7 +123,7 @@ class FileBuilder:
         if read_back.digest() != self._digest.digest():
             raise self._out.damaged()
         ending = self._schema + SUMMARY.pack(table_offset, self.count, len(self._schema), digest)
-        self._out.publish(ending + SEAL.pack(checksum(_HEADER + ending), MAGIC))
+        self._out.publish(ending + SEAL.pack(checksum(self._header + ending), MAGIC))
 
     @property
     def open(self) -> bool:

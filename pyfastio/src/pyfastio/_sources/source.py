@@ -43,6 +43,7 @@ class Source(ABC):
     classes: list[str] | None = None
     # User code may answer differently once an epoch ends, so it is not read ahead of that.
     _runs_user_code = False
+    _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.
 
     @abstractmethod
     def __len__(self) -> int: ...

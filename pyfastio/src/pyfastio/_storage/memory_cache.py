@@ -92,7 +92,11 @@ class CachedStore(Layer):
     def __init__(self, inner: Store, samples: int) -> None:
         super().__init__(inner)
         identity, self._lengths = inner.survey()
-        self._places = starts_of(self._lengths + -self._lengths % lib.FASTIO_CACHE_GRAIN)
+        # A file that many samples name is kept once.
+        originals = inner.base.originals()
+        self._lengths = self._lengths[originals]
+        room = self._lengths + -self._lengths % lib.FASTIO_CACHE_GRAIN
+        self._places = starts_of(room * (originals == np.arange(len(room))))[originals]
         size, key = (
             int((self._places + self._lengths).max(initial=0)),
             hashlib.sha256(identity).hexdigest(),

@@ -143,6 +143,10 @@ class Store(ABC):
         """What tells these files from any others on the machine, and each one's size."""
         return np.array(self.digests, np.uint64).tobytes() + self.sizes.tobytes(), self.sizes
 
+    def originals(self) -> np.ndarray:
+        """For each file, the number of the first that is the same file."""
+        return np.arange(len(self.sizes))
+
     def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
         """A failure to read the part at `offset`, as a message about a sample gives it."""
         if error.status == lib.FASTIO_ERROR_CORRUPT:

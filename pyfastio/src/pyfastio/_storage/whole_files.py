@@ -60,9 +60,6 @@ class Paths(NamedTuple):
     addresses: np.ndarray
     owner: np.ndarray
 
-    def of(self, rows: np.ndarray) -> "Paths":
-        return Paths(self.addresses[rows], self.owner)
-
 
 class WholeFiles(Store):
     """Finding every file's size would take minutes on a cluster, so nothing is looked at unasked.
@@ -170,6 +167,11 @@ class WholeFiles(Store):
         for array in (*self._names, stamps):
             digest.update(array.data)
         return digest.digest(), stamps[:, 0].copy()
+
+    def originals(self) -> np.ndarray:
+        firsts: dict[bytes, int] = {}
+        files = range(self._names.length)
+        return np.fromiter(map(firsts.setdefault, map(self._names.at, files), files), np.int64)
 
     def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
         return str(error)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError
+from ..._base.errors import BadValueError, map_rows
 from ..._data.columns import Column
 from ..._data.contents import Contents
 from ..._data.fields import Audio, Field
+from ..._data.stretches import LongFile, Stretch
+from ..._native import lib
 from ..codec import EncodedFile, Payloads
 from ..encoded import EncodedCodec
 from ..given_files import given_file
@@ -20,6 +22,7 @@ _PCM_TYPES = ("uint8", "int8", "int16", "int32")
 
 
 class AudioCodec(EncodedCodec[Audio]):
+    cuts = True
     extensions = SOUND_EXTENSIONS
     signatures = {
         ".wav": rb"(RIFF|RIFX|RF64)....WAVE",
@@ -45,7 +48,14 @@ class AudioCodec(EncodedCodec[Audio]):
     def settled_by_file(self, data: bytes, declared: bool) -> Field:
         from .decode import rate_and_channels
 
-        rate, channels = rate_and_channels(data)
+        return self._settled_by(*rate_and_channels(data), declared)
+
+    def settled_by_long_file(self, file: LongFile, declared: bool) -> Field:
+        from .cutting import rate_and_channels
+
+        return self._settled_by(*rate_and_channels(file), declared)
+
+    def _settled_by(self, rate: int, channels: int, declared: bool) -> Field:
         if declared:
             return dataclasses.replace(self.field, sample_rate=rate)
         return Audio(sample_rate=rate, channels=channels)
@@ -68,23 +78,39 @@ class AudioCodec(EncodedCodec[Audio]):
         return True
 
     def length(self, value: Any) -> float:
-        if not isinstance(value, EncodedFile):
+        if isinstance(value, np.ndarray):
             return len(value)
-        from .decode import length
+        from . import cutting, decode
 
-        return length(value.data, self.field)
+        if isinstance(value, Stretch):
+            return cutting.length(value, self.field)
+        return decode.length(value.data, self.field)
+
+    def _cut(self, value: Any) -> Any:
+        """Any other value as it is, and a stretch as an array or a file of its own."""
+        if not isinstance(value, Stretch):
+            return value
+        from .cutting import cut
+
+        sound = cut(value, self.field)
+        return EncodedFile(sound) if isinstance(sound, bytes) else sound
 
     def column(self, values: Sequence[Any]) -> Column:
-        if all(isinstance(value, EncodedFile) for value in values):
-            files = Contents.of_bytes([value.data for value in values])
-            return Sounds(self.field, files, self.decode)
-        return super().column(values)
+        if not all(isinstance(value, EncodedFile | Stretch) for value in values):
+            return super().column(values)
+        sounds = map_rows(self._cut, values)
+        files = Contents.of_bytes([s.data if isinstance(s, EncodedFile) else b"" for s in sounds])
+        return Sounds(self.field, files, lambda row: self._array(sounds[row]))
 
     def files_column(self, files: Contents) -> Column:
-        return Sounds(self.field, files, lambda data: self._array(self.from_file(data)))
+        return Sounds(self.field, files, lambda row: self._array(self.from_file(files.at(row))))
+
+    def packed_stretch(self, stretch: Stretch) -> list[Any]:
+        return [lib.FASTIO_ENCODING_OTHER, len(self._array(self._cut(stretch)))]
 
     def packed_column(self, payloads: Payloads) -> Column:
         if (raw := self._is_raw(payloads)).any():
             return super().packed_column(payloads)
         self._packed_shapes(payloads, raw)  # This checks the table.
-        return Sounds(self.field, payloads.contents(), self.decode)
+        files = payloads.contents()
+        return Sounds(self.field, files, lambda row: self.decode(files.at(row)))

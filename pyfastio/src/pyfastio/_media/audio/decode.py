@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import IO
 
 import numpy as np
 import soundfile
@@ -12,27 +13,31 @@ from ..._base.errors import BadValueError
 from ..._data.fields import Audio
 from .checks import whole_file
 
-_UNKNOWN_LENGTH = 1 << 62  # and above
+UNKNOWN_LENGTH = 1 << 62  # and above
 _BLOCK = 1 << 22  # samples; a damaged header must not decide how much is allocated
 _WIDEST_RATIO = 1024  # of two rates; beyond it a header is damaged, and soxr takes seconds
 
 
-class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+class Stream(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         # Or soundfile seeks after each read, which garbles an MP3 and fails in a streamed FLAC.
         return False
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[_Stream]:
+def opened(checked: IO[bytes]) -> Iterator[Stream]:
     try:
-        with _Stream(io.BytesIO(whole_file(data))) as file:
+        with Stream(checked) as file:
             yield file
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
         raise BadValueError(
             f"cannot decode the sound, which may be cut short or damaged: {cause}"
         ) from None
+
+
+def _opened(data: bytes) -> AbstractContextManager[Stream]:
+    return opened(io.BytesIO(whole_file(data)))
 
 
 def rate_and_channels(data: bytes) -> tuple[int, int]:
@@ -57,7 +62,10 @@ def resample(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     return np.ascontiguousarray(longer[: resampled_length(len(samples), rate, new_rate)])
 
 
-def _check_format(file: _Stream, field: Audio) -> None:
+def check_format(file: Stream, field: Audio) -> None:
+    dtype = np.dtype(field.dtype)
+    if dtype.kind != "f" and not (dtype.kind in "iu" and dtype.itemsize <= 4):
+        raise BadValueError(f"a sound file cannot be decoded to {dtype}; declare float32")
     if field.sample_rate is None:  # or files of different rates would pass unnoticed
         raise BadValueError(
             f"the sample rate is {file.samplerate} Hz, but the field has none, as its first sample "
@@ -80,29 +88,31 @@ def _check_format(file: _Stream, field: Audio) -> None:
         )
 
 
-def _check_size(frames: int, file: _Stream, field: Audio) -> None:
+def check_length(frames: int, rate: int, channels: int, field: Audio) -> None:
     """Check the size as decoded and as converted, which a tiny rate makes many times larger."""
-    converted = resampled_length(frames, file.samplerate, field.sample_rate or file.samplerate)
-    _limits.check("audio_samples", frames * file.channels, "the sound")
+    converted = resampled_length(frames, rate, field.sample_rate or rate)
+    _limits.check("audio_samples", frames * channels, "the sound")
     _limits.check("audio_samples", converted * field.channels, "once converted, the sound")
 
 
-def _read_all(file: _Stream, field: Audio) -> np.ndarray:
-    """All the samples, as `(frames, channels)`."""
+def read(file: Stream, field: Audio, frames: int) -> np.ndarray:
+    """The next samples, as `(frames, channels)`. With `UNKNOWN_LENGTH`, all that there are."""
     dtype = "float32" if field.dtype == "float32" else "float64"
-    step, left, blocks = _BLOCK // file.channels, file.frames, []
-    if file.frames < _UNKNOWN_LENGTH:
-        _check_size(file.frames, file, field)
+    rate, channels = file.samplerate, file.channels
+    step, left, blocks = _BLOCK // channels, frames, []
+    if frames < UNKNOWN_LENGTH:
+        check_length(frames, rate, channels, field)
     while True:
         blocks.append(file.read(min(step, left), dtype, always_2d=True))
         left -= len(blocks[-1])
-        _check_size(file.frames - left, file, field)
+        if frames >= UNKNOWN_LENGTH:
+            check_length(frames - left, rate, channels, field)
         if not left or len(blocks[-1]) < step:
             break
     samples: np.ndarray = np.concatenate(blocks) if blocks[1:] else blocks[0]
-    if len(samples) < file.frames < _UNKNOWN_LENGTH:
+    if len(samples) < frames < UNKNOWN_LENGTH:
         raise BadValueError(
-            f"the sound is cut short or damaged: {len(samples)} of its {file.frames} samples "
+            f"the sound is cut short or damaged: {len(samples)} of its {frames} samples "
             "could be decoded"
         )
     if not file.subtype.startswith("PCM") and not np.isfinite(samples).all():
@@ -117,15 +127,9 @@ def _as_pcm(samples: np.ndarray, dtype: np.dtype[np.integer]) -> np.ndarray:
     return np.asarray(levels.clip(limits.min, limits.max).astype(dtype))
 
 
-def decode(data: bytes, field: Audio) -> np.ndarray:
-    """The samples, in the field's dtype, shape and rate."""
+def converted(samples: np.ndarray, rate: int, field: Audio) -> np.ndarray:
+    """What `read` gave, in the field's dtype, shape and rate."""
     dtype = np.dtype(field.dtype)
-    if dtype.kind != "f" and not (dtype.kind in "iu" and dtype.itemsize <= 4):
-        raise BadValueError(f"a sound file cannot be decoded to {dtype}; declare float32")
-    with _opened(data) as file:
-        _check_format(file, field)
-        rate = file.samplerate
-        samples = _read_all(file, field)
     if field.channels == 1:
         samples = samples.mean(axis=1) if samples.shape[1] > 1 else samples[:, 0]
     samples = resample(samples, rate, field.sample_rate or rate)
@@ -134,8 +138,14 @@ def decode(data: bytes, field: Audio) -> np.ndarray:
     return np.ascontiguousarray(samples, dtype) if dtype.kind == "f" else _as_pcm(samples, dtype)
 
 
-def _converted_length(file: _Stream, field: Audio) -> int | None:
-    if file.frames >= _UNKNOWN_LENGTH:
+def decode(data: bytes, field: Audio) -> np.ndarray:
+    with _opened(data) as file:
+        check_format(file, field)
+        return converted(read(file, field, file.frames), file.samplerate, field)
+
+
+def _converted_length(file: Stream, field: Audio) -> int | None:
+    if file.frames >= UNKNOWN_LENGTH:
         return None
     return resampled_length(file.frames, file.samplerate, field.sample_rate or file.samplerate)
 
@@ -154,7 +164,7 @@ def stated_length(path: str, field: Audio) -> int | None:
             if raw.read(4) not in (b"RIFF", b"fLaC"):
                 return None
             raw.seek(0)
-            with _Stream(raw) as file:
+            with Stream(raw) as file:
                 return _converted_length(file, field)
     except (OSError, soundfile.LibsndfileError):
         return None

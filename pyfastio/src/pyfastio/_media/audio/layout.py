@@ -13,6 +13,7 @@ class Samples(NamedTuple):
 
     format: bytes  # The contents of the "fmt " chunk.
     rate: int
+    channels: int
     frame_size: int
     place: range
 
@@ -20,6 +21,7 @@ class Samples(NamedTuple):
 class Frames(NamedTuple):
     """The frames of an MP3 file."""
 
+    rate: int
     length: int  # The number of samples in each.
     marks: "array[int]"  # Where some of them start, at even steps from the first.
 

@@ -5,9 +5,11 @@ import struct
 from array import array
 from bisect import bisect_right
 from functools import cache
+from itertools import pairwise
+from typing import BinaryIO
 
 from ..._base.errors import BadValueError
-from .layout import Frames, Layout, Piece, cut_short
+from .layout import Frames, Layout, Piece, cut_short, read_at
 
 # Layer III, by whether the frame is MPEG-1.
 _KILOBITS = {
@@ -30,16 +32,20 @@ def tag_size(head: bytes) -> int:
     return (20 if head[5] & 0x10 else 10) + (head[6] << 21 | head[7] << 14 | head[8] << 7 | head[9])
 
 
+def _rate(second: int, third: int) -> int:
+    """The sample rate, by those bytes of a frame, or 0."""
+    return (44100, 48000, 32000, 0)[third >> 2 & 3] >> (2, 0, 1, 0)[second >> 3 & 3]
+
+
 @cache
 def _frame_sizes() -> dict[bytes, int]:
     """The size of a frame, by its first three bytes."""
     sizes = {}
     for second in b"\xe2\xe3\xf2\xf3\xfa\xfb":
         for third in range(256):
-            version = second >> 3 & 3
-            rate = (44100, 48000, 32000, 0)[third >> 2 & 3] >> (2, 0, 1, 0)[version]
-            if rate and (kilobits := _KILOBITS[version == 3][third >> 4]):
-                size = (144_000 if version == 3 else 72_000) * kilobits // rate
+            mpeg_1, rate = bool(second & 8), _rate(second, third)
+            if rate and (kilobits := _KILOBITS[mpeg_1][third >> 4]):
+                size = (144_000 if mpeg_1 else 72_000) * kilobits // rate
                 sizes[bytes([0xFF, second, third])] = size + (third >> 1 & 1)
     return sizes
 
@@ -47,6 +53,11 @@ def _frame_sizes() -> dict[bytes, int]:
 def _frame_size(data: bytes, start: int) -> int:
     """The size of the frame at `start`, or 0."""
     return _frame_sizes().get(data[start : start + 3], 0) if start + 4 <= len(data) else 0
+
+
+def _side_info_size(head: bytes) -> int:
+    mpeg_1, mono = head[1] & 8, head[3] >> 6 == 3
+    return (17 if mono else 32) if mpeg_1 else (9 if mono else 17)
 
 
 def _next_frames(data: bytes, start: int) -> int | None:
@@ -73,8 +84,7 @@ def _bounds(data: bytes, start: int) -> list[int]:
 def mp3_layout(data: bytes, start: int) -> Layout:
     """The frames, with their true number in front, as libsndfile trusts that or guesses."""
     bounds, first = _bounds(data, start), data[start : start + 64]
-    mpeg_1, mono = first[1] & 8, first[3] >> 6 == 3
-    info = 4 + ((17 if mono else 32) if mpeg_1 else (9 if mono else 17))
+    mpeg_1, info = first[1] & 8, 4 + _side_info_size(first)
     name, flags = first[info : info + 4], int.from_bytes(first[info + 4 : info + 8], "big")
     counted = name in (b"Xing", b"Info") and flags & 1
     stated = int.from_bytes(first[info + 8 : info + 12], "big") if counted else 0
@@ -99,20 +109,37 @@ def mp3_layout(data: bytes, start: int) -> Layout:
         header = bytes([0xFF, first[1] | 1, first[2] & 0x0C | 0x90, first[3]])
         count = header.ljust(info, b"\0") + b"Xing" + struct.pack(">II", 1, frames)
         count = count.ljust(_frame_size(header, 0), b"\0")
-    marked = Frames(1152 if mpeg_1 else 576, array("q", bounds[::_FRAMES_PER_MARK]))
+    marks = array("q", bounds[::_FRAMES_PER_MARK])
+    marked = Frames(_rate(first[1], first[2]), 1152 if mpeg_1 else 576, marks)
     return Layout((count, range(bounds[0], end)), frames=marked)
 
 
-def started_near(layout: Layout, sample: int) -> tuple[tuple[Piece, ...], int]:
-    """The pieces of a file that starts a little before `sample`, and how many samples it skips.
+def _silenced(frames: bytes) -> bytes:
+    """Frames that make no sound, but pass on their bytes to the later ones that borrow them."""
+    silent, lendable = bytearray(frames), 0
+    for start, end in pairwise(_bounds(frames, 0)):
+        head = frames[start : start + 4]
+        side, size = start + (4 if head[1] & 1 else 6), _side_info_size(head)
+        bits = 9 if head[1] & 8 else 8
+        borrowed = min(lendable, (1 << bits) - 1)
+        silent[side : side + size] = (borrowed << 8 * size - bits).to_bytes(size, "big")
+        lendable += max(end - side - size, 0)
+    return bytes(silent)
+
+
+def started_near(file: BinaryIO, layout: Layout, seconds: float) -> tuple[tuple[Piece, ...], int]:
+    """The pieces of a file that starts a little before this time, and the samples it skips.
 
     libsndfile's own seek reads every frame on the way, and then garbles the first samples.
     """
     assert layout.frames
-    (length, marks), (count, frames) = layout.frames, layout.pieces
+    (rate, length, marks), (count, frames) = layout.frames, layout.pieces
     assert isinstance(frames, range)
-    near = min(max(sample // length - _RUN_UP_FRAMES, 0) // _FRAMES_PER_MARK, len(marks) - 1)
-    mark = max(bisect_right(marks, marks[near] - _RUN_UP_BYTES) - 1, 0)
+    frame = max(seconds * rate / length - _RUN_UP_FRAMES, 0)
+    heard = marks[int(min(frame / _FRAMES_PER_MARK, len(marks) - 1))]
+    if (mark := bisect_right(marks, heard - _RUN_UP_BYTES) - 1) <= 0:
+        return layout.pieces, 0
+    run_up = _silenced(read_at(file, marks[mark], heard - marks[mark]))
     # The skipped frames go to the end, where they keep the file at the length that it states.
-    pieces = count, range(marks[mark], frames.stop), range(frames.start, marks[mark])
+    pieces = count, run_up, range(heard, frames.stop), range(frames.start, marks[mark])
     return pieces, mark * _FRAMES_PER_MARK * length

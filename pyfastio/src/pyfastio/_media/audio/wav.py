@@ -26,7 +26,7 @@ def _samples(format: bytes, place: range) -> Samples | None:
         return None
     encoding, channels, rate, frame_size, bits = _FORMAT.unpack_from(format)
     if encoding in _UNCOMPRESSED and rate and 0 < 8 * frame_size == channels * bits:
-        return Samples(format, rate, frame_size, place)
+        return Samples(format, rate, channels, frame_size, place)
     return None
 
 

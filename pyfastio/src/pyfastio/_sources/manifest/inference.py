@@ -67,6 +67,9 @@ class Reader:
         self.moved: dict[str, str] = {}
         self.unopened: list[str] = []  # The columns of absent files that are kept as Text.
 
+    def warn(self, text: str) -> None:
+        self._warn(f"{self._path}: {text}")
+
     def _warn_at(self, row: int, text: str) -> None:
         self._warn(f"{self._path}, line {self.table.lines[row]}: {text}")
 

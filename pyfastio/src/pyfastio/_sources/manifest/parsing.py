@@ -9,11 +9,12 @@ import numpy as np
 
 from ..._base.errors import DataError, UsageError
 from ..._base.limits import limit
-from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, Text, checked_fields
+from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, Text, checked_fields, is_scalar
 from ..._media.kinds import FILE_EXTENSIONS, declared_fields
 from ..._storage.sidecar import Learnt, Sidecar, Warn
 from ..._system.text_file import LineError, TextFile
 from .arrays import Values, numbered_labels, values_of
+from .cutting import TIMES, stretch_times
 from .delimited import read_delimited
 from .inference import Reader, is_prose, may_be_ids
 from .json_lines import is_json, read_json
@@ -23,7 +24,7 @@ from .paths import Disk
 from .suffixes import JSON_SUFFIXES
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 2  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 3  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 
@@ -36,6 +37,7 @@ class Parsed(NamedTuple):
     lines: np.ndarray
     classes: list[str] | None
     clues: Clues
+    cut: dict[str, np.ndarray]  # For each field to cut, the rows' offsets and durations.
 
 
 def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
@@ -122,6 +124,13 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
         else:
             values = values_of(reader, name, field, columns[name])
         arrays |= {f"{part}/{name}": a for part, a in values._asdict().items() if a is not None}
+    unread = _named_columns(reader, options.fields)
+    unread |= {new: _find(unread, old, path) for new, old in options.rename.items() if new in TIMES}
+    cut, times = stretch_times(reader, fields, unread | columns, options.cut)
+    if cut:
+        arrays["times"] = times
+        if "offset" in fields and is_scalar(fields["offset"]):
+            arrays["lacking/offset"] = np.zeros(0, np.int64)  # Such a row starts at 0.
     kinds = [(name, type(field).__name__) for name, field in fields.items()]
     ids = {
         name: columns[name].names
@@ -130,7 +139,7 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
     }
     prose = any(is_prose(columns[name]) for name, field in fields.items() if field == Text())
     clues = Clues(reader.astray, reader.moved, reader.unopened, ids, bool(table.names), prose)
-    notes = {"kinds": kinds, "classes": classes, "clues": clues, "disk": disk.answers()}
+    notes = {"kinds": kinds, "classes": classes, "clues": clues, "cut": cut, "disk": disk.answers()}
     return Learnt(arrays, notes)
 
 
@@ -163,4 +172,5 @@ def parsed(path: str, root: str, options: Options) -> Parsed:
         )
         for name in fields
     }
-    return Parsed(fields, values, arrays["lines"], notes["classes"], Clues(*notes["clues"]))
+    cut = dict.fromkeys(notes["cut"], arrays["times"]) if notes["cut"] else {}
+    return Parsed(fields, values, arrays["lines"], notes["classes"], Clues(*notes["clues"]), cut)

@@ -14,6 +14,7 @@ from ..._storage.whole_files import WholeFiles
 from ..._system.listing import checked_classes, composed
 from ..stored import StoredSource
 from .columns import Files, cells_of
+from .cutting import Stretches, checked_cut
 from .locating import Locator
 from .options import Options
 from .parsing import parsed
@@ -62,6 +63,9 @@ class Manifest(StoredSource):
         decimal: The decimal mark of the numbers, `"."` or `","`.
         encoding: Python's name for the file's encoding. UTF-8, UTF-16, UTF-32 and Windows-1252
             are detected, the last with a warning.
+        cut: Whether the columns `offset` and `duration` cut a stretch out of each sound, or the
+            names of the fields that they cut (docs/speech.md#stretches-of-long-recordings). Pass
+            `False` for clips that are cut already.
 
     Example:
         train = fio.Manifest("train.csv", classes="sorted")
@@ -84,6 +88,7 @@ class Manifest(StoredSource):
         delimiter: str | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
+        cut: bool | Iterable[str] = True,
     ) -> None:
         self._path = absolute(path)
         options = Options(
@@ -95,9 +100,10 @@ class Manifest(StoredSource):
             delimiter=_checked_delimiter(delimiter),
             decimal=arguments.choice("decimal", decimal, (None, ".", ",")),
             encoding=encoding,
+            cut=checked_cut(cut),
         )
         locator = Locator(self._path, None if root is None else absolute(root), options)
-        self.fields, values, self._lines, self.classes, clues = parsed(
+        self.fields, values, self._lines, self.classes, clues, times = parsed(
             self._path, locator.root, options
         )
         faults: dict[str, dict[int, str]] = {name: {} for name in self.fields}
@@ -108,7 +114,8 @@ class Manifest(StoredSource):
         self._listed = {n: cells_of(values.pop(n), locator.root, faults[n]) for n in self.fields}
         for doubt in (*doubts, *self._lacking(faults)):
             warnings.warn(escaped(doubt), stacklevel=2)
-        self._cells = dict(self._listed)
+        self._cut = frozenset(times)
+        self._cells = {**self._listed, **{n: Stretches(self._files[n], times[n]) for n in times}}
         self._store = store = WholeFiles(self._path, [files.list for files in self._files.values()])
         for number, files in enumerate(self._files.values()):
             files.place_in(store, number)

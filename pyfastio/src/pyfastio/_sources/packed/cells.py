@@ -9,14 +9,16 @@ import numpy as np
 from ..._base.errors import require
 from ..._data.columns import Column
 from ..._data.contents import Contents
-from ..._data.fields import Field, is_scalar
+from ..._data.fields import is_scalar
+from ..._data.stretches import stretches
 from ..._media.codec import Codec
 from ..._media.kinds import codec_of
 from ..._storage.arrays import StoredArrays
+from ..._storage.long_files import blocked_files
 from ..._storage.parts import fetch_parts
 from ..._storage.store import Parts, Store
 from ..cells import Cells
-from .layout import side_prefix
+from .layout import Schema, side_prefix
 
 
 def parts_in(rows: np.ndarray, prefix: str, limit: int) -> Parts:
@@ -87,10 +89,25 @@ class _Payloads(NamedTuple):
         return StoredArrays(self.store, parts, shapes, dtype, tables)
 
 
-def packed_cells(name: str, field: Field, row: np.dtype[np.void], limit: int) -> Cells:
-    if is_scalar(field):
+class _StretchCells(_PayloadCells):
+    def parts(self, rows: np.ndarray) -> list[Parts]:
+        return []  # Only the decoder knows which blocks of a file it needs.
+
+    def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
+        tables = self.side_data(rows)
+        assert tables is not None
+        files = blocked_files(store, self.payloads(rows), tables)
+        return stretches(files, rows[self.prefix + "start"], rows[self.prefix + "duration"])
+
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        return codec.column(self.values(codec, store, rows))
+
+
+def packed_cells(name: str, schema: Schema, limit: int) -> Cells:
+    if is_scalar(field := schema.fields[name]):
         return _ScalarCells(name)
     side = side_prefix(name, field)
-    if f"{side}size" not in (row.names or ()):  # A writer may leave side data out.
+    if f"{side}size" not in (schema.row.names or ()):  # A writer may leave side data out.
         side = None
-    return _PayloadCells(f"{name}/", side, codec_of(field).needs_side_data, limit)
+    cells = _StretchCells if name in schema.cut else _PayloadCells
+    return cells(f"{name}/", side, codec_of(field).needs_side_data, limit)

@@ -42,10 +42,10 @@ class PackedFile(StoredSource):
 
     def _declare(self) -> None:
         self.fields = {name: kind for name, kind in self._schema.fields.items() if name != NAME}
-        self.classes = self._schema.classes
+        self.classes, self._cut = self._schema.classes, self._schema.cut
         self._cells = {
-            name: packed_cells(name, field, self._schema.row, self._table_offset)
-            for name, field in self._schema.fields.items()
+            name: packed_cells(name, self._schema, self._table_offset)
+            for name in self._schema.fields
         }
         self._resident: list[np.ndarray | None] = []  # The table, which all views share.
 
@@ -69,7 +69,7 @@ class PackedFile(StoredSource):
         if store.size < layout.HEADER.size + layout.ENDING_SIZE:
             raise ValueError("the file is cut short")
         _, version, features = layout.HEADER.unpack(header)
-        if version != layout.VERSION or features:
+        if version != layout.VERSION or features & ~layout.STRETCHES:
             raise ValueError(
                 f"it needs format version {version} with features {features:#x}; "
                 "upgrade fastio, unless the file is damaged"
@@ -93,6 +93,8 @@ class PackedFile(StoredSource):
             self._schema = layout.Schema.from_json(text)
         except ValueError as error:
             raise ValueError(f"its schema is invalid: {error}") from None
+        if features != self._schema.features:
+            raise ValueError(f"its header has the features {features:#x}, but its schema others")
         if self._table_offset + self._count * self._schema.row.itemsize != schema_offset:
             raise ValueError("its length is not what its footer says: bytes were lost or added")
 

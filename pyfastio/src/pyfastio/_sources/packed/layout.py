@@ -24,6 +24,7 @@ from ..._media.kinds import codec_of
 
 MAGIC = b"\x89FIO\r\n\x1a\n"
 VERSION = 1
+STRETCHES = 1  # The feature bit of a file in which some field is cut.
 HEADER = struct.Struct("<8sII")  # magic, version, required features
 SUMMARY = struct.Struct("<QQQQ")  # table offset, samples, schema size, digest
 SEAL = struct.Struct("<Q8s")  # checksum of header, schema and summary; magic
@@ -54,6 +55,18 @@ def required_columns(name: str, field: Field) -> list[tuple[str, str]]:
     return [*_part_columns(f"{name}/"), *((f"{name}/{cell}", dtype) for cell, dtype in numbers)]
 
 
+def _columns(name: str, field: Field, cut: bool) -> list[tuple[str, str]]:
+    """All that the writer gives a field."""
+    own, prefix = required_columns(name, field), side_prefix(name, field)
+    side = _part_columns(prefix) if prefix else []
+    if not cut:
+        return own + side
+    if not codec_of(field).cuts:
+        raise ValueError(f"field {name!r} cannot be cut")
+    times = [(f"{name}/start", "<f8"), (f"{name}/duration", "<f8")]
+    return own[: len(_PART)] + side + own[len(_PART) :] + times
+
+
 def _check_portable(fields: Mapping[str, Field]) -> None:
     if names := long_double_fields(fields):
         raise UsageError(
@@ -66,21 +79,29 @@ class Schema(NamedTuple):
     fields: dict[str, Field]  # NAME among them, if samples have names
     row: np.dtype[np.void]
     classes: list[str] | None
+    cut: frozenset[str] = frozenset()  # The fields whose values are stretches of shared files.
 
     @classmethod
-    def plan(cls, fields: Mapping[str, Field], classes: list[str] | None) -> "Schema":
+    def plan(
+        cls,
+        fields: Mapping[str, Field],
+        classes: list[str] | None,
+        cut: frozenset[str] = frozenset(),
+    ) -> "Schema":
         _check_portable(fields)
-        columns = []
-        for name, field in fields.items():
-            columns += required_columns(name, field)
-            if prefix := side_prefix(name, field):
-                columns += _part_columns(prefix)
-        return cls(dict(fields), np.dtype([*columns, ("checksum", "<u8")]), classes)
+        columns = [c for name, field in fields.items() for c in _columns(name, field, name in cut)]
+        return cls(dict(fields), np.dtype([*columns, ("checksum", "<u8")]), classes, cut)
+
+    @property
+    def features(self) -> int:
+        return STRETCHES if self.cut else 0
 
     def to_json(self) -> bytes:
         document = {
             "fields": [
                 {"name": name, "kind": type(field).__name__, **dataclasses.asdict(field)}
+                # Older readers of a set never see its files' feature bits, but refuse this.
+                | ({"cut": True} if name in self.cut else {})
                 for name, field in self.fields.items()
             ],
             "columns": self.row.descr[:-1],
@@ -98,13 +119,15 @@ class Schema(NamedTuple):
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> "Schema":
-        fields = {}
+        fields, cut = {}, set()
         for settings in document["fields"]:
             name, kind = settings.pop("name"), settings.pop("kind")
             if kind not in KINDS:
                 raise ValueError(f"the kind {kind!r:.40} is unknown; a later fastio may know it")
             if name in fields:
                 raise ValueError(f"field {name!r} is there twice")
+            if settings.pop("cut", False):
+                cut.add(name)
             fields[name] = KINDS[kind](**settings)
         checked_fields({name: field for name, field in fields.items() if name != NAME})
         _check_portable(fields)
@@ -117,11 +140,11 @@ class Schema(NamedTuple):
         for name, field in fields.items():
             wanted = set(required_columns(name, field))
             side = _part_columns(prefix) if (prefix := side_prefix(name, field)) else []
-            if {column for column, _ in side} & dict(columns).keys():
-                wanted.update(side)
+            if name in cut or {column for column, _ in side} & dict(columns).keys():
+                wanted.update(_columns(name, field, name in cut))
             if missing := wanted - present:
                 raise ValueError(f"column {min(missing)} is missing")
         classes = document.get("classes")
         if classes is not None and classes != [str(name) for name in classes]:
             raise ValueError("the classes are not a list of names")
-        return cls(fields, np.dtype([*columns, ("checksum", "<u8")]), classes)
+        return cls(fields, np.dtype([*columns, ("checksum", "<u8")]), classes, frozenset(cut))
