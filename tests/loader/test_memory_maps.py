@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -117,3 +118,19 @@ def test_an_operations_map_is_shared_but_never_written_to(path):
 def test_many_views_share_one_map(path):
     rows = pickle.loads(memory_maps.dumps(list(np.load(path, mmap_mode="r"))))
     assert np.diff([row.ctypes.data for row in rows]).tolist() == [1200] * 19
+
+
+@pytest.mark.parametrize("workers_see_it", [True, pytest.param(False, marks=removes)])
+def test_packing_on_an_executor(path, tmp_path, workers_see_it):
+    class Elsewhere(ThreadPoolExecutor):
+        def submit(self, *task):
+            if not workers_see_it:
+                path.unlink(missing_ok=True)
+            return super().submit(*task)
+
+    with Elsewhere(2) as pool:
+        dataset = reporting(list(np.load(path, mmap_mode="r")))
+        fio.pack(dataset, tmp_path / "set", shard_size=6, executor=pool)
+    with fio.open(tmp_path / "set") as packed:
+        assert [sample["facts"]["are"][0] for sample in packed] == VALUES.tolist()
+        assert {sample["mapped"] for sample in packed} == {workers_see_it}

@@ -1,6 +1,7 @@
 """Packing a source into a sharded set, in steps that survive a kill."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -23,6 +24,7 @@ from .._sources.packed.set import open_set, read_index
 from .._sources.packed.set_index import SET_INDEX, UNFINISHED, SetIndex, Shard
 from .._sources.source import Source
 from .._system.atomic_file import AtomicFile, writing_to
+from .._system.blame import pass_on_interruption
 from .._system.locks import locked
 from .._system.platform import sync_file
 from .encoder import Encoder, OnPacked, write_samples
@@ -121,35 +123,50 @@ def _run_saved(path: str, digest: str, task: Task, limits: dict[str, int]) -> Re
         return writer.run(task)
 
 
-def _run_on(
-    executor: Executor, writer: ShardWriter, tasks: list[Task], progress: OnPacked | None
-) -> list[Receipt]:
-    import cloudpickle
+def _save(writer: ShardWriter, copies: bool) -> tuple[str, str]:
+    """Pickle the writer for the workers, and return the file's path and digest."""
+    from .._system import memory_maps
 
     try:
-        saved = cloudpickle.dumps(writer)
+        saved = memory_maps.dumps(writer, copies=copies, far=True)
     except Exception as error:
+        pass_on_interruption(error)
         raise UsageError(f"an executor needs {writer.source._title} to pickle: {error}") from error
     # Through the folder rather than with each task: a large folder's listing takes many megabytes.
     path = os.path.join(writer.folder, UNFINISHED, f"writer-{os.urandom(8).hex()}")
     with open(unlimited(path), "xb") as file:
         file.write(saved)
-    digest = hashlib.sha256(saved).hexdigest()
-    futures: dict[Future[Receipt], Task] = {}
+    return path, hashlib.sha256(saved).hexdigest()
+
+
+def _run_on(
+    executor: Executor, writer: ShardWriter, tasks: list[Task], progress: OnPacked | None
+) -> list[Receipt]:
+    from .._system.memory_maps import LostMapError
+
+    saved = functools.cache(functools.partial(_save, writer))
+    pending: dict[Future[Receipt], Task] = {}
+    receipts: dict[Task, Receipt] = {}
+
+    def submit(task: Task, copies: bool) -> None:
+        pending[executor.submit(_run_saved, *saved(copies), task, _limits.limits())] = task
+
     try:
         for task in tasks:
-            futures[executor.submit(_run_saved, path, digest, task, _limits.limits())] = task
-        pending = set(futures)
+            submit(task, copies=False)
         while pending:
             # On Windows, a wait without a timeout ignores Ctrl-C.
-            done, pending = wait(pending, 0.25, "FIRST_EXCEPTION")
-            for future in done:
-                future.result()
+            for future in wait(pending, 0.25, "FIRST_EXCEPTION").done:
+                task = pending.pop(future)
+                if isinstance(future.exception(), LostMapError):  # as on a disk of this machine
+                    submit(task, copies=True)
+                    continue
+                receipts[task] = future.result()
                 if progress:
-                    progress(len(futures[future].ids))
-        return [future.result() for future in futures]
+                    progress(len(task.ids))
+        return [receipts[task] for task in tasks]
     finally:
-        for future in futures:
+        for future in pending:
             future.cancel()
 
 

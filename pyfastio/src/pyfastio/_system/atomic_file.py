@@ -13,7 +13,7 @@ from .platform import rename_new, sync_file
 
 _BLOCK_SIZE = 1 << 20
 # Reading all of a large file back could take as long as writing it.
-_BLOCKS_READ_BACK = 64
+_READ_BACK = 64 << 20
 
 
 class _Block(NamedTuple):
@@ -123,8 +123,9 @@ class AtomicFile:
     def _reads_back(self) -> bool:
         """Whether the file has the right length, and the right bytes in evenly spread blocks."""
         length = max((block.offset + block.size for block in self._written), default=0)
+        stride = length // _READ_BACK + 1
         with open(self._temporary, "rb") as file:
-            for block in self._written[:: len(self._written) // _BLOCKS_READ_BACK + 1]:
+            for block in (b for b in self._written if b.offset // _BLOCK_SIZE % stride == 0):
                 file.seek(block.offset)
                 if checksum(file.read(block.size)) != block.checksum:
                     return False
