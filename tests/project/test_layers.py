@@ -20,8 +20,9 @@ LAYERS = {
         _storage.remote
         _sources.source _sources.cells
         _sources.stored
-        _sources.python _sources.lengths _sources.folder _sources.packed _sources.tar
-        _sources.beton _sources.coco _sources.manifest _sources.npy
+        _sources.python _sources.lengths _sources.manifest _sources.packed
+        _sources.folder
+        _sources.beton _sources.coco _sources.npy _sources.tar
         _sources
         _packing _pipeline
         _engine

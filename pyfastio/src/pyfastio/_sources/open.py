@@ -9,9 +9,11 @@ from .._base.errors import DataError, UsageError
 from .._base.paths import absolute, unlimited
 from .._media.audio.codec import SOUND_EXTENSIONS
 from .._media.kinds import FILE_EXTENSIONS, extension_of
+from .folder.advice import FORMAT_ADVICE
 from .folder.audio import AudioFolder
 from .folder.guess import holds_mostly
 from .folder.images import ImageFolder
+from .lists import warn_if_datasets
 from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
 from .packed.file import PackedFile
 from .packed.set import open_set
@@ -23,16 +25,7 @@ from .tar.patterns import means_tars
 
 # A file with one of these is opened by its name, so it cannot be a packed file.
 OTHER_SUFFIXES = (*TAR_SUFFIXES, *MANIFEST_SUFFIXES, ".npy")
-# For the files that people try, and that no source reads.
-_ADVICE = {
-    **dict.fromkeys(FILE_EXTENSIONS, "For images or sounds, give their folder"),
-    **dict.fromkeys((".zip", ".7z", ".rar", ".npz"), "Extract the archive, and give the folder"),
-    **dict.fromkeys((".xls", ".xlsx", ".ods"), "Save a table as CSV"),
-    **dict.fromkeys(
-        (".parquet", ".arrow", ".h5", ".hdf5", ".tfrecord", ".rec", ".mdb", ".pt", ".pkl"),
-        "Read this format in a Python dataset, with __len__ and __getitem__",
-    ),
-}
+_ADVICE = dict.fromkeys(FILE_EXTENSIONS, "For images or sounds, give their folder") | FORMAT_ADVICE
 
 
 def is_url(source: object) -> TypeGuard[str]:
@@ -125,6 +118,8 @@ def _open_local(source: Any, fields: Mapping[str, Any] | None, scratch: str | No
             f"cannot load from a {type(source).__name__}: give a path, or an object with "
             "__len__ and __getitem__"
         )
+    if fields is None:
+        warn_if_datasets(source)
     return PythonDataset(source, fields)
 
 

@@ -6,7 +6,7 @@ import sys
 import unicodedata
 import warnings
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from .._base.errors import DataError, UsageError
@@ -19,7 +19,10 @@ _CLUTTER = {
 _NOTES = {".txt", ".md", ".json", ".jsonl", ".csv", ".tsv", ".xml", ".yaml", ".yml", ".py", ".sh"}
 _NOTES.add(".identifier")  # "a.jpg:Zone.Identifier", which WSL leaves beside a download
 _NOTE_NAMES = {"license", "licence", "readme", "notice"}
-_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+
+
+class NoFilesError(DataError):
+    """A folder has none of the files that were looked for."""
 
 
 class Listing(NamedTuple):
@@ -119,38 +122,39 @@ def checked_classes(classes: Iterable[str]) -> list[str]:
     return [str(name) for name in names]
 
 
-def _labels_by_name(root: str, classes: list[str], found: list[str]) -> dict[str, int]:
+def _innermost(folder: str, labels: Mapping[str, int]) -> str:
+    """The class that a folder is or lies in. Failing that, its first component."""
+    while "/" in folder and composed(folder) not in labels:
+        folder = folder.rpartition("/")[0]
+    return folder
+
+
+def with_classes(root: str, what: str, listing: Listing, classes: list[str]) -> Listing:
+    """The listing, labelled by places in `classes`. One may be a deeper folder, as `a/abbey`."""
     labels = {composed(name): label for label, name in enumerate(classes)}
     if len(labels) != len(classes):
         raise UsageError(f"the classes of {root} hold a name twice")
-    if unknown := [name for name in found if composed(name) not in labels]:
+    if listing.classes is None:
+        raise DataError(f"{root} has no {what} in class folders, so `classes` cannot label them")
+    if any("/" in name for name in classes):
+        folders = [name.rpartition("/")[0] for name in listing.names]
+    else:
+        folders = [listing.classes[label] for label in listing.labels]
+    found = {folder: _innermost(folder, labels) for folder in dict.fromkeys(folders)}
+    if unknown := [name for name in dict.fromkeys(found.values()) if composed(name) not in labels]:
         raise DataError(f"{root} has class folders that are not in `classes`: {unknown[:5]}")
-    return labels
+    label_of = {folder: labels[composed(name)] for folder, name in found.items()}
+    return Listing(listing.names, classes, [label_of[folder] for folder in folders])
 
 
-def list_folder(
-    root: str, extensions: Collection[str], what: str, classes: Iterable[str] | None = None
-) -> Listing:
+def list_folder(root: str, extensions: Collection[str], what: str) -> Listing:
     """Class folders if any of them holds data, and otherwise the files of `root` itself."""
     files, folders = _entries(root)
     real_root = _real(root)
     # A link back up is no class: it would move the labels after it.
     folders = [f for f in folders if not real_root.startswith(_real(os.path.join(root, f)))]
     inside = {folder: _members(root, real_root, folder) for folder in folders}
-    listing = _arrange(root, files, inside, extensions, what, classes)
-    if classes is None and holds_splits(listing):
-        inner = os.path.join(root, listing.names[0].partition("/")[0])
-        warnings.warn(
-            f"{root}: its classes are {listing.classes}; for those inside one, open {inner}",
-            stacklevel=3,
-        )
-    return listing
-
-
-def holds_splits(listing: Listing) -> bool:
-    """Whether its classes are `train`, `val` and the like, with the true classes inside them."""
-    named_so = {name.lower() for name in listing.classes or "?"} <= _SPLITS
-    return named_so and any(name.count("/") > 1 for name in (listing.names[0], listing.names[-1]))
+    return _arrange(root, files, inside, extensions, what)
 
 
 def list_names(
@@ -159,7 +163,6 @@ def list_names(
     folders: Iterable[str],
     extensions: Collection[str],
     what: str,
-    classes: Iterable[str] | None = None,
 ) -> Listing:
     """What `list_folder` would give for a folder that held these paths, and no clutter."""
     inside: dict[str, list[str]] = {folder.partition("/")[0]: [] for folder in folders}
@@ -171,7 +174,7 @@ def list_names(
         names = sorted(by_folder[folder], key=sort_key)
         inside.setdefault(folder.partition("/")[0], []).extend(names)
     inside = {folder: inside[folder] for folder in sorted(inside, key=sort_key)}
-    return _arrange(root, loose, inside, extensions, what, classes)
+    return _arrange(root, loose, inside, extensions, what)
 
 
 def _arrange(
@@ -180,7 +183,6 @@ def _arrange(
     inside: dict[str, list[str]],
     extensions: Collection[str],
     what: str,
-    classes: Iterable[str] | None,
 ) -> Listing:
     passed_over: list[str] = []
 
@@ -199,24 +201,23 @@ def _arrange(
     members = {folder: data_files(names) for folder, names in inside.items()}
     if any(members.values()):
         passed_over += loose
-        class_list = folders if classes is None else checked_classes(classes)
-        label_of = _labels_by_name(root, class_list, [f for f in folders if members[f]])
         names = [name for folder in folders for name in members[folder]]
-        labels = [label_of[composed(f)] for f in folders for _ in members[f]]
-        listing = Listing(names, class_list, labels)
-    elif loose and classes is None:
+        labels = [label for label, folder in enumerate(folders) for _ in members[folder]]
+        listing = Listing(names, folders, labels)
+        if len(set(map(composed, folders))) < len(folders):
+            raise UsageError(f"the classes of {root} hold a name twice")
+    elif loose:
         listing = Listing(loose, None, [])
     else:
-        raise DataError(
-            f"{root} has no {what}{'' if classes is None else ' in class folders'}: "
-            f"looked for {', '.join(sorted(extensions))}"
+        raise NoFilesError(
+            f"{root} has no {what}: looked for {', '.join(sorted(extensions))}"
             + (f", and passed over files such as {passed_over[0]!r}" if passed_over else "")
         )
     if passed_over:
         warnings.warn(
             f"{root}: passed over {len(passed_over)} file(s) that have an unknown extension, are "
             f"hidden or lie outside the class folders, such as {passed_over[0]!r}",
-            stacklevel=4,
+            stacklevel=5,
         )
     return listing
 

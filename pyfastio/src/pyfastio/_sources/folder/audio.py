@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from ..._base.errors import RowError
 from ..._base.paths import absolute, unlimited
-from ..._data.fields import Audio
+from ..._data.fields import Audio, Text
 from ..._media.audio.codec import SOUND_EXTENSIONS
 from ..._media.kinds import codec_of
-from ..._system.listing import list_folder
 from .files import FileFolder
+from .labelling import labelled_files
+from .parts import inner_folder
+from .transcripts import Transcripts, has_transcript
 
 
 class AudioFolder(FileFolder):
@@ -31,6 +34,9 @@ class AudioFolder(FileFolder):
             first file settles it, and a file with another number is a `fio.DataError`.
         classes: The class names in the order of their labels. By default the folders' names,
             sorted.
+        transcripts: Whether to add the field `text`, from files like LibriSpeech's
+            `19-198.trans.txt` beside the sounds. By default there is none, with a warning if the
+            folder has such files.
 
     Example:
         sounds = fio.AudioFolder("speech", sample_rate=16_000, channels=1)
@@ -44,6 +50,7 @@ class AudioFolder(FileFolder):
         sample_rate: int | None = None,
         channels: int | None = None,
         classes: Iterable[str] | None = None,
+        transcripts: bool | None = None,
     ) -> None:
         root = absolute(root)
         asked = Audio(
@@ -52,8 +59,12 @@ class AudioFolder(FileFolder):
             resample=sample_rate is not None,
             remix=channels is not None,
         )
-        listing = list_folder(root, SOUND_EXTENSIONS, "sound files", classes)
+        listing = labelled_files(root, SOUND_EXTENSIONS, "sound files", classes)
         super().__init__(root, listing, "audio", asked)
+        if transcripts:
+            self.fields["text"], self._cells["text"] = Text(), Transcripts(root, listing.names)
+        elif transcripts is None and classes is None and not inner_folder(listing):
+            self._report_transcripts()
         if sample_rate is None or channels is None:
             first = self._first_format()
             asked = dataclasses.replace(
@@ -62,6 +73,15 @@ class AudioFolder(FileFolder):
                 channels=channels or first.channels,
             )
         self.fields["audio"] = self._audio = asked
+
+    def _report_transcripts(self) -> None:
+        if has_transcript(self._title, self._name(0)):
+            warnings.warn(
+                f"{self._title}: its transcripts are not read, and a label is only a speaker's or "
+                "a chapter's folder. For the field `text`, call "
+                f"fio.AudioFolder({self._title!r}, transcripts=True); or pass transcripts=False",
+                stacklevel=3,
+            )
 
     def _first_format(self) -> Any:
         """A bad file at the start fails when it is read, where it can be skipped."""

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from ..._base.paths import unlimited
@@ -25,10 +26,19 @@ def _extensions(folder: str, most: int | None, depth: int = _DEPTH) -> Iterator[
                 yield from _extensions(entry.path, most, depth - (4 if entry.is_symlink() else 1))
 
 
+def _glimpse(folder: str) -> Iterator[str]:
+    return itertools.islice(_extensions(folder, _GLIMPSE // 4), _GLIMPSE)
+
+
+def commonest_extension(folder: str, among: Collection[str]) -> str | None:
+    """The one that most of the first few files have, if any has one of these."""
+    counts = Counter(extension for extension in _glimpse(folder) if extension in among)
+    return max(sorted(counts), key=counts.__getitem__, default=None)
+
+
 def holds_mostly(folder: str, extensions: Collection[str]) -> bool:
     """Whether over half of its data files have one of `extensions`. Quick where none has."""
-    glimpse = itertools.islice(_extensions(folder, _GLIMPSE // 4), _GLIMPSE)
-    if not any(extension in extensions for extension in glimpse):
+    if not any(extension in extensions for extension in _glimpse(folder)):
         return False
     votes = [found in extensions for found in _extensions(folder, None) if found in FILE_EXTENSIONS]
     return 2 * sum(votes) > len(votes)

@@ -1,6 +1,7 @@
 """A folder of images."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -8,8 +9,9 @@ from ..._base.errors import UsageError
 from ..._base.paths import absolute
 from ..._data.fields import Field, Image, Mask, checked_fields
 from ..._media.image.signatures import IMAGE_EXTENSIONS
-from ..._system.listing import list_folder
 from .files import FileFolder
+from .imagenet import lacking_labels
+from .labelling import labelled_files
 
 
 class ImageFolder(FileFolder):
@@ -23,7 +25,8 @@ class ImageFolder(FileFolder):
         root: The folder. Each folder in it is a class.
         exif: Whether to turn images upright by their EXIF orientation.
         classes: The class names in the order of their labels, so that a validation folder can take
-            a training folder's list. By default the folders' names, sorted.
+            a training folder's list. One may be a deeper folder, such as `"a/abbey"`. By
+            default they are the folders' names, sorted (docs/layouts.md has the exceptions).
 
     Example:
         train = fio.ImageFolder("photos/train")
@@ -38,11 +41,16 @@ class ImageFolder(FileFolder):
         classes: Iterable[str] | None = None,
     ) -> None:
         self._list(absolute(root), Image(exif=exif), classes)
-        self._settle_fields(declared=False)
+        self._check(declared=False)
 
     def _list(self, root: str, kind: Field, classes: Iterable[str] | None) -> None:
-        listing = list_folder(root, IMAGE_EXTENSIONS, "images", classes)
+        listing = labelled_files(root, IMAGE_EXTENSIONS, "images", classes)
         super().__init__(root, listing, "image", kind)
+
+    def _check(self, declared: bool) -> None:
+        self._settle_fields(declared)
+        if not (declared or self.classes) and (doubt := lacking_labels(self._title, self._name(0))):
+            warnings.warn(doubt, stacklevel=3)
 
     @classmethod
     def _declared(cls, root: str, fields: Mapping[str, Any]) -> Self:
@@ -55,5 +63,5 @@ class ImageFolder(FileFolder):
             raise UsageError(
                 f"{root} has its own fields; `fields` can only declare 'image' an Image or a Mask"
             )
-        folder._settle_fields(declared=image is not None)
+        folder._check(declared=image is not None)
         return folder

@@ -58,9 +58,9 @@ def _index(learnt: Learnt) -> Index:
     return Index(members=arrays["members"], names=arrays["names"].tobytes(), **notes)
 
 
-def _build(tar: str, title: str) -> Learnt:
+def _build(tar: str, title: str, nested: bool) -> Learnt:
     with File(tar) as file:
-        size, contents = file.size, scan(file, title)
+        size, contents = file.size, scan(file, title, nested)
     names, rows, samples = [], [], 0
     extensions: dict[str, int] = {}
     latest: dict[str, int] = {}
@@ -106,18 +106,19 @@ def _from_release(tar: str, stamp: Stamp) -> Learnt | None:
 # a whole tar to see if it has changed would cost as much as indexing it, and each member's contents
 # are checked as they are read, so only its date and its two ends are looked at.
 _SIDECAR = Sidecar("members", 1, ends_only=True, is_valid=_is_valid, older=_from_release)
+_NESTED = Sidecar("nested-members", 1, ends_only=True, is_valid=_is_valid)
 
 
 def index_paths(tar: str) -> list[str]:
     """Everywhere that the tar's index may be, in the order in which it is looked for."""
-    return _SIDECAR.paths(tar) + released_index.paths(tar)
+    return _SIDECAR.paths(tar) + released_index.paths(tar) + _NESTED.paths(tar)
 
 
-def indexes_of(tars: Sequence[str], originals: Sequence[str]) -> list[Index]:
+def indexes_of(tars: Sequence[str], originals: Sequence[str], nested: bool = False) -> list[Index]:
     """The index of each tar. One that is a temporary copy of its original gets no sidecar."""
     original = dict(zip(tars, originals, strict=True))
     copies = {tar for tar in tars if tar != original[tar]}
-    found = _SIDECAR.get_all(
-        tars, lambda tar, _: _build(tar, original[tar]), temporary=copies, stacklevel=3
+    found = (_NESTED if nested else _SIDECAR).get_all(
+        tars, lambda tar, _: _build(tar, original[tar], nested), temporary=copies, stacklevel=3
     )
     return [_index(learnt) for learnt in found]

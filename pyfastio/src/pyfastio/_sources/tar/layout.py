@@ -9,17 +9,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.errors import DataError, UsageError
+from ..._base.errors import DataError, UsageError, escaped
 from ..._data.columns import starts_of
 from ..._media.audio.codec import SOUND_EXTENSIONS
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._media.kinds import extension_of
-from ..._system.listing import holds_splits, is_note, list_names
+from ..._system.listing import Listing, is_note, list_names, with_classes
+from ..folder.parts import (
+    classes_under_letters,
+    false_classes,
+    folders_of,
+    inner_folder,
+    is_letter_index,
+    names_a_split,
+)
 from .index import MEMBER, Index, split_key, split_names
+from .keys import Keys, with_whole_keys
 from .scanning import plain_name
 
 _MEDIA = IMAGE_EXTENSIONS | SOUND_EXTENSIONS
 _METADATA = re.compile(r"__[^/]*__($|/)")  # WebDataset's own
+
+
+def _about_dots(name: str) -> str:
+    if "." not in split_key(name)[1]:
+        return ""
+    return f". The key of {name!r} may have been cut at a dot; if so, leave only the last dot in it"
 
 
 class Members:
@@ -75,46 +90,77 @@ class Grouping:
         if not len(self._chosen):
             raise DataError(f"{title} has no files{f' in the folder {root!r}' if root else ''}")
         rows = members.table[self._chosen]
-        self._extensions = rows["extension"]
-        self._keys = np.unique(rows["key"], return_inverse=True)[1]
-        counts = np.bincount(self._extensions, minlength=len(members.extensions)).tolist()
-        self._counts = {e: n for e, n in zip(members.extensions, counts, strict=True) if n}
+        samples = np.unique(rows["key"], return_inverse=True)[1]
+        self._keys = Keys(samples, rows["extension"], members.extensions)
+
+    def _name(self, place: int) -> str:
+        return self._members.name(int(self._chosen[place]))
+
+    @cached_property
+    def _whole_keys(self) -> Keys:
+        return with_whole_keys(self._keys, self._name, ())
 
     @cached_property
     def _names(self) -> list[str]:
         names, skip = self._members.names(), len(self._root)
         return [names[member][skip:] for member in self._chosen.tolist()]
 
-    def _having(self, extensions: Iterable[str]) -> np.ndarray:
-        wanted = set(extensions)
-        return np.take([name in wanted for name in self._members.extensions], self._extensions)
-
     def looks_like_folders(self) -> bool:
-        media = [name for name in self._counts if extension_of(name) in _MEDIA]
-        if not media or "cls" in self._counts:
+        keys, counts = self._whole_keys, self._whole_keys.counts()
+        media = {name for name in counts if extension_of(name) in _MEDIA}
+        if not media or "cls" in counts:
             return False
-        is_media = self._having(media)
-        keys = np.unique(self._keys[is_media])
-        if 2 * (np.bincount(self._keys)[keys] > 1).sum() >= len(keys):
-            # In cat.1.jpg, cat.2.jpg and so on, the dots are only part of the names.
-            return sum(bool(re.search(r"\d.*\.", name)) for name in media) > len(keys)
-        if 2 * is_media.sum() < self._keys.max():
-            return False
-        return len(media) > 1 or "/" in self._names[int(is_media.argmax())]
+        is_media = keys.having(media)
+        samples = np.unique(keys.samples[is_media])
+        partnered = int((np.bincount(keys.samples)[samples] > 1).sum())
+        # In cat.1.jpg, cat.2.jpg and so on, the dots are only part of the names.
+        cut = [name for name in self._keys.counts() if extension_of(name) in _MEDIA]
+        numbered = sum(bool(re.search(r"\d.*\.", name)) for name in cut)
+        counted = numbered > len(np.unique(self._keys.samples[is_media]))
+        if 2 * partnered >= len(samples):
+            if keys.total == self._keys.total:
+                return counted
+            # Notes beside such files do not outweigh the classes of several folders.
+            notes = len(media) == 1 and all(is_note(f".{name}") for name in counts.keys() - media)
+            return counted and notes and len(folders_of(self._names)) > 1
+        if 2 * is_media.sum() < keys.total - 1:
+            # As keys, images that lie apart from their notes would leave every sample incomplete.
+            return not partnered and 2 * max(map(counts.__getitem__, media)) >= max(counts.values())
+        return len(cut) > 1 or "/" in self._names[int(is_media.argmax())]
 
-    def _wrapper(self, data: Sequence[str], classes: Iterable[str] | None) -> str:
+    def _wrapper(self, data: Sequence[str], classes: list[str] | None) -> str:
         """The folders around the class folders, as `tar cf train.tar data/train` leaves them."""
-        parents = [name.split("/") for name in {name.rpartition("/")[0] for name in data}]
-        known, depth = set(classes) if isinstance(classes, Sequence) else set(), 0
+        parents = [name.split("/") for name in folders_of(data)]
+        known, depth = {name.partition("/")[0] for name in classes or ()}, 0
         while len(tops := {tuple(parts[: depth + 1]) for parts in parents}) == 1:
             if tops.pop()[-1] in known or all(len(parts) <= depth + 1 for parts in parents):
+                break
+            if is_letter_index("/".join(parts[depth:]) for parts in parents):
                 break
             depth += 1
         return "".join(part + "/" for part in parents[0][:depth])
 
-    def by_folders(self, classes: Iterable[str] | None) -> Samples:
+    def _doubt_about(self, listing: Listing, prefix: str) -> str | None:
+        """Why the classes that were found may not be the dataset's own."""
+        if inner := inner_folder(listing):
+            cure = f"For what lies inside, call fio.TarShards(..., root={prefix + inner!r})"
+            last = listing.names[-1].partition("/")[0]
+            if names_a_split(last) and last != inner and "/" not in inner:
+                cure += f", or for another split root={prefix + last!r}"
+            cure += ". If labels lie in other files, extract the tar and open its folder"
+            return false_classes(self._title, listing, cure)
+        if "trans.txt" in self._keys.counts():
+            return (
+                f"{self._title}: its transcripts are not read, and a label is only a speaker's "
+                "folder. For the field `text`, extract the tar and give that folder to "
+                "fio.AudioFolder, with transcripts=True. To keep these labels, pass `classes`"
+            )
+        return None
+
+    def by_folders(self, classes: list[str] | None) -> Samples:
+        counts = self._keys.counts()
         sounds, images = (
-            sum(count for name, count in self._counts.items() if extension_of(name) in known)
+            sum(count for name, count in counts.items() if extension_of(name) in known)
             for known in (SOUND_EXTENSIONS, IMAGE_EXTENSIONS)
         )
         field, what, known = "image", "images", IMAGE_EXTENSIONS
@@ -130,64 +176,67 @@ class Grouping:
                 found[name[len(wrapper) :]][tar] = member
         prefix = self._root + wrapper
         folders = [name[len(prefix) :] for name in self._members.folders if name.startswith(prefix)]
-        listing = list_names(self._title, found, folders, known, what, classes)
+        listing = list_names(self._title, found, folders, known, what)
+        if (stated := classes_under_letters(listing) if classes is None else classes) is not None:
+            listing = with_classes(self._title, what, listing, stated)
+        elif doubt := self._doubt_about(listing, prefix):
+            warnings.warn(escaped(doubt), stacklevel=3)
         members = np.array([member for name in listing.names for member in found[name].values()])
         labels = None
         if listing.classes is not None:
             labels = np.array(listing.labels, np.int64).repeat(
                 [len(found[n]) for n in listing.names]
             )
-        if classes is None and holds_splits(listing):
-            inner = prefix + listing.names[-1].partition("/")[0]
-            warnings.warn(
-                f"{self._title}: its classes are {listing.classes}; for those inside one of them, "
-                f"open it with fio.TarShards(..., root={inner!r})",
-                stacklevel=3,
-            )
         extension = extension_of(listing.names[0])[1:]
         return Samples({field: members}, {field: [extension]}, listing.classes, labels, prefix)
 
     def _field_extensions(
-        self, names: Iterable[str] | None, rename: Mapping[str, str]
+        self, counts: dict[str, int], names: Iterable[str] | None, renamed: dict[str, list[str]]
     ) -> dict[str, list[str]]:
-        renamed = {
-            name: [part.strip().lstrip(".").lower() for part in choices.split(";")]
-            for name, choices in rename.items()
-        }
         if names is None:
             taken = {*renamed, *(part for parts in renamed.values() for part in parts), ""}
-            if list(self._counts) == ["tar"]:
-                raise DataError(f"{self._title} holds only other tars; extract them first")
-            most = max(self._counts.values())
-            common = [name for name, count in self._counts.items() if 2 * count >= most]
+            if list(counts) == ["tar"]:
+                raise DataError(
+                    f"{self._title} holds only other tars; extract them first, or if each holds "
+                    "one class, pass layout='folders' to fio.TarShards"
+                )
+            most = max(counts.values())
+            common = [name for name, count in counts.items() if 2 * count >= most]
             names = [*renamed, *(name for name in common if name not in taken)]
         fields = {name: renamed.get(name, [name.lower()]) for name in names}
         for name, extensions in fields.items():
-            if not any(extension in self._counts for extension in extensions):
+            if not any(extension in counts for extension in extensions):
                 raise UsageError(
                     f"{self._title} has no member for field {name!r}: its extensions are "
-                    f"{list(self._counts)[:20]}. For another name, pass rename={{{name!r}: ...}}"
+                    f"{list(counts)[:20]}. For another name, pass rename={{{name!r}: ...}}"
                 )
         if not fields:
             raise DataError(f"{self._title} has no member whose name has an extension")
         return fields
 
     def by_keys(self, names: Iterable[str] | None, rename: Mapping[str, str]) -> Samples:
-        fields = self._field_extensions(names, rename)
+        renamed = {
+            name: [part.strip().lstrip(".").lower() for part in choices.split(";")]
+            for name, choices in rename.items()
+        }
+        asked = {name.lower() for name in names or () if name not in renamed}
+        asked.update(*renamed.values())
+        keys = with_whole_keys(self._keys, self._name, asked) if asked else self._whole_keys
+        fields = self._field_extensions(keys.counts(), names, renamed)
         usable = np.ones(len(self._chosen), bool)
         if b"__" in self._members._names:
             usable = np.array([not _METADATA.match(name) for name in self._names])
-        grid = np.full((len(fields), int(self._keys.max()) + 1), -1, np.int64)
+        grid = np.full((len(fields), keys.total), -1, np.int64)
         for row, extensions in zip(grid, fields.values(), strict=True):
             for extension in reversed(extensions):
-                having = self._having([extension]) & usable
-                row[self._keys[having]] = self._chosen[having]
+                having = keys.having([extension]) & usable
+                row[keys.samples[having]] = self._chosen[having]
         is_sample = (grid >= 0).any(axis=0)
         if not is_sample.any():
             raise DataError(f"{self._title} has no samples")
-        used = self._having(part for parts in fields.values() for part in parts)
+        used = keys.having({part for parts in fields.values() for part in parts})
         # Declared fields leave the other members of their samples out on purpose.
-        self._report_unused(usable & ~used, is_sample[self._keys], names is None)
+        self._report_unused(usable & ~used, is_sample[keys.samples], names is None)
         samples = Samples(dict(zip(fields, grid[:, is_sample], strict=True)), fields)
         self._report_missing(samples)
         return samples
@@ -201,7 +250,7 @@ class Grouping:
             warnings.warn(
                 f"{self._title}: passed over {len(names) + len(rare)} member(s) that are hidden "
                 f"or of a rare extension, such as {example!r}; name an extension in `fields`, "
-                "or as in rename={'image': 'jpg;png'}",
+                f"or as in rename={{'image': 'jpg;png'}}{_about_dots(example)}",
                 stacklevel=4,
             )
 
@@ -209,9 +258,11 @@ class Grouping:
         for field, members in samples.members.items():
             if len(lacking := np.flatnonzero(members < 0)):
                 sibling = max(int(others[lacking[0]]) for others in samples.members.values())
-                key = split_key(self._members.name(sibling))[0]
+                name = self._members.name(sibling)
+                endings = [f".{e}" for parts in samples.extensions.values() for e in parts]
+                key = name[: -max(len(end) for end in endings if name.lower().endswith(end))]
                 warnings.warn(
                     f"{self._title}: {len(lacking)} sample(s) have no member for field {field!r}, "
-                    f"such as {key!r}; reading that field of one is an error",
+                    f"such as {key!r}; reading that field of one is an error{_about_dots(name)}",
                     stacklevel=4,
                 )

@@ -10,6 +10,7 @@ from ..._base import limits
 from ..._base.errors import DataError
 from ..._native import lib, pointer
 from ..._system.file import File
+from ..._system.listing import is_clutter
 
 BLOCK = 512
 MAX_MEMBER_SIZE = 4 << 30
@@ -58,11 +59,10 @@ class _Entry(NamedTuple):
 
 
 class _Window:
-    """Serves small reads, in ascending order, out of large ones."""
+    """Serves small reads, in ascending order, out of large ones. Offsets count from `base`."""
 
-    def __init__(self, file: File) -> None:
-        self._file = file
-        self.size = file.size
+    def __init__(self, file: File, base: int, size: int) -> None:
+        self._file, self.base, self.size = file, base, size
         self._buffer = memoryview(bytearray(min(_WINDOW, self.size)))
         self._start = self._end = 0
 
@@ -74,7 +74,8 @@ class _Window:
             if size > len(self._buffer):
                 self._buffer = memoryview(bytearray(size))
             room = self._buffer[: max(size, _WINDOW)]
-            self._start, self._end = offset, offset + self._file.pread_into(room, offset)
+            count = self._file.pread_into(room, self.base + offset)
+            self._start, self._end = offset, offset + count
             if offset + size > self._end:
                 raise ValueError("it was cut short while it was being read")
         return self._buffer[offset - self._start : offset - self._start + size]
@@ -200,7 +201,7 @@ def _place(window: _Window, entry: _Entry) -> Place:
     if entry.kind == _SPARSE_FILE or entry.size > MAX_MEMBER_SIZE:
         return Place(0, _SPARSE if entry.kind == _SPARSE_FILE else _TOO_LARGE, 0)
     data = pointer(window.at(entry.offset, entry.size))
-    return Place(entry.offset, entry.size, lib.fastio_checksum(data, entry.size, 0))
+    return Place(window.base + entry.offset, entry.size, lib.fastio_checksum(data, entry.size, 0))
 
 
 def _contents(window: _Window) -> Contents:
@@ -231,9 +232,28 @@ def _contents(window: _Window) -> Contents:
     return contents
 
 
-def scan(file: File, title: str) -> Contents:
-    """Every file's name, place and checksum. Links take those of the member that they name."""
+def _nested_contents(file: File) -> Contents:
+    names, places, folders = contents = Contents([], [], [])
+    for entry in _entries(_Window(file, 0, file.size)):
+        name = plain_name(entry.name)
+        if not name.lower().endswith(".tar") or is_clutter(posixpath.basename(name)):
+            continue
+        try:
+            inner = _contents(_Window(file, entry.offset, entry.size))
+        except ValueError as error:
+            raise ValueError(f"its member {name!r:.200}: {error}") from None
+        folders.append(folder := name[: -len(".tar")])
+        names += [f"{folder}/{each}" for each in inner.names]
+        places += inner.places
+    return contents
+
+
+def scan(file: File, title: str, nested: bool) -> Contents:
+    """Every file's name, place and checksum. Links take those of the member that they name.
+
+    If `nested`, they are the files of the tars inside, as if each were extracted to its own folder.
+    """
     try:
-        return _contents(_Window(file))
+        return _nested_contents(file) if nested else _contents(_Window(file, 0, file.size))
     except ValueError as error:
         raise DataError(f"cannot open {title}: {error}") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,9 +13,12 @@ from ..._base.errors import UsageError
 from ..._data.fields import Field, Int, checked_fields
 from ..._media.kinds import declared_fields
 from ..._system.file import AnyPath
+from ..._system.listing import checked_classes
 from ..cells import TableCells
+from ..folder.imagenet import lacking_labels
 from ..stored import StoredSource
 from .cells import MemberCells, TarFiles, member_kind
+from .class_tars import as_class_folders, with_inner_tars
 from .compression import Inflated
 from .index import indexes_of
 from .layout import Grouping, Members, Samples
@@ -25,7 +29,8 @@ class TarShards(StoredSource):
     """WebDataset shards, or tars of class folders, read in place and in any order.
 
     Members that share a key make a sample, with a field for each extension. The first opening
-    reads each tar through, and keeps an index of it in a sidecar.
+    reads each tar through, and keeps an index of it in a sidecar. ImageNet's tars, one for each
+    class, are read as class folders, also inside `ILSVRC2012_img_train.tar`.
 
     Args:
         pattern: A path, a glob, a brace pattern (`{000..127}`, `{a,b}`), a folder of tars, or a
@@ -39,7 +44,8 @@ class TarShards(StoredSource):
             fields `image` or `audio`, and `label`. `"auto"` decides by the members' names.
         root: A folder inside the tars. Members outside it are ignored.
         classes: The names of the class folders, in the order of their labels. It implies
-            `layout="folders"`. Give a validation set the training set's `classes`.
+            `layout="folders"`. Give a validation set the training set's `classes`. Tars that
+            have no folders are classes themselves, by their names.
         exif: Turn images upright by their EXIF orientation.
         decompress_to: A folder for plain copies of tars that are compressed with gzip, bzip2 or
             xz, which are otherwise refused. The copies are removed when the source is closed.
@@ -71,23 +77,30 @@ class TarShards(StoredSource):
             layout = "folders"
         if (rename and layout == "folders") or (classes is not None and layout == "keys"):
             raise UsageError("rename is for members grouped by key, and classes for class folders")
+        stated = None if classes is None else checked_classes(classes)
+        guessing = layout == "auto" and declared is None and not rename
+        if layout == "auto" and (rename or (declared or {}).keys() - {"image", "audio", "label"}):
+            layout = "keys"
         self._pattern, self._tars = find_tars(pattern)
         self._inflated = Inflated(self._tars, decompress_to)
         try:
             indexes = indexes_of(self._inflated.paths, self._tars)
+            paths, folder = self._inflated.paths, os.fspath(root)
+            if layout != "keys":
+                indexes = with_inner_tars(indexes, paths, self._tars, layout == "folders")
+                if not folder and (moved := as_class_folders(indexes, self._tars, bool(stated))):
+                    indexes, layout = moved, "folders"
             self._members = Members(indexes)
             sizes = [index.size for index in indexes]
-            self._store = TarFiles(self._pattern, self._inflated.paths, sizes, self._members)
-            grouping = Grouping(self._members, self._pattern, os.fspath(root))
-            if layout == "auto":
-                by_keys = rename or (
-                    declared and not declared.keys() <= {"image", "audio", "label"}
-                )
-                layout = "keys" if by_keys or not grouping.looks_like_folders() else "folders"
-            if layout == "folders":
-                self._declare(grouping.by_folders(classes), declared, exif)
+            self._store = TarFiles(self._pattern, paths, sizes, self._members)
+            grouping = Grouping(self._members, self._pattern, folder)
+            if layout == "folders" or (layout == "auto" and grouping.looks_like_folders()):
+                self._declare(grouping.by_folders(stated), declared, exif)
             else:
                 self._declare(grouping.by_keys(declared, rename), declared, exif)
+            if guessing and len(self.fields) == 1:
+                if doubt := lacking_labels(self._title, self._name(0)):
+                    warnings.warn(doubt, stacklevel=2)
         except BaseException:
             self.close()
             raise

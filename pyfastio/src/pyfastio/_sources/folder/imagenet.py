@@ -1,0 +1,48 @@
+"""ImageNet's validation images, which lie in one folder and have their classes in a table."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from ..._base.paths import unlimited
+from ..._system.listing import Listing
+
+# By the folder's name, where its table lies: Tiny ImageNet's from either level, and Kaggle's.
+_TABLES = {
+    "val": ("val_annotations.txt", "../../../../LOC_val_solution.csv"),
+    "images": ("../val_annotations.txt",),
+}
+_ROW = re.compile(rb"^(\w+)(?:\.\w+)?[\t, ](\w+)", re.MULTILINE)
+
+
+def _stem(name: str) -> bytes:
+    return os.fsencode(name.rpartition("/")[2].rpartition(".")[0])
+
+
+def labelled_by_table(root: str, listing: Listing) -> Listing | None:
+    """The listing with the classes that the dataset's own table gives, if it has one."""
+    if listing.classes not in (None, ["images"]):
+        return None
+    for relative in _TABLES.get(os.path.basename(root), ()):
+        with contextlib.suppress(OSError):
+            table = os.path.normpath(os.path.join(root, relative))
+            rows = dict(_ROW.findall(Path(unlimited(table)).read_bytes()))
+            rows.pop(b"ImageId", None)  # Kaggle's header
+            if all(_stem(name) in rows for name in listing.names):
+                labels = {name: label for label, name in enumerate(sorted(set(rows.values())))}
+                found = [labels[rows[_stem(name)]] for name in listing.names]
+                return Listing(listing.names, [name.decode() for name in labels], found)
+    return None
+
+
+def lacking_labels(title: str, name: str) -> str | None:
+    """A warning, if `name` shows that data with no labels is ImageNet's validation set."""
+    if not re.fullmatch(r"ILSVRC2012_val_\d{8}\.JPEG", name):
+        return None
+    return (
+        f"{title} has no `label`: ImageNet keeps those of its validation images in its devkit. "
+        "Put ILSVRC2012_devkit_t12.tar.gz and ILSVRC2012_img_val.tar in a folder, and call "
+        "fio.open(torchvision.datasets.ImageNet(folder, 'val')), which also sorts the images into "
+        "class folders in folder/val. For the images alone, declare `fields`"
+    )

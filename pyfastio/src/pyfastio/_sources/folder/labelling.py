@@ -1,0 +1,31 @@
+"""A folder's files with their classes, and a warning where those are not what they seem."""
+
+import warnings
+from collections.abc import Collection, Iterable
+
+from ..._base.errors import DataError, escaped
+from ..._system.listing import Listing, NoFilesError, checked_classes, list_folder, with_classes
+from .advice import better_call, other_format
+from .imagenet import labelled_by_table
+from .parts import classes_under_letters, false_classes, inner_folder
+
+
+def labelled_files(
+    root: str, extensions: Collection[str], what: str, classes: Iterable[str] | None
+) -> Listing:
+    """`classes` are the user's. `what` is a word for the files, such as "images"."""
+    stated = None if classes is None else checked_classes(classes)
+    try:
+        listing = list_folder(root, extensions, what)
+    except NoFilesError as error:
+        raise DataError(other_format(root) or str(error)) from None
+    if stated != ["images"]:
+        listing = labelled_by_table(root, listing) or listing
+    if stated is not None:
+        return with_classes(root, what, listing, stated)
+    if lettered := classes_under_letters(listing):
+        return with_classes(root, what, listing, lettered)
+    if inner := inner_folder(listing):
+        message = false_classes(root, listing, better_call(root, inner, listing))
+        warnings.warn(escaped(message), stacklevel=3)
+    return listing

@@ -1,0 +1,20 @@
+"""The call to suggest for a table that was found beside a folder of files."""
+
+from contextlib import suppress
+
+from ..._base.errors import DataError
+from .locating import Locator
+from .options import Options
+from .parsing import parsed
+
+
+def call_that_reads(path: str, root: str | None) -> str:
+    """It declares the fields if the table names its files by ids, which are otherwise text."""
+    options = Options()
+    locator = Locator(path, root, options)
+    with suppress(DataError):  # The plain call will say what is wrong with the table.
+        fields, values, *_, clues = parsed(path, locator.root, options)
+        for warning in locator.review(fields, values, clues).warnings:
+            if (start := warning.find("fio.Manifest(")) >= 0:
+                return warning[start:]
+    return options.call(path, root)

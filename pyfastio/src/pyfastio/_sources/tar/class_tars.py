@@ -1,0 +1,70 @@
+"""A tar for each class, as ImageNet is published: side by side, or all inside one more tar."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+
+from ..._base.errors import escaped
+from ..._media.kinds import FILE_EXTENSIONS, extension_of
+from ..._system.listing import is_note
+from ..folder.parts import names_a_split
+from .index import Index, indexes_of, split_names
+
+_SYNSET = re.compile(r"n\d{8}")
+
+
+def _stem(path: str) -> str:
+    return re.sub(r"(?i)\.(tar(\.\w+)?|tgz|tbz2|txz)$", "", os.path.basename(path))
+
+
+def _holds_class_tars(index: Index, stated: bool) -> bool:
+    if not any(extension_of(extension) == ".tar" for extension in index.extensions):
+        return False
+    names = (name for name in split_names(index.names) if not is_note(name))
+    return all(extension_of(n) == ".tar" and (stated or _SYNSET.fullmatch(_stem(n))) for n in names)
+
+
+def _is_flat(index: Index) -> bool:
+    """Whether it has files of one kind of data, and no folder."""
+    known = all(extension_of(extension) in FILE_EXTENSIONS for extension in index.extensions)
+    alone = len(index.members) == index.members["key"].max(initial=-1) + 1
+    return known and alone and b"/" not in index.names
+
+
+def _in_folder(index: Index, folder: str) -> Index:
+    start = folder.encode(errors="surrogateescape") + b"/"
+    names = b"".join(start + name + b"\0" for name in index.names.split(b"\0")[:-1])
+    return index._replace(names=names, folders=[folder])
+
+
+def _may_be_classes(stems: list[str]) -> bool:
+    """True of `cat` and `dog`, but not of shards' numbers, `part-aa`, or `train` and `val`."""
+    words = all(re.fullmatch(r"\D{3,}", stem) and not names_a_split(stem) for stem in stems)
+    return words and len(os.path.commonprefix(stems)) < 3
+
+
+def with_inner_tars(
+    indexes: list[Index], paths: Sequence[str], tars: Sequence[str], stated: bool
+) -> list[Index]:
+    """Each inner tar of a class becomes a folder. Unless `stated`, only ImageNet's names count."""
+    return [
+        indexes_of([path], [tar], nested=True)[0] if _holds_class_tars(index, stated) else index
+        for index, path, tar in zip(indexes, paths, tars, strict=True)
+    ]
+
+
+def as_class_folders(indexes: list[Index], tars: Sequence[str], stated: bool) -> list[Index] | None:
+    """The indexes with each tar's files in a folder of its name, if the tars are classes."""
+    stems = list(map(_stem, tars))
+    known = stated or all(map(_SYNSET.fullmatch, stems))
+    if not ((known or _may_be_classes(stems)) and all(map(_is_flat, indexes))):
+        return None
+    if known:
+        return list(map(_in_folder, indexes, stems))
+    message = (
+        f"{tars[0]} and the other tars give no `label`. If each is a class, pass their names to "
+        f"fio.TarShards, as in classes={stems[:8]}; if not, pass layout='keys'"
+    )
+    warnings.warn(escaped(message), stacklevel=3)
+    return None
