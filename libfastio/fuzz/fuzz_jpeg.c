@@ -2,6 +2,7 @@
  * pixels, at every SIMD level and with or without a true index. */
 #include "image_support.h"
 #include "input.h"
+#include "jpeg/ending.h"
 #include "jpeg/index.h"
 #include "staging.h"
 
@@ -19,6 +20,7 @@ static size_t true_index(const fastio_image *image, uint8_t *index, size_t budge
     fastio__arena arena = {0};
     size_t size = 0;
     if (!fastio__jpeg_parse(image->data, image->size, &header, NULL) &&
+        !fastio__jpeg_check_ending(&header, &arena, NULL) &&
         !fastio__frame_make(&frame, &header, &arena, NULL))
         fastio__index_write(&frame, budget, index, &size, &arena, NULL);
     fastio__arena_free(&arena);

@@ -65,6 +65,7 @@ def test_pixels_are_pillows_whatever_the_extension(tmp_path, format):
 
 
 @pytest.mark.parametrize("format", ["GIF", "WEBP", "PNG", "TIFF"])
+@pytest.mark.filterwarnings("ignore:.*TIFFs of several pages")
 def test_an_animation_gives_its_first_frame(tmp_path, format):
     data = encode(PIXELS, format, save_all=True, append_images=[PIL.Image.fromarray(~PIXELS)])
     assert_loads_as(put(tmp_path / "in", {"a.gif": data}), [pillow_rgb(data)])
@@ -110,7 +111,7 @@ def test_16_bit_grey_is_scaled_or_kept_but_not_clipped(tmp_path, format):
         (F.Image(), encode(np.ones((2, 2), np.float32), "TIFF"), "floating-point"),
         (F.Image(dtype="uint16"), png(1, 1, bytes(7), depth=16, colour=2), "only 8 bits"),
         (F.Image(dtype="uint16"), b"P6 1 1 65535\n" + bytes(6), "only 8 bits"),
-        (F.Image(), tiff({258: 16, 262: 2, 277: 3, 284: 2}, bytes(6)), "planes of 16 bits"),
+        (F.Image(), tiff({258: 16, 262: 5, 277: 4, 284: 2}, bytes(8)), "planes of 16 bits"),
         (F.Mask(), encode(PIXELS), "one band"),
         (F.Image(), b"\0\0\0\x18ftypheic" + bytes(12), "HEIC is not supported"),
         (F.Image(), b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

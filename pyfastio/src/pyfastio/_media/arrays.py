@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -12,13 +13,18 @@ from .._data.columns import Column, from_samples
 from .._data.fields import Array, Boxes, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
 from .._system.checksum import block_checksums
 from .codec import Codec, Payloads
+from .given_files import given_file
+from .npy import MAGIC as NPY_MAGIC
 from .npy import array_in, parse_header
 from .objects import json_value
+from .tiff.pages import SIGNATURES as TIFF_SIGNATURES
+from .tiff.reading import read_array as read_tiff
 from .tv_tensors import as_corners
 
 _Kind = TypeVar("_Kind", bound=Numeric, covariant=True)
 # Packed arrays longer than this also get a checksum per block, so that a part can be read alone.
 _BLOCKS_ABOVE = 64 << 10
+ARRAY_SIGNATURES = (NPY_MAGIC, *TIFF_SIGNATURES)  # How the files of arrays start.
 
 
 class NarrowKindError(BadValueError):
@@ -72,12 +78,26 @@ def fitted(field: Numeric, array: np.ndarray) -> np.ndarray:
 
 
 def _load_array(data: bytes) -> np.ndarray:
+    if data.startswith(TIFF_SIGNATURES):
+        return read_tiff(data)
     header = parse_header(data)
     return array_in(data, header).astype(header.dtype, copy=False)
 
 
+def _given_array(value: Any) -> np.ndarray:
+    """An array as users give it, which may be as the contents or the path of its file."""
+    if isinstance(value, np.ndarray):
+        is_file = False
+    elif isinstance(value, str | os.PathLike):
+        is_file = os.fsdecode(value).lower().endswith((".npy", ".tif", ".tiff"))
+    else:
+        is_file = isinstance(value, bytes) and value.startswith(ARRAY_SIGNATURES)
+    file = given_file(value) if is_file else None
+    return _load_array(file.data) if file else as_array(value)
+
+
 class NumericCodec(Codec[_Kind]):
-    """Canonical values are arrays. A file is a .npy file, and text is JSON."""
+    """Canonical values are arrays. A file is a .npy file or a TIFF, and text is JSON."""
 
     axis_dtype: ClassVar[str] = "<i8"  # of the lengths that a pack's table holds
     shortest_axis: ClassVar[int] = 0
@@ -181,6 +201,9 @@ class NumberCodec(NumericCodec[Int | Float]):
 class ArrayCodec(NumericCodec[Array]):
     extensions = (".npy",)
 
+    def canonical(self, value: Any) -> Any:
+        return self.from_array(_given_array(value))
+
     @property
     def unsettled(self) -> bool:
         return self.field.dtype is None or self.field.shape is None
@@ -189,7 +212,7 @@ class ArrayCodec(NumericCodec[Array]):
         field = self.field
         if not self.unsettled:
             return field
-        array = as_array(value)
+        array = _given_array(value)
         shape = (None,) * array.ndim if field.shape is None else field.shape
         try:
             return dataclasses.replace(field, dtype=field.dtype or array.dtype, shape=shape)

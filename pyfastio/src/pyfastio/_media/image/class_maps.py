@@ -8,9 +8,14 @@ _MOST_GREY_CLASSES, _MOST_DEEP_CLASSES = 40, 1024
 _MOST_PIXELS = 1 << 18  # that are looked at
 
 
-def _numbers(picture: PIL.Image.Image) -> np.ndarray:
-    """Whole rows from all over a picture of one band."""
-    return np.asarray(picture)[:: 1 + picture.width * picture.height // _MOST_PIXELS]
+def some_rows(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """Whole rows from all over a picture, which are enough to judge it by."""
+    if (rows := _MOST_PIXELS // max(picture.width, 1) + 1) >= picture.height:
+        picture.load()
+        return picture
+    result = picture.resize((picture.width, rows), PIL.Image.Resampling.NEAREST)
+    result.format = picture.format
+    return result
 
 
 def _is_quantised(numbers: np.ndarray, palette: np.ndarray) -> bool:
@@ -28,7 +33,7 @@ def _palette_holds_classes(picture: PIL.Image.Image, beside_photo: bool) -> bool
     colours = np.unique(given, axis=0)
     if len(colours) >= 216 and not (colours % 51).any():  # the web's palette, Pillow's default
         return False
-    numbers = _numbers(picture)
+    numbers = np.asarray(picture)
     if _is_quantised(numbers, np.pad(given, ((0, 256 - len(given)), (0, 0)))):
         return False
     if beside_photo:
@@ -44,7 +49,7 @@ def holds_classes(picture: PIL.Image.Image, beside_photo: bool) -> bool:
         return _palette_holds_classes(picture, beside_photo)
     if picture.mode not in ("1", "L") and not picture.mode.startswith("I"):
         return False
-    values = np.unique(numbers := _numbers(picture))
+    values = np.unique(numbers := np.asarray(picture))
     repeated = beside_photo and len(values) <= numbers.size / 4
     if picture.mode.startswith("I"):  # With values below 256 it would be a black photo.
         return bool(0 < values[-1] < 256) or (repeated and len(values) <= _MOST_DEEP_CLASSES)

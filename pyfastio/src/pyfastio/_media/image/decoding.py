@@ -29,9 +29,12 @@ def fitted_image(field: Image, array: np.ndarray) -> np.ndarray:
 
 def decode_picture(field: Image | Mask, data: bytes) -> np.ndarray:
     """Decode one whole file. For a JPEG in a uint8 RGB field, `image_column` is faster."""
-    from . import pillow_arrays
+    from . import pillow_arrays, tiff_bands
 
-    if (format := image_format(data).name) != "JPEG":
+    format = image_format(data).name
+    if format == "TIFF" and (bands := tiff_bands.decode(data, field)) is not None:
+        return bands
+    if format != "JPEG":
         return pillow_arrays.decode(format, data, field)
     # Pillow would fill what a damaged JPEG lacks with grey.
     rgb = Image(exif=isinstance(field, Mask) or field.exif)

@@ -1,5 +1,7 @@
 """Reasons to doubt that a field which nobody declared should be read as 8-bit RGB photos."""
 
+import contextlib
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,30 +9,57 @@ import numpy as np
 
 from ..._base.errors import RowError
 from ..codec import EncodedFile
+from ..tiff.pages import SIGNATURES as TIFF_SIGNATURES
+from ..tiff.pages import first_page
 from .codecs import is_pillow_image
 from .signatures import image_format
+from .tiff_bands import left_out
 
-_PHOTO_FORMATS = ("JPEG", "WEBP", "AVIF")
+_PNG_COLOUR_TYPE, _PNG_ONE_BAND = slice(25, 26), (b"\0", b"\3")
+
+
+def _may_have_one_band(format: str, data: bytes) -> bool:
+    """From the header alone, so that opening a dataset of photos decodes none."""
+    if format == "PNG":
+        return data[_PNG_COLOUR_TYPE] in _PNG_ONE_BAND
+    if format == "TIFF":
+        return first_page(data).samples == 1
+    return format not in ("JPEG", "WEBP", "AVIF")
+
+
+def _picture_of_one_band(value: Any) -> Any:
+    """Part of a value as Pillow's image, or None."""
+    if isinstance(value, EncodedFile):
+        if not _may_have_one_band(format := image_format(value.data).name, value.data):
+            return None
+        from . import pillow_files
+
+        value = pillow_files.load(format, value.data, upright=False)
+    if not is_pillow_image(value) or len(value.getbands()) > 1:
+        return None
+    from .class_maps import some_rows
+
+    return some_rows(value)
 
 
 def _pictures(values: Iterable[Any]) -> list[Any]:
-    """The values as Pillow's images, if all have one band. A bad one fails later, when read."""
+    """The values as pictures, if all have one band. A bad one fails later, when it is read."""
     pictures = []
     for value in values:
-        try:
-            if isinstance(value, EncodedFile):
-                if (format := image_format(value.data).name) in _PHOTO_FORMATS:
-                    return []
-                from . import pillow_files
-
-                value = pillow_files.load(format, value.data, upright=False)
-            if not is_pillow_image(value) or len(value.getbands()) > 1:
+        with contextlib.suppress(RowError, MemoryError, OSError, ValueError, SyntaxError):
+            if (picture := _picture_of_one_band(value)) is None:
                 return []
-            value.load()
-        except (RowError, MemoryError, OSError, ValueError, SyntaxError):
-            continue
-        pictures.append(value)
+            pictures.append(picture)
     return pictures
+
+
+def _bands_left_out(values: Iterable[Any]) -> str | None:
+    for value in values:
+        if not (isinstance(value, EncodedFile) and value.data.startswith(TIFF_SIGNATURES)):
+            break
+        if loss := left_out(value.data):
+            return loss
+    return None
 
 
 def _hold_classes(pictures: list[Any], *, beside_photo: bool) -> bool:
@@ -55,7 +84,12 @@ def _classes_doubt(name: str, pictures: list[Any]) -> str:
 
 def doubts(samples: Mapping[str, Iterable[Any]]) -> Iterator[str]:
     """`samples` gives a few values of each field of images: files, arrays or Pillow's images."""
-    pictures = {name: _pictures(values) for name, values in samples.items()}
+    pictures = {}
+    for name, values in samples.items():
+        for_bands, for_classes = itertools.tee(values)
+        if loss := _bands_left_out(for_bands):
+            yield f"{name!r} {loss}"
+        pictures[name] = _pictures(for_classes)
     suspects = [name for name, some in pictures.items() if _hold_classes(some, beside_photo=True)]
     for name in suspects:
         if len(suspects) < len(samples) or _hold_classes(pictures[name], beside_photo=False):

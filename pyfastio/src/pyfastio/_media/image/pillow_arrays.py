@@ -10,6 +10,7 @@ from ..._data.fields import Image, Mask
 from . import pillow_files
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_NO_RANGE = "have no fixed range; load them as an Array, or as an Image of their own dtype"
 
 
 def decode(format: str, data: bytes, field: Image | Mask) -> np.ndarray:
@@ -39,10 +40,10 @@ def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
     if field.dtype not in ("uint8", "uint16"):
         raise BadValueError(f"image files give uint8 or uint16, but the field holds {field.dtype}")
     if picture.mode == "F":
-        raise BadValueError("floating-point pixels have no fixed range; load them as an Array")
+        raise BadValueError(f"floating-point pixels {_NO_RANGE}")
     # These two formats stop at 16 bits, but Pillow may hold them in 32.
     if picture.mode == "I" and picture.format not in ("PNG", "PPM"):
-        raise BadValueError("signed or 32-bit pixels have no fixed range; load them as an Array")
+        raise BadValueError(f"signed or 32-bit pixels {_NO_RANGE}")
     if picture.mode.startswith("I"):
         return _from_deep_grey(picture, field)
     if picture.mode == "P" and "transparency" in picture.info:

@@ -17,6 +17,7 @@ import PIL.ImageFile
 
 from ..._base.errors import BadValueError, describe_exception
 from ..._base.limits import check_pixels
+from ..tiff import pages as _tiff
 from . import gif as _gif
 from . import png as _png
 from .signatures import image_format
@@ -37,18 +38,6 @@ _TURNS = {
     8: PIL.Image.Transpose.ROTATE_90,
 }
 _INVERSE = {6: 8, 8: 6}
-
-
-class _TiffFile(io.BytesIO):
-    """A file that raises if its tags are cut short. Pillow would warn, and go on without them."""
-
-    opening = True
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if self.opening and len(data) < (size or 0):
-            raise ValueError(_CUT_SHORT)
-        return data
 
 
 class _WebpFile(io.BytesIO):
@@ -151,8 +140,9 @@ def _check_webp(data: bytes) -> None:
 
 
 def _load_tiff(data: bytes) -> Any:
-    picture = _open("TIFF", file := _TiffFile(data))
-    file.opening, tags = False, picture.tag_v2
+    data = _tiff.mended(data, _tiff.first_page(data))
+    picture = _open("TIFF", io.BytesIO(data))
+    tags = picture.tag_v2
     bits, turned = tags.get(_BITS, (1,))[0], _orientation(picture)
     if any(tile[0] == "libtiff" for tile in picture.tile):
         check_pixels(*(tags.get(side, 1) for side in _TILE_SIDES), what="tile")  # type: ignore

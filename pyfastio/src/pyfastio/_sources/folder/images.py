@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ..._base.errors import UsageError
 from ..._base.paths import absolute
-from ..._data.fields import Field, Image, Mask, checked_fields
+from ..._data.fields import Array, Field, Image, Mask, checked_fields
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from .files import FileFolder
 from .imagenet import lacking_labels
@@ -58,10 +58,11 @@ class ImageFolder(FileFolder):
         kinds = checked_fields(fields) if fields else {}
         image = kinds.get("image")
         folder = cls.__new__(cls)
-        folder._list(root, image if isinstance(image, Image | Mask) else Image(), None)
+        folder._list(root, image if isinstance(image, Image | Mask | Array) else Image(), None)
         if any(folder.fields.get(name) != kind for name, kind in kinds.items()):
             raise UsageError(
-                f"{root} has its own fields; `fields` can only declare 'image' an Image or a Mask"
+                f"{root} has its own fields; `fields` can only declare 'image' an Image, a Mask or "
+                "an Array"
             )
         folder._check(declared=image is not None)
         return folder

@@ -13,9 +13,9 @@ from ..._base.errors import RowError, map_rows
 from ..._data.columns import Column
 from ..._data.contents import Contents
 from ..._data.fields import Bytes, Field, Int, Json, Text
+from ..._media.arrays import ARRAY_SIGNATURES
 from ..._media.codec import Codec
 from ..._media.kinds import extension_of, media_kind
-from ..._media.npy import MAGIC as NPY_MAGIC
 from ..._media.objects import json_value
 from ..._native import NativeError, lib
 from ..._storage.local import LocalFiles
@@ -78,7 +78,7 @@ def _plain_integers(files: Contents) -> np.ndarray | None:
 
 
 def _is_text(codec: Codec[Any], data: bytes) -> bool:
-    return not (codec.takes_files or data.startswith(NPY_MAGIC))
+    return not (codec.takes_files or data.startswith(ARRAY_SIGNATURES))
 
 
 def _value(codec: Codec[Any], data: bytes) -> Any:

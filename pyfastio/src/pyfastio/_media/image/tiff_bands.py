@@ -1,0 +1,134 @@
+"""The TIFFs of which Pillow would drop, reorder or narrow a band, as the pixels of a field."""
+
+import contextlib
+import itertools
+
+import numpy as np
+
+from ..._base.errors import BadValueError
+from ..._data.fields import Image, Mask
+from ..tiff.pages import Page, first_page, full_pages
+from ..tiff.reading import read_pages, refusal
+
+_MOST_PAGED_BANDS = 16
+_LUMA = np.array([19595, 38470, 7471])  # Pillow's weights, out of 65,536
+_WHOLE_RANGE = {"uint8", "uint16"}  # The one can be scaled to the other.
+
+
+def _count_pages(data: bytes, most: int) -> int:
+    count = 0
+    with contextlib.suppress(ValueError):  # Damage to later pages costs the first nothing.
+        for _ in itertools.islice(full_pages(data), most):
+            count += 1
+    return count
+
+
+def _has_a_page_for_each_row(data: bytes, page: Page) -> bool:
+    """Whether it is what tifffile writes for an array with its bands last, unless told of them."""
+    narrow = 1 < page.width <= _MOST_PAGED_BANDS and page.width < page.height
+    if not (page.from_array and page.samples == 1 and narrow):
+        return False
+    return _count_pages(data, page.width + 1) > page.width
+
+
+def _pillow_reads(page: Page, field: Image) -> bool:
+    if field.dtype not in _WHOLE_RANGE or page.bits > 32:
+        return False
+    if page.samples == 1 or not (page.grey or page.rgb):
+        return True
+    if not page.unsigned or page.samples > {8: 6, 16: 4}.get(page.bits, 0):
+        return False
+    if page.grey:
+        return page.has_alpha and page.extra == 2 and page.bits == 8 and not page.planar
+    if page.bits == 16 and (field.dtype == "uint16" or (page.planar and not page.compressed)):
+        return False
+    if page.planar and page.samples > 3 and not (page.extra == 0 and page.compressed):
+        return page.samples == 4 and page.extra == 2
+    return page.extra != 0 or field.channels < 4
+
+
+def _of_channels(bands: np.ndarray, page: Page, channels: int) -> np.ndarray:
+    if (count := bands.shape[2]) == channels:
+        return bands
+    colours = 3 if page.rgb and count >= 3 else 1
+    if not page.rgb and count > 1 + page.has_alpha:
+        image = f"Image(channels={count}) or " if count in (3, 4) else ""
+        raise BadValueError(
+            f"the TIFF has {count} bands that are not colours, but the field has {channels} "
+            f"channel(s); declare it as {image}Array"
+        )
+    if channels == 1 and colours == 3:
+        luma = (bands[:, :, :3] * _LUMA).sum(axis=2, keepdims=True) / 65536
+        return (luma if bands.dtype.kind == "f" else np.floor(luma + 0.5)).astype(bands.dtype)
+    result = np.empty((*bands.shape[:2], channels), bands.dtype)
+    result[:, :, :3] = bands[:, :, :colours]
+    opaque = np.iinfo(bands.dtype).max if bands.dtype.kind in "iu" else 1
+    result[:, :, 3:] = bands[:, :, colours : colours + 1] if count > colours else opaque
+    return result
+
+
+def _of_dtype(bands: np.ndarray, page: Page, dtype: str) -> np.ndarray:
+    if bands.dtype == dtype:
+        return bands
+    if not {bands.dtype.name, dtype} <= _WHOLE_RANGE or page.bits not in (8, 16):
+        raise BadValueError(
+            f"the TIFF has {page.bits}-bit samples of {bands.dtype}, but the field holds {dtype}; "
+            f'declare it as Image(dtype="{bands.dtype}") or Array'
+        )
+    return (bands >> 8).astype(np.uint8) if dtype == "uint8" else bands * np.uint16(257)
+
+
+def _upright(bands: np.ndarray, orientation: int) -> np.ndarray:
+    bands = bands.swapaxes(0, 1) if 5 <= orientation <= 8 else bands
+    bands = bands[:, ::-1] if orientation in (2, 3, 6, 7) else bands
+    return bands[::-1] if orientation in (3, 4, 7, 8) else bands
+
+
+def _fitted(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
+    bands = _of_dtype(_of_channels(bands, page, field.channels), page, field.dtype)
+    return _upright(bands, page.orientation) if field.exif else bands
+
+
+def _read_bands(data: bytes, page: Page, field: Image) -> np.ndarray | None:
+    if _has_a_page_for_each_row(data, page):
+        return read_pages(data, list(full_pages(data)))[:, :, :, 0]
+    if page.grey and page.samples == 1 and field.channels == 4 == _count_pages(data, 5):
+        return np.moveaxis(read_pages(data, list(full_pages(data)))[:, :, :, 0], 0, 2)
+    return None if _pillow_reads(page, field) else read_pages(data, [page])[0]
+
+
+def decode(data: bytes, field: Image | Mask) -> np.ndarray | None:
+    """The field's pixels, or None for a file that is left to Pillow."""
+    try:
+        page = first_page(data)
+        if isinstance(field, Mask):
+            if page.samples > 1:
+                raise BadValueError(f"a mask needs one band of labels, but this has {page.samples}")
+            return None
+        bands = _read_bands(data, page, field)
+    except BadValueError:
+        raise
+    except ValueError as error:
+        raise refusal(error) from None
+    return None if bands is None else _fitted(bands, page, field)
+
+
+def left_out(data: bytes) -> str | None:
+    """What a field of RGB photos would leave out of this file, and how to keep it."""
+    try:
+        page = first_page(data)
+    except ValueError:
+        return None
+    if page.rgb and page.samples > 3 and not page.has_alpha:
+        dtype = ', dtype="uint16"' if page.bits == 16 else ""
+        kind = f"Image(channels=4{dtype})" if page.samples == 4 else "Array"
+        return (
+            f"has TIFFs of {page.samples} bands, of which only the first three are read. In "
+            f"`fields`, declare it as fio.fields.{kind} to keep all, or as fio.fields.Image"
+        )
+    if _count_pages(data, 2) > 1 and not _has_a_page_for_each_row(data, page):
+        return (
+            "has TIFFs of several pages, of which only the first is read. In `fields`, declare it "
+            "as fio.fields.Array to keep all, or as fio.fields.Image"
+        )
+    return None

@@ -1,0 +1,1 @@
+"""What a TIFF file holds, and the bands of those that Pillow cannot read."""
