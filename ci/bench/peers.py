@@ -60,6 +60,7 @@ class Interpreters:
         self._finders: dict[str, Callable[[], Interpreter | None]] = {
             "fastio": Interpreter,
             "numpy": Interpreter,
+            "soundfile": Interpreter,
             "bare": lambda: None if sys.platform == "win32" else Interpreter(),  # it calls pread
             "fastio_release": _with_release,
             "fastio_standin": _with_standin,

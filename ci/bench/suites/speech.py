@@ -1,5 +1,6 @@
 """RNN-T features from a folder of 16 kHz WAV files, and the padding that bucketing saves."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,64 @@ from ..trials.speech_settings import SPEECH_RATE
 
 UTTERANCES = 512
 SECONDS = (1, 15)
+LONG_SECONDS = 1200
+
+
+def _end_to_end(recordings: Path | None) -> np.ndarray:
+    if recordings is None or not recordings.is_dir():
+        raise JobError("give --speech: a folder of audio files")
+    sounds = fio.AudioFolder(recordings, sample_rate=SPEECH_RATE, channels=1)
+    return np.concatenate([sounds[index]["audio"] for index in range(min(len(sounds), 500))])
 
 
 def write_utterances(recordings: Path | None, folder: Path) -> None:
     """Writes WAV files that are cut at random from the recordings, laid end to end."""
     import soundfile
 
-    if recordings is None or not recordings.is_dir():
-        raise JobError("give --speech: a folder of audio files")
-    sounds = fio.AudioFolder(recordings, sample_rate=SPEECH_RATE, channels=1)
-    speech = np.concatenate([sounds[index]["audio"] for index in range(min(len(sounds), 500))])
+    speech = _end_to_end(recordings)
     folder.mkdir(parents=True)
     rng = np.random.default_rng(0)
     for number in range(UTTERANCES):
         times = rng.integers(len(speech)) + np.arange(int(rng.uniform(*SECONDS) * SPEECH_RATE))
         soundfile.write(folder / f"{number:03}.wav", speech.take(times, mode="wrap"), SPEECH_RATE)
+
+
+def write_stretches(recordings: Path | None, manifest: Path, extension: str) -> None:
+    """Writes one long recording, and a manifest of stretches that lie anywhere in it."""
+    import soundfile
+
+    path, rng = manifest.with_suffix(extension), np.random.default_rng(0)
+    speech = np.resize(_end_to_end(recordings), LONG_SECONDS * SPEECH_RATE)
+    soundfile.write(path, speech, SPEECH_RATE)
+    with manifest.open("w", encoding="utf-8") as lines:
+        for duration in rng.uniform(*SECONDS, UTTERANCES).round(2).tolist():
+            offset = round(rng.uniform(0, LONG_SECONDS - SECONDS[1]), 2)
+            row = {"audio_filepath": str(path), "offset": offset, "duration": duration}
+            print(json.dumps(row), file=lines)
+
+
+def _stretches(data: Data, format: str) -> Row:
+    def manifest() -> Path:
+        if not (path := data.scratch / f"stretches-{format.lower()}.jsonl").exists():
+            data.scratch.mkdir(parents=True, exist_ok=True)
+            write_stretches(data.speech, path, f".{format.lower()}")
+        return path
+
+    def packed() -> Path:
+        if not (path := manifest().with_suffix(".fio")).exists():
+            fio.pack(manifest(), path)
+        return path
+
+    return Row(
+        name=f"stretches-{format.lower()}",
+        title=f"Stretches of a {format} recording of 20 minutes",
+        metric=Metric.CPU_TIME,
+        subject=Contender("fastio", "fastio.stretches", source=manifest),
+        against=[Contender("soundfile", "soundfile.stretches", source=manifest)],
+        beside=[Contender("fastio, packed", "fastio.stretches", source=packed)],
+        percent_dearer=50,
+        compared_with_release=False,
+    )
 
 
 def rows(data: Data) -> list[Row]:
@@ -61,4 +105,5 @@ def rows(data: Data) -> list[Row]:
             against=[Contender("shuffled", "fastio.padding", source=utterances)],
             most_rounds=1,
         ),
+        *(_stretches(data, format) for format in ("WAV", "FLAC", "MP3")),
     ]

@@ -165,6 +165,11 @@ def rnnt(source: str, perturb: bool = False, batch_size: int = 32, **options: An
     return lambda: (batch["audio"] for batch in loader)
 
 
+def stretches(source: str, batch_size: int = 32) -> Epoch:
+    loader = fio.Loader(source, batch_size, shuffle=True, threads=1)
+    return lambda: (batch["audio_filepath"] for batch in loader)
+
+
 def padding(**arguments: Any) -> Epoch:
     """Runs `rnnt`, and counts each batch's frames with and without padding to its longest."""
     ragged_batches: Any = rnnt(**arguments)

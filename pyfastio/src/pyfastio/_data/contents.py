@@ -30,9 +30,6 @@ class Contents(NamedTuple):
     def of(self, rows: np.ndarray | slice) -> "Contents":
         return Contents(self.addresses[rows], self.sizes[rows], self.owners)
 
-    def at(self, row: int) -> bytes:
-        return bytes_at(int(self.addresses[row]), int(self.sizes[row]))
-
     def each(self) -> list[bytes]:
         """A copy of every row's bytes."""
         return list(map(bytes_at, self.addresses.tolist(), self.sizes.tolist()))

@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from .._base.errors import BadValueError, require
+from .._base.errors import BadValueError, map_rows, require
 from .._base.paths import unlimited
 from .._base.seekable import Seekable
 from .._data.contents import RANGE, Contents, bytes_at
@@ -44,18 +44,27 @@ class _InMemory(NamedTuple):
         return _MemoryReader(self.contents).as_file()
 
 
-def listed_file(store: Store, part: Parts, path: str) -> LongFile:
-    """One part of a store of whole files. It is read from `path`, unless a layer keeps it."""
+def _on_disk(path: str) -> _OnDisk:
     try:
         about = os.stat(path := unlimited(path))
     except OSError as error:
         raise BadValueError(f"cannot open: {error.strerror}") from None
     if not stat.S_ISREG(about.st_mode):  # Opening a pipe would wait for ever.
         raise BadValueError("cannot open: it is not a regular file")
-    key = path, about.st_size, about.st_mtime_ns
-    if (held := lend_parts(store, part)) is None:
-        return _OnDisk(path, key)
-    return _InMemory(held, (key, int(held.addresses[0])))  # The copy may be older than the file.
+    return _OnDisk(path, (path, about.st_size, about.st_mtime_ns))
+
+
+def listed_files(store: Store, parts: Parts, paths: Sequence[str]) -> list[LongFile]:
+    """Parts of a store of whole files. Each is read from its path, unless a layer keeps it."""
+
+    def listed(row: int) -> LongFile:
+        file = _on_disk(paths[row])
+        # They are lent one by one, or a file that several rows name would be loaded for each.
+        held = None if store is store.base else lend_parts(store, parts.of(slice(row, row + 1)))
+        # The copy may be older than the file, so it gets a key of its own.
+        return file if held is None else _InMemory(held, (file.key, int(held.addresses[0])))
+
+    return map_rows(listed, range(len(paths)))
 
 
 class _BlockReader(Seekable):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, map_rows
+from ..._base.errors import BadValueError
 from ..._data.columns import Column
 from ..._data.contents import Contents
 from ..._data.fields import Audio, Field
@@ -86,31 +86,24 @@ class AudioCodec(EncodedCodec[Audio]):
             return cutting.length(value, self.field)
         return decode.length(value.data, self.field)
 
-    def _cut(self, value: Any) -> Any:
-        """Any other value as it is, and a stretch as an array or a file of its own."""
-        if not isinstance(value, Stretch):
-            return value
-        from .cutting import cut
-
-        sound = cut(value, self.field)
-        return EncodedFile(sound) if isinstance(sound, bytes) else sound
-
     def column(self, values: Sequence[Any]) -> Column:
-        if not all(isinstance(value, EncodedFile | Stretch) for value in values):
-            return super().column(values)
-        sounds = map_rows(self._cut, values)
-        files = Contents.of_bytes([s.data if isinstance(s, EncodedFile) else b"" for s in sounds])
-        return Sounds(self.field, files, lambda row: self._array(sounds[row]))
+        if all(isinstance(value, EncodedFile) for value in values):
+            files = Contents.of_bytes([value.data for value in values])
+            return Sounds(self.field, files, self.decode)
+        if isinstance(values[0], Stretch):
+            from .cutting import Cuts
+
+            return Cuts(self.field, values)
+        return super().column(values)
 
     def files_column(self, files: Contents) -> Column:
-        return Sounds(self.field, files, lambda row: self._array(self.from_file(files.at(row))))
+        return Sounds(self.field, files, lambda data: self._array(self.from_file(data)))
 
     def packed_stretch(self, stretch: Stretch) -> list[Any]:
-        return [lib.FASTIO_ENCODING_OTHER, len(self._array(self._cut(stretch)))]
+        return [lib.FASTIO_ENCODING_OTHER, len(self.decoded(stretch))]
 
     def packed_column(self, payloads: Payloads) -> Column:
         if (raw := self._is_raw(payloads)).any():
             return super().packed_column(payloads)
         self._packed_shapes(payloads, raw)  # This checks the table.
-        files = payloads.contents()
-        return Sounds(self.field, files, lambda row: self.decode(files.at(row)))
+        return Sounds(self.field, payloads.contents(), self.decode)

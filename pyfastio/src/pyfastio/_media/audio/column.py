@@ -9,7 +9,7 @@ import numpy as np
 from ..._base.errors import RowError
 from ..._base.limits import limit
 from ..._data.columns import Deferred
-from ..._data.contents import Contents
+from ..._data.contents import Contents, bytes_at
 from ..._data.fields import Audio
 from ..._native import address, lib, pointer, struct_dtype
 
@@ -17,11 +17,13 @@ _SOUND = struct_dtype("fastio_sound")
 
 
 class Sounds(Deferred):
-    """Whole PCM WAV files that need no conversion are decoded in C, and other rows by `decode`."""
+    """Whole PCM WAV files that need no conversion are decoded in C, and others by `decode`."""
 
     stage = "decode"
 
-    def __init__(self, field: Audio, files: Contents, decode: Callable[[int], np.ndarray]) -> None:
+    def __init__(
+        self, field: Audio, files: Contents, decode: Callable[[bytes], np.ndarray]
+    ) -> None:
         self._field = field
         self._owners = list(files.owners)
         self._sounds = sounds = np.zeros(len(files.sizes), _SOUND)
@@ -33,8 +35,9 @@ class Sounds(Deferred):
         )
         plain &= sounds["frames"] * field.channels <= limit("audio_samples")
         for row in np.flatnonzero(~plain).tolist():
+            data = bytes_at(int(files.addresses[row]), int(files.sizes[row]))
             try:
-                self._take(row, decode(row))
+                self._take(row, decode(data))
             except RowError as error:
                 error.row = row
                 raise

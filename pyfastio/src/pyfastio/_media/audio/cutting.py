@@ -2,22 +2,23 @@
 
 import io
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import BinaryIO
+from functools import lru_cache, partial
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..._base.errors import BadValueError
+from ..._base.errors import BadValueError, map_rows
 from ..._base.seekable import Seekable
+from ..._data.columns import Deferred
 from ..._data.fields import Audio
 from ..._data.stretches import LongFile, Stretch, reading
+from ..._native import ffi, lib, pointer
 from . import decode
 from .checks import checked_layout
 from .layout import Layout, Piece, read_at
 from .mp3 import started_near
-from .wav import wav_file
 
 # How far a stretch may overrun its recording. Durations are rounded, and MP3 decoders differ.
 _SLACK_SECONDS = 0.1
@@ -30,9 +31,10 @@ def _remembered(key: Hashable) -> list[Layout]:
     return []
 
 
-def _layout(recording: LongFile, file: BinaryIO) -> Layout:
+def _layout(recording: LongFile) -> Layout:
     if not (known := _remembered(recording.key)):
-        known.append(checked_layout(file, for_parts=True))
+        with reading(recording) as file:
+            known.append(checked_layout(file, for_parts=True))
     return known[0]
 
 
@@ -82,51 +84,100 @@ def _frames(stretch: Stretch, rate: int, length: int) -> range:
     return range(length)[round(offset * rate) :][: None if runs_out else round(duration * rate)]
 
 
-def _by_seeking(stretch: Stretch, file: BinaryIO, layout: Layout, field: Audio) -> np.ndarray:
-    pieces, skipped = layout.pieces, 0
-    if layout.frames:
-        pieces, skipped = started_near(file, layout, stretch.offset)
-    with _opened(file, pieces) as sound:
-        decode.check_format(sound, field)
-        rate = sound.samplerate
-        if sound.frames >= decode.UNKNOWN_LENGTH:  # It was written to a pipe, and cannot seek.
-            samples = decode.read(sound, field, sound.frames)
-            wanted = _frames(stretch, rate, len(samples))
-            return decode.converted(samples[wanted.start : wanted.stop], rate, field)
-        wanted = _frames(stretch, rate, sound.frames)
-        if wanted.start and not layout.frames:
-            skipped = sound.seek(wanted.start)
-        samples = decode.read(sound, field, wanted.stop - skipped)[wanted.start - skipped :]
+def _decoded(stretch: Stretch, layout: Layout, field: Audio) -> np.ndarray:
+    with reading(stretch.file) as file:
+        pieces, skipped = layout.pieces, 0
+        if layout.frames:
+            pieces, skipped = started_near(file, layout, stretch.offset)
+        with _opened(file, pieces) as sound:
+            decode.check_format(sound, field)
+            rate = sound.samplerate
+            if sound.frames >= decode.UNKNOWN_LENGTH:  # It was written to a pipe, and cannot seek.
+                samples = decode.read(sound, field, sound.frames)
+                wanted = _frames(stretch, rate, len(samples))
+                return decode.converted(samples[wanted.start : wanted.stop], rate, field)
+            wanted = _frames(stretch, rate, sound.frames)
+            if wanted.start and not layout.frames:
+                skipped = sound.seek(wanted.start)
+            samples = decode.read(sound, field, wanted.stop - skipped)[wanted.start - skipped :]
     return decode.converted(samples, rate, field)
 
 
-def cut(stretch: Stretch, field: Audio) -> bytes | np.ndarray:
-    """The stretch as a WAV file where that takes no decoding, and otherwise decoded."""
-    with reading(stretch.file) as file:
-        layout = _layout(stretch.file, file)
-        if layout.samples is None:
-            return _by_seeking(stretch, file, layout, field)
-        format, rate, channels, frame_size, place = layout.samples
-        wanted = _frames(stretch, rate, len(place) // frame_size)
-        decode.check_length(len(wanted), rate, channels, field)
-        samples = read_at(file, place.start + wanted.start * frame_size, len(wanted) * frame_size)
-    if len(samples) < len(wanted) * frame_size:
-        raise BadValueError("the sound file was cut short while it was read")
-    return wav_file(format, samples)
+class _Integers(NamedTuple):
+    """Samples of a WAV file, which are read only once it is known where they go."""
+
+    file: LongFile
+    start: int
+    width: int
+    shape: tuple[int, ...]
+
+    def write(self, out: np.ndarray) -> None:
+        with reading(self.file) as file:
+            data = read_at(file, self.start, size := out.size * self.width)
+        if len(data) < size:
+            raise BadValueError("the sound file was cut short while it was read")
+        sound = {"data": ffi.from_buffer("uint8_t[]", data), "size": size, "width": self.width}
+        lib.fastio_sounds_write(ffi.new("fastio_sound *", sound), 1, pointer(out))
 
 
-def length(stretch: Stretch, field: Audio) -> int:
-    """The number of frames that `cut` gives, without decoding if that can be avoided."""
-    with reading(stretch.file) as file:
-        layout = _layout(stretch.file, file)
-        with _opened(file, layout.pieces) as sound:
-            rate, frames = sound.samplerate, sound.frames
-        if frames >= decode.UNKNOWN_LENGTH:
-            return len(_by_seeking(stretch, file, layout, field))
-    wanted = _frames(stretch, rate, frames)
-    return decode.resampled_length(len(wanted), rate, field.sample_rate or rate)
+def _cut(field: Audio, stretch: Stretch) -> _Integers | np.ndarray:
+    layout = _layout(stretch.file)
+    plain = layout.samples and layout.samples[:2] == (field.sample_rate, field.channels)
+    if not (layout.samples and plain and field.dtype == "float32"):
+        return _decoded(stretch, layout, field)
+    rate, channels, width, place = layout.samples
+    wanted = _frames(stretch, rate, len(place) // (channels * width))
+    decode.check_length(len(wanted), rate, channels, field)
+    shape = (len(wanted), channels)[: len(field._shape)]
+    return _Integers(stretch.file, place.start + wanted.start * channels * width, width, shape)
+
+
+class Cuts(Deferred):
+    """A chunk's stretches. Those that need no decoding go from their files into the batch."""
+
+    stage = "decode"
+
+    def __init__(self, field: Audio, stretches: Sequence[Stretch]) -> None:
+        self._sounds = map_rows(partial(_cut, field), stretches)
+        self._dtype = np.dtype(str(field.dtype))
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return np.array([sound.shape for sound in self._sounds], np.int64)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    def write(self, out: np.ndarray) -> None:
+        rest = out.reshape(-1)
+
+        def write_next(sound: _Integers | np.ndarray) -> None:
+            nonlocal rest
+            size = math.prod(sound.shape)
+            if isinstance(sound, _Integers):
+                sound.write(rest[:size])
+            else:
+                rest[:size] = sound.reshape(-1)
+            rest = rest[size:]
+
+        map_rows(write_next, self._sounds)
+
+
+def _described(recording: LongFile) -> tuple[int, int, int]:
+    """Its rate, its channels, and the frames that its header states."""
+    with reading(recording) as file, _opened(file, _layout(recording).pieces) as sound:
+        return sound.samplerate, sound.channels, sound.frames
 
 
 def rate_and_channels(recording: LongFile) -> tuple[int, int]:
-    with reading(recording) as file, _opened(file, _layout(recording, file).pieces) as sound:
-        return sound.samplerate, sound.channels
+    return _described(recording)[:2]
+
+
+def length(stretch: Stretch, field: Audio) -> int:
+    """The stretch's number of frames, without decoding if that can be avoided."""
+    rate, _, frames = _described(stretch.file)
+    if frames >= decode.UNKNOWN_LENGTH:
+        return _cut(field, stretch).shape[0]
+    wanted = _frames(stretch, rate, frames)
+    return decode.resampled_length(len(wanted), rate, field.sample_rate or rate)

@@ -9,12 +9,11 @@ Piece = bytes | range  # New bytes, or a range of the file's own.
 
 
 class Samples(NamedTuple):
-    """The samples of a WAV file, if all its frames have one size."""
+    """The samples of a WAV file that holds plain integers."""
 
-    format: bytes  # The contents of the "fmt " chunk.
     rate: int
     channels: int
-    frame_size: int
+    width: int  # The bytes in each.
     place: range
 
 

@@ -10,7 +10,8 @@ from .layout import Layout, Samples, check_chunk, cut_short, read_at
 # What programs that write a WAV file to a pipe put for its size: ffmpeg, SoX, arecord, GStreamer.
 _PLACEHOLDERS = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, 1 << 32))
 _FORMAT = struct.Struct("<HHI4xHH")  # encoding, channels, rate, bytes in a frame, bits in a sample
-_UNCOMPRESSED = (1, 3, 6, 7, 0xFFFE)  # integers, floats, A-law, mu-law, and the extensible form
+_INTEGERS, _EXTENSIBLE = 1, 0xFFFE
+_EXTENSIBLE_INTEGERS = bytes.fromhex("0100000000001000800000aa00389b71")
 _LONGEST_FORMAT = 64
 
 
@@ -25,8 +26,10 @@ def _samples(format: bytes, place: range) -> Samples | None:
     if len(format) < _FORMAT.size:
         return None
     encoding, channels, rate, frame_size, bits = _FORMAT.unpack_from(format)
-    if encoding in _UNCOMPRESSED and rate and 0 < 8 * frame_size == channels * bits:
-        return Samples(format, rate, channels, frame_size, place)
+    if encoding == _EXTENSIBLE and format[24:40] == _EXTENSIBLE_INTEGERS:
+        encoding = _INTEGERS
+    if encoding == _INTEGERS and bits in (8, 16, 24, 32) and 0 < 8 * frame_size == channels * bits:
+        return Samples(rate, channels, bits // 8, place)
     return None
 
 
@@ -62,12 +65,3 @@ def wav_layout(file: BinaryIO, whole: range) -> Layout:
         return Layout(pieces, _samples(format, present))
     check_chunk(size, present, riff_size, whole)
     return Layout((whole,), _samples(format, present[:size]))
-
-
-def wav_file(format: bytes, samples: bytes) -> bytes:
-    """A file of just these samples."""
-    chunks = struct.pack("<4sI", b"fmt ", len(format)) + format + bytes(len(format) % 2)
-    chunks += struct.pack("<4sI", b"data", len(samples))
-    return (
-        struct.pack("<4sI4s", b"RIFF", 4 + len(chunks) + len(samples), b"WAVE") + chunks + samples
-    )

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import UsageError, map_rows
+from ..._base.errors import UsageError
 from ..._data.fields import Field, Float
 from ..._data.stretches import LongFile, stretches
 from ..._media.codec import Codec
 from ..._media.kinds import codec_of
-from ..._storage.long_files import listed_file
+from ..._storage.long_files import listed_files
 from ..._storage.store import Store
 from ..._system.text_file import LineError
 from ..cells import Cells
@@ -104,13 +104,9 @@ class Stretches(Cells):
 
     def _recordings(self, store: Store, rows: np.ndarray) -> list[LongFile]:
         self._files.check(rows)
-        listed, parts = self._files.list, self._files.locate(rows)
-
-        def recording(place: int) -> LongFile:
-            path = os.path.join(listed.root, listed.name(rows[place]))
-            return listed_file(store, parts.of(slice(place, place + 1)), path)
-
-        return map_rows(recording, range(len(rows)))
+        root, names = self._files.list
+        paths = [os.path.join(root, os.fsdecode(name)) for name in names.take(rows)]
+        return listed_files(store, self._files.locate(rows), paths)
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         return stretches(self._recordings(store, rows), *self._times[rows].T)
