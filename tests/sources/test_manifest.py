@@ -82,9 +82,6 @@ SAVED = {
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
     "no last line end": CLEAN.rstrip(),
     "blank rows": "\n" + CLEAN.replace("\n", "\n \n,,,\n"),
-    "title": "Photos, taken in May\n\n" + CLEAN,
-    "padded title": "Photos;;;\nExported;2024-05-01;;\n;;;\n" + SEMICOLONS,
-    "comments": "# by hand\n# " + CLEAN + "# img/old.jpg,1,x,2\n",
     "header spelling": CLEAN.replace("file_path,label", " File Path , LABEL"),
     "quoted": each_line(
         TABS, lambda _, line: '"' + line.replace('"', '""').replace("\t", '" , "') + '"'
@@ -99,7 +96,6 @@ SAVED = {
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
     "backslashes": CLEAN.replace("img/", ".\\img\\").replace("sub/", "sub\\"),
     "decomposed path": CLEAN.replace("é", unicodedata.normalize("NFD", "é")),
-    "joined": CLEAN.replace("img/sub", "\ufefffile_path,label,name,weight\nimg/sub"),
     "fenced": f"```csv\n{CLEAN}```\n",
     "JSON Lines": JSON_LINES,
     "JSON with gaps": ("// notes\n" + JSON_LINES.replace("\n", "\r\n\r\n")).encode("utf-16"),
@@ -123,8 +119,12 @@ def test_every_way_of_saving_gives_the_same_samples(manifest, form):
         (CLEAN + "Exported on Monday\n", "line 5: passed over a total or a note"),
         (CLEAN.replace("weight\n", "weight\n,-,,kg\n"), "line 2: passed over a row of units"),
         (JSON_LINES.replace("-2.0", '-2.0, "remark": 1'), "line 3: passed over 'remark'"),
+        ("Photos, taken in May\n\n" + CLEAN, "line 1: passed over 1 row.* as a title"),
+        ("Photos;;;\nExported;2024-05-01;;\n;;;\n" + SEMICOLONS, "2 row.* as a title"),
+        ("# by hand\n# " + CLEAN + "# img/old.jpg,1,x,2\n", "2 row.* as comments"),
+        (CLEAN.replace("img/sub", "\ufefffile_path,label,name,weight\nimg/sub"), "its repeats"),
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_what_is_guessed_or_left_out_is_said(manifest, text, warning):
     with pytest.warns(UserWarning, match=warning):
@@ -135,7 +135,7 @@ def test_what_is_guessed_or_left_out_is_said(manifest, text, warning):
 @pytest.mark.parametrize("title", ["", "My list\n"])
 def test_a_list_with_no_header(manifest, line, title):
     text = "".join(line.format(*row[:2]).replace("'", '"') + "\n" for row in ROWS)
-    source = manifest("# " * bool(title) + title + text)
+    source = manifest("# " * bool(title) + title + text, comments=bool(title) or None)
     assert source.fields == {"image": F.Image(), "label": F.Int()}
     assert column(source, "label") == [0, 12, 3]
     assert np.array_equal(column(source, "image"), list(map(pillow_rgb, FILES.values())))
@@ -202,7 +202,7 @@ def test_quotes_in_a_tsv_may_be_only_text(manifest):
         (table("w", ["1.234"], ";"), "line 2: '1.234' .*decimal="),
         (table("w", ["1.5", "2,5"], ";"), "line 3: .*'2,5' here, but '1.5' on line 2"),
         (table("label", ["1.1", "1.10"]), "line 3: the labels '1.1' and '1.10'"),
-        ("Title\npath,Label,label\n\nimg/a.jpg,1,2", "line 2: the header names 'label' twice"),
+        ("\npath,Label,label\n\nimg/a.jpg,1,2", "line 2: the header names 'label' twice"),
         (table("t", ["a", "猫の写真"]).encode("shift-jis"), "line 3: .*not UTF-8.*encoding="),
         (table("t", ["a", "\0"]), "line 3: it holds a NUL"),
         (CLEAN.replace("img/", ""), "line 2: column 'file_path' names 'a.jpg'.*root="),
@@ -359,8 +359,7 @@ def test_the_header_that_pandas_gives_unnamed_columns_is_no_sample(manifest):
 
 def test_a_sample_is_not_lost_for_looking_like_a_comment(manifest):
     assert column(manifest("label,path\nx,img/a.jpg\n#,img/a.jpg\n"), "label") == ["x", "#"]
-    with pytest.warns(UserWarning, match="line 3: passed over a comment that may be a sample"):
-        manifest("text,label\nhello,1\n## Title,0\n")
+    assert column(manifest("text,label\nhello,1\n## Title,0\n"), "text") == ["hello", "## Title"]
 
 
 def test_quotes_between_bars_may_be_only_text(manifest):

@@ -189,10 +189,9 @@ def test_text_that_is_only_partly_utf_8_is_refused_at_its_line(opened, first, la
         opened(f"{first}\nb\n".encode() + last, header=False)
 
 
-def test_a_sample_that_looks_like_a_header_never_hides_the_rows_above_it_in_silence(opened):
+def test_a_sample_that_looks_like_a_header_never_hides_the_rows_above_it(opened):
     table = b"word,tag\nthe,DET\nbig,ADJ\nimage,NOUN\nruns,VERB\n"
-    assert [row["word"] for row in opened(table, header=True)] == ["the", "big", "image", "runs"]
-    with pytest.warns(UserWarning, match=r"line 1: passed over 3 row\(s\).*header="):
-        opened(table)
-    with pytest.warns(UserWarning, match=r"line 1: passed over 1 row\(s\)"):
-        opened(b"hello,\nyou,2\nthere,3\n", header=False)
+    for header in (True, None):
+        assert texts(opened(table, header=header), "word") == ["the", "big", "image", "runs"]
+    with pytest.warns(UserWarning, match="line 1: 1 row.* no value"):
+        assert len(opened(b"hello,\nyou,2\nthere,3\n", header=False)) == 3

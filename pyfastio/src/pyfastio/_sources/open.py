@@ -15,6 +15,7 @@ from .folder.guess import holds_mostly
 from .folder.images import ImageFolder
 from .lists import warn_if_datasets
 from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
+from .manifest.suffixes import is_kaldi_list
 from .packed.file import PackedFile
 from .packed.set import open_set
 from .packed.set_index import SET_INDEX, UNFINISHED
@@ -87,7 +88,8 @@ def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None)
         from .npy.rows import NumpyRows
 
         return NumpyRows(path, fields=fields)
-    if path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != SET_INDEX:
+    is_table = path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != SET_INDEX
+    if is_table or is_kaldi_list(path):
         from .manifest.source import Manifest
 
         return Manifest(path, fields=fields)
@@ -145,8 +147,8 @@ def open(
       sound files or `.npy` files.
     - A tar, a list, glob or brace pattern of tars, or a folder that holds only tars:
       `fio.TarShards`.
-    - A `.csv`, `.tsv`, `.tab`, `.txt`, `.lst`, `.list`, `.jsonl`, `.ndjson` or `.json` file:
-      `fio.Manifest`.
+    - A `.csv`, `.tsv`, `.tab`, `.txt`, `.lst`, `.list`, `.jsonl`, `.ndjson` or `.json` file, or a
+      list in a data folder of Kaldi's: `fio.Manifest`.
     - A `.npy` file: `fio.NumpyRows`.
     - One of FFCV's `.beton` files, whatever its name: the fields that it stores
       (docs/from-ffcv.md#beton-files).

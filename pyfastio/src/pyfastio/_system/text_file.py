@@ -14,7 +14,10 @@ from .file import File
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
 
+BYTE_ORDER_MARK = "\ufeff"
 _BLOCK_BYTES = 1 << 20
+_LINE_END = re.compile(r"[\r\n]+")
+_LINE = re.compile(r"[^\r\n]*+(?:\r*+\n|\r++)|[^\r\n]++")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # Nearly any bytes are valid in these, but a table that is written in them holds zero bytes.
 _WITHOUT_MARK = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
@@ -100,13 +103,19 @@ def _with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _lines(block: str) -> Iterator[str]:
+    if "\r\r\n" not in block:
+        return io.StringIO(block, newline="")
+    return iter(_LINE.findall(block))
+
+
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
-    """Each line with its line feed, from blocks of whole lines."""
-    return chain.from_iterable(map(io.StringIO, blocks))
+    """Each line with its end as it is written, from blocks of whole lines."""
+    return chain.from_iterable(map(_lines, blocks))
 
 
 class TextFile:
-    """Every line ends in a line feed, whatever the file has. Reading raises LineError."""
+    """Reading raises LineError."""
 
     def __init__(self, path: str, encoding: str | None) -> None:
         self.path, self._stated = path, encoding
@@ -147,34 +156,37 @@ class TextFile:
                 raise LineError(line, f"the text is not {name}; {_CURE}") from None
             # A line feed may follow in the next block, and DOS ended a file with Ctrl-Z.
             end = len(text.rstrip("\r\x1a" if piece else "\x1a"))
-            # A byte-order mark also turns up where files were joined.
-            text, held = _with_line_feeds(text[:end].replace("\ufeff", "")), text[end:]
+            text, held = text[:end], text[end:]
             if "\0" in text:
                 raise LineError(
-                    line + text.count("\n", 0, text.index("\0")),
+                    line + _with_line_feeds(text[: text.index("\0")]).count("\n"),
                     "it holds a NUL character, so the file is damaged or is not text",
                 )
-            line += text.count("\n")
+            line += _with_line_feeds(text).count("\n")
             if text:
                 yield text
 
-    def blocks(self) -> Iterator[str]:
-        """The text, cut anywhere. No block is empty."""
+    def _as_written(self) -> Iterator[str]:
         blocks = self._decoded()
-        first = next(blocks, "")
+        first = next(blocks, "").lstrip(BYTE_ORDER_MARK)
         if first.lstrip().startswith("```"):  # copied from a page with its fence
-            first = re.sub(r"^```\w* *$", "", first + "".join(blocks), flags=re.MULTILINE)
+            first = re.sub(r"(?<![^\r\n])```\w* *(?![^\r\n])", "", first + "".join(blocks))
         return chain(filter(None, [first]), blocks)
 
+    def blocks(self) -> Iterator[str]:
+        """The text, cut anywhere, with a line feed for each line's end. No block is empty."""
+        return map(_with_line_feeds, self._as_written())
+
     def whole_lines(self) -> Iterator[str]:
-        """The text, cut only after line feeds. A small file comes in one piece."""
+        """The text as it is written, cut only between lines. A small file comes in one piece."""
         held: list[str] = []
-        for block in self.blocks():
-            if end := block.find("\n") + 1 if held else 0:
+        for block in self._as_written():
+            if end := match.end() if held and (match := _LINE_END.search(block)) else 0:
                 yield "".join([*held, block[:end]])
                 held = []
             held.append(block[end:])
         yield "".join(held)
 
     def lines(self) -> Iterator[str]:
-        return lines_of(self.whole_lines())
+        """Each line, without the byte-order mark that starts one where files were joined."""
+        return (line.lstrip(BYTE_ORDER_MARK) for line in lines_of(self.whole_lines()))

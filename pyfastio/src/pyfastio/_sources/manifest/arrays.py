@@ -141,7 +141,8 @@ def numbered_labels(
     """Each label's place among `classes`, or else among those that there are, sorted."""
     names = RawColumn()
     for block in cells.blocks():
-        names.extend(list(map(_class_name, block)))
+        padless = map(str.strip, block) if reader.table.delimiter else block
+        names.extend(list(map(_class_name, padless)))
     if classes is None:
         reader.check_spellings(names)
         classes = sorted(set(names.texts()))

@@ -1,159 +1,100 @@
-"""CSV and its kin, as people save them: finding the delimiter, the header and the rows."""
+"""CSV and its kin, as people save them: finding the delimiter, and making a table of the rows."""
 
 import re
 from array import array
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from ..._system.text_file import LineError, TextFile
-from .rows import SPACE, Row, names_file, paths_and_texts, rows_of
-from .table import BLOCK_ROWS, RawColumn, Table, loose_name
+from .header import Header, HeaderFinder
+from .looks import (
+    NUMBER,
+    TITLE_ROWS,
+    USUAL_NAMES,
+    file_rows,
+    filled,
+    is_code,
+    like_comment,
+    mostly,
+    uncommented,
+    width_of,
+)
+from .options import Options
+from .rows import SPACE, WHOLE_LINES, IsFile, Row, names_file, paths_and_texts, rows_of
+from .sieve import COMMENTS, Sieve
+from .suffixes import LIST_SUFFIXES
+from .table import RawColumn, Table, loose_name
 
 _DELIMITERS = ("\t", ";", ",", "|", SPACE)  # the likelier to be inside a cell, the later
 _SAMPLE_ROWS = 200
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
-_PATH = re.compile(r"\w[/\\][^\s/\\]*\d|\w\.[A-Za-z]\w{1,3}\Z")
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|totale|count|average|mean):?", re.I)
-_COMMENT = "a comment that may be a sample, and any later ones"
-_HEADER_CURE = "name the columns in the first row and pass header=True"
-_USUAL_NAMES = {
-    *("path", "filepath", "file", "filename", "image", "imagepath", "img", "audio", "audiopath"),
-    *("label", "class", "target", "category", "id", "text", "caption"),
-}
-
-
-def _has_file(row: Row) -> bool:
-    return any(map(names_file, row[1]))
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', re.IGNORECASE)
+_TITLE = "as a title; pass header=True if the row below names the columns, and they are no samples"
+_UNFIT = "above the first sample, which do not fit the table"
+_MAY_BE_SAMPLES = "above the header, which may be samples; name the columns in the first row"
+_HEADER = "as the header, on a guess; pass header=True, or header=False if it is a sample"
 
 
 def _ends_in_words(row: Row) -> bool:
     """Whether a path is followed by a class name of several words, or by a transcript."""
     path, *rest = row[1]
-    words = len(rest) > 1 and not _NUMBER.fullmatch(rest[0])
+    words = len(rest) > 1 and not NUMBER.fullmatch(rest[0])
     return words and names_file(path) and not any(map(names_file, rest))
 
 
-def _sample(text: str, delimiter: str, is_file: Callable[[str], bool]) -> list[Row]:
+def _sample(text: str, delimiter: str, is_file: IsFile) -> list[Row]:
     rows: list[Row] = []
     try:
-        for row in islice(rows_of(lambda: [text], delimiter, is_file), _SAMPLE_ROWS):
+        for row in islice(rows_of(lambda: [text], delimiter, is_file, is_file), _SAMPLE_ROWS):
             rows.append(row)
     except LineError:
         pass  # if this is the delimiter, reading the whole text will say so
     return rows
 
 
-def _width(rows: list[Row]) -> int:
-    """The number of cells that most rows of data have."""
-    widths = Counter(len(row[1]) for row in list(filter(_has_file, rows)) or rows)
-    return max(widths, key=lambda width: (widths[width], width), default=0)
+def _usual_names(rows: list[Row]) -> int:
+    return sum(loose_name(cell) in USUAL_NAMES for _, cells in rows for cell in cells)
 
 
-def _delimiter(start: str, is_file: Callable[[str], bool]) -> str:
+def _is_prose(rows: list[Row], delimiter: str) -> bool:
+    """Whether what divides the lines of a table without files is only part of their sentences."""
+    rows = uncommented(rows)
+    ends, first = [cells[-1] for _, cells in rows], rows[0][1]
+    if all(loose_name(cell) in USUAL_NAMES for cell in first):
+        return len(first) == 1
+    if mostly(lambda cell: is_code(cell) and cell[-1] not in ".!?", ends):
+        return False
+    if delimiter == SPACE and mostly(lambda cell: cell.endswith((".", "!", "?")), ends):
+        return True
+    is_uneven = len({len(cells) for _, cells in rows}) > 1
+    return is_uneven and (delimiter == SPACE or not _usual_names(rows[:TITLE_ROWS]))
+
+
+def _delimiter(start: str, is_list: bool, is_file: IsFile) -> str:
+    samples = {delimiter: _sample(start, delimiter, is_file) for delimiter in _DELIMITERS}
+
     def merit(delimiter: str) -> tuple[bool, bool, float]:
-        rows = _sample(start, delimiter, is_file)
-        data, width = list(filter(_has_file, rows)), _width(rows)
-        even = sum(len(cells) == width for _, cells in data or rows) / max(len(data or rows), 1)
-        header = sum(loose_name(cell) in _USUAL_NAMES for _, cells in rows[:20] for cell in cells)
+        rows = samples[delimiter]
+        files, width = file_rows(rows, is_file), width_of(rows, is_file)
+        data = files or uncommented(rows)
+        even = sum(len(cells) == width for _, cells in data) / max(len(data), 1)
+        header = min(_usual_names(rows[:TITLE_ROWS]), 2)
         # Spaces are everywhere, so they count only where nothing else divides the rows.
-        return bool(data), width > 1, -1 if delimiter == SPACE else round(even, 1) + min(header, 2)
+        return bool(files), width > 1, -1 if delimiter == SPACE else round(even, 1) + header
 
     best = max(_DELIMITERS, key=merit)
-    return best if merit(best)[1] else "\t"
-
-
-def _header_cells(row: Row, delimiter: str) -> list[str]:
-    cells = [row[1][0].lstrip().removeprefix("#"), *row[1][1:]]  # as numpy's savetxt writes it
-    return [cell.strip() for cell in cells[delimiter == SPACE and not cells[0] :]]
-
-
-def _filled(cells: list[str]) -> int:
-    """The number of cells, less the empty ones at the end."""
-    return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
-
-
-def _find_header(
-    rows: list[Row], delimiter: str, stated: bool | None, known: Collection[str]
-) -> tuple[list[str] | None, int]:
-    """The names, and the place of the first row of data. What lies above both is a title."""
-    data = list(filter(_has_file, rows))
-    first_file = rows.index(data[0]) if data else None
-    widths = Counter(_filled(cells) for _, cells in data or rows)
-    width = max(widths, key=lambda width: (widths[width], width))
-    if first_file and not stated and _counts_columns(rows[first_file - 1]):
-        return None, first_file
-    merits = {}
-    for place, row in enumerate(rows[: 20 if first_file is None else first_file]):
-        cells = _header_cells(row, delimiter)
-        usual = sum(loose_name(cell) in known for cell in cells)
-        named = sum(map(bool, cells))
-        fits = _filled(cells) >= width and (named > 1 or named == _filled(cells))
-        unusual = not (_is_comment(row) or any(map(_like_data, cells)))
-        if usual > 1 or (fits and (usual or unusual)):
-            # Of equals, the nearest to the files; or the first, where only that tells it from data.
-            merits[place] = usual, place if data else -place
-    if stated is not False and (merits or stated):
-        place = max(merits, key=merits.__getitem__, default=max((first_file or 0) - 1, 0))
-        if stated and merits and not data:  # A sample may hold a word such as "image" too.
-            place = min(merits)
-        # If the line above would do as well, this one may be a sample, which must not be lost.
-        while (
-            place - 1 in merits
-            and merits[place - 1][0] == merits[place][0]
-            and rows[place - 1][0] + 1 == rows[place][0]
-        ):
-            place -= 1
-        return _header_cells(rows[place], delimiter), place + 1
-    wide = (place for place, row in enumerate(rows) if _has_file(row) or _is_data(row, width))
-    return None, next(wide, 0)
-
-
-def _possible_samples(titles: list[Row], width: int, names: list[str] | None) -> list[int]:
-    """The lines of those rows above the data of a table without files that have a row's shape."""
-    count = _filled if names else len
-    return [row[0] for row in titles if count(row[1]) == width > 1 and not _is_comment(row)]
-
-
-def _counts_columns(row: Row) -> bool:
-    """Whether it is the header that pandas writes for columns without names."""
-    numbers = row[1][not row[1][0] :]
-    return numbers == [str(place) for place in range(len(numbers))]
-
-
-def _is_data(row: Row, width: int) -> bool:
-    return _filled(row[1]) == width and not _is_comment(row)
-
-
-def _is_comment(row: Row) -> bool:
-    first, *others = row[1]
-    if any(map(names_file, others)):  # a caption may start with one
-        return first == "#"
-    return first.startswith(("# ", "##")) or first == "#" or (first[:1] == "#" and not any(others))
-
-
-def _is_units(row: Row, below: list[Row]) -> bool:
-    """Whether it has no file or number, and has a word or a sign above a number."""
-    cells = [cell.strip() for cell in row[1]]
-    if not (below and _has_file(below[0])) or any(map(_like_data, cells)):
-        return False
-    return any(a and _NUMBER.fullmatch(b.strip()) for a, b in zip(cells, below[0][1], strict=False))
-
-
-def _is_footer(row: Row, width: int) -> bool:
-    first = next(filter(None, map(str.strip, row[1])), "")
-    lone_words = width > 1 and _filled(row[1]) == 1 and " " in first
-    return not _has_file(row) and bool(_TOTAL.fullmatch(first) or lone_words)
-
-
-def _like_data(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _PATH.search(cell))
+    has_files, divides, _ = merit(best)
+    if has_files:
+        return best if divides else "\t"
+    in_sentences = best == SPACE or (is_list and best in ",;")
+    if divides and not (in_sentences and _is_prose(samples[best], best)):
+        return best
+    is_bare = is_list and "\t" not in start and not _usual_names(samples["\t"][:1])
+    return WHOLE_LINES if is_bare else "\t"
 
 
 def _fitted(row: Row, width: int, delimiter: str, basis: str) -> list[str]:
     line, cells = row
-    if width <= len(cells) and _filled(cells) <= width:
+    if width <= len(cells) and filled(cells) <= width:
         return cells[:width]
     cure = ""
     if len(cells) > width:
@@ -164,91 +105,90 @@ def _fitted(row: Row, width: int, delimiter: str, basis: str) -> list[str]:
     raise LineError(line, f"it has {len(cells)} cell(s), but {basis} {width}: {shown!r:.100}{cure}")
 
 
-def _samples(
-    rows: Iterable[Row],
-    header: list[str] | None,
-    width: int,
-    delimiter: str,
-    lists_files: bool,
-    passed_over: list[tuple[int, str]],
-) -> Iterator[list[Row]]:
-    """The rows that are samples, in blocks. Others that may be samples go into `passed_over`."""
-
-    def is_sample(row: Row) -> bool:
-        line, cells = row
-        if cells == header:  # where files were joined
-            return False
-        if cells[0][:1] != "#" or not _is_comment(row):
-            return True
-        if delimiter != SPACE and len(cells) == width > 1 and cells[0] == "#":
-            return True  # the sign itself, as in a list of characters
-        if (
-            not lists_files
-            and len(cells) == width > 1
-            and _COMMENT not in dict(passed_over).values()
-        ):
-            passed_over.append((line, _COMMENT))
-        return False
-
-    rows = filter(is_sample, rows)
-    held = list(islice(rows, BLOCK_ROWS))
-    if header and held and _is_units(held[0], held[1:2]):
-        passed_over.append((held.pop(0)[0], "a row of units"))
-    while len(more := list(islice(rows, BLOCK_ROWS))) == BLOCK_ROWS:
-        yield held
-        held = more
-    held += more
-    while lists_files and held and _is_footer(held[-1], width):
-        passed_over.append((held.pop()[0], "a total or a note"))
-    yield held
+def filled_columns(
+    blocks: Iterable[list[Row]], width: int, delimiter: str, basis: str
+) -> tuple[list[RawColumn], "array[int]"]:
+    """The columns of rows that must each have `width` cells, and the rows' lines."""
+    lines, columns = array("q"), [RawColumn() for _ in range(width)]
+    for block in blocks:
+        lines.extend([line for line, _ in block])
+        fitted = [
+            r[1] if len(r[1]) == width else _fitted(r, width, delimiter, basis) for r in block
+        ]
+        for column, cells in zip(columns, zip(*fitted, strict=True), strict=False):
+            column.extend(list(cells))
+    return columns, lines
 
 
-def read_delimited(
-    file: TextFile,
-    delimiter: str | None,
-    header: bool | None,
-    wanted: Collection[str],
-    is_file: Callable[[str], bool],
-) -> Table:
-    """`wanted` are names that a header would hold. `is_file` is asked about the first rows only."""
-    start = next(file.whole_lines())
+def _count_top(
+    sieve: Sieve, titles: list[Row], header: Header | None, line: int, options: Options
+) -> None:
+    """Count the rows above the data that are left out on a guess. `line` is the header's."""
+    for row in titles:
+        is_comment = like_comment(row) and options.comments is not False
+        if is_comment and options.comments:
+            continue
+        if header and options.header:
+            if filled(row[1]) == filled(header.names):
+                sieve.pass_over(row[0], COMMENTS if is_comment else _MAY_BE_SAMPLES)
+        else:
+            sieve.pass_over(row[0], COMMENTS if is_comment else _TITLE if header else _UNFIT)
+    if header and not header.is_sure:
+        sieve.pass_over(line, _HEADER)
+
+
+def read_delimited(file: TextFile, options: Options, is_file: IsFile) -> Table:
+    """`is_file` is asked about the first rows, and about those that may be no samples."""
+    start, delimiter = next(file.whole_lines()), options.delimiter
     if hint := _EXCEL_HINT.match(start):
         delimiter, start = delimiter or hint[1], start[hint.end() :]
 
     def blocks() -> Iterator[str]:
         return chain([start], islice(file.whole_lines(), 1, None))
 
-    delimiter = delimiter or _delimiter(start, is_file)
+    is_list = file.path.lower().endswith(LIST_SUFFIXES)
+    delimiter = delimiter or _delimiter(start, is_list, is_file)
     sample: list[Row] = []
-    rows = rows_of(blocks, delimiter, lambda line: width == 1 if sample else is_file(line))
+    rows = rows_of(blocks, delimiter, is_file, lambda line: width == 1 if sample else is_file(line))
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return Table(None, [], [], delimiter)
-    known = {*_USUAL_NAMES, *map(loose_name, wanted)}
-    names, first = _find_header(sample, delimiter, header, known)
-    width, basis = _width(sample[first:]), "most rows have"
-    if names is not None:
-        names, basis = names[: _filled(names)], "the header has"
-        width = len(names)
+    files = file_rows(sample, is_file)
+    wanted = [*(options.fields or ()), *options.rename.values()]
+    finder = HeaderFinder(sample, files, delimiter, wanted, is_list)
+    header = finder.find(options.header)
+    numbers_row = None if header else finder.numbers_row()
+    if header:
+        first, names = header.place + 1, header.names[: filled(header.names)]
+        width, basis = len(names), "the header has"
+    else:
+        first, names = next((p for p, row in enumerate(sample) if finder.is_data(row)), 0), None
+        first = first if numbers_row is None else numbers_row + 1
+        width, basis = width_of(sample[first:], is_file), "most rows have"
     header_line, above = sample[first - 1]
+    is_numbered = numbers_row is not None
+    has_texts = (
+        delimiter == SPACE and (not header or width == 2) and any(map(_ends_in_words, files))
+    )
+    has_index = is_numbered and not above[0]
+    width = 2 if has_texts else width - has_index
+    sieve = Sieve(
+        sample[first:], header and above, width, delimiter, bool(files), options.comments, is_file
+    )
+
+    def is_sample(row: Row) -> bool:
+        if like_comment(row):
+            return sieve.keeps_comment(row)
+        return options.header is False and not files and len(row[1]) == width
+
+    if not (header or is_numbered):
+        first = next((place for place in range(first) if is_sample(sample[place])), first)
+    _count_top(sieve, sample[: first - bool(header or is_numbered)], header, header_line, options)
     body: Iterator[Row] = chain(sample[first:], rows)
-    if delimiter == SPACE and (names is None or width == 2) and any(map(_ends_in_words, sample)):
-        body, width = paths_and_texts(blocks, header_line + 1 if names else sample[first][0]), 2
-    if first and names is None and _counts_columns(sample[first - 1]) and not above[0]:
-        # Its row numbers go. A lone cell is a note, and not one of them.
-        body, width = ((line, cells[1:] or cells) for line, cells in body), width - 1
-    lines, columns = array("q"), [RawColumn() for _ in range(width)]
-    passed_over: list[tuple[int, str]] = []
-    has_files = any(map(_has_file, sample))
-    if not has_files and (
-        lines_above := _possible_samples(sample[: first - bool(names)], width, names)
-    ):
-        what = f"{len(lines_above)} row(s) as a title; if they are samples, {_HEADER_CURE}"
-        passed_over.append((lines_above[0], what))
-    for block in _samples(body, above if names else None, width, delimiter, has_files, passed_over):
-        lines.extend([line for line, _ in block])
-        fitted = [
-            r[1] if len(r[1]) == width else _fitted(r, width, delimiter, basis) for r in block
-        ]
-        for column, cells in zip(columns, zip(*fitted, strict=True), strict=False):
-            column.extend(list(map(str.strip, cells)))
-    return Table(names, columns, lines, delimiter, header_line, passed_over)
+    if has_texts:
+        body = paths_and_texts(blocks, header_line + 1 if header else sample[first][0])
+    if has_index:  # Its row numbers go. A lone cell is a note, and not one of them.
+        body = ((line, cells[1:] or cells) for line, cells in body)
+    columns, lines = filled_columns(sieve.samples(body), width, delimiter, basis)
+    if width == 1 and not options.delimiter and file.path.lower().endswith(".csv"):
+        delimiter = ","  # which tells how to take a comma between digits
+    return Table(names, columns, lines, delimiter, header_line, sieve.passed_over)

@@ -14,12 +14,15 @@ from ..._media.kinds import FILE_EXTENSIONS, extension_of, media_kind
 from ..._system.text_file import LineError
 from . import numbers
 from .paths import Disk
+from .rows import names_file
 from .table import REMEMBERED_CELLS, RawColumn, Table, is_text
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 # In these columns `1,2` or `12 345` is two things, and not one number.
-_SEPARATORS = {"label": " ", **dict.fromkeys(("labels", "classes", "tags", "categories"), "[, ]")}
+_LIST_COLUMN = re.compile(r"(?:labels|classes|tags|categories|targets|genres|(?<![a-z])ids)\Z")
 FILE_COLUMN = re.compile(r"id$|ids$|file|path|name|im(?:g|age)|photo|audio|wav|clip|url|mask")
+_TEXT_COLUMN = re.compile(r"text|caption|sentence|prompt|question|answer|title|descr|transcript")
+_WORDS = re.compile(r"(?:[^\W\d_]+[,:]?\s+){2}")
 _Number = int | float | None
 
 
@@ -50,7 +53,7 @@ def may_be_ids(name: str, kind: Field, cells: RawColumn, is_first: bool) -> bool
         return False
     if any(len(name) > 200 or "\n" in name or name.count(" ") > 4 for name in names):
         return False
-    return is_first or bool(FILE_COLUMN.search(name))
+    return (is_first and not _TEXT_COLUMN.search(name)) or bool(FILE_COLUMN.search(name))
 
 
 class Reader:
@@ -78,7 +81,7 @@ class Reader:
 
     def usual_names(self, columns: list[RawColumn]) -> list[str]:
         """Names for a table with no header, like those of a Python dataset's tuples."""
-        kinds = [media_kind("", file_extension(cells) or "", True) for cells in columns]
+        kinds = [media_kind("", self._extension("", cells) or "", True) for cells in columns]
         usual = [usual_name(kind) if kind else "label" for kind in kinds]
         # Many lists start with a row's number: MXNet's before the label, and CUB's instead of one.
         first = columns[0]
@@ -101,7 +104,7 @@ class Reader:
             for name, cells in columns.items()
             if name == "label" or not self._is_rare(name, cells)
         }
-        found = {n: self.finds_files(columns[n]) for n in kinds if file_extension(columns[n])}
+        found = {n: self.finds_files(columns[n]) for n in kinds if self._extension(n, columns[n])}
         if any(found.values()):  # then a column of names that are not there is only a record
             for name in (name for name in found if not found[name]):
                 kinds[name] = Text()
@@ -110,6 +113,20 @@ class Reader:
                     f"{self._path}: column {name!r} is kept as Text: its files are not there"
                 )
         return kinds
+
+    def _extension(self, name: str, cells: RawColumn) -> str | None:
+        """That of a column of paths. A sentence may end in `.png` too."""
+        if self.table.kinds.get(name) == Text() or not (extension := file_extension(cells)):
+            return None
+        texts = list(filter(is_text, cells.spread))
+        sentences = [text for text in texts if len(text.split()) > 1]
+        plain = [text for text in sentences if not names_file(text)]
+        if 2 * len(plain) >= len(texts):
+            return None
+        if FILE_COLUMN.search(name) or not sentences or self.finds_files(cells):
+            return extension
+        few = len(texts) < 4 and all(map(_WORDS.match, texts))
+        return None if plain or few or _TEXT_COLUMN.search(name) else extension
 
     def finds_files(self, cells: RawColumn) -> bool:
         return any(is_text(cell) and self.disk.is_file(cell.strip()) for cell in cells.spread)
@@ -125,7 +142,9 @@ class Reader:
         return True
 
     def _kind(self, name: str, cells: RawColumn, exif: bool) -> Field:
-        if extension := file_extension(cells):
+        if name in self.table.kinds:
+            return self.table.kinds[name]
+        if extension := self._extension(name, cells):
             return media_kind(name, extension, exif) or Bytes()
         if self.table.delimiter is None:
             return self._json_kind(name, cells)
@@ -153,10 +172,29 @@ class Reader:
             )
         return Json()
 
+    def _separators(self, name: str) -> str:
+        """A pattern for what, by the column's name, stands between two numbers."""
+        if name == "label":
+            return "[, ]" if self.table.delimiter == "," and not self._decimal else " "
+        return "[, ]" if _LIST_COLUMN.search(name) else "(?!)"
+
+    def _may_hold_lists(self, name: str, cells: RawColumn) -> bool:
+        """Whether the numbers have commas that are not plainly decimal, which is reported."""
+        delimiter = self.table.delimiter
+        any_fraction = delimiter == "," or (name == "label" and delimiter != ";")
+        if self._decimal or not (cell := numbers.doubtful_commas(cells, any_fraction)):
+            return False
+        self._warn_at(
+            cells.find(lambda other: other.strip() == cell)[0],
+            f"column {name!r} is kept as Text, since {cell!r:.40} may be two numbers; pass "
+            "decimal=',' if it is one, or declare the column's kind in `fields`",
+        )
+        return True
+
     def _holds_numbers(self, name: str, cells: RawColumn) -> bool:
         if not any(map(numbers.is_number, cells.spread)):
             return False
-        if name in _SEPARATORS and any(map(re.compile(_SEPARATORS[name]).search, cells.texts())):
+        if any(map(re.compile(self._separators(name)).search, map(str.strip, cells.texts()))):
             return False
 
         def is_odd(text: str) -> bool:
@@ -165,7 +203,9 @@ class Reader:
             return name == "label" or not numbers.is_special(text)  # a class may be called NaN
 
         if not any(map(is_odd, cells.texts())):
-            return True
+            return not self._may_hold_lists(name, cells)
+        if all(map(numbers.is_list, filter(is_odd, cells.texts()))):
+            return False
         if all(map(str.isdecimal, cells.texts())) and len(set(map(len, cells.texts()))) == 1:
             return False  # Ids of one width, of which the first few start with a zero.
         if 2 * sum(map(lru_cache(REMEMBERED_CELLS)(is_odd), cells)) < cells.filled:

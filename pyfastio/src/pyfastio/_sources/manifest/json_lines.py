@@ -13,7 +13,7 @@ from ..._system.text_file import LineError, TextFile
 from .rows import names_file
 from .table import BLOCK_ROWS, RawColumn, Table, column_name
 
-_BETWEEN = re.compile(r"(?:[\s,\x1e]+|(?:#|//).*)*")
+_BETWEEN = re.compile(r"(?:[\s,\x1e\ufeff]+|(?:#|//).*)*")
 
 
 def is_json(file: TextFile) -> bool:

@@ -1,7 +1,7 @@
 """Numbers as text, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..._system.text_file import LineError
 from .table import RawColumn
@@ -25,17 +25,18 @@ _PLAIN = {
 _NARROW = {code + 0xFEE0: code for code in b"+-.0123456789"}
 _SIMPLE = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
+_LIST = re.compile(r"-?(?:0|[1-9][0-9]*)(?:, ?-?(?:0|[1-9][0-9]*))+")
 # Codes that a number would not give back: 007, or 2E5.
 _CODE = re.compile(r"[-+]?0[0-9].*|[0-9]+[eE][0-9]+|[-+]?[0-9]{19,}")
 
 
 def _narrow(text: str) -> str:
-    """East Asian keyboards type full-width digits."""
-    return text if text.isascii() else text.translate(_NARROW)
+    """East Asian keyboards type full-width digits, and quotes may keep a number's padding."""
+    return (text if text.isascii() else text.translate(_NARROW)).strip()
 
 
 def is_special(text: str) -> bool:
-    return _SPECIAL.fullmatch(text) is not None
+    return _SPECIAL.fullmatch(text.strip()) is not None
 
 
 def parse(text: str, mark: str) -> int | float | None:
@@ -62,10 +63,33 @@ def marks_shown(texts: Iterable[str]) -> dict[str, str]:
     shown: dict[str, str] = {}
     for text in texts:
         if "," in text or ("." in text and "." not in shown):
-            fitting = [mark for mark, notation in _NOTATIONS.items() if notation.fullmatch(text)]
+            fitting = [mark for mark, form in _NOTATIONS.items() if form.fullmatch(text.strip())]
             if len(fitting) == 1:
                 shown.setdefault(fitting[0], text)
     return shown
+
+
+def is_list(text: str) -> bool:
+    """Whether it reads as whole numbers with commas between them."""
+    return "," in text and _LIST.fullmatch(text.strip()) is not None
+
+
+def doubtful_commas(cells: RawColumn, any_fraction: bool) -> str | None:
+    """A cell of a column of numbers whose comma may divide two, as in `2,10`.
+
+    Without `any_fraction`, only a last zero that the column's format does not explain is doubted.
+    """
+
+    def with_commas() -> Iterator[str]:
+        return (text.strip() for text in cells.texts() if "," in text)
+
+    if not all(map(is_list, with_commas())):
+        return None  # such as 0,05 or 1.234,5
+    if any_fraction:
+        return marks_shown(with_commas()).get(",")
+    if len({len(text.partition(",")[2].strip()) for text in cells.texts()}) == 1:
+        return None
+    return next((t for t in with_commas() if t.endswith("0") and "," in marks_shown([t])), None)
 
 
 def decimal_mark(

@@ -18,6 +18,7 @@ class Options(NamedTuple):
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    comments: bool | None = None
     cut: bool | list[str] = True
 
     def call(self, path: str, root: str | None) -> str:

@@ -1,5 +1,6 @@
 """From a manifest and its options to fields and arrays, by way of the sidecar."""
 
+import os
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -21,10 +22,11 @@ from .json_lines import is_json, read_json
 from .locating import Clues
 from .options import Options
 from .paths import Disk
-from .suffixes import JSON_SUFFIXES
+from .speech_lists import read_speech_list
+from .suffixes import JSON_SUFFIXES, is_kaldi_list
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 3  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 4  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 
@@ -47,8 +49,9 @@ def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
     if options.delimiter is None and (path.lower().endswith(JSON_SUFFIXES) or is_json(file)):
         table = read_json(file)
     else:
-        wanted = [*(options.fields or ()), *options.rename.values()]
-        table = read_delimited(file, options.delimiter, options.header, wanted, disk.is_file)
+        table = read_speech_list(file, options, disk.is_file, warn) or read_delimited(
+            file, options, disk.is_file
+        )
     if not table.lines or not table.columns:
         raise DataError(f"cannot open {path}: it lists no samples")
     for line, what in table.passed_over:
@@ -149,6 +152,7 @@ def parsed(path: str, root: str, options: Options) -> Parsed:
         "options": repr(options),
         "nesting": limit("nesting"),
         "extensions": sorted(FILE_EXTENSIONS),
+        "name": os.path.basename(path),  # Some formats are known by it.
         "file names": sys.getfilesystemencoding(),
     }
     # The root is not in the key, since it matters only through what the disk answers.
@@ -156,7 +160,8 @@ def parsed(path: str, root: str, options: Options) -> Parsed:
         "rows",
         _SIDECAR_VERSION,
         options=key,
-        min_size=_SIDECAR_FROM_BYTES,
+        # Kaldi's rows also come from the lists beside the file, whose changes would go unseen.
+        min_size=sys.maxsize if is_kaldi_list(path) else _SIDECAR_FROM_BYTES,
         is_valid=lambda learnt, _: Disk(root).gives(learnt.notes["disk"]),
     )
     try:

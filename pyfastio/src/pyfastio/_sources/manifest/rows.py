@@ -1,21 +1,25 @@
-"""Lines of delimited text as rows of cells."""
+"""Lines of delimited text as rows of cells.
 
-import csv
+A cell in quotes is kept as it is written, and any other loses its padding. The csv module cannot
+tell the two apart, so it is not used.
+"""
+
 import re
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 
 from ..._media.kinds import FILE_EXTENSIONS, extension_of
-from ..._system.text_file import LineError, lines_of
-from .table import BLOCK_ROWS
+from ..._system.text_file import BYTE_ORDER_MARK, LineError, lines_of
 
 Row = tuple[int, list[str]]  # its first line, and its cells
 Blocks = Callable[[], Iterable[str]]  # gives the text from its start, in blocks of whole lines
+IsFile = Callable[[str], bool]
 
 SPACE = " "
+WHOLE_LINES = "\n"  # The delimiter of a list of sentences, which knows no quoting.
+# A byte-order mark turns up where files were joined.
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + BYTE_ORDER_MARK
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?=\s|\Z)|(\S+)')
-_FIELD_LIMIT_LOCK = threading.Lock()
+_QUOTE_FAULT = 'a quote is not closed, or not doubled ("") inside a quoted cell'
 
 
 def names_file(cell: str) -> bool:
@@ -27,13 +31,19 @@ def _any_extension() -> str:
     return "(?i:" + "|".join(map(re.escape, sorted(FILE_EXTENSIONS))) + ")"
 
 
-def _words(line: str, leading_file: re.Pattern[str], is_file: Callable[[str], bool]) -> list[str]:
+def trimmed_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
+    lines = enumerate((line.strip(PADDING) for line in lines_of(blocks)), 1)
+    return (pair for pair in lines if pair[1])
+
+
+def _words(line: str, leading_file: re.Pattern[str], is_one_path: IsFile) -> list[str]:
     if len(words := line.split()) == 2 and '"' not in line and words[1].isdigit():
         return words
     first = []
     if match := leading_file.match(line):
         # `3 a.jpg` is a label and a path, unless there is a file of that name.
-        if line[match.end() :] or " " not in match[1] or is_file(match[1]):
+        if line[match.end() :] or " " not in match[1] or is_one_path(match[1]):
             first, line = [match[1]], line[match.end() :]
     return first + [word or quoted.replace('""', '"') for quoted, word in _WORD.findall(line)]
 
@@ -41,87 +51,98 @@ def _words(line: str, leading_file: re.Pattern[str], is_file: Callable[[str], bo
 def paths_and_texts(blocks: Blocks, start: int) -> Iterator[Row]:
     """From line `start` on, each line as a path and all the words that follow it."""
     path_and_text = re.compile(rf'(.*?{_any_extension()}"?)\s+(.*)')
-    for number, line in islice(enumerate(lines_of(blocks()), 1), start - 1, None):
-        if line := line.strip():
+    for number, line in trimmed_lines(blocks()):
+        if number >= start:
             match = path_and_text.fullmatch(line)
             yield number, [match[1].strip('"'), match[2]] if match else [line]
 
 
-def _without_padding(blocks: Iterable[str], delimiter: str) -> Iterator[str]:
-    """Spaces after a closing quote would be an error to the csv module."""
-    padding = re.compile(rf'" +(?={re.escape(delimiter)}|$)', re.MULTILINE)
-    quotes = 0
-    for block in blocks:
-        kept, start = [], 0
-        for match in padding.finditer(block):
-            quotes += block.count('"', start, match.end())
-            kept.append(block[start : match.end() if quotes % 2 else match.start() + 1])
-            start = match.end()
-        quotes += block.count('"', start)
-        yield "".join([*kept, block[start:]])
+def unquoted_rows(blocks: Blocks, delimiter: str) -> Iterator[Row]:
+    """Those that are not blank, of a file in which a quote is only text."""
+    for number, line in enumerate(lines_of(blocks()), 1):
+        if any(cells := [cell.strip(PADDING) for cell in line.split(delimiter)]):
+            yield number, cells
 
 
-def _check_quotes(line: int, cells: list[str], delimiter: str) -> None:
-    """Two stray quotes on different lines would make one cell of the rows between them."""
-    for cell in cells:
-        for inner in cell.split("\n")[1:]:
-            if delimiter in inner and any(map(names_file, inner.split(delimiter))):
-                raise LineError(line, "a quote is not closed, and swallows the rows below")
+class _Quoting:
+    """Reads rows whose cells may be in quotes, as RFC 4180 has them, with spaces round those."""
 
+    def __init__(self, delimiter: str, is_file: IsFile) -> None:
+        self._delimiter, self._is_file, end = delimiter, is_file, re.escape(delimiter)
+        gap, inside = f"[ {BYTE_ORDER_MARK}]*+", '(?:[^"]++|"")*+'
+        cell = f'{gap}(?:"({inside})" *+|(?!")([^{end}]*+)){end}'
+        bare = f'{gap}(?:"{inside}" *+|(?!")[^{end}]*+){end}'
+        self._cells = re.compile(cell).findall
+        self._is_whole = re.compile(f"(?:{bare})++").fullmatch
+        self._ends_in_quotes = re.compile(f'(?:{bare})*+{gap}"{inside}').fullmatch
 
-def _next_rows(reader: Iterator[list[str]]) -> tuple[list[list[str]], csv.Error | None]:
-    """A block of rows with cells of any length, and the error that ended it early."""
-    rows: list[list[str]] = []
-    with _FIELD_LIMIT_LOCK:  # the limit is the whole process's
-        limit = csv.field_size_limit(2**31 - 1)
+    def _ended(self, lines: list[str]) -> str:
+        return "".join(lines).rstrip("\r\n") + self._delimiter
+
+    def rows(self, blocks: Blocks) -> Iterator[tuple[Row, list[str]]]:
+        """Each row that is not blank, and its lines if it has several."""
+        delimiter, lines = self._delimiter, enumerate(lines_of(blocks()), 1)
+        for number, line in lines:
+            if '"' not in line:
+                if any(cells := [cell.strip(PADDING) for cell in line.split(delimiter)]):
+                    yield (number, cells), []
+                continue
+            taken = []
+            if not self._is_whole(text := self._ended([line])):
+                taken = self._lines_of_row(number, line, lines)
+                if not self._is_whole(text := self._ended(taken)):
+                    raise LineError(number, _QUOTE_FAULT)
+            cells = [q.replace('""', '"') or plain.strip(PADDING) for q, plain in self._cells(text)]
+            if taken:
+                self._check_swallowed(number, cells)
+            if any(cells) or len(cells) == 1:  # A lone empty cell has quotes so as not to be lost.
+                yield (number, cells), taken
+
+    def _lines_of_row(self, number: int, line: str, more: Iterator[tuple[int, str]]) -> list[str]:
+        taken = [line]
+        while self._ends_in_quotes(line):
+            if not (following := next(more, None)):
+                raise LineError(number, _QUOTE_FAULT)
+            taken.append(following[1])
+            line = '"' + following[1]
+        return taken
+
+    def _check_swallowed(self, number: int, cells: list[str]) -> None:
+        """Two stray quotes on different lines would make one cell of the rows between them."""
+        places = [place for place, cell in enumerate(cells) if names_file(cell)]
+        for cell in cells if places else ():
+            for line in cell.splitlines() if len(cell.splitlines()) > 1 else ():
+                inner = [part.strip() for part in line.split(self._delimiter)]
+                paths = [inner[place] for place in places if place < len(inner) > 1]
+                if any(names_file(path) and self._is_file(path) for path in paths):
+                    raise LineError(number, "a quote is not closed, and swallows the rows below")
+
+    def is_used(self, blocks: Blocks) -> bool:
+        """Many files with tabs or bars know no quoting, so a sentence may start with a quote."""
+        if not any('"' in block for block in blocks()):
+            return False
+        quotes_all = re.match(f'".*"{re.escape(self._delimiter)}"', next(iter(blocks())))
         try:
-            rows.extend(islice(reader, BLOCK_ROWS))
-        except csv.Error as error:
-            return rows, error
-        finally:
-            csv.field_size_limit(limit)
-    return rows, None
+            for (_, cells), lines in self.rows(blocks):
+                if lines and not quotes_all and '""' not in "".join(lines):
+                    # Lines that are each a whole row were joined by stray quotes.
+                    counts = {line.count(self._delimiter) for line in lines if line.strip()}
+                    if len(counts) == 1 and min(counts) >= max(len(cells) - 1, 1):
+                        return False
+        except LineError:
+            return False
+        return True
 
 
-def _quoted_rows(blocks: Blocks, delimiter: str) -> Iterator[Row]:
-    lines = lines_of(_without_padding(blocks(), delimiter))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line, more = 1, True
-    while more:
-        rows, error = _next_rows(reader)
-        if not error and reader.line_num + 1 == line + len(rows):  # each row is one line
-            yield from enumerate(rows, line)
-            line += len(rows)
-        else:
-            for cells in rows:
-                _check_quotes(line, cells, delimiter)
-                yield line, cells
-                line += 1 + "".join(cells).count("\n")
-        if error:
-            cause = f'a quote is not closed, or not doubled ("") inside a quoted cell: {error}'
-            raise LineError(line, cause)
-        more = bool(rows)
-
-
-def _is_quoted(blocks: Blocks, delimiter: str) -> bool:
-    """Many files with tabs or bars know no quoting, so a sentence may start with a quote."""
-    if not any('"' in block for block in blocks()):
-        return False
-    try:
-        return sum(1 for _ in _quoted_rows(blocks, delimiter)) > 0
-    except LineError:
-        return False
-
-
-def rows_of(blocks: Blocks, delimiter: str, is_file: Callable[[str], bool]) -> Iterator[Row]:
-    """Those that are not blank. `is_file` is asked about lines that may be one path with spaces."""
-    rows: Iterator[Row]
+def rows_of(blocks: Blocks, delimiter: str, is_file: IsFile, is_one_path: IsFile) -> Iterator[Row]:
+    """Those that are not blank. `is_one_path` is asked about what may be a path with spaces."""
+    if delimiter == WHOLE_LINES:
+        return ((number, [line]) for number, line in trimmed_lines(blocks()))
     if delimiter == SPACE:
         # A leading path runs up to its extension, whatever spaces it holds.
         leading = re.compile(rf"([^\"\s].*?{_any_extension()})(?=\s|\Z)")
-        rows = enumerate((_words(line.strip(), leading, is_file) for line in lines_of(blocks())), 1)
-    elif delimiter in "\t|" and not _is_quoted(blocks, delimiter):
-        rows = enumerate((line.rstrip("\n").split(delimiter) for line in lines_of(blocks())), 1)
-    else:
-        rows = _quoted_rows(blocks, delimiter)
-    return (row for row in rows if "".join(row[1]).strip())
+        return ((n, _words(line, leading, is_one_path)) for n, line in trimmed_lines(blocks()))
+    quoting = _Quoting(delimiter, is_file)
+    if delimiter in "\t|" and not quoting.is_used(blocks):
+        return unquoted_rows(blocks, delimiter)
+    return (row for row, _ in quoting.rows(blocks))

@@ -48,7 +48,8 @@ class Manifest(StoredSource):
 
     Args:
         path: The manifest. Its columns may also be separated by semicolons, bars or spaces, and
-            its JSON may be one array of objects.
+            its JSON may be one array of objects. It may also be a list of LJSpeech, LibriSpeech or
+            Kaldi (docs/sources.md#published-tables).
         fields: The columns to read, with their kinds, as in `{"image": fio.fields.Image}`. Names
             match whatever their case, spaces, `_` and `-`. With no header, they name all the
             columns in order. By default every column is read, and its values tell its kind.
@@ -59,6 +60,8 @@ class Manifest(StoredSource):
             that list, which is kept as `classes`. Give a validation set the training set's.
         exif: Whether photos are turned upright, as their EXIF orientation says.
         header: Whether a row names the columns. It may have a title or comments above it.
+        comments: Whether lines that look like `#` comments, and repeats of the header, are passed
+            over. By default those that fit the table are samples, and a warning counts the others.
         delimiter: The one character between cells. `" "` stands for any run of spaces.
         decimal: The decimal mark of the numbers, `"."` or `","`.
         encoding: Python's name for the file's encoding. UTF-8, UTF-16, UTF-32 and Windows-1252
@@ -85,6 +88,7 @@ class Manifest(StoredSource):
         classes: Iterable[str] | None = None,
         exif: bool = True,
         header: bool | None = None,
+        comments: bool | None = None,
         delimiter: str | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
@@ -97,6 +101,7 @@ class Manifest(StoredSource):
             classes=_checked_classes(classes),
             exif=exif,
             header=arguments.choice("header", header, (None, True, False)),
+            comments=arguments.choice("comments", comments, (None, True, False)),
             delimiter=_checked_delimiter(delimiter),
             decimal=arguments.choice("decimal", decimal, (None, ".", ",")),
             encoding=encoding,

@@ -4,10 +4,12 @@ import marshal
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, filterfalse, islice
 from typing import Any, NamedTuple
+
+from ..._data.fields import Field
 
 BLOCK_ROWS = 512
 REMEMBERED_CELLS = 1 << 16
@@ -16,7 +18,7 @@ _LOOKS = 64
 
 def column_name(text: str) -> str:
     """Equal for the ways in which people spell one name."""
-    return "_".join(text.replace("\u200b", "").lower().split())
+    return "_".join(text.replace("\u200b", "").replace("\ufeff", "").lower().split())
 
 
 def loose_name(text: str) -> str:
@@ -119,3 +121,4 @@ class Table(NamedTuple):
     delimiter: str | None  # None for JSON, whose values have types already
     header_line: int = 1
     passed_over: Sequence[tuple[int, str]] = ()  # lines that are no samples, and what they are
+    kinds: Mapping[str, Field] = {}  # those that the format settles, by column
