@@ -108,6 +108,7 @@ def numbers(source):
         "shard/cat.0 shard/cat.1",
         "im0_jpg.rf.0abc im1_jpg.rf.F00D im1_jpg.rf.beef",
         "a b.v2 c d e",
+        "img.a img.b img.c",
         "img_1 img_1.5 img_2 img_2.25",
         "1623456789.125 1623456789.75 1623456790.5",
         "J.Smith A.Jones Dr.Who",
@@ -133,6 +134,8 @@ def test_keys_may_have_dots(tmp_path, keys, extensions):
         ("x y z", "0.jpg 1.jpg json"),
         ("00 01 02", "cam0.jpg cam0.json cam1.jpg cam1.json"),
         ("00 01", "v2.jpg v2.cls"),
+        ("cat dog", "cam1.jpg cam2.jpg"),
+        ("x y", "0.jpg 1.jpg"),
         ("cat.0 cat.1 cat.2", "left.jpg right.jpg"),
     ],
 )
@@ -163,3 +166,10 @@ def test_class_folders_may_have_dots_in_their_files(tmp_path, count, notes):
     files |= {name.replace("jpg", "xml"): b"" for name in files if notes}
     source = fio.open(write_tar(tmp_path / "a.tar", files))
     assert labelled(source) == list(enumerate(["cat"] * count + ["dog"] * count))
+
+
+def test_class_folders_with_a_note_for_each_file_do_not_lose_their_labels_in_silence(tmp_path):
+    files = numbered(["cat/1.jpg", "dog/2.jpg"]) | {"cat/1.xml": b"", "dog/2.xml": b""}
+    tar = write_tar(tmp_path / "a.tar", files)
+    assert labelled(follow(warning_of(tar), tar=tar)) == [(0, "cat"), (1, "dog")]
+    assert list(fio.TarShards(tar, layout="keys").fields) == ["jpg", "xml"]

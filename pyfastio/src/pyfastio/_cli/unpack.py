@@ -16,6 +16,7 @@ from .._data.stretches import Stretch, contents_of
 from .._media.codec import EncodedFile
 from .._media.kinds import codec_of
 from .._sources import open as _open
+from .._sources.folder.parts import is_letter_index
 from .._sources.source import Source
 from .destination import Destination, first_unusable
 from .options import add_progress, add_source, source_or_coco
@@ -89,7 +90,9 @@ class _Unpacker:
             if name is None:
                 return None
             names[index] = name
-        unusable = first_unusable(names.values(), source.classes or ())
+        classes = source.classes or []
+        # Other classes with a slash would not be classes when the folder is opened.
+        unusable = first_unusable(names.values(), [] if is_letter_index(classes) else classes)
         if unusable is None:
             return names
         complain(

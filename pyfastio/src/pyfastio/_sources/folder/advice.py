@@ -16,7 +16,7 @@ from .transcripts import has_transcript
 
 _TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 _HEAD_BYTES = 1 << 14
-_MOST_TABLES = 32
+_MOST_TRIED = 32  # Tables in a folder, or folders of masks.
 _CELL = re.compile(r"""[^\s,;|"']+""")
 _IN_PYTHON = "Read this format in a Python dataset, with __len__ and __getitem__"
 # For the files that people try, and that no source reads.
@@ -56,7 +56,7 @@ def _notes(folder: str) -> list[str]:
         names = [n for n in os.listdir(unlimited(folder)) if n.lower().endswith(_TABLES)]
         names = [name for name in names if "submission" not in name.lower()]
         names.sort(key=lambda name: ("train" not in name.lower(), name))
-        return [os.path.join(folder, name) for name in names[:_MOST_TABLES]]
+        return [os.path.join(folder, name) for name in names[:_MOST_TRIED]]
     return []
 
 
@@ -97,7 +97,7 @@ def _mask_calls(root: str, inner: str, names: list[str]) -> Iterator[str]:
     if len(suffixes) != 1:
         return
     suffix, known, images = suffixes.pop(), set(names), os.path.join(root, *inner.split("/"), "")
-    for folder in sorted(filter(names_targets, folders_of(names) - {inner})):
+    for folder in sorted(filter(names_targets, folders_of(names) - {inner}))[:_MOST_TRIED]:
         masks = [name[len(folder) :] for name in names if name.startswith(f"{folder}/")]
         if all(m.endswith(".png") and inner + m[:-4] + suffix in known for m in masks):
             path = os.path.join(root, *folder.split("/"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from os.path import commonprefix
 
 from ..._system.listing import Listing, sort_key
 
@@ -57,7 +58,15 @@ def _tops(folders: set[str]) -> set[str]:
 
 def is_letter_index(folders: Iterable[str]) -> bool:
     """Whether classes are filed under their first letters, as in Places365's `a/abbey`."""
-    return all(re.match(r"([a-z])/\1[a-z_-]{2,}(/|$)", folder) for folder in folders)
+    found = [re.match(r"([a-z])/(\1[a-z_-]{2,})(/|$)", folder) for folder in folders]
+    names = {match[2] for match in found if match}
+    return all(found) and len(names) > 1 and not _are_parts(names)
+
+
+def may_be_classes(names: Collection[str]) -> bool:
+    """True of `cat` and `dog`, but not of shards' numbers, `part-aa`, or `train` and `val`."""
+    words = all(re.fullmatch(r"\D{3,}", name) for name in names)
+    return words and len(commonprefix([*names])) < 3 and len(names) > 1 and not _are_parts(names)
 
 
 def _way_in(folders: set[str]) -> str:

@@ -13,8 +13,8 @@ def call_that_reads(path: str, root: str | None) -> str:
     options = Options()
     locator = Locator(path, root, options)
     with suppress(DataError):  # The plain call will say what is wrong with the table.
-        fields, values, *_, clues = parsed(path, locator.root, options)
-        for warning in locator.review(fields, values, clues).warnings:
+        table = parsed(path, locator.root, options)
+        for warning in locator.review(table.fields, table.values, table.clues).warnings:
             if (start := warning.find("fio.Manifest(")) >= 0:
                 return warning[start:]
     return options.call(path, root)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..._base.errors import escaped
 from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.listing import is_note
-from ..folder.parts import names_a_split
+from ..folder.parts import may_be_classes
 from .index import Index, indexes_of, split_names
 
 _SYNSET = re.compile(r"n\d{8}")
@@ -38,12 +38,6 @@ def _in_folder(index: Index, folder: str) -> Index:
     return index._replace(names=names, folders=[folder])
 
 
-def _may_be_classes(stems: list[str]) -> bool:
-    """True of `cat` and `dog`, but not of shards' numbers, `part-aa`, or `train` and `val`."""
-    words = all(re.fullmatch(r"\D{3,}", stem) and not names_a_split(stem) for stem in stems)
-    return words and len(os.path.commonprefix(stems)) < 3
-
-
 def with_inner_tars(
     indexes: list[Index], paths: Sequence[str], tars: Sequence[str], stated: bool
 ) -> list[Index]:
@@ -58,7 +52,7 @@ def as_class_folders(indexes: list[Index], tars: Sequence[str], stated: bool) ->
     """The indexes with each tar's files in a folder of its name, if the tars are classes."""
     stems = list(map(_stem, tars))
     known = stated or all(map(_SYNSET.fullmatch, stems))
-    if not ((known or _may_be_classes(stems)) and all(map(_is_flat, indexes))):
+    if not ((known or may_be_classes(stems)) and all(map(_is_flat, indexes))):
         return None
     if known:
         return list(map(_in_folder, indexes, stems))

@@ -40,18 +40,28 @@ def _last(name: str) -> str:
     return name.rpartition(".")[2].lower()
 
 
-def _counters(keys: Keys, counts: Mapping[str, int], name_of: Callable[[int], str]) -> set[str]:
-    """Extensions like `0.jpg`, if they number the samples, and not the frames or views of one."""
-    numbered = {name for name in counts if re.search(r"\d.*\.", name)}
-    middles = {name.rpartition(".")[0] for name in numbered}
+def _counters(keys: Keys, dotted: set[str], name_of: Callable[[int], str]) -> bool:
+    """Whether extensions like `0.jpg` tell samples apart, and not the frames or views of one."""
+    middles = {name.rpartition(".")[0] for name in dotted}
+    middles -= {middle for middle in middles if middle.rpartition(".")[0] in middles}  # `0.seg`
     if len(middles) < 2:
-        return set()
+        return False
+    paired = len(dotted) >= 2 * len(middles)
+    labelled = paired and any(_last(name) == "cls" for name in dotted)
+    if paired and len(middles) > max(keys.total, _MOST_ROLES):
+        return True
+    if paired and keys.total == 1 and (labelled or len(middles) > 2):
+        return True
+    if 2 * sum(middle[:1].isdigit() for middle in middles) <= len(middles):  # `left` or `cam1`
+        return False
+    # Where no key has a number of its own, as `cat` and `dog` do not, the extensions hold it.
     some = range(0, len(keys.samples), len(keys.samples) // 16 + 1)
     starts = (name_of(member).rpartition("/")[2].partition(".")[0] for member in some)
-    only_words = not any(re.search(r"\d", start) for start in starts)
-    labelled = any(_last(name) == "cls" for name in numbered)
-    many_pairs = len(numbered) >= 2 * len(middles) > 2 * keys.total
-    return numbered if only_words or labelled or many_pairs else set()
+    only_words = all(re.fullmatch(r"\D{3,}", start) for start in starts)
+    many = len(middles) > keys.total
+    if not paired:  # Files that have no partner may lie in class folders.
+        return only_words and (many or "/" in name_of(0))
+    return only_words or labelled or many
 
 
 def _roles(counts: Mapping[str, int]) -> set[str]:
@@ -85,7 +95,9 @@ def with_whole_keys(keys: Keys, name_of: Callable[[int], str], asked: Collection
     dotted = {name for name in counts if "." in name}
     if not dotted or dotted & set(asked):
         return keys
-    suspects = _counters(keys, counts, name_of) | {n for n in dotted if 2 * counts[n] <= keys.total}
+    suspects = {name for name in dotted if 2 * counts[name] <= keys.total}
+    if _counters(keys, dotted, name_of):
+        suspects = dotted
     if (set(asked) - counts.keys()) & set(map(_last, dotted)):
         suspects |= {name for name in dotted if not name[:1].isalpha()}
     if not suspects:

@@ -21,6 +21,7 @@ from ..folder.parts import (
     folders_of,
     inner_folder,
     is_letter_index,
+    may_be_classes,
     names_a_split,
 )
 from .index import MEMBER, Index, split_key, split_names
@@ -127,6 +128,22 @@ class Grouping:
             # As keys, images that lie apart from their notes would leave every sample incomplete.
             return not partnered and 2 * max(map(counts.__getitem__, media)) >= max(counts.values())
         return len(cut) > 1 or "/" in self._names[int(is_media.argmax())]
+
+    def doubt_about_keys(self) -> str | None:
+        """Why members that were grouped by key may be class folders with a note for each file."""
+        others = self._whole_keys.counts().keys() - {"txt", "xml"}
+        if len(others) != 1 or extension_of(*others) not in _MEDIA:
+            return None
+        if "/" not in self._name(0).removeprefix(self._root):
+            return None
+        names = sorted({folder.rpartition("/")[2] for folder in folders_of(self._names)})
+        if not may_be_classes(names):
+            return None
+        return (
+            f"{self._title} gives no `label`, as its files share their names and so are grouped by "
+            f"key. If the folders {names[:8]} are classes, call fio.TarShards(..., "
+            "layout='folders'); if not, pass layout='keys'"
+        )
 
     def _wrapper(self, data: Sequence[str], classes: list[str] | None) -> str:
         """The folders around the class folders, as `tar cf train.tar data/train` leaves them."""

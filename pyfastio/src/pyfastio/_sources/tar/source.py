@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._base import arguments
-from ..._base.errors import UsageError
+from ..._base.errors import UsageError, escaped
 from ..._data.fields import Field, Int, checked_fields
 from ..._media.kinds import declared_fields
 from ..._system.file import AnyPath
@@ -98,12 +98,19 @@ class TarShards(StoredSource):
                 self._declare(grouping.by_folders(stated), declared, exif)
             else:
                 self._declare(grouping.by_keys(declared, rename), declared, exif)
-            if guessing and len(self.fields) == 1:
-                if doubt := lacking_labels(self._title, self._name(0)):
-                    warnings.warn(doubt, stacklevel=2)
+            if guessing and "label" not in self.fields:
+                self._report_no_labels(grouping)
         except BaseException:
             self.close()
             raise
+
+    def _report_no_labels(self, grouping: Grouping) -> None:
+        if len(self.fields) == 1:
+            doubt = lacking_labels(self._title, self._name(0))
+        else:
+            doubt = grouping.doubt_about_keys()
+        if doubt:
+            warnings.warn(escaped(doubt), stacklevel=3)
 
     def _declare(self, samples: Samples, declared: dict[str, Field] | None, exif: bool) -> None:
         self._samples, self.classes = samples, samples.classes
