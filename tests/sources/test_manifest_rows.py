@@ -112,6 +112,7 @@ def test_the_first_row_of_a_list_is_a_sample(opened, name, text):
     ("name", "text"),
     [
         ("m.csv", "cat,Katze\ndog,Hund\n"),
+        ("m.csv", "IMG_001,cat\na.jpg,dog\n"),
         ("m.csv", "cat\ndog\n"),
         ("m.txt", "image\ndog\n"),
         ("m.tsv", "image\tNOUN\nruns\tVERB\n"),
@@ -136,6 +137,10 @@ def test_a_header_that_may_be_a_sample_is_pointed_out(opened, name, text):
         "text,feeling\nwhat a day,joy\n",
         "review\nIt was good.\n",
         "en,de\ncat,Katze\n",
+        "English,French\nHi.,Salut!\n",
+        "river,land\nSeine,France\n",
+        "x1,x2\nA1,B2\n",
+        "Wort,Art\n" + "Hund,Tier\nRose,Blume\n" * 8,
     ],
 )
 def test_an_ordinary_header_raises_no_alarm(opened, text):

@@ -27,9 +27,12 @@ _OTHER_NAMES = re.compile(
     r"|description|summary|comment|review|tweet|message|question|answer|query|prompt|response"
     r"|completion|instruction|input|output|source|src|tgt|translation|sentiment|intent|topic|type"
     r"|split|lang|language|speaker|transcript|transcription|key|value|col|column|[a-z]|en|de|fr|es"
+    r"|date|time|city|country|state|gender|sex|colou?r|author|user|species|genre|group|subject"
     r")\d*"
 )
 _IDENTIFIER = re.compile(r"[^\W\d][\w-]*")
+_NUMBERED_NAME = re.compile(r"[A-Za-z_]+\d")
+_STOPS = (".", "!", "?")
 _MISSING = {"na", "n/a", "nan", "null", "none", "?", "-"}
 
 
@@ -52,9 +55,34 @@ def _shape(code: str) -> str:
 def _resembles(cell: str, below: list[str]) -> bool:
     """Whether it is an id among ids of its sort, or a sentence among sentences."""
     if is_code(cell) and mostly(is_code, below):
-        return "/" in cell or any(len(b) == len(cell) or _shape(b) == _shape(cell) for b in below)
-    is_sentence = cell.count(" ") > 3 or cell.endswith((".", "!", "?"))
+        as_long = not _NUMBERED_NAME.fullmatch(cell) and len(cell) in map(len, below)
+        return "/" in cell or as_long or _shape(cell) in map(_shape, below)
+    is_sentence = cell.count(" ") > 3 or cell.endswith(_STOPS)
     return is_sentence and any(" " in other for other in below)
+
+
+def _could_not_be_among(name: str, below: list[str]) -> bool:
+    """Whether it is a word above numbers, paths or ids."""
+    if not name or name.lower() in _MISSING or like_data(name) or _resembles(name, below):
+        return False
+    if "/" in name or re.search(r"\d\d\d", name):  # such as a file without its extension
+        return mostly(NUMBER.fullmatch, below)
+    heads_files = 2 * sum(map(names_file, below)) >= len(below) > 0
+    return heads_files or mostly(like_data, below) or mostly(is_code, below)
+
+
+def _stands_out(name: str, below: list[str]) -> bool:
+    """Whether it is one word above sentences, or in lower case above capitals."""
+    if not _IDENTIFIER.fullmatch(name):
+        return False
+    if name.islower() and mostly(lambda cell: cell[0].isupper(), below):
+        return True
+    return mostly(lambda cell: " " in cell or cell.endswith(_STOPS), below)
+
+
+def _is_no_class(name: str, below: list[str]) -> bool:
+    """Whether a few values fill a long column, and it is not one of them."""
+    return name not in below and len(below) >= 8 * len(set(below)) > 0
 
 
 class HeaderFinder:
@@ -147,24 +175,22 @@ class HeaderFinder:
         known = typed = recurs = resembles = apart = 0
         for name, below in zip(names, columns, strict=True):
             loose = loose_name(name)
-            is_known = loose in self._known or (_OTHER_NAMES.fullmatch(loose) and len(name) < 30)
-            heads_codes = not is_code(name) and mostly(is_code, below)
-            heads_prose = _IDENTIFIER.fullmatch(name) and mostly(lambda cell: " " in cell, below)
-            heads_files = self._first_file and 2 * sum(map(names_file, below)) >= len(below) > 0
-            heads_data = name and not like_data(name) and (heads_files or mostly(like_data, below))
+            is_known = loose in self._known or (len(name) < 30 and _OTHER_NAMES.fullmatch(loose))
+            stands_out = _stands_out(name, below)
             known += bool(is_known)
-            typed += bool(heads_data and loose not in _MISSING) or loose in self._wanted
-            typed += bool(is_known and (heads_codes or heads_prose))
+            typed += loose in self._wanted or _could_not_be_among(name, below)
+            typed += bool(is_known and stands_out)
             recurs += name in below and loose not in self._known
             resembles += _resembles(name, below)
-            apart += bool(not name or is_known or (len(names) > 1 and (heads_codes or heads_prose)))
+            apart += bool(not name or is_known or (len(names) > 1 and stands_out))
         if typed or self._usual(place) > 1 or (known and not any(columns)):
             return None if recurs and not known else True
         if recurs or resembles:
             return None if self._usual(place) else False
         if len(names) == 1 and self._is_list:
             return None if known else False
-        return True if apart == len(names) or known > 1 else None
+        is_clear = apart == len(names) or known > 1 or any(map(_is_no_class, names, columns))
+        return is_clear or None
 
     def numbers_row(self) -> int | None:
         """The place of pandas' header of column numbers, which is neither names nor a sample."""
