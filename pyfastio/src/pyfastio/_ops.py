@@ -42,8 +42,10 @@ from ._media.audio.spectra import Filters, Framing, Spectra
 from ._media.audio.stretch import stretch
 from ._media.image.column import Images
 from ._media.image.decoding import runs_in_c
+from ._media.lookalikes import Reach
+from ._media.tv_tensors import is_tv
 from ._pipeline.chunk import Chunk
-from ._pipeline.chunk_op import ChunkOp
+from ._pipeline.chunk_op import ChunkOp, Motion
 from ._pipeline.clips import frame_kind
 from ._pipeline.device_chunk import DeviceChunk
 from ._pipeline.pipeline import Pipeline, checked_operations
@@ -58,6 +60,8 @@ __all__ = [
     "ChunkOp",
     "DeviceChunk",
     "Draws",
+    "Motion",
+    "Reach",
     "RegionOp",
     "check_still_on_host",
     "hashed",
@@ -70,6 +74,7 @@ __all__ = [
     "NewRng",
     "UserStep",
     "generator",
+    "is_tv",
     # Checking arguments.
     "carrier_dtype",
     "choice",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._base.doubts import Doubts
 from .._base.errors import DataError, RowError
 from .._data.columns import Column
 from .._data.fields import INDEX, VALID, Field, Image, Mask, Numeric
@@ -18,7 +19,7 @@ from .._order.order import Order
 from .._order.schedule import BatchSpec
 from .._pipeline.chunk import Chunk, Stopwatch
 from .._pipeline.pipeline import Pipeline
-from .._pipeline.steps import run_steps
+from .._pipeline.steps import doubts_of, run_steps
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.buffers import Allocate
@@ -51,6 +52,7 @@ class Recipe:
     fuse: bool
     replace: bool  # whether a bad sample gets a substitute
     user_steps: bool  # whether the pipeline calls user code
+    every_key: bool = False  # whether the user expects all of a sample, having chosen no fields
     unfinished: bool = False  # steps on the device follow, and get every column
     staged: Collection[str] = ()  # the image fields that CUDA's kernels may decode
     read_wish: ReadWish | None = None  # None if nothing is to be read ahead.
@@ -90,6 +92,7 @@ class Batch(NamedTuple):
     seconds: Mapping[str, float]  # by stage, summed over threads
     cpu_seconds: float
     faults: Sequence[Fault]
+    doubts: Doubts = {}  # all that this process has had so far
 
     @property
     def nbytes(self) -> int:
@@ -236,4 +239,7 @@ class BatchBuilder:
                 total[stage] += seconds
         cpu_seconds = sum(self._cpu_seconds) + time.thread_time() - began
         values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
-        return Batch(values, self._spec.rows, total, cpu_seconds, sorted(self._faults))
+        doubts = doubts_of(recipe.pipeline.steps)
+        if recipe.every_key:
+            doubts.update(recipe.source._dropped_keys())
+        return Batch(values, self._spec.rows, total, cpu_seconds, sorted(self._faults), doubts)

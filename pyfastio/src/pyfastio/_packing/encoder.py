@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
+from .._base.doubts import Doubts
 from .._base.errors import BlameField, DataError, RowError
 from .._data.fields import NAME, Text
 from .._sources.packed.layout import Schema
@@ -13,7 +14,7 @@ from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
 from .encoding import Part, SharedFile, encode_sample
-from .shrinking import check_shrinkable, shrink
+from .shrinking import Strays, check_shrinkable, shrink
 from .writer import FileBuilder
 
 # Samples go to the threads in groups of about this many bytes, and at most this many samples.
@@ -37,12 +38,17 @@ class Encoder:
         self._max_side = max_side
         if max_side is not None:
             check_shrinkable(source.fields)
+        self._strays = None if max_side is None else Strays(source, max_side)
         try:
             self._named = source._name(0) is not None if named is None else named
         except RowError:
             self._named = True
         fields = {**source.fields, NAME: Text()} if self._named else source.fields
         self.schema = Schema.plan(fields, source.classes, source._cut)
+
+    def doubts(self) -> Doubts:
+        """What the samples so far give cause to warn of."""
+        return {**self._source._dropped_keys(), **(self._strays.doubts() if self._strays else {})}
 
     def _refusal(self, index: int, error: RowError) -> DataError:
         """A bad sample's error. It is raised if the sample is not at fault, so none is lost."""
@@ -63,7 +69,9 @@ class Encoder:
         if isinstance(values, DataError):
             return values
         try:
-            if self._max_side is not None:
+            if self._max_side is not None and self._strays:
+                with suppress(RowError):  # It is met again below, and named.
+                    self._strays.look(values)
                 for name, field in self._source.fields.items():
                     with BlameField(name):
                         values[name] = shrink(field, values[name], self._max_side)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .._base import arguments
 from .._base import limits as _limits
+from .._base.doubts import Doubts
 from .._base.errors import DataError, ExistsError, FastioError, UsageError
 from .._base.paths import absolute, unlimited
 from .._data.fields import NAME, describe_fields
@@ -44,6 +45,7 @@ class Task(NamedTuple):
 class Receipt(NamedTuple):
     shard: Shard | None  # if every sample was skipped
     skipped: dict[int, str]
+    doubts: Doubts = {}
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class ShardWriter:
         with open(receipt_path, "w") as file:
             record = {"witness": witness, "digest": shard and shard.digest, "skipped": skipped}
             json.dump(record, file)
-        return Receipt(shard, skipped)
+        return Receipt(shard, skipped, encoder.doubts())
 
 
 def _describe(path: str) -> Shard:
@@ -197,6 +199,7 @@ class SetWriter:
         executor: Executor | None,
     ) -> None:
         self.count = 0
+        self.doubts: dict[str, str] = {}
         self._shard_size = arguments.integer("shard_size", shard_size, 1)
         self._executor = executor
         self.dest = folder = absolute(dest)
@@ -303,6 +306,8 @@ class SetWriter:
                 receipts = [writer.run(task, progress) for task in tasks]
             else:
                 receipts = _run_on(self._executor, writer, tasks, progress)
+            for receipt in reversed(receipts):
+                self.doubts.update(receipt.doubts)
             added = [receipt.shard for receipt in receipts if receipt.shard]
             self.count = sum(shard.samples for shard in added)
             skipped = {index: why for receipt in receipts for index, why in receipt.skipped.items()}

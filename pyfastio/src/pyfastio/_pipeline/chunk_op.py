@@ -1,15 +1,26 @@
 """The protocol that every step follows. A user's `fio.Op` is wrapped in such a step."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from .._base.errors import UsageError
 from .._base.random import Draws
-from .._data.fields import Field, describe_fields
+from .._data.fields import Field, Image, Mask, describe_fields
 from .._data.moves import Scale
+from .._media.lookalikes import Reach
 from . import op
 from .chunk import Chunk
 from .device_chunk import DeviceChunk
+
+
+class Motion(NamedTuple):
+    """How an operation moves pixels, where the user has left it to choose the fields."""
+
+    title: str
+    canvas: str  # The picture, or the clip.
+    moved: Sequence[str]
+    reach: Reach
+    blends: bool  # Whether it interpolates between the values of an image.
 
 
 class ChunkOp(op.Op):
@@ -77,6 +88,19 @@ class ChunkOp(op.Op):
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         """All the fields after this step. Raises UsageError for input that cannot work."""
         return fields
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        """What it moves, so that the loader can warn of targets that stay. It needs `_declare`."""
+        return ()
+
+    def _moving(
+        self, fields: Mapping[str, Field], names: Sequence[str], reach: Reach, blends: bool = False
+    ) -> Sequence[Motion]:
+        """The `_motions` of an operation that moves `names`."""
+        pictures = [n for kind in (Image, Mask) for n in names if isinstance(fields[n], kind)]
+        if self.on is not None or not pictures:
+            return ()
+        return [Motion(self._title, pictures[0], names, reach, blends)]
 
     def _scales(self) -> Mapping[str, Scale]:
         """The scale of each field, if scaling is all this step does. It needs `_declare` first."""

@@ -13,7 +13,7 @@ from .._data.fields import Array, Boxes, Field, Image, Keypoints, Mask, PlanarCl
 from .._data.gather import Piece
 from .._device.columns import Tensors
 from .chunk import Chunk
-from .chunk_op import ChunkOp
+from .chunk_op import ChunkOp, Motion
 from .trial import TRIAL
 
 
@@ -135,6 +135,9 @@ class _OverFrames(ChunkOp):
             clip: Any = fields[name]
             outputs[name] = _clip_kind(outputs[name], clip.shape[0])
         return outputs
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        return self._op._motions(self._inputs, names)
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Draws:
         return draws

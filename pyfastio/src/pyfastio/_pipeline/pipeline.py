@@ -2,12 +2,12 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from .._base.errors import UsageError
 from .._data.fields import Field
 from . import op as _op
-from .chunk_op import ChunkOp
+from .chunk_op import ChunkOp, Motion
 from .clips import for_clips
 from .steps import LEAD_UP, Step, steps_from_marker
 from .user_step import as_step
@@ -53,7 +53,7 @@ class Pipeline:
             finally:
                 LEAD_UP.reset(around)
             stream = op._stream_name
-            steps.append(Step(op, names, self.outputs, (stream, occurrences[stream])))
+            steps.append(Step(op, names, self.outputs, (stream, occurrences[stream]), []))
             occurrences[stream] += 1
         split = next((i for i, step in enumerate(steps) if step.op._whole_batch), len(steps))
         self.chunk_steps, self.batch_steps = steps[:split], steps[split:]
@@ -61,6 +61,12 @@ class Pipeline:
     @property
     def steps(self) -> list[Step]:
         return self.chunk_steps + self.batch_steps
+
+    def motions(self) -> Iterator[Motion]:
+        fields = self.inputs
+        for step in self.steps:
+            yield from step.op._motions(fields, step.names)
+            fields = step.outputs
 
     def head(self, count: int) -> "Pipeline":
         """The first `count` steps."""

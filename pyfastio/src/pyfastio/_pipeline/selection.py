@@ -17,6 +17,7 @@ class Selection:
         self._wanted = None if fields is None else arguments.field_names("fields", fields)
         self.ragged = arguments.field_names("ragged", ragged)
         self._with_valid = with_valid
+        self.everything = fields is None
         if self._wanted == ():
             raise UsageError("fields is empty; leave it out to get every field")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from .._base.doubts import Doubts
 from .._base.errors import FastioError, RowError, UsageError, describe_exception
 from .._base.random import Draws
 from .._data.fields import Field
@@ -13,12 +14,24 @@ from .chunk import Chunk
 from .chunk_op import ChunkOp
 
 
+class Watch:
+    """Looks at the chunks that reach a step, and never changes them."""
+
+    def look(self, chunk: Chunk) -> None:
+        pass
+
+    def doubts(self) -> Doubts:
+        """What it has found so far, by the name of the field."""
+        raise NotImplementedError
+
+
 class Step(NamedTuple):
     op: ChunkOp
     names: Sequence[str]
     outputs: dict[str, Field]
     # The class's name and its occurrence, so that adding a step leaves others' draws alone.
     stream: tuple[str, int]
+    watches: list[Watch]
 
 
 # While a step is being declared: the inputs and the earlier steps of each pipeline around it.
@@ -46,8 +59,16 @@ def check_still_on_host(name: str) -> None:
             )
 
 
+def doubts_of(steps: Sequence[Step]) -> dict[str, str]:
+    """For each field, what the first step that has a doubt about it says."""
+    watches = [watch for step in steps for watch in step.watches]
+    return {name: doubt for watch in watches[::-1] for name, doubt in watch.doubts().items()}
+
+
 def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
-    for op, names, outputs, stream in steps:
+    for op, names, outputs, stream, watches in steps:
+        for watch in watches:
+            watch.look(chunk)
         if not chunk.fuse:
             chunk.stop_fusing()
         try:

@@ -1,6 +1,6 @@
 """Trying user code on a real sample while a loader is built, to learn what it returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ class Trial:
     order: Order
     seed: int
     device: Device | None
+    ragged: Collection[str] = ()  # the loader's option
     met_user_code: bool = False
 
     @contextmanager

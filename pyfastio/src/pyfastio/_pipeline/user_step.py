@@ -29,6 +29,7 @@ from .._data.fields import (
 from .._data.ragged import Ragged
 from .._media.arrays import as_array
 from .._media.kinds import codec_of
+from .._media.tv_tensors import as_corners, is_rotated, is_tv
 from .._system.blame import pass_on_interruption
 from . import op as _op
 from .chunk import Chunk
@@ -100,6 +101,9 @@ class UserStep(ChunkOp):
         self._inputs = dict(fields)
         stated = self._declared({name: fields[name] for name in names if name in fields})
         kinds = _checked_kinds({} if stated is None else stated, fields)
+        self._stated = kinds
+        self._ragged = trial.ragged if self._whole_batch else ()
+        self._formats: dict[str, str] = {}  # of the boxes that had to be converted back
         if stated is None or any(map(_unsettled, kinds.values())):
             # A batch of one would stop a module that normalises by its batch.
             found = trial.run(partial(self._found_kinds, names, kinds), 1 + self._whole_batch)
@@ -140,8 +144,20 @@ class UserStep(ChunkOp):
             if value is None and isinstance(self._inputs.get(name), Numeric):
                 cause = f"{self!r} returned None; it must return the new value"
                 raise UserCodeError(0, cause, name)
-        merged = {**values, **returned}
+        merged = values | {name: self._as_corners(name, each) for name, each in returned.items()}
         return {name: value for name, value in merged.items() if name not in (INDEX, VALID)}
+
+    def _as_corners(self, name: str, value: Any) -> Any:
+        """Convert torchvision's boxes back, if they are to be Boxes and have another format."""
+        if not isinstance(self._stated.get(name, self._inputs.get(name)), Boxes):
+            return value
+        if self._whole_batch and isinstance(value, list | tuple):
+            return [self._as_corners(name, sample) for sample in value]
+        if not is_tv(value, "BoundingBoxes") or is_rotated(value):
+            return value
+        if value.format.name != "XYXY":
+            self._formats[name] = value.format.name
+        return as_corners(value)
 
     def _rows(self, chunk: Chunk, name: str, value: Any) -> Any:
         count = len(chunk)
@@ -155,10 +171,12 @@ class UserStep(ChunkOp):
 
     def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         """Call the user's code, and return what it gave: by field, a value for each row."""
+        # Even if these samples happen to have one shape, as those of a trial do.
+        ragged = {name for name in self._ragged if name not in chunk.stacked}
         if isinstance(chunk, DeviceChunk):
-            batch = {name: batch_tensors(chunk, name) for name in names}
+            batch = {name: batch_tensors(chunk, name, name in ragged) for name in names}
         else:
-            batch = {name: batch_value(chunk, name) for name in names}
+            batch = {name: batch_value(chunk, name, name in ragged) for name in names}
         if self._whole_batch:
             try:
                 returned = self._called(batch, states[0])
@@ -207,6 +225,8 @@ class UserStep(ChunkOp):
                 kind = self._outputs[name]
                 cause = f"{self!r} must return {kind} for every sample, but {error.cause}"
                 raise UserCodeError(error.row, cause, name) from None
+            if name in self._ragged:
+                (chunk.stacked.add if hasattr(values, "shape") else chunk.stacked.discard)(name)
         self._check_followers(chunk)
 
     def _check_followers(self, chunk: Chunk) -> None:

@@ -36,12 +36,12 @@ def stand_in(value: Any) -> Any:
     return np.broadcast_to(np.zeros((), _carrier(value)), tuple(value.shape))
 
 
-def batch_tensors(chunk: DeviceChunk, name: str) -> Any:
+def batch_tensors(chunk: DeviceChunk, name: str, ragged: bool) -> Any:
     """A copy of a field for user code, as from `batch_value`, but in tensors on the device."""
     if not isinstance(field := chunk.fields[name], Numeric):
         return batch_value(chunk, name)
     column = chunk.tensors(name)
-    if column.uniform and not field._always_ragged:
+    if column.uniform and not (ragged or field._always_ragged):
         copied = column.flat().clone().view(len(chunk), *column.shapes[0].tolist())
         return copied.movedim(3, 1) if is_channels_last(field) else copied
     if is_channels_last(field):

@@ -41,7 +41,7 @@ def is_channels_last(field: Field | None) -> bool:
     return isinstance(field, Image) and field.layout == "channels_last"
 
 
-def batch_value(chunk: Chunk, name: str) -> Any:
+def batch_value(chunk: Chunk, name: str, ragged: bool = False) -> Any:
     """A field as a loader would deliver it, in a copy that the user may change or keep."""
     if name in (INDEX, VALID):
         return (chunk.ids if name == INDEX else chunk.valid).copy()
@@ -49,7 +49,7 @@ def batch_value(chunk: Chunk, name: str) -> Any:
     if not isinstance(field, Numeric):
         return copy.deepcopy(chunk.columns[name])
     column = chunk.arrays(name)
-    if isinstance(column, np.ndarray) and not field._always_ragged:
+    if isinstance(column, np.ndarray) and not (ragged or field._always_ragged):
         return np.moveaxis(column.copy(), 3, 1) if is_channels_last(field) else column.copy()
     if is_channels_last(field):
         return Ragged._from_arrays([np.moveaxis(sample, 2, 0) for sample in column])

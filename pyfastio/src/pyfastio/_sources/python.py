@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from .._base.doubts import Doubts, warn_once
 from .._base.errors import (
     BadValueError,
     DataError,
@@ -24,6 +25,8 @@ from .._media.values import (
 from .._system.blame import pass_on_interruption
 from .source import Source, spread_over
 
+_MOST_OTHER_KEYS = 8  # that get a warning, as each sample may have keys of its own
+
 
 def _optional(kind: Field) -> bool:
     """Whether a field has open settings that it can do without, such as a sound's rate."""
@@ -33,6 +36,8 @@ def _optional(kind: Field) -> bool:
 
 class PythonDataset(Source):
     _runs_user_code = True
+    # By each key that is no field, the first sample seen with it. None if the user chose the keys.
+    _other_keys: dict[Any, int] | None = None
 
     def __init__(self, dataset: Any, fields: Mapping[str, Any] | None) -> None:
         self._dataset = dataset
@@ -55,7 +60,10 @@ class PythonDataset(Source):
             raise self._data_error(index, error)  # noqa: B904
         for name in declared.keys() - others.keys():
             self._try_to_settle(name, index, first)
-        if fields is None:
+        if fields is not None:
+            self._declared_fields = set(fields)
+        else:
+            self._other_keys, self._told = {}, set[str]()
             sample = by_name(first, self.fields)
             warn_of_doubtful_kinds(
                 self._title, self.fields, lambda name: [given_file(sample[name]) or sample[name]]
@@ -110,7 +118,25 @@ class PythonDataset(Source):
                 "make a new Loader"
             )
         sample = by_name(self._sample(index), self.fields)
+        if self._other_keys is not None and len(sample) > len(self.fields):
+            for key in sample:
+                if key not in self.fields and len(self._other_keys) < _MOST_OTHER_KEYS:
+                    self._other_keys.setdefault(key, index)
         return canonical_sample({name: self.fields[name] for name in names}, sample)
+
+    def _dropped_keys(self) -> Doubts:
+        return {
+            f"the key {key!r}": f"{self._describe(index)} has the key {key!r}, which is dropped: "
+            f"the fields {list(self.fields)} were taken from the first sample. To keep it, give "
+            "every sample that key. To drop it in silence, choose the others with `fields`"
+            for key, index in dict(self._other_keys or {}).items()
+        }
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        sample = super().__getitem__(index)
+        if self._other_keys:
+            warn_once(self._dropped_keys(), self._told)
+        return sample
 
 
 def _own_declaration(dataset: Any) -> Mapping[str, Any] | None:

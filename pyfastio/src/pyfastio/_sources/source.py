@@ -2,11 +2,12 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.doubts import Doubts
 from .._base.errors import BlameField, DataError, RowError, escaped, map_rows
 from .._data.columns import Column
 from .._data.fields import Field, describe_fields
@@ -43,6 +44,7 @@ class Source(ABC):
     classes: list[str] | None = None
     # User code may answer differently once an epoch ends, so it is not read ahead of that.
     _runs_user_code = False
+    _declared_fields: Collection[str] = ()  # Those whose kinds the user chose.
     _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.
 
     @abstractmethod
@@ -78,6 +80,10 @@ class Source(ABC):
             with BlameField(name):
                 columns[name] = codec_of(self.fields[name]).column([each[name] for each in samples])
         return columns
+
+    def _dropped_keys(self) -> Doubts:
+        """A warning for each key that the samples read so far had, and that is no field."""
+        return {}
 
     def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None:
         """The lengths of a field's values, if they cost less than those. An unknown one is -1."""

@@ -93,7 +93,9 @@ class StoredSource(Source):
         for name, field in self.fields.items():
             if (codec := codec_of(field)).unsettled:
                 self.fields[name] = self._settled(name, codec, declared)
-        if not declared:
+        if declared:
+            self._declared_fields = set(self.fields)
+        else:
             warn_of_doubtful_kinds(self._title, self.fields, self._some_values)
 
     def _some_values(self, name: str) -> Iterator[Any]:

@@ -13,7 +13,9 @@ from pyfastio._ops import (
     Chunk,
     DeviceChunk,
     EncodedBoxes,
+    Motion,
     PlanarClip,
+    Reach,
     RegionOp,
     RowError,
     carrier_dtype,
@@ -110,6 +112,9 @@ class ArrayOp(RegionOp):
                     f"it would leave {name!r} behind; use an image operation such as Crop, or "
                     "choose fields with on="
                 )
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        return self._moving(fields, names, Reach.SHIFTS)
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         refuse_long_doubles(fields, names)

@@ -14,6 +14,8 @@ from pyfastio._ops import (
     ChunkOp,
     DeviceChunk,
     Draws,
+    Motion,
+    Reach,
     RowError,
     Tensors,
     check_float32_suffices,
@@ -137,6 +139,9 @@ class Mixing(ChunkOp):
                 f"each sample, but it is {field!r}"
             )
         return {**fields, self._labels: Array("float32", (classes,))}
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        return self._moving(fields, names, Reach.SHIFTS, blends=True) if self._mixes else ()
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         return _beta_variate(self.alpha, draws), draws.uniforms(0, _FIRST_GAMMA_DRAW)[:, 0]

@@ -10,7 +10,9 @@ from pyfastio._ops import (
     DeviceChunk,
     Draws,
     EncodedBoxes,
+    Motion,
     Move,
+    Reach,
     Resize,
     RowError,
     Sizes,
@@ -61,13 +63,23 @@ class GeometricOp(ChunkOp):
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         raise NotImplementedError
 
+    @property
+    def _reach(self) -> Reach:
+        return Reach.DROPS
+
+    @property
+    def _blends(self) -> bool:
+        return filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        return self._moving(fields, names, self._reach, self._blends)
+
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Refuse only what `chunk.move` cannot do on a device."""
-        blends = filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
         for name in names:
             if isinstance(fields[name], Boxes | Keypoints):
                 check_still_on_host(name)
-            elif blends and isinstance(fields[name], Image):
+            elif self._blends and isinstance(fields[name], Image):
                 check_float32_suffices(name, fields[name])
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:

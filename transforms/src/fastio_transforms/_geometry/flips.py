@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyfastio._ops import Draws, Flip, Move, Sizes
+from pyfastio._ops import Draws, Flip, Move, Reach, Sizes
 
 from .._shared.settings import On, probability
 from .base import GeometricOp
@@ -13,6 +13,7 @@ from .base import GeometricOp
 class _RandomFlip(GeometricOp):
     _size_independent = True
     _decoder_move = "flip"
+    _reach = Reach.SHIFTS
 
     def __init__(self, p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)

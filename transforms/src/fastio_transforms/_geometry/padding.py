@@ -13,6 +13,7 @@ from pyfastio._ops import (
     Draws,
     Images,
     Move,
+    Reach,
     RowError,
     Sizes,
     choice,
@@ -115,6 +116,10 @@ class Pad(_Window):
     ) -> None:
         self.padding = _margins(padding)
         super().__init__(fill, padding_mode, on)
+
+    @property
+    def _reach(self) -> Reach:
+        return Reach.DROPS if min(_margins(self.padding)) < 0 else Reach.SHIFTS
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         left, top, right, bottom = _margins(self.padding)

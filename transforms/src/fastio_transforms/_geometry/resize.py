@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Draws, Move, Sizes, integer
+from pyfastio._ops import Draws, Move, Reach, Sizes, integer
 from pyfastio._ops import Resize as ResizeMove
 
 from .._shared.settings import On, as_list, filter_name, height_and_width
@@ -37,6 +37,7 @@ class Resize(GeometricOp):
 
     _size_independent = True
     _decoder_move = "resize"
+    _reach = Reach.SCALES
 
     def __init__(
         self,

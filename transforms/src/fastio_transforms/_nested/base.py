@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyfastio import UsageError
-from pyfastio._ops import ChunkOp, Pipeline
+from pyfastio._ops import ChunkOp, Motion, Pipeline
 from pyfastio.fields import Field
 
 
@@ -15,6 +15,10 @@ class Container(ChunkOp):
 
     def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         return [name for ops in self._branches() for op in ops for name in op._reads(available)]
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        inner = [motion for pipeline in self._pipelines for motion in pipeline.motions()]
+        return inner if self.on is None else ()
 
     def _matches(self, original: ChunkOp) -> bool:
         if not (isinstance(original, Container) and super()._matches(original)):

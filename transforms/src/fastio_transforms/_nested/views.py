@@ -39,7 +39,7 @@ def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> CropM
     """The crop outside which a view never looks, if it begins with one."""
     if not pipeline.steps:
         return None
-    op, names, _, stream = pipeline.steps[0]
+    op, names, _, stream, _ = pipeline.steps[0]
     plain = type(op) in (RandomResizedCrop, CenterCrop, Crop)
     if name not in names or not (plain or (type(op) is RandomCrop and not op._pads)):
         return None

@@ -9,6 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from pyfastio import Ragged
+from pyfastio._ops import is_tv
 from pyfastio.fields import Boxes, Field, Image, Mask
 
 from .._geometry.base import view_of
@@ -106,7 +107,7 @@ def as_tensor(value: Any, field: Field) -> torch.Tensor:
 
 def restored(result: Any, field: Field) -> Any:
     """Put a uint8 image back in HWC if it came so, as the fast operations want. Others stay CHW."""
-    if not isinstance(result, torch.Tensor):
+    if not isinstance(result, torch.Tensor) or is_tv(result, "BoundingBoxes"):  # with a format
         return result
     result = result.as_subclass(torch.Tensor)
     picture = result.dtype == torch.uint8 and result.ndim >= 3 and result.shape[-3] in (1, 3, 4)

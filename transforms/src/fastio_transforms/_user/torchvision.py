@@ -1,13 +1,34 @@
 """torchvision's transforms as operations."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pyfastio import UsageError
-from pyfastio._ops import NewRng, Numeric, UserStep
+from pyfastio._ops import Motion, NewRng, Numeric, Reach, UserStep
 from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import On, name_of
+
+# torchvision does not mark which of its transforms move pixels, so their names have to tell.
+_REACH = {
+    Reach.DROPS: "sanitize",
+    Reach.SHIFTS: r"crop|flip|rot(at|90)|affine|perspective|elastic|pad|zoom|aug(ment|mix)",
+    Reach.SCALES: "resize|scalejitter|shortestsize|interpolate",
+}
+_BLENDING = f"perspective|elastic|{_REACH[Reach.SCALES]}"
+
+
+def _parts(transform: Any) -> Iterator[tuple[str, bool]]:
+    """The name of each transform inside, and whether it is set to take the nearest pixel."""
+    code = getattr(transform, "__code__", None)
+    name = " ".join(code.co_names) if code else type(transform).__name__
+    yield name.lower(), "nearest" in str(getattr(transform, "interpolation", "")).lower()
+    inner = getattr(transform, "transforms", None)
+    if not isinstance(inner, list | tuple):
+        inner = getattr(transform, "children", list)()  # as of torch.nn.Sequential
+    for each in inner:
+        yield from _parts(each)
 
 
 class Torchvision(UserStep):
@@ -55,6 +76,13 @@ class Torchvision(UserStep):
         if not any(isinstance(fields[name], Image | Mask) for name in names):
             raise UsageError("found no image or mask to act on")
         return names
+
+    def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
+        parts = list(_parts(self._wrapped))
+        everything = " ".join(name for name, _ in parts)
+        reaches = [reach for reach, words in _REACH.items() if re.search(words, everything)]
+        blends = any(re.search(_BLENDING, name) and not nearest for name, nearest in parts)
+        return self._moving(fields, names, max(reaches), blends) if reaches else ()
 
     def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:
         from . import torch as _torch

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.doubts import Doubts, warn_once
 from ..._base.errors import UsageError
 from ..._data.fields import Field, long_double_fields
 from ..._data.ragged import Ragged
@@ -32,6 +33,7 @@ class Delivery:
         self._device = device
         self._stage = stage
         self._as_tuple = as_tuple
+        self._told: set[str] = set()
         self._channels_last = {
             name for name, kind in fields.items() if getattr(kind, "layout", "") == "channels_last"
         }
@@ -79,6 +81,12 @@ class Delivery:
             transfer.check()
         values = transfer.values if self._device is None else self._device.receive(transfer)
         return tuple(values.values()) if self._as_tuple else values
+
+    def warn(self, doubts: Doubts) -> None:
+        """Give the workers' warnings, and the device's, on the thread that takes the batches."""
+        if self._stage:
+            doubts = {**self._stage.doubts(), **doubts}
+        warn_once(doubts, self._told)
 
     @property
     def decode_on(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.doubts import Doubts
 from ..._base.errors import RowError
 from ..._data.columns import Column
 from ..._data.fields import INDEX, VALID, Field
@@ -15,7 +16,7 @@ from ..._device.devices import Device, Transfer
 from ..._media.image.column import can_fuse
 from ..._order.schedule import BatchSpec
 from ..._pipeline.device_chunk import DeviceChunk
-from ..._pipeline.steps import Step, run_steps
+from ..._pipeline.steps import Step, doubts_of, run_steps
 from ..._system.blame import is_samples_fault
 from ..recipe import Recipe, Remake
 from ..staging import Staged
@@ -31,6 +32,9 @@ class DeviceStage:
     @property
     def decode_on(self) -> str:
         return self._decoder.decode_on if self._decoder else "host"
+
+    def doubts(self) -> Doubts:
+        return doubts_of(self._steps)
 
     def send(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Column]) -> Transfer:
         """Start a batch's device steps. This, or the transfer's check, may raise Remake."""

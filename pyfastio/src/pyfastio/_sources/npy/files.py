@@ -13,6 +13,7 @@ from ..._data.contents import Contents
 from ..._data.fields import Field
 from ..._data.regions import Copies, from_memory
 from ..._media.codec import Codec
+from ..._media.kinds import codec_of
 from ..._media.npy import Header, array_in, parse_header
 from ..._storage.parts import fetch_parts, lend_parts
 from ..._storage.store import Parts, Store
@@ -44,6 +45,7 @@ class _FileArrays(Cells):
         self._known = np.full(files.names.length, None)
         self._by_head: dict[bytes, bytes] = {}
         first = self._first_header(kind)
+        kind = layouts.settled_by_first(kind, first.shape)
         self._dtype, self._rank, self.first_size = first.dtype, len(first.shape), first.file_size
         self.field = layouts.settled(kind, first.dtype, (None,) * self._rank)
 
@@ -57,7 +59,8 @@ class _FileArrays(Cells):
             (file,) = self.parts(np.array([index], np.int64))
             try:
                 header = layouts.whole_header(partial(self._store.read_heads, file))[0]
-                field = layouts.settled(kind, header.dtype, (None,) * len(header.shape))
+                field = layouts.settled_by_first(kind, header.shape)
+                field = layouts.settled(field, header.dtype, (None,) * len(header.shape))
                 layouts.check_fit(field, header.dtype, header.shape)
                 return header
             except RowError as error:
@@ -75,6 +78,8 @@ class _FileArrays(Cells):
 
     def _array(self, data: bytes) -> np.ndarray:
         self._check(header := parse_header(data))
+        if layouts.is_converted(self.field):
+            return np.asarray(codec_of(self.field).canonical(array_in(data, header)))
         return array_in(data, header).astype(self.field._dtype, order="C")
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
@@ -119,6 +124,8 @@ class _FileArrays(Cells):
         return np.frombuffer(b"".join(found.tolist()), layouts.layout_dtype(self._rank))
 
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+        if layouts.is_converted(self.field):
+            return super().column(codec, store, rows)
         path_of, (parts,) = partial(self._path_to_name, rows), self.parts(rows)
         with layouts.naming(path_of):
             files = lend_parts(store, parts)
@@ -171,6 +178,7 @@ class NumpyFiles(StoredSource):
             in lower case here matches any case.
         fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
             image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
+            `Boxes`, `Keypoints` and kinds with `per` move with the image.
         encoding: The encoding of `file_list`. By default it is found as a manifest's is.
 
     Example:
@@ -205,6 +213,7 @@ class NumpyFiles(StoredSource):
             raise UsageError(f"every field needs the same number of files, not {counts}")
         self._cells = dict(arrays)
         self.fields = {name: cells.field for name, cells in arrays.items()}
+        self._declared_fields, self._unchecked_counts = set(fields or ()), True
         self._first_sample_size = sum(cells.first_size for cells in arrays.values())
 
     def __len__(self) -> int:

@@ -9,8 +9,20 @@ import numpy as np
 
 from ..._base.errors import BadValueError, RowError, UsageError
 from ..._data.columns import resolve
-from ..._data.fields import Array, Field, Float, Image, Int, Mask, checked_fields
+from ..._data.fields import (
+    Array,
+    Boxes,
+    Field,
+    Float,
+    Image,
+    Int,
+    Keypoints,
+    Mask,
+    checked_fields,
+    is_scalar,
+)
 from ..._data.regions import Copies, Regions
+from ..._media.kinds import codec_of
 from ..._media.npy import PREAMBLE_SIZE, Header, header_size, parse_header
 from ..._system.checksum import checksum
 
@@ -60,8 +72,8 @@ def declared_kinds(fields: Mapping[str, Any] | None, names: Iterable[str]) -> di
     for name, kind in ({} if fields is None else checked_fields(fields)).items():
         if name not in kinds:
             raise UsageError(f"fields names {name!r}, but there are only {list(kinds)}")
-        if not isinstance(kind, Array | Image | Mask | Int | Float) or kind.per:
-            raise UsageError(f"{name!r} can be Array, Image, Mask, Int or Float, without `per`")
+        if not isinstance(kind, Array | Image | Mask | Int | Float | Boxes | Keypoints):
+            raise UsageError(f"{name!r} can be Array, Image, Mask, Int, Float, Boxes or Keypoints")
         kinds[name] = kind
     return kinds
 
@@ -70,7 +82,20 @@ def settled(kind: Any, dtype: np.dtype[Any], shape: tuple[int | None, ...]) -> A
     """`kind` with whatever it left open."""
     if not isinstance(kind, Array):
         return kind
-    return Array(kind.dtype or dtype, shape if kind.shape is None else kind.shape)
+    return Array(kind.dtype or dtype, shape if kind.shape is None else kind.shape, per=kind.per)
+
+
+def settled_by_first(kind: Field, shape: tuple[int, ...]) -> Field:
+    """Keypoints with the settings that only the real shape of a sample can give."""
+    sample = np.broadcast_to(0, shape)
+    return codec_of(kind).settled(sample) if isinstance(kind, Keypoints) else kind
+
+
+def is_converted(field: Field) -> bool:
+    """Whether the kind has one dtype, whatever the files hold, so that its codec must see them."""
+    return isinstance(field, Boxes | Keypoints) or (
+        isinstance(field, Int | Float) and field.per is not None
+    )
 
 
 def check_alike(header: Header, dtype: np.dtype[Any], rank: int) -> None:
@@ -82,6 +107,9 @@ def check_alike(header: Header, dtype: np.dtype[Any], rank: int) -> None:
 
 
 def check_fit(field: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+    if is_converted(field):
+        codec_of(field).canonical(np.broadcast_to(np.zeros((), dtype), shape))
+        return
     scalar, wanted = isinstance(field, Int | Float), field._shape
     if (
         not (np.can_cast(dtype, field._dtype) if scalar else dtype == field._dtype)
@@ -96,7 +124,7 @@ def check_fit(field: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
 
 
 def column_of(field: Any, regions: Regions) -> np.ndarray | Regions:
-    if isinstance(field, Int | Float):
+    if is_scalar(field):
         return np.asarray(resolve(regions), field._dtype)
     return regions
 

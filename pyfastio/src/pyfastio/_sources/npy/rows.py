@@ -48,6 +48,7 @@ class _Headers:
             try:
                 header, head = layouts.whole_header(read)
                 found.append((header, head))
+                kind = layouts.settled_by_first(kind, header.shape[1:])
                 self._check(kind, header, found[0][0])
                 fingerprint.update(read(min(header.size + _FINGERPRINT_SIZE, header.file_size))[0])
             except RowError as error:
@@ -115,7 +116,10 @@ class _Rows(Cells):
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
         files, places = self._places(rows)
         whole = self._regions(files, partial(self._fetch, store, rows, files + self.first_file))
-        return layouts.column_of(self.headers.field, whole.element(places))
+        column = layouts.column_of(self.headers.field, whole.element(places))
+        if layouts.is_converted(self.headers.field):
+            return codec.column(map_rows(codec.canonical, resolve(column)))
+        return column
 
     def lengths(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self.headers.layouts["lengths"][self._places(rows)[0], 1])
@@ -144,7 +148,9 @@ class _Rows(Cells):
         return self._run(file, place, 1)[0, ...]
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
-        return map_rows(self._value, rows.tolist())
+        values = map_rows(self._value, rows.tolist())
+        converted = layouts.is_converted(self.headers.field)
+        return map_rows(codec.canonical, values) if converted else values
 
 
 _Paths = AnyPath | Iterable[AnyPath]
@@ -161,6 +167,7 @@ class NumpyRows(StoredSource):
             dict of either by name gives a field for each, and they need the same number of rows.
         fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
             image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
+            `Boxes`, `Keypoints` and kinds with `per` move with the image.
 
     Example:
         np.save("pixels.npy", np.zeros((100, 32, 32, 3), "uint8"))
@@ -177,6 +184,7 @@ class NumpyRows(StoredSource):
         for name, kind in layouts.declared_kinds(fields, given).items():
             self._headers[name] = _Headers(list(map(absolute, path_list(given[name]))), kind)
         self.fields = {name: part.field for name, part in self._headers.items()}
+        self._declared_fields, self._unchecked_counts = set(fields or ()), True
         first, *others = self._headers.values()
         for other in others:
             if other.count != first.count:

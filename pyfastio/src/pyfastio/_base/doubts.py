@@ -1,0 +1,28 @@
+"""Warnings that only reading the data brings out, on whichever thread or process reads it."""
+
+import itertools
+import sys
+import traceback
+import warnings
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from .errors import escaped
+
+# Messages by their subject. Two workers may word the same doubt differently.
+Doubts: TypeAlias = Mapping[str, str]
+
+
+def _level_of_user() -> int:
+    """The `stacklevel`, for the caller of this, of the nearest frame outside the package."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    return 1 + sum(itertools.takewhile(bool, (name.startswith("pyfastio.") for name in modules)))
+
+
+def warn_once(doubts: Doubts, told: set[str]) -> None:
+    """Warn of the subjects that are not in `told` yet."""
+    for subject, message in doubts.items():
+        if subject not in told:
+            told.add(subject)
+            warnings.warn(escaped(message), stacklevel=_level_of_user())
