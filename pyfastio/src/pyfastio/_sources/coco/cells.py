@@ -51,7 +51,7 @@ class LabelledImages(FileCells):
     files: ListedFiles
     sizes: np.ndarray  # Each image's height and width, or 0 where the annotations give none.
     annotations: str
-    turn_watch: TurnWatch | None  # It is None if the user has said whether EXIF applies.
+    turn_watch: TurnWatch | None = None  # It is None if the user has said whether EXIF applies.
 
     def locate(self, rows: np.ndarray) -> Parts:
         return self.files.locate(rows)
