@@ -16,8 +16,8 @@ Doubts: TypeAlias = Mapping[str, str]
 def _level_of_user() -> int:
     """The `stacklevel`, for the caller of this, of the nearest frame outside the package."""
     frames = traceback.walk_stack(sys._getframe(1))
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    return 1 + sum(itertools.takewhile(bool, (name.startswith("pyfastio.") for name in modules)))
+    ours = (frame.f_globals.get("__name__", "").startswith("pyfastio.") for frame, _ in frames)
+    return 1 + len(list(itertools.takewhile(bool, ours)))
 
 
 def warn_once(doubts: Doubts, told: set[str]) -> None:

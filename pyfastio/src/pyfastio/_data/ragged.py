@@ -12,12 +12,12 @@ from .._base.errors import UsageError
 
 def _numpy_dtype(value: Any) -> np.dtype[Any] | None:
     """The dtype that an argument stands for, or None if it names a device."""
-    if type(value).__name__ == "dtype":
-        return np.dtype(str(value).removeprefix("torch."))
+    name = str(value).removeprefix("torch.") if type(value).__name__ == "dtype" else value
     try:
-        return np.dtype(value)
+        dtype: np.dtype[Any] = np.dtype(name)
     except TypeError:
         return None
+    return dtype
 
 
 def _array_to(

@@ -43,7 +43,11 @@ def _no_objects(values: Collection[Any], fields: Mapping[str, Field]) -> dict[st
     """Empty values for boxes and for what follows them, if the sample says that it has none."""
     if not any(map(has_no_objects, values)):
         return {}
-    return {n: [] for n, kind in fields.items() if type(kind) is Boxes or getattr(kind, "per", 0)}
+    return {
+        name: []
+        for name, kind in fields.items()
+        if isinstance(kind, Boxes) or getattr(kind, "per", None)
+    }
 
 
 def flat_dict(sample: Mapping[Any, Any], fields: Mapping[str, Field]) -> dict[Any, Any]:

@@ -216,6 +216,9 @@ def signs_in(
             yield from signs_in(f"{name} {key}", inner, size, boxes, (*path, f"[{key!r}]"))
     elif isinstance(value, list | np.ndarray) and (array := _numbers(value)) is not None:
         yield where, _sign_of(name.lower(), array, size, boxes)
+    elif isinstance(value, list) and isinstance(value[0], str):
+        sign = _as_follower(name.lower(), np.zeros(len(value), int), boxes)
+        yield where, sign and sign._replace(needs="give it as numbers")
     elif isinstance(value, list):
         for item in value[:_MOST_ITEMS]:
             yield from signs_in(name, item, size, {}, (*path, "[i]"))

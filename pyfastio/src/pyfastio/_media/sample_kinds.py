@@ -46,7 +46,7 @@ def _named_values(sample: Any) -> _Values:
 
 def _count(value: Any) -> int | None:
     """How many entries a value has along its first axis."""
-    listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0)
+    listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
     return len(value) if listed else None
 
 

@@ -63,10 +63,10 @@ def by_name(sample: Any, fields: Mapping[str, Field]) -> Mapping[str, Any]:
     if isinstance(sample, Mapping):
         if all(name in sample for name in fields):
             return sample
-        sample = flat_dict(sample, fields)
-        if missing := [name for name in fields if name not in sample]:
-            raise BadValueError(f"field {missing[0]!r} is missing; the sample has {list(sample)}")
-        return sample
+        flat = flat_dict(sample, fields)
+        if missing := [name for name in fields if name not in flat]:
+            raise BadValueError(f"field {missing[0]!r} is missing; the sample has {list(flat)}")
+        return flat
     values = sample if isinstance(sample, tuple | list) else (sample,)
     if (named := flat_tuple(values, fields)) is None:
         keys = [key for value in values if is_inner_dict(value) for key in value]

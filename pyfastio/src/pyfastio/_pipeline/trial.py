@@ -1,14 +1,14 @@
 """Trying user code on a real sample while a loader is built, to learn what it returns."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from .._base.errors import RowError
+from .._base.errors import FastioError, RowError
 from .._device.devices import Device
 from .._device.modes import outside_callers_modes
 from .._order.order import Order
@@ -18,6 +18,7 @@ from .device_chunk import DeviceChunk
 from .steps import LEAD_UP, run_steps
 
 _T = TypeVar("_T")
+_PARTNERS = 4  # samples that are tried beside the first, to get a Ragged
 
 
 @dataclass
@@ -30,9 +31,9 @@ class Trial:
     met_user_code: bool = False
 
     @contextmanager
-    def _chunk(self, position: int, rows: int) -> Iterator[Chunk]:
-        """A sample, `rows` times over, as the step that is being declared would get it."""
-        positions = np.full(rows, position, np.int64)
+    def _chunk(self, places: list[int]) -> Iterator[Chunk]:
+        """The samples at these positions, as the step that is being declared would get them."""
+        positions, rows = np.array(places, np.int64), len(places)
         ids, lead_up = self.order.ids(0, positions), LEAD_UP.get()
         columns = self.source._read(ids, list(lead_up[0][0]))
         chunk = Chunk(columns, {}, ids, positions, np.ones(rows, bool), 0, fuse=True)
@@ -47,6 +48,21 @@ class Trial:
                         chunk = DeviceChunk.of(chunk, self.device)
             yield chunk
 
+    def _on(self, attempt: Callable[[Chunk], _T], places: list[int]) -> _T:
+        with outside_callers_modes(), self._chunk(places) as chunk:
+            return attempt(chunk)
+
+    def _with_copies(self, attempt: Callable[[Chunk], _T], position: int, rows: int) -> _T:
+        """Copies of one sample are one array, whereas the code may count on unequal shapes."""
+        try:
+            return self._on(attempt, [position] * rows)
+        except FastioError:
+            others = [place for place in spread_over(self.order.length) if place != position]
+            for other in others[:_PARTNERS] if rows > 1 else ():
+                with suppress(FastioError, RowError):
+                    return self._on(attempt, [position] + [other] * (rows - 1))
+            raise
+
     def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:
         """Return `attempt`'s result for the first sample that works, or raise the first failure.
 
@@ -55,8 +71,7 @@ class Trial:
         failures = []
         for position in spread_over(self.order.length):
             try:
-                with outside_callers_modes(), self._chunk(position, rows) as chunk:
-                    return attempt(chunk)
+                return self._with_copies(attempt, position, rows)
             except RowError as error:
                 index = int(self.order.ids(0, np.array([position]))[0])
                 failures.append(self.source._data_error(index, error))

@@ -94,8 +94,8 @@ class LeftBehind(_OverRows):
         cure = f"declare {self._name!r}: {sign.cure(self._where)}"
         if path:
             cure = (
-                f"make it a field of its own, declared as {sign.cure()} (a Python dataset's `fields` "
-                "can name the key of an inner dict, and a fio.Op can add a field)"
+                f"make it a field of its own, declared as {sign.cure()}. A Python dataset's "
+                "`fields` can name the key of an inner dict, and a fio.Op can add a field"
             )
         return (
             f"{self._motion.title} moves {self._motion.canvas!r} but not {self._name!r}{path}, "

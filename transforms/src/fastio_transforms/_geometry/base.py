@@ -84,7 +84,10 @@ class GeometricOp(ChunkOp):
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         if not _pictures(fields, fields):
-            raise UsageError(f"moving {names[0]!r} needs its image's size; add that to `fields`")
+            raise UsageError(
+                f"moving {names[0]!r} needs its image's size; add that to `fields`, or declare it "
+                "as an Image if it has another kind"
+            )
         for name, field in fields.items():
             if isinstance(field, EncodedBoxes) and self.on is None:
                 raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder after this")
