@@ -116,14 +116,20 @@ def _has_box_files(root: str, first: str) -> bool:
     return any(os.path.isfile(unlimited(os.path.join(root, place))) for place in places)
 
 
+def table_advice(root: str, inner: str, listing: Listing) -> str | None:
+    """How to read the table that labels the files of the folder `inner`, if there is one."""
+    call = next(_table_calls(root, inner, listing.names), None)
+    return call and f"For the labels in its table, call {call}"
+
+
 def better_call(root: str, inner: str, listing: Listing) -> str:
     """How to load the dataset in `root`, whose files lie in its folder `inner`."""
     folder, names = os.path.join(root, *inner.split("/")), listing.names
     first = next(name for name in names if name.startswith(f"{inner}/"))
     if extension_of(first) in SOUND_EXTENSIONS and has_transcript(root, first):
         return f"For the sounds and transcripts, call fio.AudioFolder({folder!r}, transcripts=True)"
-    if call := next(_table_calls(root, inner, names), None):
-        return f"For the labels that it lists, call {call}"
+    if advice := table_advice(root, inner, listing):
+        return advice
     cure = f"For what lies inside, call fio.open({folder!r})"
     if call := next(_mask_calls(root, inner, names), None):
         cure = f"For images with their masks, call {call}. {cure}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from ..._base.errors import DataError, escaped
 from ..._system.listing import Listing, NoFilesError, checked_classes, list_folder, with_classes
-from .advice import better_call, other_format
+from .advice import better_call, other_format, table_advice
 from .imagenet import labelled_by_table
 from .parts import classes_under_letters, false_classes, inner_folder
 
@@ -19,13 +19,17 @@ def labelled_files(
         listing = list_folder(root, extensions, what)
     except NoFilesError as error:
         raise DataError(other_format(root) or str(error)) from None
-    if stated != ["images"]:
-        listing = labelled_by_table(root, listing) or listing
+    if stated != ["images"] and (labelled := labelled_by_table(root, listing)):
+        return labelled if stated is None else with_classes(root, what, labelled, stated)
     if stated is not None:
         return with_classes(root, what, listing, stated)
     if lettered := classes_under_letters(listing):
         return with_classes(root, what, listing, lettered)
+    cure = None
     if inner := inner_folder(listing):
-        message = false_classes(root, listing, better_call(root, inner, listing))
-        warnings.warn(escaped(message), stacklevel=3)
+        cure = better_call(root, inner, listing)
+    elif listing.classes and len(set(listing.labels)) == 1:
+        cure = table_advice(root, listing.classes[listing.labels[0]], listing)
+    if cure:
+        warnings.warn(escaped(false_classes(root, listing, cure)), stacklevel=3)
     return listing
