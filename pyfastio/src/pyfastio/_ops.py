@@ -52,6 +52,7 @@ from ._pipeline.pipeline import Pipeline, checked_operations
 from ._pipeline.region_op import RegionOp, regions_of
 from ._pipeline.steps import LEAD_UP, check_still_on_host, run_steps
 from ._pipeline.user_step import NewRng, UserStep, generator
+from ._system.blame import pass_on_interruption
 from ._system.buffers import scratch
 
 __all__ = [
@@ -90,6 +91,7 @@ __all__ = [
     "among_rows",
     "describe_exception",
     "map_rows",
+    "pass_on_interruption",
     # Kinds that no source holds, and questions about kinds.
     "EncodedBoxes",
     "Features",

@@ -17,6 +17,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 
+from pyfastio._ops import pass_on_interruption
+
 _njit: Any = numba.njit
 
 
@@ -52,10 +54,12 @@ def load_or_compile(
     function: Callable[..., Any], types: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     """Return `function` compiled for `types`. A cache that is unusable costs only time."""
-    with suppress(Exception):  # Unpickling a damaged file can raise anything.
+    try:
         compiled = _njit([types], cache=True, **options)(_renamed(function, types))
         if compiled.signatures == [types]:
             return compiled
+    except Exception as error:  # Unpickling a damaged file can raise anything.
+        pass_on_interruption(error)
     with suppress(RuntimeError, OSError):  # No folder is writable, or the disk is full.
         renamed = _renamed(function, types)
         _njit(cache=True, **options)(renamed).recompile()  # This empties its index.

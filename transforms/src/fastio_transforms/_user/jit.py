@@ -20,6 +20,7 @@ from pyfastio._ops import (
     flat,
     from_flat,
     generator,
+    pass_on_interruption,
     shapes_of,
 )
 from pyfastio.fields import Field
@@ -131,6 +132,7 @@ class Compiled:
         except UsageError:
             raise
         except Exception as error:  # numba's errors have no common base
+            pass_on_interruption(error)
             raise UsageError(
                 f"numba cannot compile {title}(value, rng) for {name!r}. {_CURE}. It says:\n{error}"
             ) from None
