@@ -72,12 +72,9 @@ class _Quoting:
         gap, inside = f"[ {BYTE_ORDER_MARK}]*+", '(?:[^"]++|"")*+'
         cell = f'{gap}(?:"({inside})" *+|(?!")([^{end}]*+)){end}'
         bare = f'{gap}(?:"{inside}" *+|(?!")[^{end}]*+){end}'
-        self._cells = re.compile(cell).findall
-        self._is_whole = re.compile(f"(?:{bare})++").fullmatch
+        # Each cell with quotes or without; and last, whatever is neither.
+        self._cells = re.compile(f"{cell}|(.+)", re.DOTALL).findall
         self._ends_in_quotes = re.compile(f'(?:{bare})*+{gap}"{inside}').fullmatch
-
-    def _ended(self, lines: list[str]) -> str:
-        return "".join(lines).rstrip("\r\n") + self._delimiter
 
     def rows(self, blocks: Blocks) -> Iterator[tuple[Row, list[str]]]:
         """Each row that is not blank, and its lines if it has several."""
@@ -87,12 +84,14 @@ class _Quoting:
                 if any(cells := [cell.strip(PADDING) for cell in line.split(delimiter)]):
                     yield (number, cells), []
                 continue
-            taken = []
-            if not self._is_whole(text := self._ended([line])):
+            taken, found = [], self._cells(line.rstrip("\r\n") + delimiter)
+            if found[-1][2]:
                 taken = self._lines_of_row(number, line, lines)
-                if not self._is_whole(text := self._ended(taken)):
+                if (found := self._cells("".join(taken).rstrip("\r\n") + delimiter))[-1][2]:
                     raise LineError(number, _QUOTE_FAULT)
-            cells = [q.replace('""', '"') or plain.strip(PADDING) for q, plain in self._cells(text)]
+            cells = [
+                plain.strip(PADDING) or quoted.replace('""', '"') for quoted, plain, _ in found
+            ]
             if taken:
                 self._check_swallowed(number, cells)
             if any(cells) or len(cells) == 1:  # A lone empty cell has quotes so as not to be lost.
