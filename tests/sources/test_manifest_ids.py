@@ -132,6 +132,15 @@ def test_imagenets_solution_file(tmp_path):
     assert source.classes == ["n01440764", "n03995372"]
 
 
+def test_ids_that_start_with_their_class_folder(tmp_path):
+    ids = [f"n{number:08}_1" for number in range(0, 220, 55)]
+    for number in range(220):
+        (tmp_path / f"train/n{number:08}").mkdir(parents=True)
+    put(tmp_path, {f"train/{key[:9]}/{key}.JPEG": jpeg(n) for n, key in enumerate(ids)})
+    put(tmp_path, {"m.csv": ("image_id,x\n" + "".join(f"{key},1\n" * 3 for key in ids)).encode()})
+    assert has_photos(advised(tmp_path / "m.csv", "train"), "image_id", sorted([0, 1, 2, 3] * 3))
+
+
 def test_the_lists_of_pascal_voc(tmp_path):
     put(tmp_path, {f"JPEGImages/00000{n}.jpg": jpeg(n) for n in range(3)})
     lists = {"val.txt": b"000002\n000000\n", "cat_val.txt": b"000002 -1\n000000  1\n"}
@@ -159,7 +168,9 @@ def test_paths_from_another_machine(tmp_path, start):
 
 def test_one_split_never_stands_in_for_another(tmp_path):
     put(tmp_path, {"val/cat/1.jpg": jpeg(0), "m.txt": b"train/cat/1.jpg 0\n"})
-    with pytest.raises(fio.DataError, match="neither that file nor others"):
+    elsewhere = put(tmp_path / "a/b/train", {"cat/1.jpg": jpeg(1)})
+    assert has_photos(fio.Manifest(tmp_path / "m.txt", root=elsewhere), "image", [1])
+    with pytest.raises(fio.DataError, match="not in .*val, so pass root="):
         fio.Manifest(tmp_path / "m.txt", root=tmp_path / "val")
 
 

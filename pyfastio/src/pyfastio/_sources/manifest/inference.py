@@ -13,6 +13,7 @@ from ..._data.fields import Audio, Bytes, Field, Float, Image, Int, Json, Text
 from ..._media.kinds import FILE_EXTENSIONS, extension_of, media_kind
 from ..._system.text_file import LineError
 from . import numbers
+from .looks import is_code
 from .paths import Disk
 from .rows import names_file
 from .table import REMEMBERED_CELLS, RawColumn, Table, is_text
@@ -49,11 +50,16 @@ def is_prose(cells: RawColumn) -> bool:
 def may_be_ids(name: str, kind: Field, cells: RawColumn, is_first: bool) -> bool:
     """Whether a column might name files, though it does not hold their paths."""
     names = cells.names
-    if not isinstance(kind, Text | Int) or 2 * len(names) <= len(cells.spread):
+    if not isinstance(kind, Text | Int) or not names:
         return False
     if any(len(name) > 200 or "\n" in name or name.count(" ") > 4 for name in names):
         return False
-    return (is_first and not _TEXT_COLUMN.search(name)) or bool(FILE_COLUMN.search(name))
+    is_named = bool(FILE_COLUMN.search(name))
+    # A table of objects repeats an image's id, but small numbers that repeat are classes.
+    if isinstance(kind, Text) and (is_named or all(map(is_code, names))):
+        return True
+    is_key = is_named or (is_first and not _TEXT_COLUMN.search(name))
+    return is_key and (2 * len(names) > len(cells.spread) or name.startswith("im"))
 
 
 class Reader:

@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +27,7 @@ from .options import Options
 
 # How many folders are looked into: before an error, and for a table that may name no files at all.
 _THOROUGH, _BRIEF = 3000, 200
-_PROBES = 16
+_PROBES, _COLUMNS = 16, 6
 _YOLO_OBJECT = re.compile(rb"\s*\d+(?:[ \t]+[-\d.e]+){4}")
 
 
@@ -57,8 +59,8 @@ class Locator:
         self._path, self._stated_root, self._options = path, stated_root, options
         self.root = stated_root or os.path.dirname(path)
 
-    def _surroundings(self, count: int) -> Surroundings:
-        return Surroundings([self.root, os.path.dirname(self._path)], count)
+    def _surroundings(self, cells: Sequence[str], count: int) -> Surroundings:
+        return Surroundings([self.root, os.path.dirname(self._path)], cells, count)
 
     def _ranked(self, finds: list[Find], column: str) -> list[Find]:
         """The likeliest first: `train/` for `train.csv`, and `masks/` only for masks."""
@@ -68,7 +70,7 @@ class Locator:
             folder = os.path.basename(find.root).lower()
             is_mask = [bool(re.search("mask|seg|label|annot", name)) for name in (folder, column)]
             return (
-                is_mask == [True, False],
+                is_mask[0] != is_mask[1],
                 "test" in _words(folder) - wanted,
                 not (_words(folder) & wanted),
             )
@@ -87,7 +89,7 @@ class Locator:
         extensions = codec_of(field).extensions or FILE_EXTENSIONS
         files, finds = FilesById(self.root, extensions, False), []
         if not any(map(files.named, cells)):
-            finds = self._ranked(self._surroundings(_THOROUGH).find(cells, extensions), name)
+            finds = self._ranked(self._surroundings(cells, _THOROUGH).find(cells, extensions), name)
             if finds and finds[0].root == self.root:
                 files = FilesById(self.root, extensions, True)
         named = list(map(files.named, cells))
@@ -122,7 +124,8 @@ class Locator:
             f"{self._path}: the paths of column {name!r} start with {start!r:.200}, where their "
             f"files are not, so they are read from {self.root}; if that is right, pass it as root="
             for name, start in clues.moved.items()
-            if not self._stated_root
+            # Darknet's lists lie in `data`, and their paths start from the folder above.
+            if not (self._stated_root or PurePath(self.root).match(start))
         ]
         unopened, suspects = list(clues.unopened), []
         files = [name for name in fields if values[name].to_look_up is not None]
@@ -145,9 +148,10 @@ class Locator:
 
     def _unread_ids(self, fields: Mapping[str, Field], clues: Clues) -> tuple[str, str] | None:
         """The first column that names files nearby, and the warning about it."""
-        surroundings = self._surroundings(_BRIEF)
-        for name, cells in clues.ids.items():
-            few = cells[:: -(-len(cells) // _PROBES)]
+        probes = {name: cells[:: -(-len(cells) // _PROBES)] for name, cells in clues.ids.items()}
+        probes = dict(islice(probes.items(), _COLUMNS))
+        surroundings = self._surroundings([cell for few in probes.values() for cell in few], _BRIEF)
+        for name, few in probes.items():
             finds = self._ranked(surroundings.find(few, FILE_EXTENSIONS), name)
             if finds and (kind := media_kind(name, finds[0].extension, True)):
                 options = self._reading(fields, name, kind, clues.has_header)

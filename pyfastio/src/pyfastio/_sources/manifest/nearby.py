@@ -15,7 +15,10 @@ from .paths import endings
 
 _ENTRIES = 1000  # A folder of a million files shows its kind in the first few.
 _LEVELS_UP = 3
-_MEDIA_FOLDER = re.compile(r"(jpeg|png)?_?(images?|imgs?|photos|wavs?|audios?|clips|data)", re.I)
+_MANY_FOLDERS = 50
+_MEDIA_FOLDER = re.compile(
+    r"(jpeg|png)?_?(images?|imgs?|photos|masks?|segmentationclass|wavs?|audios?|clips|data)", re.I
+)
 
 
 class Find(NamedTuple):
@@ -45,14 +48,19 @@ def _above(folder: str) -> Iterator[str]:
             yield folder
 
 
-def _downwards(tops: Sequence[str]) -> Iterator[_Glance]:
+def _downwards(tops: Sequence[str], cells: Sequence[str]) -> Iterator[_Glance]:
     """The shallowest first."""
     waiting, seen = deque(tops), set()
     while waiting:
         if (real := os.path.realpath(folder := waiting.popleft())) not in seen:
             seen.add(real)
             yield (glance := _glance(folder))
-            waiting.extend(os.path.join(folder, name) for name in sorted(glance.folders))
+            names = sorted(glance.folders)
+            if (
+                len(names) > _MANY_FOLDERS
+            ):  # An id may start with its folder's name, as ImageNet's do.
+                names = [n for n in names if any(cell.startswith(n) for cell in cells)] or names
+            waiting.extend(os.path.join(folder, name) for name in names)
 
 
 class Surroundings:
@@ -61,14 +69,14 @@ class Surroundings:
     A dataset often keeps its lists in a folder beside its files, as Pascal VOC does.
     """
 
-    def __init__(self, tops: Sequence[str], count: int) -> None:
+    def __init__(self, tops: Sequence[str], cells: Sequence[str], count: int) -> None:
         self._above = [_glance(up) for up in dict.fromkeys(u for t in tops for u in _above(t))]
         beside = [
             os.path.join(up.folder, name)
             for up in self._above
             for name in sorted(filter(_MEDIA_FOLDER.fullmatch, up.folders))
         ]
-        self._below = list(islice(_downwards([*tops, *beside]), count))
+        self._below = list(islice(_downwards([*tops, *beside], cells), count))
 
     def find(self, cells: Sequence[str], extensions: Collection[str]) -> list[Find]:
         """Each root from which the cells name files."""

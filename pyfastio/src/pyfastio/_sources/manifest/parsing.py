@@ -26,7 +26,7 @@ from .speech_lists import read_speech_list
 from .suffixes import JSON_SUFFIXES, is_kaldi_list
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 4  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 5  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 

@@ -5,6 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class Disk:
         self.root = root
         self.files: dict[str, bool] = {}
         self.folders: dict[str, bool] = {}
+        self._named_root: str | None = None
+
+    def root_by_name(self) -> str:
+        """The root, for a guess that goes by what it is called."""
+        self._named_root = self.root
+        return self.root
 
     def is_file(self, written: str) -> bool:
         if written not in self.files:
@@ -39,13 +46,15 @@ class Disk:
                 self.folders[folder] = not isinstance(error, FileNotFoundError)
         return self.folders[folder]
 
-    def answers(self) -> list[list[tuple[str, bool]]]:
-        return [list(self.files.items()), list(self.folders.items())]
+    def answers(self) -> list[Any]:
+        return [list(self.files.items()), list(self.folders.items()), self._named_root]
 
-    def gives(self, answers: list[list[tuple[str, bool]]]) -> bool:
-        files, folders = answers
-        return all(self.is_file(name) == was for name, was in files) and all(
-            self.has_backslashes(name) == was for name, was in folders
+    def gives(self, answers: list[Any]) -> bool:
+        files, folders, root = answers
+        return (
+            root in (None, self.root)
+            and all(self.is_file(name) == was for name, was in files)
+            and all(self.has_backslashes(name) == was for name, was in folders)
         )
 
 
@@ -67,7 +76,7 @@ def endings(path: str, root: str) -> Iterator[str]:
 def foreign_start(cells: Sequence[str], disk: Disk) -> str | None:
     """What all the paths start with, and must lose to be found. Places365's start with a slash."""
     paths = [cell.replace("\\", "/") for cell in cells[:: len(cells) // 8 + 1]]
-    for ending in endings(paths[0], disk.root) if paths else ():
+    for ending in endings(paths[0], disk.root_by_name()) if paths else ():
         start = paths[0].removesuffix(ending)
         if start and all(path.startswith(start) for path in paths):
             if any(disk.is_file(path.removeprefix(start)) for path in paths):
