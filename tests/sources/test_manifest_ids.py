@@ -143,9 +143,13 @@ def test_ids_that_start_with_their_class_folder(tmp_path):
 
 def test_the_lists_of_pascal_voc(tmp_path):
     put(tmp_path, {f"JPEGImages/00000{n}.jpg": jpeg(n) for n in range(3)})
+    mask = ramp((16, 24), "uint8")
+    put(tmp_path, {f"SegmentationClass/00000{n}.png": encode(mask, "PNG") for n in range(3)})
     lists = {"val.txt": b"000002\n000000\n", "cat_val.txt": b"000002 -1\n000000  1\n"}
     folder = put(tmp_path / "ImageSets/Main", lists)
     assert has_photos(advised(folder / "val.txt", "JPEGImages"), "image", [2, 0])
+    masks = advised(folder / "val.txt", "SegmentationClass", fields={"mask": F.Mask})
+    assert np.array_equal(masks[0]["mask"], mask)
     source = advised(folder / "cat_val.txt", "JPEGImages")
     assert has_photos(source, "image", [2, 0]) and column(source, "label") == [-1, 1]
 

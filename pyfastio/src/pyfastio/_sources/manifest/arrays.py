@@ -19,7 +19,8 @@ from .table import REMEMBERED_CELLS, RawColumn, as_name, is_empty, is_text
 
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _NO_ROWS = np.zeros(0, np.int64)
-_JSON_START = re.compile(r"\s*(?:[\[{]|(?:[-\d.]+(?:[eE][-+]\d+)?|true|false|NaN)\s*\Z)")
+_ID = re.compile(r"[\w./\\-]+")
+_JSON_SCALAR = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE]-\d+)?|true|false|NaN")
 # ImageNet's solution files give each object's class, which is the same for all, and then its box.
 _SYNSET_AND_BOXES = re.compile(r"(n\d{8})(?: \d+){4}(?: \1(?: \d+){4})* ?")
 
@@ -113,7 +114,7 @@ def _paths(reader: Reader, name: str, cells: RawColumn) -> Values:
 
 def _is_array_file(cell: Any) -> bool:
     """Whether it names a `.npy` file, with or without that extension, and is no JSON."""
-    return is_text(cell) and _JSON_START.match(cell) is None
+    return is_text(cell) and bool(_ID.fullmatch(cell)) and not _JSON_SCALAR.fullmatch(cell)
 
 
 def values_of(reader: Reader, name: str, field: Field, cells: RawColumn) -> Values:

@@ -55,7 +55,7 @@ def _sound_file(sounds: _List, key: str) -> str:
         return entry
     for decoder in _DECODERS:
         if match := decoder.fullmatch(entry):
-            return next(filter(None, match.groups()))
+            return "".join(match.groups(""))
     what = "a piped command, and fastio runs none" if entry[-1] == "|" else "in a Kaldi archive"
     raise sounds.error(
         key,
@@ -71,7 +71,7 @@ def _segment(segments: _List, key: str) -> list[str]:
         recording, *times = segments.entries[key][1].split()
         start, end = map(Decimal, times)
         if start >= 0 and (end > start or end == -1):
-            return [recording, str(float(start)), str(float(max(end - start, 0)))]
+            return [recording, str(float(start)), str(float(end - start) if end > 0 else 0.0)]
     raise segments.error(key, "is not a recording's id, a start, and a later end in seconds")
 
 

@@ -68,12 +68,9 @@ class Locator:
 
         def merit(find: Find) -> tuple[bool, bool, bool]:
             folder = os.path.basename(find.root).lower()
-            is_mask = [bool(re.search("mask|seg|label|annot", name)) for name in (folder, column)]
-            return (
-                is_mask[0] != is_mask[1],
-                "test" in _words(folder) - wanted,
-                not (_words(folder) & wanted),
-            )
+            is_mask = bool(re.search("mask|seg|label|annot", folder))
+            unlike = is_mask != bool(re.search("mask|seg", column))
+            return unlike, "test" in _words(folder) - wanted, not _words(folder) & wanted
 
         return sorted(finds, key=merit)
 
@@ -127,7 +124,8 @@ class Locator:
             # Darknet's lists lie in `data`, and their paths start from the folder above.
             if not (self._stated_root or PurePath(self.root).match(start))
         ]
-        unopened, suspects = list(clues.unopened), []
+        unopened = list(clues.unopened)
+        suspects: list[str] = []
         files = [name for name in fields if values[name].to_look_up is not None]
         if self._options.fields:
             return Review(warnings, unopened, suspects)
