@@ -152,6 +152,8 @@ def test_titles_are_counted(opened):
     with pytest.warns(UserWarning, match=r"line 1: passed over 2 row\(s\) as a title.*header=True"):
         assert len(opened(table)) == 1
     assert len(opened(table, header=True)) == 1
+    with pytest.warns(UserWarning, match=r"line 1: passed over 1 row\(s\) above the header"):
+        opened("text\nhello, world\nbye, all\n", header=True)
     for header in (None, False):
         with pytest.warns(UserWarning, match=r"line 1: passed over 1 row\(s\) above the first"):
             assert len(opened("My photos\na.jpg,1\nb.jpg,2\n", header=header)) == 2

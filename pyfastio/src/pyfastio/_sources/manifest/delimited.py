@@ -129,11 +129,11 @@ def _count_top(
         if is_comment and options.comments:
             continue
         if header and options.header:
-            if filled(row[1]) == filled(header.names):
+            if filled(row[1]) == filled(header.names) or not header.is_sure:
                 sieve.pass_over(row[0], COMMENTS if is_comment else _MAY_BE_SAMPLES)
         else:
             sieve.pass_over(row[0], COMMENTS if is_comment else _TITLE if header else _UNFIT)
-    if header and not header.is_sure:
+    if header and not (header.is_sure or options.header):
         sieve.pass_over(line, _HEADER)
 
 

@@ -39,7 +39,7 @@ _MISSING = {"na", "n/a", "nan", "null", "none", "?", "-"}
 class Header(NamedTuple):
     place: int
     names: list[str]
-    is_sure: bool
+    is_sure: bool  # Whether the cells show it to be one.
 
 
 def _counts_columns(row: Row) -> bool:
@@ -202,7 +202,8 @@ class HeaderFinder:
             return None
         if (place := self._likeliest(bool(stated))) is None:
             return None
-        verdict = stated or self._verdict(place)
-        if verdict is False and self._first_file is not None:
-            verdict = None  # A row without a file, above those with one, is no good sample either.
-        return None if verdict is False else Header(place, self._names(place), bool(verdict))
+        verdict = self._verdict(place)
+        # A row without a file, above those with one, is no good sample either.
+        if verdict is False and not stated and self._first_file is None:
+            return None
+        return Header(place, self._names(place), bool(verdict))
