@@ -103,13 +103,50 @@ SRUN = "SLURM_STEP_TASKS_PER_NODE=4(x2),3 SLURM_LOCALID=2"
         (f"{SRUN} SLURM_CPUS_ON_NODE=96", 2, 24),  # srun has already given each its share
         (f"{SRUN} LOCAL_RANK=1 LOCAL_WORLD_SIZE=2", 1, 12),
         ("SLURM_TASKS_PER_NODE=8 SLURM_LOCALID=0", 0, 24),  # a batch script, without srun
+        ("SLURM_NTASKS_PER_NODE=8 SLURM_LOCALID=0 SLURM_STEP_ID=4294967290", 0, 24),  # salloc
+        ("SLURM_STEP_TASKS_PER_NODE=8 SLURM_LOCALID=0 SLURM_PTY_PORT=4040", 0, 24),  # srun --pty
+        ("SLURM_NTASKS_PER_NODE=8 SLURM_LOCALID=0 SLURM_STEP_ID=0 SLURM_NODEID=3", 0, 3),
+        ("MPI_LOCALRANKID=2 MPI_LOCALNRANKS=3 SLURM_STEP_TASKS_PER_NODE=1", 2, 8),
+        ("MV2_COMM_WORLD_LOCAL_RANK=1 MV2_COMM_WORLD_LOCAL_SIZE=6", 1, 4),
+        (f"{SRUN} LOCAL_RANK=2 WORLD_SIZE=11", 2, 6),  # a script has set them for torch
+        ("LOCAL_RANK=1 WORLD_SIZE=4 NODE_RANK=0", 1, 6),  # Lightning
+        ("LOCAL_RANK=1 WORLD_SIZE=4 SLURM_STEP_TASKS_PER_NODE=1", 1, 6),
+        ("LOCAL_RANK=1 WORLD_SIZE=8 NODE_RANK=1", 1, 6),
+        ("LOCAL_RANK=1 WORLD_SIZE=16 NODE_RANK=2 RANK=5", 1, 12),
+        ("WORLD_SIZE=3 RANK=2 MASTER_ADDR=localhost", 2, 8),
+        ("WORLD_SIZE=8 RANK=5 MASTER_ADDR=trainer-0", 0, 24),  # one container for each rank
     ],
 )
 def test_local_ranks_share_the_cpus(monkeypatch, variables, rank, threads):
     monkeypatch.setattr(cpus, "usable_cpus", lambda: 24)
+    monkeypatch.setattr(cgroups, "cpu_quota", lambda: None)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)  # whose GPUs would count
+    for name in ("MASTER_ADDR", "NODE_RANK"):
+        monkeypatch.delenv(name, raising=False)
     for setting in variables.split():
         monkeypatch.setenv(*setting.split("="))
     assert (cpus.local_ranks().rank, cpus.default_threads()) == (rank, threads)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_cpus_that_the_launcher_has_dealt_out_are_not_divided_again():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    program = """if True:
+        import os
+        from pyfastio._system import cpus
+        print(cpus.local_ranks().cpus)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(cpus.local_ranks().cpus)
+        cpus.cgroups.cpu_quota = lambda: None
+        os.sched_getaffinity = lambda process: set(range(8 if process == os.getpid() else 32))
+        print(cpus.default_threads())
+        os.environ["MPI_LOCALNRANKS"] = "16"  # Four ranks share each socket.
+        print(cpus.default_threads())
+    """
+    variables = {**os.environ, "MPI_LOCALNRANKS": "4", "MPI_LOCALRANKID": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
+    assert printed.split() == ["None", str(len(os.sched_getaffinity(0))), "8", "2"]
 
 
 def test_the_doctor_reports_the_machine():

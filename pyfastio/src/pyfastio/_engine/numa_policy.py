@@ -43,6 +43,8 @@ def _automatic_node(device_index: int | None) -> int | None:
     ranks = cpus.local_ranks()
     if ranks.count < len(nodes):  # binding would leave whole nodes idle
         return None
+    if ranks.cpus and ranks.cpus > cpus.usable_cpus():
+        return None  # These nodes are the share that the launcher gave this rank.
     # Neighbouring ranks share a node, as neighbouring GPUs do.
     return nodes[ranks.rank * len(nodes) // ranks.count]
 

@@ -5,7 +5,7 @@ import weakref
 from .._sources.source import Source
 from .._sources.stored import StoredSource
 from .._storage.store import Store
-from .._system.cpus import usable_cpus
+from .._system.cpus import default_threads
 from .._system.platform import blocks_read
 from .read_ahead import ReadAhead
 from .recipe import ReadWish, Recipe
@@ -72,7 +72,7 @@ class ReadPolicy:
         self._budget = wish.budget or (_BUDGET if at_once else 0)
         self._budget_on_demand = _BUDGET if blocks else _BUDGET_ON_DEMAND
         self._threads = _REMOTE_THREADS if store.remote else _DISK_THREADS
-        self._slow_threads = min(max(8 * usable_cpus(), _REMOTE_THREADS), _MOST_THREADS)
+        self._slow_threads = min(max(8 * default_threads(), _REMOTE_THREADS), _MOST_THREADS)
         self._started: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
     def renewed(self, current: ReadAhead | None, recipe: Recipe, samples: int) -> ReadAhead | None:

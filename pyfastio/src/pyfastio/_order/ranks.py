@@ -1,17 +1,11 @@
 """Which of a job's processes this is."""
 
 import os
-import sys
+import warnings
 
 from .._base import arguments
 from .._base.errors import UsageError
-
-
-def _process_group() -> tuple[int, int] | None:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
-        return None
-    return distributed.get_rank(), distributed.get_world_size()
+from .._system.launchers import process_group, variable
 
 
 class Ranks:
@@ -31,7 +25,7 @@ class Ranks:
     def known(self) -> bool:
         """Whether nothing that happens later can change the answer."""
         given = self._size is not None and self._rank is not None
-        return given or self._size == 1 or _process_group() is not None
+        return given or self._size == 1 or process_group() is not None
 
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size."""
@@ -39,7 +33,7 @@ class Ranks:
         if self._size == 1 and not self._rank:
             return 0, 1
         launched = os.environ.get("WORLD_SIZE", "").strip()
-        group_rank, group_size = _process_group() or (None, int(launched or 1))
+        group_rank, group_size = process_group() or (None, int(launched or 1))
         size = self._size or group_size
         rank = self._rank
         if rank is None and size == group_size:
@@ -53,4 +47,12 @@ class Ranks:
             )
         if rank >= size:
             raise UsageError(f"rank is {rank}, but world_size is {size}")
+        own = variable("RANK") if group_rank is None else group_rank
+        if self._size is None and size > 1 and own not in (None, rank):
+            warnings.warn(
+                f"rank={rank} was given to the process whose rank is {own} of {size}, so two "
+                "processes may load the same samples while others are never loaded. Leave rank= "
+                "out, which is not the local rank, or pass world_size= too if you mean it",
+                stacklevel=4,
+            )
         return rank, size
