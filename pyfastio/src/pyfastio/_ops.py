@@ -16,6 +16,7 @@ from ._base.errors import (
     describe_exception,
     map_rows,
 )
+from ._base.fills import warn_unless_held
 from ._base.old_modules import keep_old_modules
 from ._base.random import Draws, hashed
 from ._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of, starts_of
@@ -146,6 +147,7 @@ __all__ = [
     "overlaid",
     "portions",
     "rounded",
+    "warn_unless_held",
     "windowed",
     # Loading pickles that name a module which has moved.
     "keep_old_modules",

@@ -19,6 +19,7 @@ from pyfastio._ops import (
     Sizes,
     resolve,
     shapes_of,
+    warn_unless_held,
 )
 from pyfastio.fields import Image
 
@@ -134,6 +135,9 @@ def filled(make: Callable[[list[Any]], ChunkOp], fill: Any, column: Any, rows: R
     shape, values = sample_shape(column), np.atleast_1d(fill).astype(column.dtype)
     if len(shape) < 2:
         raise UsageError(f"it takes images, not samples of shape {shape}")
+    # A fraction is cut off in silence, as a mean colour is usually given to FFCV.
+    for extreme in (np.min(fill), np.max(fill)):
+        warn_unless_held("fill", np.trunc(extreme), values.dtype.name, "the images")
     if not _is_image(shape):  # every plane gets the same draws
         planes = concrete(column).reshape(len(rows.positions), *shape[:2], -1, 1)
         fills = np.broadcast_to(values[:1] if len(set(values)) == 1 else values, shape[2:] or 1)

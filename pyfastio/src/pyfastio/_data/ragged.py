@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import UsageError
+from .._base.fills import warn_unless_held
 
 
 def _numpy_dtype(value: Any) -> np.dtype[Any] | None:
@@ -130,6 +131,7 @@ class Ragged:
         dtype = str(self.dtype).removeprefix("torch.")
         if "int" in dtype and (fill % 1 or not np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max):
             raise UsageError(f"fill={fill} does not fit the field's {dtype}")
+        warn_unless_held("fill", fill, dtype, "the field")
         shape = (len(self), *self._shapes.max(axis=0).tolist())
         lengths = self._shapes[:, 0].copy()
         result: Any

@@ -17,6 +17,7 @@ from pyfastio._ops import (
     integer,
     regions_of,
     shapes_of,
+    warn_unless_held,
 )
 from pyfastio.fields import Array, Field, Float, Image, Int
 
@@ -60,6 +61,10 @@ class _Cutting(ArrayOp):
             raise UsageError(f"fill_value names {min(others)!r}, but it acts on {list(names)}")
         self._axes = {name: self._axes_of(name, fields[name]) for name in names}
         self._fills = {name: fill_element(self.fill_value, name, fields[name]) for name in names}
+        for name in names if self.out_of_bounds == "pad" else ():
+            fill = self.fill_value
+            value = fill.get(name, 0) if isinstance(fill, Mapping) else fill
+            warn_unless_held("fill_value", value, self._fills[name].dtype.name, repr(name))
         outputs = dict(fields)
         for name, axes in self._axes.items():
             shape = [None if axis in axes else n for axis, n in enumerate(shape_of(fields[name]))]
@@ -137,7 +142,7 @@ class Slice(_Cutting):
             `fio.DataError`, `"pad"` keeps its shape, and `"trim"` loses what is outside, which may
             be all of it.
         fill_value: What `"pad"` puts outside the array: a number, or a dict from fields to numbers.
-            An integer dtype takes the nearest value that it holds.
+            An integer dtype takes the nearest value that it holds, with a warning.
         on: The field or fields to act on. By default every array, image, mask and sound, but not
             scalars or per-box fields, nor vectors if several axes are needed. Those that differ in
             kind or rank must then be equally long along `axes`.
@@ -289,7 +294,7 @@ class RandomSlice(_Cutting):
             `fio.DataError`, `"pad"` keeps its shape, and `"trim"` loses what is outside, which may
             be all of it.
         fill_value: What `"pad"` puts outside the array: a number, or a dict from fields to numbers.
-            An integer dtype takes the nearest value that it holds.
+            An integer dtype takes the nearest value that it holds, with a warning.
         on: The field or fields to act on. By default every array, image, mask and sound, but not
             scalars or per-box fields, nor vectors if several axes are needed.
 

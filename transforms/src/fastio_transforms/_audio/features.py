@@ -7,7 +7,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, Device, Draws, Features, Tensors, integer, starts_of
+from pyfastio._ops import (
+    Chunk,
+    Device,
+    Draws,
+    Features,
+    Tensors,
+    integer,
+    starts_of,
+    warn_unless_held,
+)
 from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import features
@@ -226,6 +235,7 @@ class SpecAugment(FeatureOp):
         if self.time_fraction > 1:
             raise UsageError(f"time_fraction must be from 0 to 1, not {time_fraction!r}")
         self.fill = number("fill", fill)
+        warn_unless_held("fill", self.fill, "float32", "the features")
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         """Draw numbers as `(mask, axis, size or place, row)`.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import carrier_dtype
+from pyfastio._ops import carrier_dtype, warn_unless_held
 from pyfastio.fields import Field, Image, Mask
 
 from .settings import numbers
@@ -26,7 +26,9 @@ def fill_table(fill: Any, name: str, field: Field, argument: str = "fill") -> np
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if any(value % 1 or not low <= value <= high for value in values):
             raise UsageError(f"{argument}={fill!r} does not fit {name!r}, which is {field.dtype}")
-    return np.array(values).astype(dtype).reshape(-1, interleaved_channels(field))
+    warn_unless_held(argument, max(values, key=abs), field.dtype, repr(name))
+    with np.errstate(over="ignore"):
+        return np.array(values).astype(dtype).reshape(-1, interleaved_channels(field))
 
 
 def fill_tables(
