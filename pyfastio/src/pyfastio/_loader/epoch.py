@@ -9,6 +9,7 @@ from .._engine.executor import Executor
 from .._engine.read_policy import ReadPolicy
 from .._engine.replacing import ErrorLog
 from .._order.schedule import BatchSpec, Schedule
+from .._system.blame import interruption_behind
 from .prefetch import Prefetcher
 from .progress import Progress
 from .stats import Stats
@@ -23,6 +24,7 @@ class Owner(NamedTuple):
     read_policy: ReadPolicy | None
     executor: Callable[[], Executor]
     hand_on: Callable[[Prefetcher | None], None]  # It takes the start of the next epoch.
+    begin: Callable[[], "Epoch"]
 
 
 class Epoch:
@@ -92,13 +94,22 @@ class Epoch:
     def __next__(self) -> Any:
         step, replaced, self._waiting = self._step, self._replaced, False
         try:
-            return self._deliver()
-        except Exception:
-            raise
-        except BaseException:  # Ctrl-C, or an exit from a signal's handler
+            delivered = self._deliver()
+            # Last of all, as no handler can run between this and the return. So a state that a
+            # handler takes never counts a batch that the caller will not get.
+            self._owner.progress.advance(self._ticket, self._schedule.consumed(self._step))
+            return delivered
+        except BaseException as error:
+            interruption = interruption_behind(error)
+            if interruption is None and isinstance(error, Exception):
+                raise  # The batch has failed, and the pass goes on after it.
             if not self._waiting:  # which disturbs nothing, so the work under way is kept
                 self._rewind(step, replaced)
-            raise
+            if interruption in (None, error):
+                raise
+            raise interruption from None  # type: ignore[misc]
+        finally:
+            interruption = None  # Its traceback holds this frame, and in a cycle the loader too.
 
     def _rewind(self, step: int, replaced: int) -> None:
         """An interruption can leave the jobs in any state, but batches can be made again."""
@@ -109,8 +120,15 @@ class Epoch:
         self._prefetcher = spoiled.afresh(spoiled.executor)
         spoiled.stop()
 
+    def _begin_anew(self) -> None:
+        """Become the pass that `iter()` would give now, with the work under way if it fits."""
+        self._owner.hand_on(self._prefetcher)
+        vars(self).update(vars(self._owner.begin()))
+
     def _deliver(self) -> Any:
         owner = self._owner
+        if not self._step and owner.progress.postponed == self._ticket:
+            self._begin_anew()
         asked_at = time.perf_counter()
         if self._delivered_at is not None:
             owner.stats.record_consumer(asked_at - self._delivered_at)
@@ -134,7 +152,6 @@ class Epoch:
             self._replaced += len(batch.faults)
             share = -(-self._schedule.length // self._schedule.world_size)
             owner.log.record(batch.faults, self._number, self._replaced, share)
-        owner.progress.advance(self._ticket, self._schedule.consumed(self._step))
         self._delivered_at = time.perf_counter()
         owner.stats.record(batch, self._delivered_at - asked_at)
         return delivered

@@ -4,6 +4,7 @@ import dataclasses
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 from .._base import arguments
@@ -28,9 +29,11 @@ from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
 from .._sources.lengths import lengths_of
 from .._sources.source import Source
+from .assignments import FixedOptions
 from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
+from .sampler import BatchSampler
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
@@ -57,7 +60,8 @@ class Loader:
 
     `len(loader)` is this rank's batches in a whole epoch. Several iterators may be live at once,
     each used by one thread. A batch that fails is raised at its turn, and the iterator can go on
-    after it. A loader cannot be pickled or copied: make one in each spawned process.
+    after it. A loader cannot be pickled or copied: make one in each spawned process. Its options
+    are fixed when it is made, and assigning to one gives a warning.
 
     Args:
         source: A `fio.Source`, or anything that `fio.open` takes: a path, a URL or a Python
@@ -156,6 +160,7 @@ class Loader:
         numa: int | str | None = "auto",
         approximate: bool = False,
     ) -> None:
+        self._fixed = FixedOptions(locals())
         self._batch_size = arguments.integer("batch_size", batch_size, 1)
         self._last_batch = arguments.choice("last_batch", last_batch, LAST_BATCH_MODES)
         self._seed = arguments.integer("seed", seed)
@@ -183,10 +188,10 @@ class Loader:
             count, sample_bytes = len(self._source), self._source._sample_bytes()
             self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes)
             self._order.buckets = _buckets(self._source, bucket_by, bucket_steps, batch_size)
+            self._progress = Progress(self._source, self._order)
             self._source = self._storage.apply(
                 self._source, shuffle == "blocks", self._workers.inline, int(processes)
             )
-            self._progress = Progress(self._source, self._order)
             if self._ranks.known:
                 self._whole_epoch()
             self._compile()
@@ -271,6 +276,7 @@ class Loader:
             self._storage.policy,
             self._executor,
             self._hand_on,
+            self._begin,
         )
         epoch = Epoch(owner, number, schedule, prefetcher)
         self._epochs.add(epoch)
@@ -286,15 +292,18 @@ class Loader:
         warnings.warn(
             f"the {schedule.length - schedule.start} samples left in the resumed epoch do not "
             f"split among {schedule.world_size} ranks, so some get a sample as padding{marked}",
-            stacklevel=4,
+            stacklevel=5,
         )
         padded = dataclasses.replace(schedule, last_batch="pad", batch_size=1)
         return padded, dataclasses.replace(self._recipe, names=names)
 
-    def __iter__(self) -> Iterator[Any]:
+    def _begin(self) -> Epoch:
         epoch = self._start(self._progress.next_epoch, self._progress.next_start)
         epoch._ticket = self._progress.begin(self._run(self._progress.next_start))
         return epoch
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._begin()
 
     def __len__(self) -> int:
         return len(self._whole_epoch())
@@ -315,11 +324,20 @@ class Loader:
         """
         self._progress.set_epoch(arguments.integer("epoch", epoch, 0))
 
+    @cached_property
+    def batch_sampler(self) -> Any:
+        """The object through which Lightning tells the loader its epoch. It gives no ids.
+
+        Set it to `None` to have the loader count its own passes (docs/training.md#lightning).
+        """
+        return BatchSampler(self._progress, weakref.proxy(self), self._batch_size)
+
     def state_dict(self) -> dict[str, Any]:
         """Return what has been delivered so far, as a small dict that JSON can hold.
 
         It is the same on every rank after the same step. Its `"epoch"` is the one that a loader
-        goes on with once it has loaded the state, and the other keys are private.
+        goes on with once it has loaded the state, and the other keys are private. It reads no data,
+        so it works after `close()` and while storage is down.
         """
         return self._progress.state()
 
@@ -373,6 +391,11 @@ class Loader:
         self._stop_workers()
         if self._decoder:
             self._decoder.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_recipe" in vars(self) and value is not self:
+            self._fixed.warn_of(name, value)
+        super().__setattr__(name, value)
 
     def __enter__(self) -> Self:
         return self

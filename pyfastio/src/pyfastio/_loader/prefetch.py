@@ -1,6 +1,5 @@
 """Keeping the coming batches under way."""
 
-import contextlib
 import itertools
 from collections import deque
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from .._engine.groups import follows, may_group, submit_together
 from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
 from .._order.schedule import Asker, BatchSpec
+from .._system.blame import pass_on_interruption
 
 _numbers = itertools.count()
 
@@ -107,9 +107,10 @@ class Prefetcher:
 
     def _send_ahead(self, spec: BatchSpec, job: Job) -> None:
         if batch := job.ready:
-            # A batch that fails is sent again at its own turn, and raises then.
-            with contextlib.suppress(Exception):
+            try:
                 self._sent_ahead = self._delivery.send(self.recipe, spec, batch.values)
+            except Exception as error:  # The batch is sent again at its own turn, and raises then.
+                pass_on_interruption(error)
 
     def cancel(self, keep: int = 0) -> None:
         while len(self._jobs) > keep:

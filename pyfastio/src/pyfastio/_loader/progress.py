@@ -1,43 +1,29 @@
 """How far a loader has come, and that as data that a checkpoint can hold."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from .._base.errors import RowError, UsageError
-from .._media.codec import EncodedFile
+from .._base.errors import UsageError
 from .._order.order import Order
+from .._sources.identity import cheaply_read_identity, comparable_with, known_identity
 from .._sources.source import Source
 
 _STATE_VERSION = 1
-
-
-def _fingerprint(source: Source) -> str | None:
-    """A digest of three samples, which is the same whether they are packed or not."""
-    if not source._repeatable:
-        return None
-    digest = hashlib.sha256()
-    try:
-        for index in (0, len(source) // 2, len(source) - 1):
-            for value in source._values(index, list(source.fields)).values():
-                data = value.data if isinstance(value, EncodedFile) else value
-                digest.update(data.tobytes() if isinstance(data, np.ndarray) else data)
-    except RowError:
-        return None
-    return digest.hexdigest()[:16]
 
 
 class Progress:
     def __init__(self, source: Source, order: Order) -> None:
         self._source = source
         self._order = order
+        self._read_at_opening = cheaply_read_identity(source)  # as a state may never read
         self.next_epoch = 0
         self._resumed: tuple[int, int] | None = None  # a loaded epoch, and where it goes on
         self._reached: tuple[int, int] | None = None  # by the latest pass
         self._passes = 0
+        self._latest: int | None = None  # the ticket of the latest pass
+        self.postponed: int | None = None  # that ticket, if the pass is to begin anew when used
+        self.loaded: tuple[int, int] | None = None  # a state's place, until a batch is delivered
         self.run = 0  # the samples in a step when the epoch in the state began; see _buckets
 
     @property
@@ -48,22 +34,30 @@ class Progress:
         self.next_epoch, self._reached = epoch, None
         self._passes += 1
 
+    def go_to(self, epoch: int, position: int | None) -> None:
+        """Move the next `iter()`, and the latest one if it is still unused.
+
+        A `position` of None is the epoch's end.
+        """
+        self.set_epoch(epoch)
+        self._resumed = epoch, self._order.length if position is None else position
+        self.postponed, self.loaded = self._latest, None
+
     def begin(self, run: int) -> int:
         """Start the next epoch. Returns the ticket that `advance` takes."""
         reached = self.next_epoch, self.next_start
         self.set_epoch(self.next_epoch + 1)
         self._reached, self._resumed, self.run = reached, None, run
+        self._latest, self.postponed = self._passes, None
         return self._passes
 
     def advance(self, ticket: int, position: int) -> None:
         if ticket == self._passes and self._reached:
-            self._reached = self._reached[0], position
+            self._reached, self.loaded = (self._reached[0], position), None
 
     @cached_property
     def _identity(self) -> dict[str, dict[str, Any]]:
-        dataset = self._source._identity()
-        if fingerprint := _fingerprint(self._source):
-            dataset["fingerprint"] = fingerprint
+        dataset = known_identity(self._source) | self._read_at_opening
         return {"dataset": dataset, "order": self._order.identity()}
 
     def state(self) -> dict[str, Any]:
@@ -96,16 +90,17 @@ class Progress:
         if self._order.buckets and (type(run) is not int or run < (position > 0)):
             raise UsageError(f"the state is damaged: run {run!r}")
         self.set_epoch(epoch)
-        self.run = run
+        self.run, self.loaded = run, (epoch, position)
         # A checkpoint from an epoch's last step may be followed by set_epoch() of that epoch.
         finished = epoch - 1, self._order.length
         self._resumed = finished if state["between_epochs"] else (epoch, position)
 
     def _check_identity(self, state: Mapping[str, Any]) -> None:
-        # Only what both sides know: a folder has names, and its packed copy a digest.
+        ours = comparable_with(state["dataset"], self._source, self._identity["dataset"])
+        # Only what both sides know: a folder has no digest of all its contents, as a pack does.
         differences = [
             f"{key}: {state[part][key]!r} in the state, {value!r} here"
-            for part, identity in self._identity.items()
+            for part, identity in (self._identity | {"dataset": ours}).items()
             for key, value in identity.items()
             if key in state[part] and state[part][key] != value
         ]

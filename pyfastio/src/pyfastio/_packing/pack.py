@@ -10,6 +10,7 @@ from typing import Any
 from .._base import arguments
 from .._base.errors import DataError, UsageError
 from .._sources import open as _open
+from .._sources.identity import origin_of
 from .encoder import Encoder, OnPacked, write_samples
 from .set_writer import SetWriter
 from .writer import FileBuilder
@@ -118,8 +119,9 @@ def pack(
             reading.enter_context(opened)
         advance = _progress_bar(len(opened), reading) if progress else None
         if isinstance(writer, FileBuilder):
-            ids = range(len(opened))
-            skipped = write_samples(Encoder(opened, max_side), ids, writer, on_error, advance)
+            encoder = Encoder(opened, max_side)
+            encoder.schema = encoder.schema._replace(origin=origin_of(opened, max_side is None))
+            skipped = write_samples(encoder, range(len(opened)), writer, on_error, advance)
         else:
             skipped = writer.write(opened, max_side, on_error, advance)
         reading.close()

@@ -19,6 +19,7 @@ from .._base.doubts import Doubts
 from .._base.errors import DataError, ExistsError, FastioError, UsageError
 from .._base.paths import absolute, unlimited
 from .._data.fields import NAME, describe_fields
+from .._sources.identity import origin_of
 from .._sources.packed.file import PackedFile
 from .._sources.packed.layout import Schema
 from .._sources.packed.set import open_set, read_index
@@ -312,7 +313,8 @@ class SetWriter:
             self.count = sum(shard.samples for shard in added)
             skipped = {index: why for receipt in receipts for index, why in receipt.skipped.items()}
             if added:
-                set_index = SetIndex(schema, kept + added)
+                origin = None if kept else origin_of(source, max_side is None)
+                set_index = SetIndex(schema._replace(origin=origin), kept + added)
                 if self._append:
                     self._note_append(writer, set_index, skipped)
                 self._publish(set_index)

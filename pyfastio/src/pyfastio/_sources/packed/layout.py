@@ -80,6 +80,7 @@ class Schema(NamedTuple):
     row: np.dtype[np.void]
     classes: list[str] | None
     cut: frozenset[str] = frozenset()  # The fields whose values are stretches of shared files.
+    origin: dict[str, Any] | None = None  # The identity of the source that was packed.
 
     @classmethod
     def plan(
@@ -106,6 +107,7 @@ class Schema(NamedTuple):
             ],
             "columns": self.row.descr[:-1],
             "classes": self.classes,
+            **({"origin": self.origin} if self.origin else {}),
         }
         return json.dumps(document, separators=(",", ":")).encode()
 
@@ -147,4 +149,8 @@ class Schema(NamedTuple):
         classes = document.get("classes")
         if classes is not None and classes != [str(name) for name in classes]:
             raise ValueError("the classes are not a list of names")
-        return cls(fields, np.dtype([*columns, ("checksum", "<u8")]), classes, frozenset(cut))
+        origin = document.get("origin")
+        if origin is not None and not all(type(part) in (str, int) for part in origin.values()):
+            raise ValueError("the origin is not made of digests")
+        row = np.dtype([*columns, ("checksum", "<u8")])
+        return cls(fields, row, classes, frozenset(cut), origin)

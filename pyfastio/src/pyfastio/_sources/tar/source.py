@@ -12,6 +12,7 @@ from ..._base import arguments
 from ..._base.errors import UsageError, escaped
 from ..._data.fields import Field, Int, checked_fields
 from ..._media.kinds import declared_fields
+from ..._storage.whole_files import FileList
 from ..._system.file import AnyPath
 from ..._system.listing import checked_classes
 from ..cells import TableCells
@@ -155,9 +156,13 @@ class TarShards(StoredSource):
         digest = hashlib.sha256()
         for members in self._samples.members.values():
             digest.update((self._members.table["checksum"][members] * (members >= 0)).tobytes())
+        identity = super()._identity()
         if self._samples.labels is not None:
             digest.update(self._samples.labels.tobytes())
-        return {**super()._identity(), "members": digest.hexdigest()[:16]}
+            (members,), names = self._samples.members.values(), self._members.names()
+            own = (names[member].removeprefix(self._samples.prefix) for member in members.tolist())
+            identity["names"] = FileList.of("", own).digest()  # as the extracted folder has
+        return {**identity, "members": digest.hexdigest()[:16]}
 
     def close(self) -> None:
         self._inflated.remove()

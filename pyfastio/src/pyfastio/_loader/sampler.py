@@ -1,0 +1,48 @@
+"""How a trainer tells a loader which epoch it is in."""
+
+import math
+from collections.abc import Sized
+from typing import Any, Self
+
+from .._base import arguments
+from .._system.lightning import calling_trainer
+from .progress import Progress
+
+
+class BatchSampler:
+    """Lightning calls its `sampler.set_epoch` after `iter()`, and may not iterate anew."""
+
+    def __init__(self, progress: Progress, loader: Sized, batch_size: int) -> None:
+        self.batch_size = batch_size  # Lightning's DeepSpeed strategy reads it.
+        self._progress = progress
+        self._loader = loader
+        self._lead = 0  # The epochs by which a loaded state was ahead of the trainer.
+
+    @property
+    def sampler(self) -> Self:
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        epoch = arguments.integer("epoch", epoch, 0)
+        if (trainer := calling_trainer(directly=True)) is None:
+            self._progress.set_epoch(epoch)
+        elif trainer.training:
+            self._progress.go_to(*self._place_in(trainer, epoch))
+        else:
+            self._progress.go_to(trainer.current_epoch, 0)
+
+    def _place_in(self, trainer: Any, announced: int) -> tuple[int, int | None]:
+        """The epoch and the position that a training run goes on from.
+
+        With `max_steps`, a resumed Lightning announces one more than `current_epoch` from then on.
+        """
+        current, loaded = trainer.current_epoch, self._progress.loaded
+        # Beside a longer loader, this one is gone through several times in each epoch.
+        steps = trainer.num_training_batches
+        passes = max(math.ceil(steps / (len(self._loader) or 1)), 1) if steps < math.inf else 1
+        if loaded and not trainer.is_last_batch:
+            self._lead = max(loaded[0] // passes - current, 0)
+            return loaded
+        # It also enters a finished epoch once more, and would train on a batch too many.
+        finished = loaded and announced > current
+        return (current + self._lead) * passes, None if finished else 0

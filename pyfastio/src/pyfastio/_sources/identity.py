@@ -1,0 +1,133 @@
+"""What tells one dataset from another, in a loader's state and in a pack that was made of it.
+
+An identity is a dict for JSON. Two are compared on the keys that both have.
+"""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import RowError
+from .._data.fields import NAME, is_scalar
+from .._data.stretches import Stretch
+from .._media.codec import EncodedFile
+from .._system.blame import pass_on_interruption
+from .cells import TableCells
+from .packed.file import PackedFile
+from .source import Source
+from .stored import StoredSource
+
+# Up to these sizes, reading a part of an identity adds little to the opening of a local source.
+_SMALL_SAMPLE_BYTES = 8 << 20
+_SMALL_TABLE_ROWS = 1 << 14
+
+
+def _digest(pieces: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()[:16]
+
+
+def _labels_digest(columns: Iterable[Any]) -> str:
+    return _digest(np.ascontiguousarray(column, "<f8") for column in columns)
+
+
+def _recorded(source: Source) -> dict[str, Any]:
+    """What a pack says of its source, unless samples were skipped or appended."""
+    origin = source._schema.origin if isinstance(source, PackedFile) else None
+    return origin if origin and origin.get("samples") == len(source) else {}
+
+
+def known_identity(source: Source) -> dict[str, Any]:
+    """The part that takes no read, so that it is there after `close()` and in an outage."""
+    identity = _recorded(source) | source._identity()
+    if source.classes is not None:
+        names = [unicodedata.normalize("NFC", name) for name in source.classes]
+        identity["classes"] = _digest([json.dumps(names).encode()])
+    if isinstance(source, StoredSource) and "label" in source.fields:
+        cells, field = source._cells["label"], source.fields["label"]
+        if isinstance(cells, TableCells) and is_scalar(field):
+            identity["labels"] = _labels_digest([cells.table])
+    return identity
+
+
+def _bytes_of(value: Any) -> Any:
+    if isinstance(value, Stretch):  # Its recording may last for hours.
+        value = np.array([value.offset, value.duration], "<f8")
+    data = value.data if isinstance(value, EncodedFile) else value
+    return data.tobytes() if isinstance(data, np.ndarray) else data
+
+
+def _fingerprint(source: Source) -> str | None:
+    """A digest of three samples, which is the same whether they are packed or not."""
+    if not source._repeatable:
+        return None
+    ids = 0, len(source) // 2, len(source) - 1
+    samples = (source._values(index, list(source.fields)) for index in ids)
+    return _digest(_bytes_of(value) for sample in samples for value in sample.values())
+
+
+def _packed_labels(source: Source) -> str | None:
+    """For a pack that does not record its source's."""
+    field = source.fields.get("label")
+    if not (isinstance(source, PackedFile) and field and is_scalar(field)) or source._store.remote:
+        return None
+    starts = range(0, len(source), _SMALL_TABLE_ROWS)
+    chunks = (np.arange(start, min(start + _SMALL_TABLE_ROWS, len(source))) for start in starts)
+    return _labels_digest(source._read(ids, ["label"])["label"] for ids in chunks)
+
+
+_READERS = {"fingerprint": _fingerprint, "labels": _packed_labels}
+
+
+def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
+    """Those of `keys` that reading the source can give."""
+    found = {}
+    for key in _READERS.keys() & keys:
+        try:
+            found[key] = _READERS[key](source)
+        except RowError as error:  # The damage is reported when a batch meets it.
+            pass_on_interruption(error)
+    return {key: value for key, value in sorted(found.items()) if value}
+
+
+def cheaply_read_identity(source: Source) -> dict[str, Any]:
+    """What `known_identity` lacks, as far as it can be read without delay."""
+    if isinstance(source, StoredSource) and source._store.remote:
+        return {}
+    if isinstance(source, PackedFile) and NAME not in source._schema.fields:
+        return {}  # It was not made of files, and has one state whether it is local or remote.
+    keys = {"fingerprint"} if source._sample_bytes() <= _SMALL_SAMPLE_BYTES else set()
+    if len(source) <= _SMALL_TABLE_ROWS:
+        keys.add("labels")
+    return _read_identity(source, keys - _recorded(source).keys())
+
+
+def comparable_with(
+    theirs: Mapping[str, Any], source: Source, ours: dict[str, Any]
+) -> dict[str, Any]:
+    """The source's identity `ours`, with what else must be read to judge `theirs`."""
+    if "contents" in theirs and "contents" in ours:  # Equal packs may have different origins.
+        return {key: ours[key] for key in ours if key == "samples" or key not in _recorded(source)}
+    return ours | _read_identity(source, theirs.keys() - ours.keys())
+
+
+def origin_of(source: Source, lossless: bool) -> dict[str, Any] | None:
+    """What a pack records, so that it takes the states of this source and of no other."""
+    if not source._repeatable:
+        return None
+    if isinstance(source, PackedFile):
+        origin = dict(_recorded(source))
+    else:
+        origin = _read_identity(source, ["fingerprint"]) | known_identity(source)
+    dropped = {"fields", "classes", "contents", "type"}  # A pack has its own, or none.
+    if "names" in origin:  # Class folders pack to the same bytes, whether in a tar or not.
+        dropped.add("members")
+    if not lossless:
+        dropped.add("fingerprint")
+    return {key: origin[key] for key in sorted(origin.keys() - dropped)} or None

@@ -1,0 +1,207 @@
+"""Under the real Lightning, an epoch is the same however the run came to it."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+
+import pytest
+
+import pyfastio as fio
+from systems import UNDER_WINE
+
+lightning = pytest.importorskip("lightning")
+torch = pytest.importorskip("torch")
+
+pytestmark = pytest.mark.filterwarnings("ignore:::lightning", "ignore:::torch")
+STEPS, EPOCHS = 3, 3
+
+
+def numbers(count=2 * STEPS, **options):
+    return fio.Loader(list(range(count)), 2, shuffle=True, as_tuple=True, threads=1, **options)
+
+
+def plain(count=2 * STEPS, epochs=EPOCHS):
+    """The batches of each epoch, from a loop without Lightning."""
+    loader = numbers(count)
+    return [[x.tolist() for (x,) in loader] for _ in range(epochs)]
+
+
+def expected(limit=STEPS):
+    return [(n, batch) for n, epoch in enumerate(plain()) for batch in epoch[:limit]]
+
+
+class Model(lightning.LightningModule):
+    def __init__(self, make=numbers):
+        super().__init__()
+        self.layer, self.seen, self.make = torch.nn.Linear(1, 1, bias=False), [], make
+
+    def training_step(self, batch):
+        values = [x.tolist() for (x,) in batch.values()] if type(batch) is dict else None
+        self.seen.append((self.current_epoch, values or batch[0].tolist()))
+        return self.layer.weight.sum()
+
+    def validation_step(self, batch):
+        pass
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+    def train_dataloader(self):
+        return self.make()
+
+
+class Data(lightning.LightningDataModule):
+    def train_dataloader(self):
+        return numbers()
+
+
+class SaveEverywhere(lightning.Callback):
+    """Saves at each place where ModelCheckpoint can, for the first two epochs."""
+
+    def __init__(self, folder):
+        self.folder, self.saved = folder, []
+
+    def save(self, trainer, model, *details):
+        if trainer.current_epoch < 2:
+            trainer.save_checkpoint(path := self.folder / f"{len(self.saved)}.ckpt")
+            self.saved.append((path, trainer.global_step))
+
+    on_train_batch_end = on_validation_end = on_train_epoch_end = save
+
+
+@pytest.fixture(autouse=True)
+def quiet(caplog):
+    caplog.set_level(logging.ERROR, "lightning.pytorch")
+
+
+def fit(*data, checkpoint=None, make=numbers, validate=False, **options):
+    off = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
+    settings = {"accelerator": "cpu", "num_sanity_val_steps": 0, **dict.fromkeys(off, False)}
+    trainer = lightning.Trainer(**settings | options)
+    validation = {"val_dataloaders": numbers()} if validate else {}
+    data = data or ([make()] if validate else [])
+    trainer.fit(model := Model(make), *data, ckpt_path=checkpoint, **validation)
+    return model.seen, trainer
+
+
+@pytest.mark.parametrize("reload", [0, 1, 2])
+@pytest.mark.parametrize("data", [list, lambda: [numbers()], lambda: [Data()]])
+def test_an_epoch_is_that_of_a_plain_loop(data, reload):
+    seen, _ = fit(*data(), max_epochs=EPOCHS, reload_dataloaders_every_n_epochs=reload)
+    assert seen == expected()
+
+
+@pytest.mark.parametrize(
+    ("limit", "by_steps", "options"),
+    [
+        (STEPS, False, {"validate": True}),
+        (STEPS, True, {}),
+        (STEPS, True, {"validate": True, "val_check_interval": 2}),
+        (2, False, {"reload_dataloaders_every_n_epochs": 1}),
+        (2, True, {"validate": True}),
+    ],
+    ids=str,
+)
+def test_every_checkpoint_goes_on_as_the_straight_run(tmp_path, limit, by_steps, options):
+    end = {"max_steps": limit * EPOCHS} if by_steps else {"max_epochs": EPOCHS}
+    options = {"limit_train_batches": limit, **end, **options}
+    straight, _ = fit(callbacks=[saver := SaveEverywhere(tmp_path)], **options)
+    assert straight == expected(limit)
+    for path, step in saver.saved:
+        assert fit(checkpoint=path, **options)[0] == straight[step:], path.name
+
+
+def test_a_run_that_max_steps_stopped_goes_on_in_mid_epoch(tmp_path):
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, save_last=True)
+    _, trainer = fit(max_steps=4, callbacks=[saver], enable_checkpointing=True)
+    assert fit(checkpoint=saver.last_model_path, max_steps=9)[0] == expected()[4:]
+    # Once fit has returned, Lightning gives the rest of epoch 1 the number 2.
+    trainer.save_checkpoint(tmp_path / "after.ckpt")
+    rest = [(2, batch) for batch in plain()[1][1:]] + [(3, batch) for batch in plain(epochs=4)[3]]
+    assert fit(checkpoint=tmp_path / "after.ckpt", max_steps=9)[0] == rest
+
+
+def test_a_checkpoint_from_after_fit(tmp_path):
+    fit(max_epochs=2)[1].save_checkpoint(tmp_path / "after.ckpt")
+    assert fit(checkpoint=tmp_path / "after.ckpt", max_epochs=3)[0] == expected()[6:]
+
+
+def test_a_short_loader_beside_a_long_one_never_repeats_an_epoch(tmp_path):
+    options = {"make": lambda: {"long": numbers(12), "short": numbers(6)}, "max_epochs": 2}
+    straight, _ = fit(callbacks=[saver := SaveEverywhere(tmp_path)], **options)
+    assert [long for _, (long, _) in straight] == sum(plain(12, 2), [])
+    assert [short for _, (_, short) in straight] == sum(plain(6, 4), [])
+    assert fit(reload_dataloaders_every_n_epochs=1, **options)[0] == straight
+    for path, step in saver.saved[1:11]:
+        assert fit(checkpoint=path, **options)[0] == straight[step:], path.name
+
+
+def test_a_state_that_was_loaded_by_hand_is_not_replayed():
+    first, second = numbers(), numbers()
+    first.set_epoch(1)
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    assert [batch for _, batch in fit(second, max_epochs=2)[0]] == sum(plain(), [])[4:]
+
+
+def test_without_its_batch_sampler_a_loader_counts_its_own_passes():
+    loader = numbers()
+    loader.batch_sampler = None
+    batches = [batch for _, batch in fit(loader, max_epochs=2)[0]]
+    assert batches == sum(plain()[1:], [])  # Lightning's check of the loader takes one pass.
+
+
+def test_a_plain_loop_can_call_the_sampler():
+    loader = numbers()
+    unused = iter(loader)
+    loader.batch_sampler.sampler.set_epoch(2)
+    assert [[x.tolist() for (x,) in batches] for batches in (unused, loader)] == plain()[::2]
+
+
+def test_evaluation_and_prediction_take_a_loader():
+    class Evaluated(Model):
+        test_step = Model.training_step
+
+        def predict_step(self, batch):
+            return batch[0].tolist()
+
+    _, trainer = fit(max_epochs=1, overfit_batches=1, validate=True)
+    trainer.test(model := Evaluated(), numbers(), verbose=False)
+    assert sorted(x for _, batch in model.seen for x in batch) == [*range(6)]
+    assert sorted(sum(trainer.predict(model, numbers()), [])) == [*range(6)]
+
+
+TWO_RANKS = """
+import json, pathlib, sys, lightning, test_lightning as t
+from pyfastio._system import cpus
+cpus.usable_cpus = lambda: 6
+
+def make():
+    return t.fio.Loader(list(range(12)), 2, shuffle=True, as_tuple=True)
+
+options = {"devices": 2, "strategy": "ddp", "max_epochs": 3, "make": make}
+saver = t.SaveEverywhere(pathlib.Path())
+straight, trainer = t.fit(callbacks=[saver], **options)
+threads = trainer.train_dataloader._executor().workers
+resumed = [(step, t.fit(checkpoint=path, **options)[0]) for path, step in saver.saved[3:5]]
+pathlib.Path(f"{trainer.global_rank}.json").write_text(json.dumps([threads, straight, resumed]))
+"""
+
+
+@pytest.mark.skipif(UNDER_WINE, reason="under Wine, gloo's messages never arrive")
+def test_two_ranks_resume_and_share_the_cpus(tmp_path):
+    (tmp_path / "ranks.py").write_text(TWO_RANKS)
+    loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
+    settings = {"PYTHONPATH": os.pathsep.join([os.path.dirname(__file__), *sys.path])}
+    settings |= {"MASTER_ADDR": "127.0.0.1", "USE_LIBUV": "0", **loopback.get(sys.platform, {})}
+    subprocess.run(
+        [sys.executable, "ranks.py"], cwd=tmp_path, env={**os.environ, **settings}, check=True
+    )
+    for rank in range(2):
+        threads, straight, resumed = json.loads((tmp_path / f"{rank}.json").read_text())
+        own = numbers(12, rank=rank, world_size=2)
+        assert straight == [[n, x.tolist()] for n in range(3) for (x,) in own]
+        assert [rest for _, rest in resumed] == [straight[step:] for step, _ in resumed]
+        assert threads == 3

@@ -1,0 +1,101 @@
+"""An exception from a signal's handler loses no batch."""
+
+import random
+import signal
+import sys
+
+import numpy as np
+import pytest
+
+import fastio_transforms as T
+import pyfastio as fio
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform == "win32", reason="Windows has no interval timer"),
+    pytest.mark.timeout(method="thread"),  # The other method needs the alarm.
+    # Python reports a thread whose start() an exception has cut short.
+    pytest.mark.filterwarnings("ignore:Exception ignored in thread started"),
+]
+SIGNALS = 150
+
+
+class PreemptedError(Exception):
+    pass
+
+
+def inside_next(frame):
+    while frame and not (
+        frame.f_code.co_name == "__next__" and "pyfastio" in frame.f_code.co_filename
+    ):
+        frame = frame.f_back
+    return frame is not None
+
+
+@pytest.fixture
+def on_alarm():
+    before = signal.getsignal(signal.SIGALRM)
+    yield lambda handler: signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, before)
+
+
+class Squares:
+    def __len__(self):
+        return 40
+
+    def __getitem__(self, index):
+        return {"image": np.full((8, 8, 3), index, np.uint8)}
+
+
+@pytest.mark.parametrize(
+    ("packed", "options"),
+    [
+        (True, {"threads": 2}),
+        (True, {"threads": 0, "on_error": "replace"}),
+        (False, {"threads": 0}),
+        (True, {"threads": 1, "read_ahead": 1 << 20}),
+        (False, {"processes": 1}),
+        (True, {"threads": 1, "device": "cpu"}),
+    ],
+    ids=str,
+)
+def test_randomly_timed_signals(tmp_path, on_alarm, packed, options):
+    pipeline = [T.RandomHorizontalFlip()]
+    if "device" in options:
+        pytest.importorskip("torch")
+        pipeline.insert(0, T.ToDevice())
+    if packed:
+        fio.pack(Squares(), tmp_path / "a.fio")
+    source, raised, rng = tmp_path / "a.fio" if packed else Squares(), [], random.Random(0)
+    kinds = [KeyboardInterrupt, SystemExit, TimeoutError, PreemptedError]
+
+    def place():
+        state = loader.state_dict()
+        return 40 * state["epoch"] + state["position"]
+
+    def handler(number, frame):
+        if inside_next(frame):
+            raised.append((rng.choice(kinds)(), place()))
+            raise raised[-1][0]
+
+    with fio.Loader(source, 4, pipeline=pipeline, **options) as loader:
+        on_alarm(handler)
+        list(loader)
+        served, caught = list(range(40)), []
+        while len(caught) < SIGNALS:
+            batches = iter(loader)
+            for _ in range(10):
+                batch = None
+                while batch is None:
+                    try:
+                        signal.setitimer(
+                            signal.ITIMER_REAL, rng.uniform(1e-6, 4e-4) * rng.choice([1, 1, 9])
+                        )
+                        batch = next(batches)
+                    except BaseException as error:
+                        caught.append((error, len(served)))
+                        assert caught == raised and place() == len(served)
+                    finally:
+                        signal.setitimer(signal.ITIMER_REAL, 0)
+                served += batch["image"][:, 0, 0, 0].tolist()
+        assert served == [*range(40)] * (len(served) // 40) and not loader.errors
