@@ -242,5 +242,5 @@ def as_classes(
     numbered = grey and picture[:, :, 0].max() < _MOST_CLASSES
     if not (numbered or NAME_OF_CLASSES.search(name.lower()) or (photo and not _shades(photo()))):
         return None
-    needs = "" if grey else "give it as a palette image or as one class number for each pixel"
+    needs = "" if picture.shape[2] == 1 else "give it as a grey or palette image, or as (H, W)"
     return Sign(f"has only {shades} different ones, as a mask does", "Mask()", needs)
