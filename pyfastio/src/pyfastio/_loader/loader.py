@@ -25,6 +25,7 @@ from .._order.schedule import LAST_BATCH_MODES, Schedule
 from .._pipeline.op import Op
 from .._pipeline.pipeline import checked_operations
 from .._pipeline.selection import Selection
+from .._pipeline.suspects import set_watches
 from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
 from .._sources.lengths import lengths_of
@@ -201,9 +202,11 @@ class Loader:
 
     def _compile(self) -> None:
         available, ragged = self._source.fields, self._selection.ragged
-        with building_with(trial := Trial(self._source, self._order, self._seed, self._device)):
+        trial = Trial(self._source, self._order, self._seed, self._device, ragged)
+        with building_with(trial):
             self._pipeline = pipeline = self._selection.pipeline(self._operations, available)
         names = self._selection.names(pipeline.outputs, available)
+        set_watches(pipeline, self._source._declared_fields, names)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
         placement = place(pipeline, self._device, ragged)
         if self._decoder:
@@ -229,6 +232,7 @@ class Loader:
             fuse=fuse or bool(placement.staged),
             replace=self._log.replacing,
             user_steps=trial.met_user_code,
+            every_key=self._selection.everything,
             unfinished=stage is not None,
             staged=placement.staged,
             read_wish=self._storage.wish,

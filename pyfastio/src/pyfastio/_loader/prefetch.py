@@ -103,6 +103,7 @@ class Prefetcher:
             batch = job.take()
         if self._delivery.sends_ahead and self._jobs:
             self._send_ahead(*self._jobs[0])
+        self._delivery.warn(batch.doubts)
         return batch, delivered
 
     def _send_ahead(self, spec: BatchSpec, job: Job) -> None:

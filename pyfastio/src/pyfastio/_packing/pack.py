@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._base import arguments
+from .._base.doubts import warn_once
 from .._base.errors import DataError, UsageError
 from .._sources import open as _open
 from .._sources.identity import origin_of
@@ -122,14 +123,17 @@ def pack(
             encoder = Encoder(opened, max_side)
             encoder.schema = encoder.schema._replace(origin=origin_of(opened, max_side is None))
             skipped = write_samples(encoder, range(len(opened)), writer, on_error, advance)
+            doubts = encoder.doubts()
         else:
             skipped = writer.write(opened, max_side, on_error, advance)
+            doubts = writer.doubts
         reading.close()
         first_cause = next(iter(skipped.values()), "it has none")
         if not writer.count:
             raise DataError(f"no sample of {opened._title} could be packed: {first_cause}")
         if isinstance(writer, FileBuilder):
             writer.finish()
+    warn_once(doubts, set())
     if skipped:
         warnings.warn(
             f"{writer.dest} leaves out {len(skipped)} bad sample(s); the first is {first_cause}",
