@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._base.errors import FastioError, RowError, UsageError
+from ._base.errors import FastioError, RowError, UsageError, out_of_memory
 from ._ffi import ffi
 from ._version import __version__
 
@@ -93,8 +93,10 @@ def call_rows(function: Callable[..., int], *arguments: Any) -> None:
     try:
         call(function, *arguments)
     except NativeError as error:
-        if error.status in (lib.FASTIO_ERROR_ARGUMENT, lib.FASTIO_ERROR_MEMORY):
+        if error.status == lib.FASTIO_ERROR_ARGUMENT:
             raise
+        if error.status == lib.FASTIO_ERROR_MEMORY:
+            raise out_of_memory(error.item, MemoryError(str(error)))  # noqa: B904
         raise RowError(error.item, str(error)) from None
 
 

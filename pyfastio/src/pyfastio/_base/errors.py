@@ -1,5 +1,6 @@
 """The exceptions that fastio raises."""
 
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -67,6 +68,10 @@ class ExistsError(FastioError, FileExistsError):
     """Writing would replace something that the user did not ask to replace."""
 
 
+class SampleMemoryError(DataError, MemoryError):
+    """Memory ran out while a sample was being read. The sample may be intact."""
+
+
 class RowError(Exception):
     """One row of a chunk is bad. Whoever knows the row's sample turns this into a DataError."""
 
@@ -88,6 +93,14 @@ class UserCodeError(RowError):
     """The user's transform failed on a row, which says nothing against the sample."""
 
 
+def out_of_memory(row: int, error: MemoryError, work: str = "it") -> RowError:
+    """Names the row that was being worked on. Its cause keeps it from passing for a bad sample."""
+    traceback.clear_frames(error.__traceback__)  # What they hold would starve other samples.
+    failure = RowError(row, f"there is too little memory for {work} ({describe_exception(error)})")
+    failure.__cause__ = error
+    return failure
+
+
 def map_rows(function: Callable[[_In], _Out], values: Iterable[_In]) -> list[_Out]:
     """Apply `function` to one value per row, blaming the row on which it fails."""
     results: list[_Out] = []
@@ -97,6 +110,8 @@ def map_rows(function: Callable[[_In], _Out], values: Iterable[_In]) -> list[_Ou
     except RowError as error:
         error.row = len(results)
         raise
+    except MemoryError as error:
+        raise out_of_memory(len(results), error) from error
     return results
 
 

@@ -3,7 +3,7 @@
 import argparse
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 
@@ -18,6 +18,7 @@ from .._sources.packed.file import PackedFile
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
+from .._system.thread_pool import started_pool
 from .options import add_progress, add_source, source_or_coco
 from .terminal import count_of, progress_bar, say
 
@@ -47,7 +48,7 @@ def _fault(source: Source, audit: Audit | None, index: int) -> RowError | None:
 def _faults(source: Source) -> Iterator[RowError | None]:
     """One verdict for each sample, in order."""
     threads, ids = usable_cpus(), range(len(source))
-    pool = ThreadPoolExecutor(threads, "fastio-verify")
+    pool = started_pool(threads, "fastio-verify")
     fault = partial(_fault, source, Audit(source) if isinstance(source, PackedFile) else None)
     pending: deque[Future[list[RowError | None]]] = deque()
     try:

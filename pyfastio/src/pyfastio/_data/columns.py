@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from .._base.errors import RowError, out_of_memory
 from .._system.buffers import scratch
 from .ragged import Ragged
 
@@ -70,18 +71,31 @@ def from_flat(data: np.ndarray, shapes: np.ndarray) -> Arrays:
     return Ragged(data, shapes)
 
 
+def blame_largest(shapes: np.ndarray, error: MemoryError) -> RowError:
+    """The error for work on rows of these shapes, for all of which together memory ran out."""
+    row = int(shapes.prod(axis=1).argmax())
+    work = f"its shape {tuple(shapes[row].tolist())}, and any samples that are made with it"
+    return out_of_memory(row, error, work)
+
+
 def from_samples(samples: Sequence[np.ndarray]) -> Arrays:
-    if len({sample.shape for sample in samples}) == 1:
-        return np.array(samples)
-    return Ragged._from_arrays(samples)
+    try:
+        if len({sample.shape for sample in samples}) == 1:
+            return np.array(samples)
+        return Ragged._from_arrays(samples)
+    except MemoryError as error:
+        raise blame_largest(np.array([each.shape for each in samples]), error) from error
 
 
 def resolve(column: Arrays | Deferred) -> Arrays:
     if not isinstance(column, Deferred):
         return column
     shapes = column.shapes
-    data = scratch(int(shapes.prod(axis=1).sum()), column.dtype)
-    column.write(data)
+    try:
+        data = scratch(int(shapes.prod(axis=1).sum()), column.dtype)
+        column.write(data)
+    except MemoryError as error:
+        raise blame_largest(shapes, error) from error
     return from_flat(data, shapes)
 
 

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import BlameField
-from .._data.columns import Arrays, Column, Deferred, common_shape, flat, from_flat, shapes_of
+from .._data.columns import (
+    Arrays,
+    Column,
+    Deferred,
+    blame_largest,
+    common_shape,
+    flat,
+    from_flat,
+    shapes_of,
+)
 from .._data.ragged import Ragged
 from .._pipeline.chunk import Chunk
 from .._system.buffers import Allocate
@@ -120,6 +129,9 @@ class JoinedOutput:
         if isinstance(pieces[0], list):
             return [value for piece in pieces for value in piece]
         shapes = np.concatenate([shapes_of(piece) for piece in pieces])
-        data = self._allocate((int(shapes.prod(axis=1).sum()),), pieces[0].dtype)
+        try:
+            data = self._allocate((int(shapes.prod(axis=1).sum()),), pieces[0].dtype)
+        except MemoryError as error:
+            raise blame_largest(shapes, error) from error
         np.concatenate([flat(piece) for piece in pieces], out=data, casting="no")
         return Ragged(data, shapes)

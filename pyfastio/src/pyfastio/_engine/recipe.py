@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.doubts import Doubts
 from .._base.errors import DataError, RowError
-from .._data.columns import Column
+from .._data.columns import Column, blame_largest, shapes_of
 from .._data.fields import INDEX, VALID, Field, Image, Mask, Numeric
 from .._data.ragged import Ragged
 from .._media.image.column import Images
@@ -200,8 +200,15 @@ class BatchBuilder:
             if isinstance(column, Images):
                 column.approximate = recipe.approximate
         chunk.stopwatch.lap("read")
-        run_steps(recipe.pipeline.chunk_steps, chunk, recipe.seed)
-        self._store(start, chunk)
+        try:
+            run_steps(recipe.pipeline.chunk_steps, chunk, recipe.seed)
+            self._store(start, chunk)
+        except MemoryError as error:
+            shapes = [shapes_of(c) for c in chunk.columns.values() if not isinstance(c, list)]
+            if not shapes:
+                raise
+            largest = max(shapes, key=lambda rows: int(rows.prod(axis=1).max()))
+            raise blame_largest(largest, error) from error
 
     def _store(self, start: int, chunk: Chunk) -> None:
         for output in self._outputs.values():
@@ -210,10 +217,13 @@ class BatchBuilder:
 
     def _collect(self) -> dict[str, Column]:
         clash = partial(self._recipe.shape_clash, self._ids)
-        return {
-            name: output.finish(partial(clash, name, self._fields[name]))
-            for name, output in self._outputs.items()
-        }
+        try:
+            return {
+                name: output.finish(partial(clash, name, self._fields[name]))
+                for name, output in self._outputs.items()
+            }
+        except RowError as error:
+            raise self._recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
 
     def finish(self) -> Batch:
         recipe, began = self._recipe, time.thread_time()

@@ -7,12 +7,13 @@ from contextlib import closing, suppress
 from typing import Any
 
 from .._base.doubts import Doubts
-from .._base.errors import BlameField, DataError, RowError
+from .._base.errors import BlameField, DataError, RowError, out_of_memory
 from .._data.fields import NAME, Text
 from .._sources.packed.layout import Schema
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
+from .._system.thread_pool import started_pool
 from .encoding import Part, SharedFile, encode_sample
 from .shrinking import Strays, check_shrinkable, shrink
 from .writer import FileBuilder
@@ -63,6 +64,8 @@ class Encoder:
                 values[NAME] = (self._source._name(index) or "").encode(errors="surrogatepass")
         except RowError as error:
             return self._refusal(index, error)
+        except MemoryError as error:
+            return self._refusal(index, out_of_memory(0, error))
         return values
 
     def _encode(self, index: int, values: dict[str, Any] | DataError) -> Encoded:
@@ -78,6 +81,8 @@ class Encoder:
             return encode_sample(self.schema.fields, values)
         except RowError as error:
             return self._refusal(index, error)
+        except MemoryError as error:
+            return self._refusal(index, out_of_memory(0, error))
 
     def with_shared_files(self, index: int, cells: Encoded, builder: FileBuilder) -> Encoded:
         """Load the long files that the builder lacks, which is done in turn to bound the memory."""
@@ -97,7 +102,7 @@ class Encoder:
 
     def encoded(self, ids: range) -> Iterator[Encoded]:
         threads, group = usable_cpus(), 1
-        pool = ThreadPoolExecutor(threads, "fastio-pack")
+        pool = started_pool(threads, "fastio-pack")
         pending: deque[Future[list[Encoded]]] = deque()
         try:
             while ids or pending:

@@ -8,11 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.doubts import Doubts
-from .._base.errors import BlameField, DataError, RowError, escaped, map_rows
+from .._base.errors import (
+    BlameField,
+    DataError,
+    RowError,
+    SampleMemoryError,
+    escaped,
+    map_rows,
+    out_of_memory,
+)
 from .._data.columns import Column
 from .._data.fields import Field, describe_fields
 from .._media.kinds import codec_of
-from .._system.blame import pass_on_interruption
+from .._system.blame import lacked_memory, pass_on_interruption
 
 
 def spread_over(length: int) -> list[int]:
@@ -108,7 +116,8 @@ class Source(ABC):
         """The error that names the sample. What a signal's handler raised is raised instead."""
         pass_on_interruption(error)
         field = f", field {error.field!r}" if error.field else ""
-        failure = DataError(f"{self._describe(index)}{field}: {error.cause}")
+        kind = SampleMemoryError if lacked_memory(error) else DataError
+        failure = kind(f"{self._describe(index)}{field}: {error.cause}")
         failure.__cause__, failure.__suppress_context__ = error.__cause__, True
         return failure
 
@@ -124,6 +133,8 @@ class Source(ABC):
                     sample[name] = codec_of(field).decoded(values[name])
         except RowError as error:
             raise self._data_error(index, error)  # noqa: B904
+        except MemoryError as error:
+            raise self._data_error(index, out_of_memory(0, error)) from error
         return sample
 
     def __repr__(self) -> str:

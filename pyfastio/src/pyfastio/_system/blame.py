@@ -61,10 +61,14 @@ def pass_on_interruption(error: BaseException) -> None:
         raise interruption
 
 
+def lacked_memory(error: RowError) -> bool:
+    return any(isinstance(cause, MemoryError) for cause in _causes(error))
+
+
 def is_samples_fault(error: RowError) -> bool:
     """False if the machine or the user's transform failed, as it would for a good sample too."""
     if interruption_behind(error) is not None:
         return False
     if isinstance(error, UserCodeError):
-        return isinstance(error.__cause__, DataError)
+        return isinstance(error.__cause__, DataError) and not _is_outage(error.__cause__)
     return not any(map(_is_outage, _causes(error)))

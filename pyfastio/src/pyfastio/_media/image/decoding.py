@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, RowError, among_rows
+from ..._base.errors import BadValueError, RowError, among_rows, map_rows, out_of_memory
 from ..._data.columns import resolve
 from ..._data.contents import bytes_at
 from ..._data.fields import Field, Image, Mask
@@ -65,12 +65,14 @@ def image_column(field: Image, images: np.ndarray, owners: list[Any]) -> Images:
     if field.channels != 3:
         _convert_jpegs(field, images, owners)
     for row in (images["encoding"] == lib.FASTIO_ENCODING_OTHER).nonzero()[0].tolist():
-        data = bytes_at(int(images["data"][row]), int(images["size"][row]))
         try:
+            data = bytes_at(int(images["data"][row]), int(images["size"][row]))
             owners.append(fitted_image(field, decode_picture(field, data)))
         except RowError as error:
             error.row = row
             raise
+        except MemoryError as error:
+            raise out_of_memory(row, error) from error
         images[row] = _raw_image(owners[-1])
     return Images(images, field.channels, owners)
 
@@ -83,9 +85,10 @@ def _convert_jpegs(field: Image, images: np.ndarray, owners: list[Any]) -> None:
 
     with among_rows(rows):
         decoded = resolve(Images(images[rows], 3, owners))
-    for row, rgb in zip(rows.tolist(), decoded, strict=True):
-        owners.append(pillow_arrays.from_rgb(rgb, field))
-        images[row] = _raw_image(owners[-1])
+        converted = map_rows(lambda rgb: pillow_arrays.from_rgb(rgb, field), decoded)
+    owners += converted
+    for row, pixels in zip(rows.tolist(), converted, strict=True):
+        images[row] = _raw_image(pixels)
 
 
 def _raw_image(pixels: np.ndarray) -> tuple[int, ...]:

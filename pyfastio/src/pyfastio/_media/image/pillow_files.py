@@ -8,6 +8,8 @@ import importlib
 import io
 import math
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -25,6 +27,7 @@ from .signatures import image_format
 _PLUGINS = {"WEBP": "WebP", "JPEG2000": "Jpeg2K"}  # the rest are named after their format
 _CUT_SHORT = "the file is cut short"
 _WEBP_SIGNATURE_SIZE = 16
+_DECODER_BYTES_PER_PIXEL = 20  # as much as any decoder works in, besides the picture
 _MARK = 0xA7  # Written where a decoder should write, to show whether it did.
 _ORIENTATION, _WIDTH, _HEIGHT, _BITS, _PLANES = 0x0112, 256, 257, 258, 284
 _STRIPS, _TILES, _TILE_SIDES = (273, 279), (324, 325), (323, 322)  # TIFF's tags
@@ -43,7 +46,7 @@ _INVERSE = {6: 8, 8: 6}
 class _WebpFile(io.BytesIO):
     """A file that gives its first bytes in a short read, as a pipe may.
 
-    Pillow 13 applies MAX_IMAGE_PIXELS if its first read holds the size, which `_check_webp` checks.
+    Pillow 13 applies MAX_IMAGE_PIXELS if its first read holds the size, which `_load_webp` checks.
     """
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -67,6 +70,16 @@ def _open(format: str, file: io.BytesIO) -> Any:
     check_pixels(picture.height, picture.width)
     picture.info.pop("xmp", None)  # as in a JPEG, only EXIF itself turns an image
     return picture
+
+
+@contextmanager
+def _telling_memory_from_damage(pixels: int) -> Iterator[None]:
+    """libwebp, libtiff and OpenJPEG fail for want of memory just as they do on a damaged file."""
+    try:
+        yield
+    except (OSError, EOFError, RuntimeError):
+        np.empty(pixels * _DECODER_BYTES_PER_PIXEL, np.uint8)  # This raises MemoryError, or not.
+        raise
 
 
 def _orientation(picture: PIL.Image.Image) -> int:
@@ -127,16 +140,22 @@ def _load_png(data: bytes) -> Any:
     return picture
 
 
-def _check_webp(data: bytes) -> None:
+def _load_webp(data: bytes) -> Any:
     """Check the size first, because libwebp allocates the canvas as it opens a file."""
     if len(data) < max(int.from_bytes(data[4:8], "little") + 8, 25):
         raise ValueError(_CUT_SHORT)
     # Where the width starts, its bits, where the height starts in it, and what is added to both.
     layouts = {b"VP8X": (24, 24, 24, 1), b"VP8L": (21, 14, 14, 1), b"VP8 ": (26, 14, 16, 0)}
+    height = width = 0
     if layout := layouts.get(data[12:16]):
         start, bits, shift, added = layout
         sides = int.from_bytes(data[start : start + 6], "little")
-        check_pixels((sides >> shift) % 2**bits + added, sides % 2**bits + added)
+        height, width = (sides >> shift) % 2**bits + added, sides % 2**bits + added
+    check_pixels(height, width)
+    with _telling_memory_from_damage(height * width):
+        picture = _open("WEBP", _WebpFile(data))
+        picture.load()  # libwebp refuses a file that is not whole.
+    return picture
 
 
 def _load_tiff(data: bytes) -> Any:
@@ -158,7 +177,8 @@ def _load_tiff(data: bytes) -> Any:
             raise ValueError("its strips or tiles do not cover the image")
     # Pillow applies MAX_IMAGE_PIXELS to a TIFF only if it has to allocate the pixels itself.
     picture.im = PIL.Image.new(picture.mode, (tags[_WIDTH], tags[_HEIGHT]), None).im
-    _read_tiles(picture, data)
+    with _telling_memory_from_damage(math.prod(picture.size)):
+        _read_tiles(picture, data)
     picture.info.update(bits=bits, turned=turned)
     return picture
 
@@ -178,8 +198,9 @@ def _load_jpeg2000(data: bytes) -> Any:
     picture.load_prepare()
     decoder.setimage(picture.im, box)
     decoder.setfd(io.BytesIO(data))
-    if decoder.decode(b"")[1] < 0:
-        raise ValueError("its pixel data is damaged")
+    with _telling_memory_from_damage(math.prod(picture.size)):
+        if decoder.decode(b"")[1] < 0:
+            raise OSError("its pixel data is damaged")
     return picture
 
 
@@ -193,12 +214,13 @@ def _load(format: str, data: bytes) -> Any:
     if format == "GIF":
         data = _gif.first_frame(data)
     if format == "WEBP":
-        _check_webp(data)
-    picture = _open(format, _WebpFile(data) if format == "WEBP" else io.BytesIO(data))
+        return _load_webp(data)
+    picture = _open(format, io.BytesIO(data))
     if format == "PPM" and picture.tile[0][0] != "raw" and picture.mode == "RGB":
         picture.info["bits"] = int(picture.tile[0][3][-1]).bit_length()
-    if format in ("WEBP", "AVIF"):  # Their libraries refuse a file that is not whole.
-        picture.load()
+    if format == "AVIF":  # Its library refuses a file that is not whole.
+        with _telling_memory_from_damage(math.prod(picture.size)):
+            picture.load()
     else:
         _read_tiles(picture, data)
     return picture

@@ -58,7 +58,7 @@ def _of_channels(bands: np.ndarray, page: Page, channels: int) -> np.ndarray:
             f"channel(s); declare it as {image}Array"
         )
     if channels == 1 and colours == 3:
-        luma = (bands[:, :, :3] * _LUMA).sum(axis=2, keepdims=True) / 65536
+        luma: np.ndarray = (bands[:, :, :3] * _LUMA).sum(axis=2, keepdims=True) / 65536
         return (luma if bands.dtype.kind == "f" else np.floor(luma + 0.5)).astype(bands.dtype)
     result = np.empty((*bands.shape[:2], channels), bands.dtype)
     result[:, :, :3] = bands[:, :, :colours]

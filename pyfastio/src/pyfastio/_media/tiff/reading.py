@@ -46,7 +46,7 @@ def _samples(page: Any, file_size: int) -> np.ndarray:
     end = pieces[0][0] + page.nbytes if page.is_contiguous else max(map(sum, pieces))
     if end > file_size:
         raise ValueError(CUT_SHORT)
-    planes = page.asarray(maxworkers=1).reshape(page.shaped)
+    planes: np.ndarray = page.asarray(maxworkers=1).reshape(page.shaped)
     return np.moveaxis(planes, 0, -1).reshape(*page.shaped[1:4], -1)
 
 
