@@ -64,7 +64,8 @@ class Image(Numeric):
     Args:
         per: It must be `None`, as an image cannot follow boxes.
         channels: 1 for grey, 3 for RGB or 4 for RGBA. Files are converted to it.
-        dtype: The dtype of its values. `"uint16"` keeps all the bits of a 16-bit grey file.
+        dtype: The dtype of its values. `"uint16"` keeps all the bits of a 16-bit grey file or
+            TIFF. A TIFF of floats needs its own dtype (docs/images.md#tiff).
         layout: `"HWC"` in a source. `"CHW"` and `"channels_last"` describe what an operation
             returns, as `T.Normalize` does.
         exif: Whether to turn files upright by their EXIF orientation.
@@ -234,7 +235,9 @@ class Audio(Numeric):
 
 @dataclass(frozen=True)
 class Array(Numeric):
-    """Any array of numbers. A batch is `(N, ...)`.
+    """Any array of numbers, or the bytes or path of a `.npy` file or a TIFF.
+
+    A batch is `(N, ...)`.
 
     Args:
         dtype: The dtype of its values. By default the first sample's. Floats may be rounded to it,
