@@ -154,6 +154,17 @@ def test_a_handlers_exception_is_not_taken_for_a_damaged_image(handle, tmp_path,
             call()
 
 
+def test_a_handlers_exception_is_not_taken_for_damaged_exif(handle, tmp_path, monkeypatch):
+    (tmp_path / "cat").mkdir()
+    (exif := PIL.Image.Exif())[0x112] = 6
+    PIL.Image.new("RGB", (4, 2)).save(tmp_path / "cat" / "a.png", exif=exif)
+    source = fio.open(tmp_path)
+    handle(plain)
+    monkeypatch.setattr(PIL.Image.Image, "getexif", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(Preempted):
+        source[0]
+
+
 def test_bad_samples_are_still_skipped_while_a_handlers_exception_is_handled(handle, tmp_path):
     handle(plain)
     try:

@@ -19,6 +19,7 @@ import PIL.ImageFile
 
 from ..._base.errors import BadValueError, describe_exception
 from ..._base.limits import check_pixels
+from ..._system.blame import pass_on_interruption
 from ..tiff import pages as _tiff
 from . import gif as _gif
 from . import png as _png
@@ -88,7 +89,8 @@ def _orientation(picture: PIL.Image.Image) -> int:
     try:
         value = picture.getexif().get(_ORIENTATION, 1)
         return int(value) if value in _TURNS else 1
-    except Exception:  # Damaged metadata is no reason to refuse intact pixels.
+    except Exception as error:  # Damaged metadata is no reason to refuse intact pixels.
+        pass_on_interruption(error)
         return 1
 
 
@@ -98,7 +100,8 @@ def is_turned(data: bytes) -> bool:
         format = image_format(data).name
         file = _WebpFile(data) if format == "WEBP" else io.BytesIO(data)
         return _orientation(_open(format, file)) in _TURNS
-    except Exception:  # Decoding will say what is wrong with the file.
+    except Exception as error:  # Decoding will say what is wrong with the file.
+        pass_on_interruption(error)
         return False
 
 
