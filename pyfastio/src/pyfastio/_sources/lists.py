@@ -37,7 +37,8 @@ def _is_folder_or_table(path: str) -> bool:
 
 def warn_if_datasets(items: object) -> None:
     """A word may happen to name a folder, so folders and tables count only if all are."""
-    if not isinstance(items, list | tuple) or not items:
+    # A subclass may do any work in its __getitem__.
+    if not (type(items) is list or type(items) is tuple) or not items:
         return
     some = [items[index] for index in spread_over(len(items))]
     if all(isinstance(item, Source) for item in some):
