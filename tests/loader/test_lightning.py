@@ -138,6 +138,31 @@ def test_a_short_loader_beside_a_long_one_never_repeats_an_epoch(tmp_path):
         assert fit(checkpoint=path, **options)[0] == straight[step:], path.name
 
 
+def test_hooks_that_look_at_a_batch_move_nothing(tmp_path):
+    class Look(lightning.Callback):
+        def on_train_start(self, trainer, *details):
+            next(iter(trainer.train_dataloader["only"]))
+
+        on_train_epoch_start = on_train_batch_start = on_train_start
+
+    options = {"make": lambda: {"only": numbers()}, "max_epochs": EPOCHS}
+    straight, _ = fit(callbacks=[Look(), saver := SaveEverywhere(tmp_path)], **options)
+    assert [(n, batch) for n, (batch,) in straight] == expected()
+    for path, step in saver.saved[3:5]:
+        assert fit(checkpoint=path, callbacks=[Look()], **options)[0] == straight[step:]
+
+
+def test_a_subclass_that_wraps_each_batch(tmp_path):
+    class Wrapping(fio.Loader):
+        def __iter__(self):
+            yield from ((batch["label"],) for batch in super().__iter__())
+
+    options = {"make": lambda: Wrapping(range(6), 2, shuffle=True), "max_epochs": EPOCHS}
+    assert fit(callbacks=[saver := SaveEverywhere(tmp_path)], **options)[0] == expected()
+    for path, step in saver.saved[3:5]:
+        assert fit(checkpoint=path, **options)[0] == expected()[step:]
+
+
 def test_a_state_that_was_loaded_by_hand_is_not_replayed():
     first, second = numbers(), numbers()
     first.set_epoch(1)

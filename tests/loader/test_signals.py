@@ -47,6 +47,7 @@ class Squares:
         return {"image": np.full((8, 8, 3), index, np.uint8)}
 
 
+@pytest.mark.usefixtures("no_collector")  # Python ignores what is raised in a finalizer.
 @pytest.mark.parametrize(
     ("packed", "options"),
     [

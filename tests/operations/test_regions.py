@@ -30,6 +30,7 @@ def batch_of(source, pipeline, **options):
         return loader.peek()
 
 
+@pytest.mark.filterwarnings("ignore:fill_value=.* does not fit")
 def test_windows_are_dalis():
     refused = 0
     for shape, dtype, options, expected in DALI["regions"]:

@@ -107,7 +107,8 @@ def pointer(array: Any, element: str = "char") -> Any:
 
 def struct(name: str, *members: Any) -> Any:
     """A new C struct. Unlike `ffi.new`, it keeps alive the arrays that its members point to."""
-    return ffi.gc(ffi.new(name + " *", members), lambda _: members)
+    # The destructor only holds them. One in Python would swallow a Ctrl-C that arrived in it.
+    return ffi.gc(ffi.new(name + " *", members), {None: members}.get)
 
 
 def address(array: Any) -> int:

@@ -34,7 +34,7 @@ from .assignments import FixedOptions
 from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
-from .sampler import BatchSampler
+from .sampler import BatchSampler, is_borrowed
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
@@ -307,6 +307,9 @@ class Loader:
         return epoch
 
     def __iter__(self) -> Iterator[Any]:
+        # A subclass's own __iter__ would pass for a hook.
+        if type(self).__iter__ is Loader.__iter__ and is_borrowed(self) and self.batch_sampler:
+            return self._start(self._progress.next_epoch, 0)
         return self._begin()
 
     def __len__(self) -> int:

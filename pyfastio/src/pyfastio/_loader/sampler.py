@@ -1,12 +1,27 @@
 """How a trainer tells a loader which epoch it is in."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 from .._base import arguments
 from .._system.lightning import calling_trainer
 from .progress import Progress
+
+
+def _is_among(loader: object, loaders: Any) -> bool:
+    loaders = getattr(loaders, "iterables", loaders)  # of a CombinedLoader
+    if isinstance(loaders, Mapping | list | tuple):
+        inner = loaders.values() if isinstance(loaders, Mapping) else loaders
+        return any(_is_among(loader, each) for each in inner)
+    return loaders is loader
+
+
+def is_borrowed(loader: object) -> bool:
+    """Whether a hook asks for a pass of the loader that Lightning trains on, as to log a batch."""
+    if (trainer := calling_trainer()) is None or calling_trainer(directly=True) is not None:
+        return False
+    return _is_among(loader, trainer.train_dataloader)
 
 
 class BatchSampler:

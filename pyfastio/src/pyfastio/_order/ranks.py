@@ -5,7 +5,8 @@ import warnings
 
 from .._base import arguments
 from .._base.errors import UsageError
-from .._system.launchers import process_group, variable
+from .._system.launchers import process_group as _process_group
+from .._system.launchers import variable
 
 
 class Ranks:
@@ -25,7 +26,7 @@ class Ranks:
     def known(self) -> bool:
         """Whether nothing that happens later can change the answer."""
         given = self._size is not None and self._rank is not None
-        return given or self._size == 1 or process_group() is not None
+        return given or self._size == 1 or _process_group() is not None
 
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size."""
@@ -33,7 +34,7 @@ class Ranks:
         if self._size == 1 and not self._rank:
             return 0, 1
         launched = os.environ.get("WORLD_SIZE", "").strip()
-        group_rank, group_size = process_group() or (None, int(launched or 1))
+        group_rank, group_size = _process_group() or (None, int(launched or 1))
         size = self._size or group_size
         rank = self._rank
         if rank is None and size == group_size:

@@ -6,6 +6,7 @@ An identity is a dict for JSON. Two are compared on the keys that both have.
 import hashlib
 import json
 import unicodedata
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,8 @@ from .stored import StoredSource
 # Up to these sizes, reading a part of an identity adds little to the opening of a local source.
 _SMALL_SAMPLE_BYTES = 8 << 20
 _SMALL_TABLE_ROWS = 1 << 14
+# So that further loaders of a source read nothing.
+_already_read: "weakref.WeakKeyDictionary[Source, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 def _digest(pieces: Iterable[Any]) -> str:
@@ -105,7 +108,9 @@ def cheaply_read_identity(source: Source) -> dict[str, Any]:
     keys = {"fingerprint"} if source._sample_bytes() <= _SMALL_SAMPLE_BYTES else set()
     if len(source) <= _SMALL_TABLE_ROWS:
         keys.add("labels")
-    return _read_identity(source, keys - _recorded(source).keys())
+    if source not in _already_read:
+        _already_read[source] = _read_identity(source, keys - _recorded(source).keys())
+    return _already_read[source]
 
 
 def comparable_with(

@@ -58,7 +58,10 @@ def interruption_behind(error: BaseException) -> BaseException | None:
 def pass_on_interruption(error: BaseException) -> None:
     """For code that would wrap or swallow `error`: the program awaits its handler's own type."""
     if (interruption := interruption_behind(error)) is not None:
-        raise interruption
+        try:
+            raise interruption
+        finally:
+            del error, interruption  # or the traceback would keep the loader alive in a cycle
 
 
 def lacked_memory(error: RowError) -> bool:
