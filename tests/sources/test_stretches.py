@@ -98,6 +98,17 @@ def test_a_stretch_of_an_mp3_is_that_of_a_whole_decode(rate, quality, sound, tmp
     assert capfd.readouterr().err == ""
 
 
+def test_a_recording_may_have_any_name_and_a_tag(sound, tmp_path):
+    flac, tag = encoded(sound, "FLAC"), b"ID3\4\0\0\0\0\0\2xx"
+    for name, data in {
+        "\u8a71.flac": flac,
+        "a.flac": tag + flac,
+        "a.wav": tag + encoded(sound),
+    }.items():
+        sounds = sounds_of(manifest(tmp_path, name, data))
+        assert_all_equal(sounds, [part(sound, *times) for times in TIMES])
+
+
 def test_recordings_that_were_written_to_a_pipe_are_cut(sound, tmp_path):
     wav, flac = encoded(sound), encoded(sound, "FLAC")
     files = {"a.wav": wav[:40] + bytes(4) + wav[44:], "a.flac": flac[:22] + bytes(20) + flac[42:]}

@@ -16,6 +16,10 @@ class LongFile(Protocol):
     def key(self) -> Hashable:
         """Files with equal keys have equal contents."""
 
+    @property
+    def path(self) -> str | None:
+        """Where a library may open it for itself, if it is a file of its own."""
+
     def open(self) -> BinaryIO:
         """Opening and reading raise RowError or OSError."""
 

@@ -39,6 +39,7 @@ class _MemoryReader(Seekable):
 class _InMemory(NamedTuple):
     contents: Contents
     key: Hashable
+    path: None = None
 
     def open(self) -> BinaryIO:
         return _MemoryReader(self.contents).as_file()
@@ -73,7 +74,7 @@ class _BlockReader(Seekable):
         self._part = part
 
     def _bytes_at(self, offset: int, size: int) -> bytes:
-        store, start, _, checksums, _ = self._part
+        store, start, checksums = self._part.store, self._part.start, self._part.checksums
         first, end = offset // BLOCK_SIZE, -(-(offset + size) // BLOCK_SIZE)
         arena = scratch((end - first) * BLOCK_SIZE, np.dtype(np.uint8))
         numbers, ranges = np.arange(first, end), np.empty(end - first, RANGE)
@@ -94,6 +95,7 @@ class _InBlocks(NamedTuple):
     size: int
     checksums: np.ndarray
     key: Hashable
+    path: None = None
 
     def open(self) -> BinaryIO:
         return _BlockReader(self).as_file()

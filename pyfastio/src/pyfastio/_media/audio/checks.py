@@ -38,9 +38,7 @@ def _sphere_without_trailer(file: BinaryIO, whole: range) -> range:
     return whole[: _SPHERE_HEADER + size] if usual else whole
 
 
-def checked_layout(file: BinaryIO, for_parts: bool = False) -> Layout:
-    """Only Ogg and MP3 files are read through. A FLAC file is checked as it is decoded."""
-    whole = range(file.seek(0, io.SEEK_END))
+def _layout(file: BinaryIO, whole: range, for_parts: bool) -> Layout:
     if not whole:
         raise BadValueError("the file is empty")
     while size := tag_size(head := read_at(file, whole.start, 12)):
@@ -62,6 +60,12 @@ def checked_layout(file: BinaryIO, for_parts: bool = False) -> Layout:
             )
         return mp3_layout(data, start)
     return Layout((whole,))
+
+
+def checked_layout(file: BinaryIO, for_parts: bool = False) -> Layout:
+    """Only Ogg and MP3 files are read through. A FLAC file is checked as it is decoded."""
+    layout = _layout(file, whole := range(file.seek(0, io.SEEK_END)), for_parts)
+    return layout._replace(pieces=()) if layout.pieces == (whole,) else layout
 
 
 def whole_file(data: bytes) -> bytes:

@@ -60,14 +60,20 @@ class _Joined(Seekable):
 
 
 @contextmanager
-def _opened(file: BinaryIO, pieces: tuple[Piece, ...]) -> Iterator[decode.Stream]:
-    joined = _Joined(file, pieces)
-    try:
-        with decode.opened(io.BufferedReader(joined, _BUFFER_SIZE)) as sound:
+def _opened(recording: LongFile, pieces: tuple[Piece, ...]) -> Iterator[decode.Stream]:
+    # By its path, libsndfile reads without calling Python. soundfile cannot encode every name.
+    if not pieces and recording.path and recording.path.isascii():
+        with decode.opened(recording.path) as sound:
             yield sound
-    finally:
-        if joined.failure:
-            raise joined.failure
+        return
+    with reading(recording) as file:
+        joined = _Joined(file, pieces or (range(file.seek(0, io.SEEK_END)),))
+        try:
+            with decode.opened(io.BufferedReader(joined, _BUFFER_SIZE)) as sound:
+                yield sound
+        finally:
+            if joined.failure:
+                raise joined.failure
 
 
 def _frames(stretch: Stretch, rate: int, length: int) -> range:
@@ -85,21 +91,21 @@ def _frames(stretch: Stretch, rate: int, length: int) -> range:
 
 
 def _decoded(stretch: Stretch, layout: Layout, field: Audio) -> np.ndarray:
-    with reading(stretch.file) as file:
-        pieces, skipped = layout.pieces, 0
-        if layout.frames:
+    pieces, skipped = layout.pieces, 0
+    if layout.frames:
+        with reading(stretch.file) as file:
             pieces, skipped = started_near(file, layout, stretch.offset)
-        with _opened(file, pieces) as sound:
-            decode.check_format(sound, field)
-            rate = sound.samplerate
-            if sound.frames >= decode.UNKNOWN_LENGTH:  # It was written to a pipe, and cannot seek.
-                samples = decode.read(sound, field, sound.frames)
-                wanted = _frames(stretch, rate, len(samples))
-                return decode.converted(samples[wanted.start : wanted.stop], rate, field)
-            wanted = _frames(stretch, rate, sound.frames)
-            if wanted.start and not layout.frames:
-                skipped = sound.seek(wanted.start)
-            samples = decode.read(sound, field, wanted.stop - skipped)[wanted.start - skipped :]
+    with _opened(stretch.file, pieces) as sound:
+        decode.check_format(sound, field)
+        rate = sound.samplerate
+        if sound.frames >= decode.UNKNOWN_LENGTH:  # It was written to a pipe, and cannot seek.
+            samples = decode.read(sound, field, sound.frames)
+            wanted = _frames(stretch, rate, len(samples))
+            return decode.converted(samples[wanted.start : wanted.stop], rate, field)
+        wanted = _frames(stretch, rate, sound.frames)
+        if wanted.start and not layout.frames:
+            skipped = sound.seek(wanted.start)
+        samples = decode.read(sound, field, wanted.stop - skipped)[wanted.start - skipped :]
     return decode.converted(samples, rate, field)
 
 
@@ -166,7 +172,7 @@ class Cuts(Deferred):
 
 def _described(recording: LongFile) -> tuple[int, int, int]:
     """Its rate, its channels, and the frames that its header states."""
-    with reading(recording) as file, _opened(file, _layout(recording).pieces) as sound:
+    with _opened(recording, _layout(recording).pieces) as sound:
         return sound.samplerate, sound.channels, sound.frames
 
 

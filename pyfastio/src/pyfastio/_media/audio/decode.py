@@ -25,7 +25,7 @@ class Stream(soundfile.SoundFile):  # type: ignore[misc]
 
 
 @contextmanager
-def opened(checked: IO[bytes]) -> Iterator[Stream]:
+def opened(checked: IO[bytes] | str) -> Iterator[Stream]:
     try:
         with Stream(checked) as file:
             yield file

@@ -28,12 +28,12 @@ class Frames(NamedTuple):
 class Layout(NamedTuple):
     """`pieces` make up the file as libsndfile should see it. The rest helps to find a time."""
 
-    pieces: tuple[Piece, ...]
+    pieces: tuple[Piece, ...]  # There are none if the file is right as it is.
     samples: Samples | None = None
     frames: Frames | None = None
 
     def joined(self, data: bytes) -> bytes:
-        pieces = self.pieces
+        pieces = self.pieces or (data,)
         return b"".join(p if isinstance(p, bytes) else data[p.start : p.stop] for p in pieces)
 
 
