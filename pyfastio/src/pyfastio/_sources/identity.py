@@ -25,6 +25,7 @@ from .stored import StoredSource
 # Up to these sizes, reading a part of an identity adds little to the opening of a local source.
 _SMALL_SAMPLE_BYTES = 8 << 20
 _SMALL_TABLE_ROWS = 1 << 14
+_OF_SAMPLES = ("fingerprint", "stretches")
 # So that further loaders of a source read nothing.
 _already_read: "weakref.WeakKeyDictionary[Source, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
@@ -66,13 +67,20 @@ def _bytes_of(value: Any) -> Any:
     return data.tobytes() if isinstance(data, np.ndarray) else data
 
 
-def _fingerprint(source: Source) -> str | None:
-    """A digest of three samples, which is the same whether they are packed or not."""
-    if not source._repeatable:
-        return None
+def _three_samples(source: Source) -> str:
+    """A digest that is the same whether they are packed or not."""
     ids = 0, len(source) // 2, len(source) - 1
     samples = (source._values(index, list(source.fields)) for index in ids)
     return _digest(_bytes_of(value) for sample in samples for value in sample.values())
+
+
+def _fingerprint(source: Source) -> str | None:
+    return _three_samples(source) if source._repeatable and not source._cut else None
+
+
+def _stretches(source: Source) -> str | None:
+    """It has a key of its own, as an older state's fingerprint is that of whole recordings."""
+    return _three_samples(source) if source._cut else None
 
 
 def _packed_labels(source: Source) -> str | None:
@@ -85,7 +93,7 @@ def _packed_labels(source: Source) -> str | None:
     return _labels_digest(source._read(ids, ["label"])["label"] for ids in chunks)
 
 
-_READERS = {"fingerprint": _fingerprint, "labels": _packed_labels}
+_READERS = {"fingerprint": _fingerprint, "stretches": _stretches, "labels": _packed_labels}
 
 
 def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
@@ -105,7 +113,7 @@ def cheaply_read_identity(source: Source) -> dict[str, Any]:
         return {}
     if isinstance(source, PackedFile) and NAME not in source._schema.fields:
         return {}  # It was not made of files, and has one state whether it is local or remote.
-    keys = {"fingerprint"} if source._sample_bytes() <= _SMALL_SAMPLE_BYTES else set()
+    keys = {*_OF_SAMPLES} if source._sample_bytes() <= _SMALL_SAMPLE_BYTES else set()
     if len(source) <= _SMALL_TABLE_ROWS:
         keys.add("labels")
     if source not in _already_read:
@@ -129,7 +137,7 @@ def origin_of(source: Source, lossless: bool) -> dict[str, Any] | None:
     if isinstance(source, PackedFile):
         origin = dict(_recorded(source))
     else:
-        origin = _read_identity(source, ["fingerprint"]) | known_identity(source)
+        origin = _read_identity(source, _OF_SAMPLES) | known_identity(source)
     dropped = {"fields", "classes", "contents", "type"}  # A pack has its own, or none.
     if "names" in origin:  # Class folders pack to the same bytes, whether in a tar or not.
         dropped.add("members")
