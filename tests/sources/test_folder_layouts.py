@@ -36,6 +36,15 @@ def test_tiny_imagenet(tmp_path):
     assert "classes are ['images']" in warning_of(tmp_path / "val")
 
 
+def test_the_empty_folder_that_sorting_tiny_imagenet_leaves_is_no_class(tmp_path):
+    table = f"val_0.JPEG\t{FISH}\t0\t0\t9\t9\nval_1.JPEG\t{FROG}\t0\t0\t9\t9\n".encode()
+    files = numbered([f"{FISH}/val_0.JPEG", f"{FROG}/val_1.JPEG"]) | {"val_annotations.txt": table}
+    (put(tmp_path / "val", files) / "images").mkdir()
+    assert [sample["label"] for sample in fio.open(tmp_path / "val")] == [0, 1]
+    source = fio.ImageFolder(tmp_path / "val", classes=["images", FISH, FROG])
+    assert [sample["label"] for sample in source] == [1, 2]
+
+
 def test_imagenet_from_kaggle(tmp_path):
     top, val = "ILSVRC/Data/CLS-LOC", "ILSVRC2012_val_0000000"
     names = [f"train/{synset}/{synset}_1.JPEG" for synset in (FISH, FROG)]
@@ -74,6 +83,14 @@ def test_places365_has_its_own_classes_and_not_their_letters(tmp_path, letters):
         assert labelled(kind(path, classes=classes[::-1])) == list(enumerate(classes))
     with pytest.raises(fio.DataError, match="not in `classes`"):
         fio.ImageFolder(root, classes=classes[1:])
+
+
+def test_places365s_validation_folder_points_to_its_list(tmp_path):
+    names = [f"Places365_val_0000000{n}.jpg" for n in (1, 2)]
+    put(tmp_path, {"places365_val.txt": f"{names[0]} 165\n{names[1]} 358\n".encode()})
+    source = follow(warning_of(put(tmp_path / "val_256", numbered(names))))
+    assert [(number(sample["image"]), sample["label"]) for sample in source] == [(0, 165), (1, 358)]
+    assert len(fio.open(tmp_path / "val_256", fields={"image": F.Image})) == 2
 
 
 def test_places365s_top_folder_points_to_its_list(tmp_path):
@@ -192,6 +209,7 @@ def test_librispeech(tmp_path):
     [
         ("seg_train/seg_train/sea seg_train/seg_train/town seg_pred/x seg_test/x", [0, 1]),
         ("flowers/daisy flowers/rose", [0, 1]),
+        ("mnist/0 mnist/1", [0, 1]),
         ("cars_train cars_test", [0]),
         ("t/train/cat t/train/dog t/test/cat", [0, 1]),
         ("training_set test_set previews", [0]),

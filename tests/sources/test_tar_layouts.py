@@ -136,6 +136,9 @@ def test_keys_may_have_dots(tmp_path, keys, extensions):
         ("00 01", "v2.jpg v2.cls"),
         ("cat dog", "cam1.jpg cam2.jpg"),
         ("x y", "0.jpg 1.jpg"),
+        ("000 001 002", "0.jpg 0.txt 1.jpg 1.txt"),
+        ("000 001", "0.jpg 1.jpg 2.jpg 3.jpg json"),
+        ("000 001", " ".join(f"cam{n}.jpg cam{n}.json" for n in range(10))),
         ("cat.0 cat.1 cat.2", "left.jpg right.jpg"),
     ],
 )
@@ -144,6 +147,31 @@ def test_extensions_may_have_dots(tmp_path, keys, extensions):
     assert numbers(source) == [
         dict.fromkeys(extensions.split(), n) for n in range(len(keys.split()))
     ]
+
+
+@pytest.mark.parametrize(
+    ("starts", "extensions"),
+    [("v1 v2 v3", "jpg txt"), ("000 001 002", "jpg cls")],
+)
+def test_numbers_that_may_be_views_or_samples_get_a_warning(tmp_path, starts, extensions):
+    keys = [f"{start}.{n}" for start in starts.split() for n in (0, 1)]
+    tar = shard(tmp_path / "a.tar", keys, extensions)
+    assert "first dot" in (message := warning_of(tar))
+    expected = [dict.fromkeys(extensions.split(), n) for n in range(6)]
+    assert numbers(follow(message, tar=tar)) == expected
+    assert [sample["1.jpg"] for sample in numbers(fio.TarShards(tar, layout="keys"))] == [1, 3, 5]
+
+
+def test_class_folders_whose_files_look_like_views_get_a_warning(tmp_path):
+    files = numbered([f"{name}/v{m}.{n}.jpg" for name in "ab" for m in (1, 2) for n in (0, 1)])
+    tar = write_tar(tmp_path / "a.tar", files)
+    assert labelled(follow(warning_of(tar), tar=tar)) == list(enumerate("aaaabbbb"))
+
+
+def test_numbered_images_can_be_had_without_their_notes(tmp_path):
+    path = shard(tmp_path / "a.tar", ["cat.0", "cat.1", "cat.2"], "jpg json")
+    for options in ({"fields": {"image": F.Image}}, {"layout": "folders"}):
+        assert numbers(fio.TarShards(path, **options)) == [{"image": n} for n in range(3)]
 
 
 def test_the_extensions_that_are_named_say_where_keys_end(tmp_path):

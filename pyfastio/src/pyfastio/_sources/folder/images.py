@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from ..._base.errors import UsageError
+from ..._base.errors import UsageError, escaped
 from ..._base.paths import absolute
 from ..._data.fields import Array, Field, Image, Mask, checked_fields
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from .files import FileFolder
-from .imagenet import lacking_labels
 from .labelling import labelled_files
+from .validation import lacking_imagenet_labels, lacking_places_labels
 
 
 class ImageFolder(FileFolder):
@@ -49,8 +49,11 @@ class ImageFolder(FileFolder):
 
     def _check(self, declared: bool) -> None:
         self._settle_fields(declared)
-        if not (declared or self.classes) and (doubt := lacking_labels(self._title, self._name(0))):
-            warnings.warn(doubt, stacklevel=3)
+        if declared or self.classes:
+            return
+        root, first = self._title, self._name(0)
+        if doubt := lacking_imagenet_labels(root, first) or lacking_places_labels(root, first):
+            warnings.warn(escaped(doubt), stacklevel=3)
 
     @classmethod
     def _declared(cls, root: str, fields: Mapping[str, Any]) -> Self:

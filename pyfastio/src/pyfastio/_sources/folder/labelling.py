@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from ..._base.errors import DataError, escaped
 from ..._system.listing import Listing, NoFilesError, checked_classes, list_folder, with_classes
 from .advice import better_call, other_format, table_advice
-from .imagenet import labelled_by_table
 from .parts import classes_under_letters, false_classes, inner_folder
+from .validation import labelled_by_table
 
 
 def labelled_files(

@@ -79,9 +79,11 @@ def _way_in(folders: set[str]) -> str:
             way, wrappers = f"{way}{wrappers}{top}/", ""
         elif len(tops) == 1 and "" not in folders:
             wrappers += f"{top}/"
-        else:  # Numbered folders may only spread the files of one class.
-            return way + wrappers * (len(tops) > 1 and not all(map(str.isdigit, tops)))
-    return way + wrappers * bool(tops)
+        else:
+            # Folders with long numbers, such as 00000 and 01000, may only spread one class's files.
+            spread = all(name.isdigit() and len(name) > 2 for name in tops)
+            return way if spread or len(tops) == 1 else way + wrappers
+    return way + wrappers if tops else way
 
 
 def inner_folder(listing: Listing) -> str | None:

@@ -2,7 +2,7 @@
 
 WebDataset ends a key at its first dot, and so does a tar's index. That is right for `x.seg.png`,
 whose `seg.png` comes back in sample after sample. An extension that differs from sample to sample
-holds the rest of the key instead.
+holds the rest of the key instead. The word before the format, such as `seg`, is called a role.
 """
 
 import re
@@ -13,6 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 _MOST_ROLES = 8  # Files of one format in a sample, such as left.jpg and right.jpg.
+_WORD = re.compile(r"\D{3,}")
+# A word or a small number, such as `cat` or `v1`, seldom tells a dataset's samples apart by itself.
+_SHORT_KEY = re.compile(r"\D{3,}|(.*\D)?\d{1,2}")
 
 
 class Keys(NamedTuple):
@@ -40,28 +43,55 @@ def _last(name: str) -> str:
     return name.rpartition(".")[2].lower()
 
 
-def _counters(keys: Keys, dotted: set[str], name_of: Callable[[int], str]) -> bool:
-    """Whether extensions like `0.jpg` tell samples apart, and not the frames or views of one."""
+def _middles(dotted: Collection[str]) -> set[str]:
+    """What the extensions have before their formats. `0.jpg` and `0.seg.png` both give `0`."""
     middles = {name.rpartition(".")[0] for name in dotted}
-    middles -= {middle for middle in middles if middle.rpartition(".")[0] in middles}  # `0.seg`
-    if len(middles) < 2:
-        return False
-    paired = len(dotted) >= 2 * len(middles)
-    labelled = paired and any(_last(name) == "cls" for name in dotted)
-    if paired and len(middles) > max(keys.total, _MOST_ROLES):
-        return True
-    if paired and keys.total == 1 and (labelled or len(middles) > 2):
-        return True
-    if 2 * sum(middle[:1].isdigit() for middle in middles) <= len(middles):  # `left` or `cam1`
-        return False
-    # Where no key has a number of its own, as `cat` and `dog` do not, the extensions hold it.
+    return {middle for middle in middles if middle.rpartition(".")[0] not in middles}
+
+
+def _are_numbers(middles: Collection[str]) -> bool:
+    return 2 * sum(middle[:1].isdigit() for middle in middles) > len(middles)
+
+
+def _keys_match(pattern: re.Pattern[str], keys: Keys, name_of: Callable[[int], str]) -> bool:
+    """Whether a few members, spread over all, have such a name before their first dot."""
     some = range(0, len(keys.samples), len(keys.samples) // 16 + 1)
-    starts = (name_of(member).rpartition("/")[2].partition(".")[0] for member in some)
-    only_words = all(re.fullmatch(r"\D{3,}", start) for start in starts)
+    return all(pattern.fullmatch(name_of(n).rpartition("/")[2].partition(".")[0]) for n in some)
+
+
+def _tell_samples_apart(dotted: dict[str, int], keys: Keys, name_of: Callable[[int], str]) -> bool:
+    """Whether extensions like `0.jpg` number the samples, and not the frames or views of one."""
+    if len(middles := _middles(dotted)) < 2:
+        return False
+    short = _keys_match(_SHORT_KEY, keys, name_of)
+    if keys.total > 1 and not short and set(dotted.values()) == {keys.total}:
+        return False  # WebDataset's own rule gives whole samples.
+    paired = len(dotted) >= 2 * len(middles)
+    labelled = any(_last(name) == "cls" for name in dotted)
     many = len(middles) > keys.total
+    if not _are_numbers(middles):  # They may be roles, such as `left` or `cam1`.
+        if keys.total == 1:
+            return paired and (labelled or len(middles) > 2)
+        return paired and many and len(middles) > _MOST_ROLES
+    words = _keys_match(_WORD, keys, name_of)
     if not paired:  # Files that have no partner may lie in class folders.
-        return only_words and (many or "/" in name_of(0))
-    return only_words or labelled or many
+        return words and (many or "/" in name_of(0))
+    return words or labelled or many
+
+
+def may_be_cut(keys: Keys, name_of: Callable[[int], str]) -> bool:
+    """Whether each sample is only numbered files, which may as well be samples of their own."""
+    common = [name for name, count in keys.counts().items() if 2 * count > keys.total]
+    if not all("." in name for name in common) or len(middles := _middles(common)) < 2:
+        return False
+    labelled = sum(_last(name) == "cls" for name in common) > 1
+    many = len(middles) > keys.total
+    return _are_numbers(middles) and (labelled or many or _keys_match(_SHORT_KEY, keys, name_of))
+
+
+def are_alike(counts: Mapping[str, int]) -> bool:
+    """Whether the files have one format and no roles, so that none is another's partner."""
+    return len(set(map(_last, counts))) == 1 and not _roles(counts)
 
 
 def _roles(counts: Mapping[str, int]) -> set[str]:
@@ -92,17 +122,17 @@ def _keys_among(names: list[str], stems: list[str]) -> list[str]:
 def with_whole_keys(keys: Keys, name_of: Callable[[int], str], asked: Collection[str]) -> Keys:
     """Regroup the members whose keys were cut at a dot. `asked` are the user's extensions."""
     counts = keys.counts()
-    dotted = {name for name in counts if "." in name}
-    if not dotted or dotted & set(asked):
+    dotted = {name: count for name, count in counts.items() if "." in name}
+    if not dotted or dotted.keys() & asked:
         return keys
     suspects = {name for name in dotted if 2 * counts[name] <= keys.total}
-    if _counters(keys, dotted, name_of):
-        suspects = dotted
+    if _tell_samples_apart(dotted, keys, name_of):
+        suspects = set(dotted)
     if (set(asked) - counts.keys()) & set(map(_last, dotted)):
         suspects |= {name for name in dotted if not name[:1].isalpha()}
-    if not suspects:
-        return keys
     roles = _roles(counts)
+    if not (suspects := suspects - roles):
+        return keys
 
     def stem(name: str, extension: str) -> str:
         if extension not in suspects:

@@ -25,7 +25,7 @@ from ..folder.parts import (
     names_a_split,
 )
 from .index import MEMBER, Index, split_key, split_names
-from .keys import Keys, with_whole_keys
+from .keys import Keys, are_alike, may_be_cut, with_whole_keys
 from .scanning import plain_name
 
 _MEDIA = IMAGE_EXTENSIONS | SOUND_EXTENSIONS
@@ -93,6 +93,7 @@ class Grouping:
         rows = members.table[self._chosen]
         samples = np.unique(rows["key"], return_inverse=True)[1]
         self._keys = Keys(samples, rows["extension"], members.extensions)
+        self._counts = self._keys.counts()
 
     def _name(self, place: int) -> str:
         return self._members.name(int(self._chosen[place]))
@@ -106,30 +107,54 @@ class Grouping:
         names, skip = self._members.names(), len(self._root)
         return [names[member][skip:] for member in self._chosen.tolist()]
 
-    def looks_like_folders(self) -> bool:
+    def looks_like_folders(self, media_declared: bool) -> bool:
+        """`media_declared` says that the user asks only for the fields that folders give."""
+        spellings = [name for name in self._counts if extension_of(name) in _MEDIA]
+        if not spellings or any(extension_of(name) == ".cls" for name in self._counts):
+            return False
+        is_media = self._keys.having(set(spellings))
+        # In cat.1.jpg, cat.2.jpg and so on, the dots are only part of the names.
+        numbers = sum(bool(re.search(r"\d.*\.", name)) for name in spellings)
+        numbered = numbers > len(np.unique(self._keys.samples[is_media]))
+        if numbered and media_declared:
+            return True
+        mostly_alone = len(spellings) > 1 and 3 * self._keys.total > 2 * len(is_media)
+        if (numbered or mostly_alone) and are_alike(self._counts):
+            return True
+
         keys, counts = self._whole_keys, self._whole_keys.counts()
         media = {name for name in counts if extension_of(name) in _MEDIA}
-        if not media or "cls" in counts:
-            return False
-        is_media = keys.having(media)
         samples = np.unique(keys.samples[is_media])
         partnered = int((np.bincount(keys.samples)[samples] > 1).sum())
-        # In cat.1.jpg, cat.2.jpg and so on, the dots are only part of the names.
-        cut = [name for name in self._keys.counts() if extension_of(name) in _MEDIA]
-        numbered = sum(bool(re.search(r"\d.*\.", name)) for name in cut)
-        counted = numbered > len(np.unique(self._keys.samples[is_media]))
         if 2 * partnered >= len(samples):
-            if keys.total == self._keys.total:
-                return counted
-            # Notes beside such files do not outweigh the classes of several folders.
-            notes = len(media) == 1 and all(is_note(f".{name}") for name in counts.keys() - media)
-            return counted and notes and len(folders_of(self._names)) > 1
+            regrouped = keys.total != self._keys.total
+            described = 2 * np.isin(samples, keys.samples[~is_media]).sum() > len(samples)
+            if not (numbered and (regrouped or described)):
+                return numbered
+            # Notes beside numbered files do not outweigh the classes of several folders.
+            notes = all(is_note(f".{name}") for name in counts.keys() - media)
+            return notes and not (regrouped and len(media) > 1) and len(folders_of(self._names)) > 1
         if 2 * is_media.sum() < keys.total - 1:
             # As keys, images that lie apart from their notes would leave every sample incomplete.
             return not partnered and 2 * max(map(counts.__getitem__, media)) >= max(counts.values())
-        return len(cut) > 1 or "/" in self._names[int(is_media.argmax())]
+        return len(spellings) > 1 or "/" in self._names[int(is_media.argmax())]
 
-    def doubt_about_keys(self) -> str | None:
+    def doubt_about_dots(self) -> str | None:
+        """Why files that were taken for the views of one sample may be samples themselves."""
+        if not may_be_cut(keys := self._whole_keys, self._name):
+            return None
+        name = self._name(int(np.bincount(keys.samples)[keys.samples].argmax()))
+        last = extension_of(name)[1:]
+        cure = f"rename={{{last!r}: {last!r}}}"
+        if are_alike(self._counts) and extension_of(name) in _MEDIA:
+            cure = "layout='folders'"
+        return (
+            f"{self._title}: keys end at their first dot, as in WebDataset, so {name!r} is one of "
+            f"several files of the sample {split_key(name)[0]!r}. If each number is a sample of "
+            f"its own, call fio.TarShards(..., {cure}); if not, pass layout='keys'"
+        )
+
+    def doubt_about_folders(self) -> str | None:
         """Why members that were grouped by key may be class folders with a note for each file."""
         others = self._whole_keys.counts().keys() - {"txt", "xml"}
         if len(others) != 1 or extension_of(*others) not in _MEDIA:
@@ -166,7 +191,7 @@ class Grouping:
                 cure += f", or for another split root={prefix + last!r}"
             cure += ". If labels lie in other files, extract the tar and open its folder"
             return false_classes(self._title, listing, cure)
-        if "trans.txt" in self._keys.counts():
+        if "trans.txt" in self._counts:
             return (
                 f"{self._title}: its transcripts are not read, and a label is only a speaker's "
                 "folder. For the field `text`, extract the tar and give that folder to "
@@ -175,9 +200,8 @@ class Grouping:
         return None
 
     def by_folders(self, classes: list[str] | None) -> Samples:
-        counts = self._keys.counts()
         sounds, images = (
-            sum(count for name, count in counts.items() if extension_of(name) in known)
+            sum(count for name, count in self._counts.items() if extension_of(name) in known)
             for known in (SOUND_EXTENSIONS, IMAGE_EXTENSIONS)
         )
         field, what, known = "image", "images", IMAGE_EXTENSIONS

@@ -16,7 +16,7 @@ from ..._storage.whole_files import FileList
 from ..._system.file import AnyPath
 from ..._system.listing import checked_classes
 from ..cells import TableCells
-from ..folder.imagenet import lacking_labels
+from ..folder.validation import lacking_imagenet_labels
 from ..stored import StoredSource
 from .cells import MemberCells, TarFiles, member_kind
 from .class_tars import as_class_folders, with_inner_tars
@@ -95,21 +95,23 @@ class TarShards(StoredSource):
             sizes = [index.size for index in indexes]
             self._store = TarFiles(self._pattern, paths, sizes, self._members)
             grouping = Grouping(self._members, self._pattern, folder)
-            if layout == "folders" or (layout == "auto" and grouping.looks_like_folders()):
+            if layout == "auto" and grouping.looks_like_folders(media_declared=bool(declared)):
+                layout = "folders"
+            if layout == "folders":
                 self._declare(grouping.by_folders(stated), declared, exif)
             else:
                 self._declare(grouping.by_keys(declared, rename), declared, exif)
             if guessing and "label" not in self.fields:
-                self._report_no_labels(grouping)
+                self._report_guess(grouping)
         except BaseException:
             self.close()
             raise
 
-    def _report_no_labels(self, grouping: Grouping) -> None:
+    def _report_guess(self, grouping: Grouping) -> None:
         if len(self.fields) == 1:
-            doubt = lacking_labels(self._title, self._name(0))
+            doubt = lacking_imagenet_labels(self._title, self._name(0))
         else:
-            doubt = grouping.doubt_about_keys()
+            doubt = grouping.doubt_about_dots() or grouping.doubt_about_folders()
         if doubt:
             warnings.warn(escaped(doubt), stacklevel=3)
 

@@ -1,4 +1,4 @@
-"""ImageNet's validation images, which lie in one folder and have their classes in a table."""
+"""Validation images of ImageNet and Places365, whose classes are in a table and not in folders."""
 
 import contextlib
 import os
@@ -22,7 +22,8 @@ def _stem(name: str) -> bytes:
 
 def labelled_by_table(root: str, listing: Listing) -> Listing | None:
     """The listing with the classes that the dataset's own table gives, if it has one."""
-    if listing.classes not in (None, ["images"]):
+    # Scripts that sort the files into class folders often leave `images` behind, empty.
+    if listing.classes is not None and "images" not in listing.classes:
         return None
     for relative in _TABLES.get(os.path.basename(root), ()):
         with contextlib.suppress(OSError):
@@ -36,7 +37,19 @@ def labelled_by_table(root: str, listing: Listing) -> Listing | None:
     return None
 
 
-def lacking_labels(title: str, name: str) -> str | None:
+def lacking_places_labels(folder: str, name: str) -> str | None:
+    """A warning, if `name` shows that a flat folder is Places365's validation set."""
+    if not re.fullmatch(r"Places365_val_\d{8}\.jpg", name):
+        return None
+    table = os.path.join(os.path.dirname(folder), "places365_val.txt")
+    return (
+        f"{folder} has no `label`: Places365 keeps those of its validation images in one of its "
+        f"file lists. With that beside the folder, call fio.Manifest({table!r}, root={folder!r}). "
+        "For the images alone, declare `fields`"
+    )
+
+
+def lacking_imagenet_labels(title: str, name: str) -> str | None:
     """A warning, if `name` shows that data with no labels is ImageNet's validation set."""
     if not re.fullmatch(r"ILSVRC2012_val_\d{8}\.JPEG", name):
         return None
