@@ -45,6 +45,13 @@ def test_the_empty_folder_that_sorting_tiny_imagenet_leaves_is_no_class(tmp_path
     assert [sample["label"] for sample in source] == [1, 2]
 
 
+@pytest.mark.parametrize("rows", ["a.png 2\nb.png 10\n", "a.png,5,5,9,9,cat\nb.png,1,1,4,4,dog\n"])
+def test_another_table_of_tiny_imagenets_name_gives_no_labels(tmp_path, rows):
+    files = numbered(["images/a.png", "images/b.png"]) | {"val_annotations.txt": rows.encode()}
+    assert "fio.Manifest" in warning_of(put(tmp_path / "val", files))
+    assert list(fio.open(tmp_path / "val" / "images").fields) == ["image"]
+
+
 def test_imagenet_from_kaggle(tmp_path):
     top, val = "ILSVRC/Data/CLS-LOC", "ILSVRC2012_val_0000000"
     names = [f"train/{synset}/{synset}_1.JPEG" for synset in (FISH, FROG)]

@@ -31,5 +31,6 @@ def labelled_files(
     elif listing.classes and len(set(listing.labels)) == 1:
         cure = table_advice(root, listing.classes[listing.labels[0]], listing)
     if cure:
-        warnings.warn(escaped(false_classes(root, listing, cure)), stacklevel=3)
+        opener = "fio.AudioFolder" if ".wav" in extensions else "fio.ImageFolder"
+        warnings.warn(escaped(false_classes(root, listing, cure, opener)), stacklevel=3)
     return listing

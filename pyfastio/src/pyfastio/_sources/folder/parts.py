@@ -104,11 +104,12 @@ def classes_under_letters(listing: Listing) -> list[str] | None:
     return sorted(folders, key=sort_key) if is_letter_index(folders) else None
 
 
-def false_classes(title: str, listing: Listing, cure: str) -> str:
-    """The warning for a listing that has an `inner_folder`."""
+def false_classes(title: str, listing: Listing, cure: str, opener: str) -> str:
+    """The warning for a listing that has an `inner_folder`. `opener` takes `classes`."""
     classes = listing.classes or []
     shown = f"{classes[:8]}{' and more' if classes[8:] else ''}"
     return (
         f"{title}: its classes are {shown}, which look like parts of a dataset, so `label` is not "
-        f"the dataset's own. {cure}. To keep these labels, pass their names as `classes`"
+        f"the dataset's own. {cure}. "
+        f"To keep these labels, give {opener} their names as `classes`"
     )

@@ -13,7 +13,8 @@ _TABLES = {
     "val": ("val_annotations.txt", "../../../../LOC_val_solution.csv"),
     "images": ("../val_annotations.txt",),
 }
-_ROW = re.compile(rb"^(\w+)(?:\.\w+)?[\t, ](\w+)", re.MULTILINE)
+# An image and its synset. Other datasets have tables of the same name, with numbers or boxes.
+_ROW = re.compile(rb"^(\w+)(?:\.\w+)?[\t, ](n\d+)\b", re.MULTILINE)
 
 
 def _stem(name: str) -> bytes:
@@ -29,11 +30,12 @@ def labelled_by_table(root: str, listing: Listing) -> Listing | None:
         with contextlib.suppress(OSError):
             table = os.path.normpath(os.path.join(root, relative))
             rows = dict(_ROW.findall(Path(unlimited(table)).read_bytes()))
-            rows.pop(b"ImageId", None)  # Kaggle's header
-            if all(_stem(name) in rows for name in listing.names):
-                labels = {name: label for label, name in enumerate(sorted(set(rows.values())))}
+            labels = {name: label for label, name in enumerate(sorted(set(rows.values())))}
+            classes = [name.decode() for name in labels]
+            agrees = set(listing.classes or ()) <= {"images", *classes}
+            if agrees and all(_stem(name) in rows for name in listing.names):
                 found = [labels[rows[_stem(name)]] for name in listing.names]
-                return Listing(listing.names, [name.decode() for name in labels], found)
+                return Listing(listing.names, classes, found)
     return None
 
 

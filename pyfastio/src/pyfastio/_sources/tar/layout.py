@@ -190,7 +190,7 @@ class Grouping:
             if names_a_split(last) and last != inner and "/" not in inner:
                 cure += f", or for another split root={prefix + last!r}"
             cure += ". If labels lie in other files, extract the tar and open its folder"
-            return false_classes(self._title, listing, cure)
+            return false_classes(self._title, listing, cure, "fio.TarShards")
         if "trans.txt" in self._counts:
             return (
                 f"{self._title}: its transcripts are not read, and a label is only a speaker's "
