@@ -64,6 +64,35 @@ def test_a_jpeg_that_lacks_one_byte_of_data_is_refused(tmp_path, options):
             list(images(source, [T.Crop(0, 0, 8, 8)], indices=[index]))
 
 
+JUNK = {
+    "zeros": bytes(4000),
+    "ones": b"\xff" * 4000,
+    "a vendor's trailer": b"\0\0\1\n\x0e\0\0\0Image_UTC_Data1554112345678\0\0\xa1\n" * 9,
+    "the rest of a form": b"\r\n------WebKitFormBoundary7MA4YWxkTrZu0gW--\r\n",
+    "a PNG": encode(np.zeros((300, 300, 3), np.uint8), "PNG", compress_level=1),
+    "zeros and a JPEG": bytes(4000) + encode(PIXELS),
+}
+
+
+@pytest.mark.parametrize("junk", JUNK.values(), ids=JUNK)
+def test_junk_may_follow_a_jpeg_but_does_not_make_up_for_a_cut(junk):
+    files = [encode(photo(48, 48, seed), quality=95) for seed in range(100)]
+    whole = fio.open([(file[:-2] + junk,) for file in files], fields={"x": fio.fields.Image})
+    cut = [(file[: -150 - 2 * index] + junk,) for index, file in enumerate(files)]
+    lacking = fio.open(cut, fields={"x": fio.fields.Image})
+    for index, file in enumerate(files):
+        assert np.array_equal(whole[index]["x"], pillow_rgb(file))
+        with pytest.raises(fio.DataError, match="JPEG"):
+            lacking[index]
+
+
+def test_a_comment_may_lie_between_the_last_block_and_the_end_marker():
+    file = encode(PIXELS)
+    for gap in (b"", bytes(9)):
+        commented = file[:-2] + gap + segment(0xFE, b"a comment") + file[-2:]
+        assert np.array_equal(loaded(commented), pillow_rgb(file))
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/golden/*.jpg")), ids=lambda p: p.stem)
 def test_only_arithmetic_coding_needs_its_end_marker(path):
     file = path.read_bytes()

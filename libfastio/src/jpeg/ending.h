@@ -5,7 +5,7 @@
 #include "header.h"
 #include "image/arena.h"
 
-/* Reads through a file that has no end marker, and fails unless all of its blocks are there. */
+/* Reads through a file that has no end marker of its own, and fails unless it has every block. */
 int32_t fastio__jpeg_check_ending(const fastio__jpeg_header *header, fastio__arena *arena,
                                   fastio_error *error);
 

@@ -113,6 +113,8 @@ static int32_t end_interval(scanner *scan, fastio_error *error) {
         memset(scan->dc, 0, sizeof scan->dc);
         return FASTIO_OK;
     }
+    /* A trailer in the end marker's place has been judged already, and may well read as MCUs. */
+    if (finished && !scan->frame->header->has_end_marker) return FASTIO_OK;
     if (surplus_is_damage(scan)) return fastio__jpeg_corrupt(error, "it has too many blocks");
     return finished ? FASTIO_OK : FASTIO_JPEG_DECLINED;
 }
