@@ -76,13 +76,13 @@ def quiet(caplog):
     caplog.set_level(logging.ERROR, "lightning.pytorch")
 
 
-def fit(*data, checkpoint=None, make=numbers, validate=False, **options):
+def fit(*data, checkpoint=None, kind=Model, make=numbers, validate=False, **options):
     off = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
     settings = {"accelerator": "cpu", "num_sanity_val_steps": 0, **dict.fromkeys(off, False)}
     trainer = lightning.Trainer(**settings | options)
     validation = {"val_dataloaders": numbers()} if validate else {}
     data = data or ([make()] if validate else [])
-    trainer.fit(model := Model(make), *data, ckpt_path=checkpoint, **validation)
+    trainer.fit(model := kind(make), *data, ckpt_path=checkpoint, **validation)
     return model.seen, trainer
 
 
@@ -171,6 +171,28 @@ def test_a_state_that_was_loaded_by_hand_is_not_replayed():
     assert [batch for _, batch in fit(second, max_epochs=2)[0]] == sum(plain(), [])[4:]
 
 
+def test_set_epoch_moves_a_run_ahead_but_never_back(tmp_path):
+    def starting_at(epoch):
+        (loader := numbers()).set_epoch(epoch)
+        return loader
+
+    seen, trainer = fit(starting_at(1), max_epochs=2)
+    assert [batch for _, batch in seen] == sum(plain()[1:], [])
+    trainer.save_checkpoint(path := tmp_path / "two.ckpt")
+    assert fit(starting_at(0), checkpoint=path, max_epochs=3)[0] == expected()[6:]
+
+
+def test_a_step_that_fetches_for_itself_cycles_through_new_epochs():
+    class Fetching(Model):
+        def training_step(self, dataloader_iter):
+            return super().training_step(next(dataloader_iter)[0]["short"])
+
+    seen, _ = fit(
+        kind=Fetching, make=lambda: {"long": numbers(18), "short": numbers()}, max_epochs=1
+    )
+    assert [batch for _, batch in seen] == sum(plain(), [])
+
+
 def test_without_its_batch_sampler_a_loader_counts_its_own_passes():
     loader = numbers()
     loader.batch_sampler = None
@@ -180,6 +202,7 @@ def test_without_its_batch_sampler_a_loader_counts_its_own_passes():
 
 def test_a_plain_loop_can_call_the_sampler():
     loader = numbers()
+    assert len(loader.batch_sampler) == STEPS
     unused = iter(loader)
     loader.batch_sampler.sampler.set_epoch(2)
     assert [[x.tolist() for (x,) in batches] for batches in (unused, loader)] == plain()[::2]
@@ -195,7 +218,9 @@ def test_evaluation_and_prediction_take_a_loader():
     _, trainer = fit(max_epochs=1, overfit_batches=1, validate=True)
     trainer.test(model := Evaluated(), numbers(), verbose=False)
     assert sorted(x for _, batch in model.seen for x in batch) == [*range(6)]
-    assert sorted(sum(trainer.predict(model, numbers()), [])) == [*range(6)]
+    # Each call gets new draws. Lightning's check of the loader takes a pass too.
+    loader = numbers()
+    assert [trainer.predict(model, loader) for _ in range(2)] == plain(epochs=4)[1::2]
 
 
 TWO_RANKS = """

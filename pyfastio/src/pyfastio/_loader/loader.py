@@ -308,7 +308,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # A subclass's own __iter__ would pass for a hook.
-        if type(self).__iter__ is Loader.__iter__ and is_borrowed(self) and self.batch_sampler:
+        plain = type(self).__iter__ is Loader.__iter__
+        if plain and is_borrowed(self) and self.batch_sampler is not None:
             return self._start(self._progress.next_epoch, 0)
         return self._begin()
 
@@ -329,7 +330,7 @@ class Loader:
         Args:
             epoch: The epoch's number, from 0.
         """
-        self._progress.set_epoch(arguments.integer("epoch", epoch, 0))
+        self._progress.choose(arguments.integer("epoch", epoch, 0))
 
     @cached_property
     def batch_sampler(self) -> Any:

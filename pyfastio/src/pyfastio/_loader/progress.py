@@ -23,7 +23,9 @@ class Progress:
         self._passes = 0
         self._latest: int | None = None  # the ticket of the latest pass
         self.postponed: int | None = None  # that ticket, if the pass is to begin anew when used
-        self.loaded: tuple[int, int] | None = None  # a state's place, until a batch is delivered
+        # A state's place, and the epoch that the user set, until a batch is delivered.
+        self.loaded: tuple[int, int] | None = None
+        self.chosen: int | None = None
         self.run = 0  # the samples in a step when the epoch in the state began; see _buckets
 
     @property
@@ -34,6 +36,13 @@ class Progress:
         self.next_epoch, self._reached = epoch, None
         self._passes += 1
 
+    def choose(self, epoch: int) -> None:
+        """Set the epoch as the user asks, so that a trainer goes on from it."""
+        self.set_epoch(epoch)
+        self.chosen = epoch
+        if self.loaded and self.loaded[0] != epoch:
+            self.loaded = None
+
     def go_to(self, epoch: int, position: int | None) -> None:
         """Move the next `iter()`, and the latest one if it is still unused.
 
@@ -41,7 +50,7 @@ class Progress:
         """
         self.set_epoch(epoch)
         self._resumed = epoch, self._order.length if position is None else position
-        self.postponed, self.loaded = self._latest, None
+        self.postponed, self.loaded, self.chosen = self._latest, None, None
 
     def begin(self, run: int) -> int:
         """Start the next epoch. Returns the ticket that `advance` takes."""
@@ -53,7 +62,7 @@ class Progress:
 
     def advance(self, ticket: int, position: int) -> None:
         if ticket == self._passes and self._reached:
-            self._reached, self.loaded = (self._reached[0], position), None
+            self._reached, self.loaded, self.chosen = (self._reached[0], position), None, None
 
     @cached_property
     def _identity(self) -> dict[str, dict[str, Any]]:
@@ -90,7 +99,7 @@ class Progress:
         if self._order.buckets and (type(run) is not int or run < (position > 0)):
             raise UsageError(f"the state is damaged: run {run!r}")
         self.set_epoch(epoch)
-        self.run, self.loaded = run, (epoch, position)
+        self.run, self.loaded, self.chosen = run, (epoch, position), None
         # A checkpoint from an epoch's last step may be followed by set_epoch() of that epoch.
         finished = epoch - 1, self._order.length
         self._resumed = finished if state["between_epochs"] else (epoch, position)

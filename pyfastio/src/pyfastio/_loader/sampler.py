@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 from .._base import arguments
-from .._system.lightning import calling_trainer
+from .._system.lightning import called_by_lightning, calling_trainer
 from .progress import Progress
 
 
@@ -19,7 +19,7 @@ def _is_among(loader: object, loaders: Any) -> bool:
 
 def is_borrowed(loader: object) -> bool:
     """Whether a hook asks for a pass of the loader that Lightning trains on, as to log a batch."""
-    if (trainer := calling_trainer()) is None or calling_trainer(directly=True) is not None:
+    if (trainer := calling_trainer()) is None or called_by_lightning():
         return False
     return _is_among(loader, trainer.train_dataloader)
 
@@ -31,33 +31,39 @@ class BatchSampler:
         self.batch_size = batch_size  # Lightning's DeepSpeed strategy reads it.
         self._progress = progress
         self._loader = loader
-        self._lead = 0  # The epochs by which a loaded state was ahead of the trainer.
+        self._lead = 0  # The epochs by which a state or the user put the loader ahead of Lightning.
+
+    def __len__(self) -> int:
+        return len(self._loader)
 
     @property
     def sampler(self) -> Self:
         return self
 
     def set_epoch(self, epoch: int) -> None:
-        epoch = arguments.integer("epoch", epoch, 0)
-        if (trainer := calling_trainer(directly=True)) is None:
-            self._progress.set_epoch(epoch)
+        epoch, progress = arguments.integer("epoch", epoch, 0), self._progress
+        if not called_by_lightning() or (trainer := calling_trainer()) is None:
+            progress.choose(epoch)
         elif trainer.training:
-            self._progress.go_to(*self._place_in(trainer, epoch))
-        else:
-            self._progress.go_to(trainer.current_epoch, 0)
+            progress.go_to(*self._place_in(trainer, epoch))
+        # Outside `fit` the loader counts its own passes, so that each prediction is a new draw.
+        elif trainer.state.fn == "fit" and progress.chosen is None:
+            progress.go_to(trainer.current_epoch, 0)
 
     def _place_in(self, trainer: Any, announced: int) -> tuple[int, int | None]:
-        """The epoch and the position that a training run goes on from.
+        """The epoch and the position that a training run goes on from. None is the epoch's end.
 
         With `max_steps`, a resumed Lightning announces one more than `current_epoch` from then on.
         """
         current, loaded = trainer.current_epoch, self._progress.loaded
         # Beside a longer loader, this one is gone through several times in each epoch.
         steps = trainer.num_training_batches
-        passes = max(math.ceil(steps / (len(self._loader) or 1)), 1) if steps < math.inf else 1
+        passes = max(math.ceil(steps / (len(self) or 1)), 1) if steps < math.inf else 1
         if loaded and not trainer.is_last_batch:
             self._lead = max(loaded[0] // passes - current, 0)
             return loaded
-        # It also enters a finished epoch once more, and would train on a batch too many.
+        if (chosen := self._progress.chosen) is not None:
+            self._lead = max(chosen // passes - current, 0)
+        # Lightning may enter a finished epoch once more, and would train on a batch too many.
         finished = loaded and announced > current
         return (current + self._lead) * passes, None if finished else 0

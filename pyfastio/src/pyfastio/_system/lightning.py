@@ -2,25 +2,38 @@
 
 import inspect
 import sys
+from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
-_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
+
+def _callers() -> Iterator[tuple[str, FrameType]]:
+    """The frames outside fastio, innermost first, each with the name of its package."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package != "pyfastio":
+            yield package, frame
 
 
-def calling_trainer(directly: bool = False) -> Any:
-    """The Trainer among the callers, or None. With `directly`, no user's hook lies in between.
+def _is_lightning(package: str) -> bool:
+    return package in ("lightning", "lightning_fabric", "pytorch_lightning")
+
+
+def called_by_lightning() -> bool:
+    """Whether Lightning itself called into fastio, as opposed to a user's hook."""
+    return next((_is_lightning(package) for package, _ in _callers()), False)
+
+
+def calling_trainer() -> Any:
+    """The Trainer among the callers, or None.
 
     Lightning hands a loader neither its Trainer nor the facts that only the Trainer has.
     """
-    trainers = tuple(sys.modules[name].Trainer for name in _PACKAGES if name in sys.modules)
-    frame = inspect.currentframe() if trainers else None
-    while frame is not None:
-        module = frame.f_globals.get("__name__", "")
-        if module.startswith(("lightning", "pytorch_lightning")):
-            for value in frame.f_locals.values():
+    modules = filter(None, map(sys.modules.get, ("lightning.pytorch", "pytorch_lightning")))
+    if trainers := tuple(module.Trainer for module in modules):
+        for package, frame in _callers():
+            for value in frame.f_locals.values() if _is_lightning(package) else ():
                 if isinstance(value, trainers):
                     return value
-        elif directly and not module.startswith("pyfastio"):
-            return None
-        frame = frame.f_back
     return None
