@@ -242,6 +242,13 @@ def test_an_ogg_file_needs_no_end_mark_after_a_short_last_page():
         decoded(data[:last])
 
 
+@pytest.mark.parametrize("codec", ["VORBIS", "OPUS"])
+def test_an_ogg_file_that_is_cut_and_padded_is_refused(codec):
+    data = encoded(voice(60_000), "OGG", codec)
+    with pytest.raises(fio.DataError, match="damaged or cut short"):
+        decoded(data[:-50] + bytes(200))
+
+
 def test_a_flac_file_written_to_a_pipe_loads_whole():
     data = encoded(voice(9000), "FLAC")
     assert_array_equal(decoded(data[:22] + bytes(20) + data[42:]), voice(9000))

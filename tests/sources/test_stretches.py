@@ -23,6 +23,7 @@ FORMATS = {
     "24.wav": ("WAVEX", "PCM_24"),
     "float.wav": ("WAV", "FLOAT"),
     "ulaw.wav": ("WAV", "ULAW"),
+    "gsm.wav": ("WAV", "GSM610"),
     "long.wav": ("RF64", "PCM_16"),
     "a.sph": ("NIST", "PCM_16"),
     "a.aiff": ("AIFF", "PCM_16"),
@@ -96,6 +97,14 @@ def test_a_stretch_of_an_mp3_is_that_of_a_whole_decode(rate, quality, sound, tmp
         sounds = sounds_of(manifest(tmp_path, "a.mp3", file, times))
         assert_all_equal(sounds, [part(whole, *each, rate) for each in times])
     assert capfd.readouterr().err == ""
+
+
+def test_a_stretch_that_starts_in_the_last_page_of_a_vorbis_file(sound, tmp_path):
+    data = encoded(sound[:-300], "OGG")
+    whole = fio.open([data], fields={"audio": F.Audio})[0]["audio"]
+    times = [(SECONDS - 0.05 * steps, 0.02) for steps in range(1, 50)]
+    sounds = sounds_of(manifest(tmp_path, "a.ogg", data, times))
+    assert_all_equal(sounds, [part(whole, *each) for each in times])
 
 
 def test_a_recording_may_have_any_name_and_a_tag(sound, tmp_path):

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from ..._base.errors import BadValueError
 from .layout import Layout, check_chunk, check_size, read_at
 from .mp3 import first_frame, mp3_layout, tag_size
-from .ogg import check_ogg
+from .ogg import ogg_layout
 from .wav import wav_layout
 
 _SPHERE_HEADER = 1024
@@ -47,8 +47,8 @@ def _layout(file: BinaryIO, whole: range, for_parts: bool) -> Layout:
     if re.match(rb"(RIFF|RIFX|RF64)....WAVE", head, re.DOTALL):
         return wav_layout(file, whole)
     if head.startswith(b"OggS"):
-        check_ogg(read_at(file, whole.start, len(whole)), every_page=for_parts)
-    elif re.match(rb"FORM....AIF[FC]", head, re.DOTALL):
+        return ogg_layout(file, whole, for_parts)
+    if re.match(rb"FORM....AIF[FC]", head, re.DOTALL):
         _check_aiff(file, whole)
     elif head.startswith(b"NIST_1A"):
         whole = _sphere_without_trailer(file, whole)

@@ -103,8 +103,9 @@ def _decoded(stretch: Stretch, layout: Layout, field: Audio) -> np.ndarray:
             wanted = _frames(stretch, rate, len(samples))
             return decode.converted(samples[wanted.start : wanted.stop], rate, field)
         wanted = _frames(stretch, rate, sound.frames)
-        if wanted.start and not layout.frames:
-            skipped = sound.seek(wanted.start)
+        start = min(wanted.start, sound.frames - layout.unseekable_end)
+        if start > 0 and sound.can_seek and not layout.frames:
+            skipped = sound.seek(start)
         samples = decode.read(sound, field, wanted.stop - skipped)[wanted.start - skipped :]
     return decode.converted(samples, rate, field)
 

@@ -23,6 +23,11 @@ class Stream(soundfile.SoundFile):  # type: ignore[misc]
         # Or soundfile seeks after each read, which garbles an MP3 and fails in a streamed FLAC.
         return False
 
+    @property
+    def can_seek(self) -> bool:
+        """Some encodings, such as GSM, are read only from the start."""
+        return bool(super().seekable())
+
 
 @contextmanager
 def opened(checked: IO[bytes] | str) -> Iterator[Stream]:

@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     pieces: tuple[Piece, ...]  # There are none if the file is right as it is.
     samples: Samples | None = None
     frames: Frames | None = None
+    unseekable_end: int = 0  # The last samples, among which a seek would miss its place.
 
     def joined(self, data: bytes) -> bytes:
         pieces = self.pieces or (data,)

@@ -3,10 +3,10 @@
 import struct
 import zlib
 from itertools import pairwise
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ..._base.errors import BadValueError
-from .layout import cut_short
+from .layout import Layout, cut_short, read_at
 
 _HEADER = struct.Struct("<4sxBq4xIIB")  # magic, flags, time, number, checksum, number of segments
 _FIRST_PAGE, _LAST_PAGE = 2, 4
@@ -51,9 +51,8 @@ def _is_intact(page: bytes) -> bool:
     return checksum.to_bytes(4, "big").translate(_MIRRORED) == page[22:26]
 
 
-def check_ogg(data: bytes, every_page: bool) -> None:
-    """libsndfile passes over a bad page. That shows in a whole sound's length, but not a part's."""
-    pages = _pages(data)
+def _check(data: bytes, pages: list[_Page], for_parts: bool) -> None:
+    """libsndfile passes over a bad page, and takes the length from the good ones."""
     if any(a.flags & _LAST_PAGE and b.flags & _FIRST_PAGE for a, b in pairwise(pages)):
         raise BadValueError("the Ogg file chains several streams; split it, or encode it anew")
     last = pages[-1]
@@ -61,7 +60,19 @@ def check_ogg(data: bytes, every_page: bool) -> None:
         last.place.stop == len(data) and _ends_with_a_remainder(pages)
     ):
         raise cut_short("its last page is missing, or one before it is damaged")
-    for before, page in pairwise(pages) if every_page else ():
-        lost = before.time > 0 and page.number != before.number + 1
+    for before, page in pairwise(pages):
+        # In a whole sound, a lost page shows in the length.
+        lost = for_parts and before.time > 0 and page.number != before.number + 1
         if lost or not _is_intact(data[page.place.start : page.place.stop]):
-            raise BadValueError(f"the Ogg file is damaged at byte {page.place.start}")
+            start = page.place.start
+            raise BadValueError(f"the Ogg file is damaged or cut short in its page at byte {start}")
+
+
+def ogg_layout(file: BinaryIO, whole: range, for_parts: bool) -> Layout:
+    data = read_at(file, whole.start, len(whole))
+    _check(data, pages := _pages(data), for_parts)
+    if not data.startswith(b"\1vorbis", _HEADER.size + pages[0].segments):
+        return Layout((whole,))
+    # libsndfile counts back from a page's end, but the last one's time leaves out its padding.
+    last_page = pages[-1].time - max((page.time for page in pages[:-1]), default=0)
+    return Layout((whole,), unseekable_end=max(last_page, 0) + 1)
