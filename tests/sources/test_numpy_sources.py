@@ -311,7 +311,17 @@ def test_a_folder_is_opened_as_what_most_of_its_files_are(tmp_path):
 def test_a_file_list_as_people_save_it(tree, tmp_path, text, encoding):
     for folder, root in [(tree, None), (tmp_path, tree)]:
         (folder / "list.txt").write_bytes(text.encode(encoding))
-        assert values(fio.NumpyFiles(root, file_list=folder / "list.txt")) == [4, 2]
+        assert values(fio.NumpyFiles(root, file_list=folder / "list.txt", comments=True)) == [4, 2]
+
+
+def test_comments_in_a_file_list_are_counted_unless_they_are_declared(tmp_path):
+    np.save(tmp_path / "#1.npy", 1)
+    np.save(tmp_path / "2.npy", 2)
+    (path := tmp_path / "list.txt").write_text("#1.npy\n# 2.npy\n2.npy\n#3.npy\n")
+    with pytest.warns(UserWarning, match=r"line 2: passed over 2 line\(s\).*comments=True"):
+        assert [sample["data"] for sample in fio.NumpyFiles(file_list=path)] == [1, 2]
+    assert [sample["data"] for sample in fio.NumpyFiles(file_list=path, comments=True)] == [2]
+    assert len(fio.NumpyFiles(file_list=path, comments=False)) == 4
 
 
 @pytest.mark.filterwarnings("ignore:.*Windows-1252")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base import arguments
 from ..._base.errors import DataError, RowError, UsageError, among_rows, map_rows
 from ..._data.columns import Column
 from ..._data.contents import Contents
@@ -180,6 +181,8 @@ class NumpyFiles(StoredSource):
             image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
             `Boxes`, `Keypoints` and kinds with `per` move with the image.
         encoding: The encoding of `file_list`. By default it is found as a manifest's is.
+        comments: Whether the lines of `file_list` that start with `#` are passed over. By default
+            those that name a file are samples, and a warning counts the others.
 
     Example:
         for case in range(2):
@@ -197,11 +200,13 @@ class NumpyFiles(StoredSource):
         *,
         fields: Mapping[str, Any] | None = None,
         encoding: str | None = None,
+        comments: bool | None = None,
     ) -> None:
+        arguments.choice("comments", comments, (None, True, False))
         given = files if isinstance(files, Mapping) else {"data": files}
         kinds, self._lists = layouts.declared_kinds(fields, given), []
         for name in kinds:
-            found = find_files(root, given[name], file_list, file_filter, encoding)
+            found = find_files(root, given[name], file_list, file_filter, encoding, comments)
             self._lists.append(FileList.of(*found))
         self._store = store = SampleFiles(self._title, self._lists)
         arrays = {

@@ -28,9 +28,9 @@ def path_list(files: Any) -> list[str]:
     return [os.fsdecode(native_path(path)) for path in paths]
 
 
-def _listed(file_list: str, base: str, encoding: str | None) -> list[str]:
+def _listed(file_list: str, base: str, encoding: str | None, comments: bool | None) -> list[str]:
     """A line that plainly names a .npy file is trusted. For any other, the file must be there."""
-    names = []
+    names, guessed = [], []
     try:
         file = TextFile(file_list, encoding)
         if doubt := file.doubt():
@@ -39,10 +39,14 @@ def _listed(file_list: str, base: str, encoding: str | None) -> list[str]:
             written = re.sub(r"""^(["'])(.*)\1$""", r"\2", line.replace("\u200b", "").strip())
             if sys.getfilesystemencoding() == "ascii":  # the C locale, where names are still UTF-8
                 written = os.fsdecode(written.encode())
-            comment = written.startswith("#")
+            comment = written.startswith("#") and comments is not False
+            if comment and comments:
+                continue
             if (is_npy(written) and not comment) or is_file(base, written):
                 names.append(relative_name(base, written))
-            elif written and not comment:
+            elif comment:
+                guessed.append(number)
+            elif written:
                 raise LineError(
                     number,
                     f"there is no file {written!r:.200} in {base}; a line holds one path and "
@@ -52,6 +56,12 @@ def _listed(file_list: str, base: str, encoding: str | None) -> list[str]:
         raise DataError(f"cannot open {file_list}: {error}") from None
     if not names:
         raise DataError(f"{file_list} lists no files")
+    if guessed:
+        warnings.warn(
+            f"{file_list}, line {guessed[0]}: passed over {len(guessed)} line(s) that start with "
+            "'#', as comments; pass comments=True to say so, or comments=False if they are files",
+            stacklevel=4,
+        )
     return names
 
 
@@ -96,6 +106,7 @@ def find_files(
     file_list: AnyPath | None,
     file_filter: str,
     encoding: str | None,
+    comments: bool | None,
 ) -> tuple[str, list[str]]:
     """A folder, and paths relative to it with forward slashes."""
     if files is not None and file_list is not None:
@@ -104,7 +115,7 @@ def find_files(
         raise UsageError(f"root must be a folder, not {root!r:.80}; pass a list as files=")
     if file_list is not None:
         base = os.path.dirname(absolute(file_list)) if root is None else absolute(root)
-        return _under_one_folder(base, _listed(absolute(file_list), base, encoding))
+        return _under_one_folder(base, _listed(absolute(file_list), base, encoding, comments))
     if files is not None and root is not None:
         return _under_one_folder(absolute(root), path_list(files))
     if files is not None:
