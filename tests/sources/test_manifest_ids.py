@@ -178,6 +178,17 @@ def test_one_split_never_stands_in_for_another(tmp_path):
         fio.Manifest(tmp_path / "m.txt", root=tmp_path / "val")
 
 
+def test_an_example_submission_lists_the_test_set(tmp_path):
+    files = {"train/1.jpg": jpeg(0), "test/1.jpg": jpeg(1), "a/1.jpg": jpeg(2)}
+    put(tmp_path, files | {"sampleSubmission.csv": b"id,label\n1,cat\n"})
+    assert has_photos(advised(tmp_path / "sampleSubmission.csv", "names files"), "id", [1])
+
+
+def test_one_file_is_not_reported_in_two_folders(tmp_path):
+    put(tmp_path, {"data/a/abbey/1.jpg": jpeg(0), "m.txt": b"/a/abbey/1.jpg 0\n"})
+    assert has_photos(advised(tmp_path / "m.txt", r"1\.jpg; to read them"), "image", [0])
+
+
 def test_tables_that_name_no_files_raise_no_alarm(tmp_path):
     put(tmp_path, {"plots/0.jpg": jpeg(0), "plots/1.jpg": jpeg(1)})
     rows = "".join(f"{n},this is a text,{n % 2}\n" for n in range(9))
@@ -192,10 +203,12 @@ def test_tables_that_name_no_files_raise_no_alarm(tmp_path):
         (DOGS | {"m.csv": BREEDS}, 1, "column 'id' names were never opened"),
         ({"m.csv": BREEDS}, 0, "no file was opened; if column 'id'"),
         ({"m.csv": b"image,n\nhttps://a.test/1.jpg,1\n"}, 0, "no file was opened"),
+        ({"m.csv": b"image_id,caption\na1f,a pug on a mat\n"}, 0, "if column 'image_id'"),
+        ({"m.csv": b'{"images": ["a.jpg", "b.jpg"]}'}, 0, "if column 'images'"),
         ({"m.csv": b"scan,n\na.dcm,1\n", "a.dcm": b""}, 1, "column 'scan' names were never"),
         (DOGS | {"m.csv": b"a,b\ntrain/a1f.jpg,gone.jpg\n"}, 1, "column 'b' names were never"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_verify_says_when_it_opened_no_image(tmp_path, files, status, said):
     with warnings.catch_warnings(action="ignore"):

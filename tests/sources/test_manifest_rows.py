@@ -77,6 +77,7 @@ def test_comments_are_counted_unless_they_are_declared(opened, text, line):
 
 def test_the_option_decides_either_way(opened):
     assert column(opened("text\na b\n# c\n#d\ntext\n", comments=True), "text") == ["a b"]
+    assert column(opened("path,n\n#b.jpg,2\na.jpg,1\n#to do, later\n", comments=True), "n") == [1]
     assert len(opened("path,n\na.jpg,1\n# gone.jpg,2\n", comments=False)) == 2
     assert rows(opened("q,a\nx,y\nq,a\n", comments=False)) == [("x", "y"), ("q", "a")]
 
@@ -147,6 +148,21 @@ def test_an_ordinary_header_raises_no_alarm(opened, text):
     assert list(opened(text).fields) == text.splitlines()[0].lower().split(",")
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("m.txt", "utterance\n" + "It was a day.\nThen it rained a lot.\n" * 2),
+        ("m.csv", "x,y\nx,o\no,x\n"),
+        ("m.csv", "male,smoker\n" + "male,yes\nfemale,no\n" * 8),
+        ("m.csv", "How old are you?,Smoker\n" + "under 20,yes\nover 20,no\n" * 8),
+    ],
+    ids=range(4),
+)
+def test_a_header_that_is_partly_like_its_rows_is_no_sample_in_silence(opened, name, text):
+    with pytest.warns(UserWarning, match="as the header, on a guess"):
+        assert len(opened(text, name)) == text.count("\n") - 1
+
+
 def test_titles_are_counted(opened):
     table = "My photos\nof May\npath,n\na.jpg,1\n"
     with pytest.warns(UserWarning, match=r"line 1: passed over 2 row\(s\) as a title.*header=True"):
@@ -159,12 +175,25 @@ def test_titles_are_counted(opened):
             assert len(opened("My photos\na.jpg,1\nb.jpg,2\n", header=header)) == 2
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
 @given(st.lists(st.tuples(AWKWARD, AWKWARD), min_size=1, max_size=4), st.sampled_from(",;\t|"))
-def test_quoted_cells_are_those_that_the_csv_module_wrote(opened, pairs, delimiter):
+def test_cells_are_those_that_the_csv_module_wrote(opened, quoting, pairs, delimiter):
+    def as_read(cell):
+        is_quoted = quoting != csv.QUOTE_MINIMAL or set(cell) & {delimiter, *'"\r\n'}
+        return cell if is_quoted else cell.strip(" \t\ufeff\u2028\xa0")
+
     written = [(number, *pair) for number, pair in enumerate(pairs)]
-    writer = csv.writer(file := io.StringIO(), delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+    writer = csv.writer(file := io.StringIO(), delimiter=delimiter, quoting=quoting)
     writer.writerows([("n", "a", "b"), *written])
-    assert rows(opened(file.getvalue(), header=True, delimiter=delimiter)) == written
+    read = rows(opened(file.getvalue(), header=True, delimiter=delimiter))
+    assert read == [(number, as_read(a), as_read(b)) for number, a, b in written]
+
+
+@pytest.mark.parametrize("fields", [None, {"path": F.Image, "label": F.Int}])
+def test_a_blank_in_quotes_is_a_missing_number(opened, fields):
+    with pytest.warns(UserWarning, match="line 3: 1 row.*no value for 'label'"):
+        source = opened('path,label\na.jpg,"4"\nb.jpg," "\n', fields=fields)
+    assert source[0]["label"] == 4
 
 
 def test_only_quotes_keep_padding(opened):
@@ -179,10 +208,20 @@ def test_only_quotes_keep_padding(opened):
     assert opened('label\n"x "\ny\n', classes="sorted").classes == ["x", "y"]
 
 
+def test_a_table_of_nothing_but_empty_cells_lists_no_samples(opened):
+    with pytest.raises(fio.DataError, match="lists no samples"):
+        opened('""\n""\n', header=False)
+
+
 @given(st.lists(AWKWARD, min_size=1, max_size=3))
 def test_json_strings_arrive_as_written(opened, texts):
     lines = ("\ufeff" + json.dumps({"text": text}, ensure_ascii=False) + "\r\n" for text in texts)
     assert column(opened("".join(lines), "m.jsonl"), "text") == texts
+
+
+def test_a_delimiter_that_breaks_the_quotes_loses_to_one_that_does_not(opened):
+    text = 'a1|yes, sir\na2|no, sir\na3|"he said ""so,"" twice"\n'
+    assert column(opened(text), "field1") == ["yes, sir", "no, sir", 'he said "so," twice']
 
 
 def test_stray_quotes_between_tabs_join_no_rows(opened):
@@ -203,6 +242,7 @@ def test_a_comma_between_digits_may_divide_two_numbers(opened):
         assert column(opened(text, decimal=","), "w") == [1.5, 2.1, 7]
         assert column(opened(text, fields={"w": F.Float}), "w") == [1.5, 2.1, 7]
     assert column(opened("n;w\n1;2,10\n2;1,55\n"), "w") == [2.1, 1.55]
+    assert column(opened("n;w\n1;2,0\n2;1,55\n"), "w") == [2.0, 1.55]  # as pandas writes them
 
 
 @pytest.mark.parametrize(

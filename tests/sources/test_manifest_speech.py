@@ -1,5 +1,6 @@
 """The lists of speech corpora, as they are published."""
 
+import csv
 import re
 
 import numpy as np
@@ -56,6 +57,22 @@ def test_ljspeech(tmp_path):
         assert has_sounds(source, range(3)) and column(source, "text") == SAID
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_part_of_ljspeech_that_was_saved_again_as_csv(tmp_path, quoting):
+    rows = [(f"LJ001-000{number}", text, text) for number, text in enumerate(SAID)]
+    record(tmp_path, [f"wavs/{row[0]}.wav" for row in rows])
+    with open(tmp_path / "train.csv", "w", newline="") as file:
+        csv.writer(file, delimiter="|", quoting=quoting).writerows(rows)
+    source = fio.open(tmp_path / "train.csv")
+    assert column(source, "text") == SAID and has_sounds(source, range(3))
+
+
+def test_a_short_row_of_ljspeech_is_shown_as_it_is_written(tmp_path):
+    put(tmp_path, {"metadata.csv": b"LJ001-0001|a|a\nLJ001-0002|b\n"})
+    with pytest.raises(fio.DataError, match=r"line 2: it has 2 cell.* has 3: 'LJ001-0002\|b'"):
+        fio.open(tmp_path / "metadata.csv")
+
+
 def test_a_corpus_in_ljspeechs_layout(tmp_path):
     record(tmp_path, ["wavs/1.wav", "wavs/2.wav"])
     source = fio.open(put(tmp_path, {"train.txt": b"2|Hello there.\n1|Bye.\n"}) / "train.txt")
@@ -96,6 +113,18 @@ def test_each_list_of_kaldi_gives_the_whole_folder(kaldi, tmp_path, name):
     assert has_sounds(samples, [0, 1])
     assert column(samples, "text") == ["# 1", '"so, it.wav']
     assert column(samples, "speaker") == ["7", "8"]
+
+
+def test_kaldis_folder_names_the_call_that_reads_it(kaldi, tmp_path):
+    with pytest.raises(fio.DataError, match="Kaldi") as caught:
+        fio.open(kaldi(wav_scp=f"u1 {tmp_path}/audio/a.wav\n", text="u1 so\n"))
+    assert has_sounds(eval(re.search(r"fio\.Manifest\(.*", str(caught.value))[0]), [0])
+
+
+def test_kaldis_columns_match_in_any_case(kaldi, tmp_path):
+    folder = kaldi(wav_scp=f"u1 {tmp_path}/audio/a.wav\n")
+    source = fio.Manifest(folder / "wav.scp", fields={"Audio": F.Audio})
+    assert np.array_equal(source[0]["Audio"], sound(0))
 
 
 def test_kaldis_segments_are_cut_out(kaldi):

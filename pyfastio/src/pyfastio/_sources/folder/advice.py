@@ -43,6 +43,8 @@ _OTHER_SOURCES = {
 
 def other_format(root: str) -> str | None:
     """What a folder holds in place of the files that were looked for, and what to do about it."""
+    if os.path.isfile(unlimited(sounds := os.path.join(root, "wav.scp"))):
+        return f"{root} is a data folder of Kaldi's. To read it, call fio.Manifest({sounds!r})"
     if (extension := commonest_extension(root, FORMAT_ADVICE | _OTHER_SOURCES)) is None:
         return None
     if extension in _OTHER_SOURCES:

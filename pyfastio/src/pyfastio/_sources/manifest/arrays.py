@@ -54,6 +54,7 @@ def _empty_rows(cells: RawColumn, test: Callable[[Any], bool] = is_empty) -> np.
 
 
 def _numbers(reader: Reader, name: str, cells: RawColumn, whole: bool) -> Values:
+    cells = cells.without_blanks()
     parse = reader.parser(name, cells)
 
     def number(cell: Any) -> Any:

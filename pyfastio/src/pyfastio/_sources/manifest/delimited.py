@@ -9,6 +9,7 @@ from ..._system.text_file import LineError, TextFile
 from .header import Header, HeaderFinder
 from .looks import (
     NUMBER,
+    STOPS,
     TITLE_ROWS,
     USUAL_NAMES,
     file_rows,
@@ -41,14 +42,15 @@ def _ends_in_words(row: Row) -> bool:
     return words and names_file(path) and not any(map(names_file, rest))
 
 
-def _sample(text: str, delimiter: str, is_file: IsFile) -> list[Row]:
+def _sample(text: str, delimiter: str, is_file: IsFile) -> tuple[list[Row], bool]:
+    """The first rows, and whether they were read without a fault."""
     rows: list[Row] = []
     try:
         for row in islice(rows_of(lambda: [text], delimiter, is_file, is_file), _SAMPLE_ROWS):
             rows.append(row)
     except LineError:
-        pass  # if this is the delimiter, reading the whole text will say so
-    return rows
+        return rows, False  # If this is the delimiter, reading the whole text will say why.
+    return rows, True
 
 
 def _usual_names(rows: list[Row]) -> int:
@@ -61,9 +63,9 @@ def _is_prose(rows: list[Row], delimiter: str) -> bool:
     ends, first = [cells[-1] for _, cells in rows], rows[0][1]
     if all(loose_name(cell) in USUAL_NAMES for cell in first):
         return len(first) == 1
-    if mostly(lambda cell: is_code(cell) and cell[-1] not in ".!?", ends):
+    if mostly(lambda cell: is_code(cell) and not cell.endswith(STOPS), ends):
         return False
-    if delimiter == SPACE and mostly(lambda cell: cell.endswith((".", "!", "?")), ends):
+    if delimiter == SPACE and mostly(lambda cell: cell.endswith(STOPS), ends):
         return True
     is_uneven = len({len(cells) for _, cells in rows}) > 1
     return is_uneven and (delimiter == SPACE or not _usual_names(rows[:TITLE_ROWS]))
@@ -72,23 +74,26 @@ def _is_prose(rows: list[Row], delimiter: str) -> bool:
 def _delimiter(start: str, is_list: bool, is_file: IsFile) -> str:
     samples = {delimiter: _sample(start, delimiter, is_file) for delimiter in _DELIMITERS}
 
-    def merit(delimiter: str) -> tuple[bool, bool, float]:
-        rows = samples[delimiter]
-        files, width = file_rows(rows, is_file), width_of(rows, is_file)
+    def merit(delimiter: str) -> tuple[bool, bool, float, bool]:
+        rows, is_sound = samples[delimiter]
+        files = file_rows(rows, is_file)
+        width = width_of(rows, files)
         data = files or uncommented(rows)
         even = sum(len(cells) == width for _, cells in data) / max(len(data), 1)
         header = min(_usual_names(rows[:TITLE_ROWS]), 2)
         # Spaces are everywhere, so they count only where nothing else divides the rows.
-        return bool(files), width > 1, -1 if delimiter == SPACE else round(even, 1) + header
+        fit = -1 if delimiter == SPACE else round(even, 1) + header
+        return bool(files), width > 1, fit, is_sound
 
-    best = max(_DELIMITERS, key=merit)
-    has_files, divides, _ = merit(best)
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
+    has_files, divides, *_ = merits[best]
     if has_files:
         return best if divides else "\t"
     in_sentences = best == SPACE or (is_list and best in ",;")
-    if divides and not (in_sentences and _is_prose(samples[best], best)):
+    if divides and not (in_sentences and _is_prose(samples[best][0], best)):
         return best
-    is_bare = is_list and "\t" not in start and not _usual_names(samples["\t"][:1])
+    is_bare = is_list and "\t" not in start and not _usual_names(samples["\t"][0][:1])
     return WHOLE_LINES if is_bare else "\t"
 
 
@@ -149,7 +154,12 @@ def read_delimited(file: TextFile, options: Options, is_file: IsFile) -> Table:
     is_list = file.path.lower().endswith(LIST_SUFFIXES)
     delimiter = delimiter or _delimiter(start, is_list, is_file)
     sample: list[Row] = []
-    rows = rows_of(blocks, delimiter, is_file, lambda line: width == 1 if sample else is_file(line))
+
+    def is_one_path(line: str) -> bool:
+        """The disk is asked only about the first rows, which then show the table's width."""
+        return width == 1 if sample else is_file(line)
+
+    rows = rows_of(blocks, delimiter, is_file, is_one_path)
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return Table(None, [], [], delimiter)
     files = file_rows(sample, is_file)
@@ -163,7 +173,8 @@ def read_delimited(file: TextFile, options: Options, is_file: IsFile) -> Table:
     else:
         first, names = next((p for p, row in enumerate(sample) if finder.is_data(row)), 0), None
         first = first if numbers_row is None else numbers_row + 1
-        width, basis = width_of(sample[first:], is_file), "most rows have"
+        data = sample[first:]
+        width, basis = width_of(data, file_rows(data, is_file)), "most rows have"
     header_line, above = sample[first - 1]
     is_numbered = numbers_row is not None
     has_texts = (

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Collection
+from itertools import starmap
 from typing import NamedTuple
 
 from .looks import (
     NUMBER,
+    STOPS,
+    TELLING_COLUMNS,
     TITLE_ROWS,
     USUAL_NAMES,
     column,
@@ -32,7 +35,6 @@ _OTHER_NAMES = re.compile(
 )
 _IDENTIFIER = re.compile(r"[^\W\d][\w-]*")
 _NUMBERED_NAME = re.compile(r"[A-Za-z_]+\d")
-_STOPS = (".", "!", "?")
 _MISSING = {"na", "n/a", "nan", "null", "none", "?", "-"}
 
 
@@ -57,7 +59,7 @@ def _resembles(cell: str, below: list[str]) -> bool:
     if is_code(cell) and mostly(is_code, below):
         as_long = not _NUMBERED_NAME.fullmatch(cell) and len(cell) in map(len, below)
         return "/" in cell or as_long or _shape(cell) in map(_shape, below)
-    is_sentence = cell.count(" ") > 3 or cell.endswith(_STOPS)
+    is_sentence = cell.count(" ") > 3 or cell.endswith(STOPS)
     return is_sentence and any(" " in other for other in below)
 
 
@@ -77,7 +79,7 @@ def _stands_out(name: str, below: list[str]) -> bool:
         return False
     if name.islower() and mostly(lambda cell: cell[0].isupper(), below):
         return True
-    return mostly(lambda cell: " " in cell or cell.endswith(_STOPS), below)
+    return mostly(lambda cell: " " in cell or cell.endswith(STOPS), below)
 
 
 def _is_no_class(name: str, below: list[str]) -> bool:
@@ -120,10 +122,11 @@ class HeaderFinder:
         return sum(loose_name(name) in self._known for name in self._names(place))
 
     def _below(self, place: int) -> list[list[str]]:
-        """The cells under each of a row's."""
+        """The cells under each of a row's first cells."""
         own = self._rows[place][1]
         rows = [row for row in self._rows[place + 1 :] if row[1] != own and not like_comment(row)]
-        return [column(rows, number) for number in range(len(self._names(place)))]
+        count = min(len(self._names(place)), TELLING_COLUMNS)
+        return [column(rows, number) for number in range(count)]
 
     def _could_name(self, place: int) -> bool:
         names, usual = self._names(place), self._usual(place)
@@ -161,36 +164,42 @@ class HeaderFinder:
             return min(merits) if stated else max(merits, key=merits.__getitem__)
         if not merits:
             return max(first_file - 1, 0) if stated else None
-        place = max(
-            reversed(merits), key=merits.__getitem__
-        )  # Of equals, the nearest to the files.
+        # Of equals, the one that is nearest to the files wins.
+        place = max(reversed(merits), key=merits.__getitem__)
         # If the line above would do as well, this one may be a sample, which must not be lost.
         while merits.get(place - 1) == merits[place] and rows[place - 1][0] + 1 == rows[place][0]:
             place -= 1
         return place
 
+    def _is_known(self, name: str) -> bool:
+        loose = loose_name(name)
+        return loose in self._known or bool(len(name) < 30 and _OTHER_NAMES.fullmatch(loose))
+
+    def _proves_header(self, name: str, below: list[str]) -> bool:
+        if loose_name(name) in self._wanted or _could_not_be_among(name, below):
+            return True
+        return self._is_known(name) and _stands_out(name, below)
+
     def _verdict(self, place: int) -> bool | None:
-        """Whether a row that could be the header is; None if the cells below do not tell."""
-        names, columns = self._names(place), self._below(place)
-        known = typed = recurs = resembles = apart = 0
-        for name, below in zip(names, columns, strict=True):
-            loose = loose_name(name)
-            is_known = loose in self._known or (len(name) < 30 and _OTHER_NAMES.fullmatch(loose))
-            stands_out = _stands_out(name, below)
-            known += bool(is_known)
-            typed += loose in self._wanted or _could_not_be_among(name, below)
-            typed += bool(is_known and stands_out)
-            recurs += name in below and loose not in self._known
-            resembles += _resembles(name, below)
-            apart += bool(not name or is_known or (len(names) > 1 and stands_out))
-        if typed or self._usual(place) > 1 or (known and not any(columns)):
+        """Whether a row that could be the header is one; None if the cells below do not tell."""
+        columns = list(zip(self._names(place), self._below(place), strict=False))
+        usual, known = self._usual(place), sum(self._is_known(name) for name, _ in columns)
+        recurs = any(n in below and loose_name(n) not in self._known for n, below in columns)
+        is_alone = not any(below for _, below in columns)
+        if usual > 1 or (known and is_alone) or any(starmap(self._proves_header, columns)):
             return None if recurs and not known else True
-        if recurs or resembles:
-            return None if self._usual(place) else False
-        if len(names) == 1 and self._is_list:
-            return None if known else False
-        is_clear = apart == len(names) or known > 1 or any(map(_is_no_class, names, columns))
-        return is_clear or None
+        is_no_class = any(starmap(_is_no_class, columns))
+        if recurs or any(starmap(_resembles, columns)):
+            # It looks like a sample, which settles the matter unless it looks like a header too.
+            return None if usual or is_no_class or known == len(columns) else False
+        if len(columns) == 1 and self._is_list:
+            name, below = columns[0]
+            return None if known or (len(below) > 2 and _stands_out(name, below)) else False
+        is_apart = all(
+            not name or self._is_known(name) or (len(columns) > 1 and _stands_out(name, below))
+            for name, below in columns
+        )
+        return is_apart or known > 1 or is_no_class or None
 
     def numbers_row(self) -> int | None:
         """The place of pandas' header of column numbers, which is neither names nor a sample."""

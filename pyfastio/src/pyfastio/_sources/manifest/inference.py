@@ -121,7 +121,7 @@ class Reader:
         return kinds
 
     def _extension(self, name: str, cells: RawColumn) -> str | None:
-        """That of a column of paths. A sentence may end in `.png` too."""
+        """The files' extension, if the column holds paths. A sentence may end in `.png` too."""
         if self.table.kinds.get(name) == Text() or not (extension := file_extension(cells)):
             return None
         texts = list(filter(is_text, cells.spread))
@@ -154,7 +154,9 @@ class Reader:
             return media_kind(name, extension, exif) or Bytes()
         if self.table.delimiter is None:
             return self._json_kind(name, cells)
-        if not self._holds_numbers(name, cells):
+        if not any(map(numbers.is_number, cells.spread)):
+            return Text()
+        if not self._holds_numbers(name, cells := cells.without_blanks()):
             return Text()
         parse = self.parser(name, cells)
         kind = _number_kind(name, map(parse, cells.texts()))
@@ -198,8 +200,6 @@ class Reader:
         return True
 
     def _holds_numbers(self, name: str, cells: RawColumn) -> bool:
-        if not any(map(numbers.is_number, cells.spread)):
-            return False
         if any(map(re.compile(self._separators(name)).search, map(str.strip, cells.texts()))):
             return False
 

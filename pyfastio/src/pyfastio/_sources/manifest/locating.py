@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._base.errors import DataError
 from ..._base.paths import unlimited
-from ..._data.fields import Field, Image, Int, Text
+from ..._data.fields import Field, Float, Image, Int, Text
 from ..._data.strings import Strings
 from ..._media.kinds import FILE_EXTENSIONS, codec_of, extension_of, media_kind
 from ..._system.listing import full_path, is_file
@@ -28,6 +28,7 @@ from .options import Options
 # How many folders are looked into: before an error, and for a table that may name no files at all.
 _THOROUGH, _BRIEF = 3000, 200
 _PROBES, _COLUMNS = 16, 6
+_MEDIA_COLUMN = re.compile(r"file|path|im(?:g|age)|photo|picture|audio|wav|video|url|mask")
 _YOLO_OBJECT = re.compile(rb"\s*\d+(?:[ \t]+[-\d.e]+){4}")
 
 
@@ -52,8 +53,15 @@ def _words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", name.lower()))
 
 
+def _may_name_files(name: str, field: Field, clues: Clues) -> bool:
+    if _MEDIA_COLUMN.search(name):
+        return not isinstance(field, Float)
+    is_id = name in clues.ids and (bool(FILE_COLUMN.search(name)) or not clues.has_header)
+    return is_id and not clues.has_prose
+
+
 class Locator:
-    """`cells` are always a few of a column's, spread over its rows."""
+    """Finds a table's files. Wherever it takes `cells`, they are a few, spread over a column."""
 
     def __init__(self, path: str, stated_root: str | None, options: Options) -> None:
         self._path, self._stated_root, self._options = path, stated_root, options
@@ -65,6 +73,9 @@ class Locator:
     def _ranked(self, finds: list[Find], column: str) -> list[Find]:
         """The likeliest first: `train/` for `train.csv`, and `masks/` only for masks."""
         wanted = _words(re.sub("(?<=[a-z])(?=[A-Z])", " ", os.path.basename(self._path)))
+
+        if "submission" in wanted:  # Kaggle's example of one lists the test set.
+            wanted.add("test")
 
         def merit(find: Find) -> tuple[bool, bool, bool]:
             folder = os.path.basename(find.root).lower()
@@ -127,17 +138,17 @@ class Locator:
         unopened = list(clues.unopened)
         suspects: list[str] = []
         files = [name for name in fields if values[name].to_look_up is not None]
-        if self._options.fields:
+        if self._options.fields:  # They say what each column is.
             return Review(warnings, unopened, suspects)
         if files == list(fields) == ["image"]:
             warnings += self._unread_boxes(values["image"].cells)
         unopened += [name for name, cells in clues.ids.items() if self._are_paths(cells)]
-        if not files and clues.ids and not unopened:
-            if unread := self._unread_ids(fields, clues):
+        if not files and not unopened:
+            if clues.ids and (unread := self._unread_ids(fields, clues)):
                 unopened.append(unread[0])
                 warnings.append(unread[1])
-            elif not clues.has_prose:
-                suspects = [n for n in clues.ids if FILE_COLUMN.search(n) or not clues.has_header]
+            else:
+                suspects = [name for name in fields if _may_name_files(name, fields[name], clues)]
         return Review(warnings, unopened, suspects)
 
     def _are_paths(self, cells: Sequence[str]) -> bool:

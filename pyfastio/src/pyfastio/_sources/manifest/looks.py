@@ -10,6 +10,8 @@ NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _PATH = re.compile(r"\w[/\\][^\s/\\]*\d|\w\.[A-Za-z]\w{1,3}\Z")
 _CODE = re.compile(r"\S*[\d/]\S*")
 TITLE_ROWS = 20
+STOPS = (".", "!", "?")
+TELLING_COLUMNS = 64  # Judging every column of a wide table would take seconds.
 # A row that holds one of these is likely to be the header.
 USUAL_NAMES = {
     *("path", "filepath", "file", "filename", "image", "imagepath", "img", "audio", "audiopath"),
@@ -64,11 +66,12 @@ def uncommented(rows: list[Row]) -> list[Row]:
 
 
 def file_rows(rows: list[Row], is_file: IsFile) -> list[Row]:
-    """Those that name a file, if the table is a list of files: a sentence may end in `.png` too."""
-    rows = [row for row in rows if has_file(row) or not like_comment(row)]
+    """The rows that name a file, if the table lists files. A sentence may end in `.png` too."""
+    rows = [row for row in rows if not like_comment(row) or has_file(row)]
     if not (found := list(filter(has_file, rows))):
         return found
-    if 2 * len(found) > len(rows) - (len(rows[0][1]) == len(found[0][1])):  # less a header
+    may_have_header = len(rows[0][1]) == len(found[0][1])
+    if 2 * len(found) > len(rows) - may_have_header:
         return found
     first = rows.index(found[0])
     if first >= TITLE_ROWS or 2 * len(found) < len(rows) - first:
@@ -80,6 +83,6 @@ def file_rows(rows: list[Row], is_file: IsFile) -> list[Row]:
     return found if is_title or any(map(is_file, paths)) else []
 
 
-def width_of(rows: list[Row], is_file: IsFile) -> int:
-    """The number of cells that most rows of data have."""
-    return commonest(len(cells) for _, cells in file_rows(rows, is_file) or uncommented(rows))
+def width_of(rows: list[Row], files: list[Row]) -> int:
+    """The number of cells that most rows of data have. `files` are the `file_rows`."""
+    return commonest(len(cells) for _, cells in files or uncommented(rows))

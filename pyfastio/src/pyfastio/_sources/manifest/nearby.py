@@ -49,16 +49,15 @@ def _above(folder: str) -> Iterator[str]:
 
 
 def _downwards(tops: Sequence[str], cells: Sequence[str]) -> Iterator[_Glance]:
-    """The shallowest first."""
+    """The folders under `tops`, the shallowest first."""
     waiting, seen = deque(tops), set()
     while waiting:
         if (real := os.path.realpath(folder := waiting.popleft())) not in seen:
             seen.add(real)
             yield (glance := _glance(folder))
             names = sorted(glance.folders)
-            if (
-                len(names) > _MANY_FOLDERS
-            ):  # An id may start with its folder's name, as ImageNet's do.
+            if len(names) > _MANY_FOLDERS:
+                # An id may start with its folder's name, as ImageNet's do.
                 names = [n for n in names if any(cell.startswith(n) for cell in cells)] or names
             waiting.extend(os.path.join(folder, name) for name in names)
 
@@ -95,7 +94,11 @@ class Surroundings:
             if not few and any(top == glance.folder for glance in self._below):
                 hits, roots = {top: first}, [top]
         examples = {root: next(iter(hits[root].values())) for root in roots}
-        return [Find(root, extension_of(path), path) for root, path in examples.items()]
+        # A path's ending may lead to the same file from a deeper root.
+        shallowest = {path: root for root, path in reversed(examples.items())}
+        return [
+            Find(root, extension_of(p), p) for root, p in examples.items() if shallowest[p] == root
+        ]
 
 
 def _first_file(folder: str, names: Iterator[str]) -> str | None:

@@ -78,6 +78,7 @@ def doubtful_commas(cells: RawColumn, any_fraction: bool) -> str | None:
     """A cell of a column of numbers whose comma may divide two, as in `2,10`.
 
     Without `any_fraction`, only a last zero that the column's format does not explain is doubted.
+    That of `2,0` is explained, since it is how Python and pandas write a whole number.
     """
 
     def with_commas() -> Iterator[str]:
@@ -89,7 +90,8 @@ def doubtful_commas(cells: RawColumn, any_fraction: bool) -> str | None:
         return marks_shown(with_commas()).get(",")
     if len({len(text.partition(",")[2].strip()) for text in cells.texts()}) == 1:
         return None
-    return next((t for t in with_commas() if t.endswith("0") and "," in marks_shown([t])), None)
+    padded = (text for text in with_commas() if re.search(r"\d0\Z", text))
+    return marks_shown(padded).get(",")
 
 
 def decimal_mark(

@@ -26,7 +26,7 @@ from .speech_lists import read_speech_list
 from .suffixes import JSON_SUFFIXES, is_kaldi_list
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 5  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 6  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 
@@ -52,7 +52,8 @@ def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
         table = read_speech_list(file, options, disk.is_file, warn) or read_delimited(
             file, options, disk.is_file
         )
-    if not table.lines or not table.columns:
+    has_cells = any(cells.filled for cells in table.columns)
+    if not table.lines or not (table.names or has_cells):
         raise DataError(f"cannot open {path}: it lists no samples")
     for line, what in table.passed_over:
         warn(f"{path}, line {line}: passed over {what}")

@@ -1,7 +1,8 @@
 """Lines of delimited text as rows of cells.
 
-A cell in quotes is kept as it is written, and any other loses its padding. The csv module cannot
-tell the two apart, so it is not used.
+A cell in quotes is kept as it is written, and any other loses its padding. The csv module is not
+used: it cannot tell the two apart, refuses spaces after a closing quote, and limits the length of a
+cell by a setting of the whole process.
 """
 
 import re
@@ -23,6 +24,8 @@ _QUOTE_FAULT = 'a quote is not closed, or not doubled ("") inside a quoted cell'
 
 
 def names_file(cell: str) -> bool:
+    if "." not in cell:
+        return False
     stem, _, _ = (cell := cell.rstrip()).rpartition(".")
     return bool(stem[-1:].strip()) and extension_of(cell) in FILE_EXTENSIONS
 
@@ -32,7 +35,7 @@ def _any_extension() -> str:
 
 
 def trimmed_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
+    """The lines that are not blank, with their numbers."""
     lines = enumerate((line.strip(PADDING) for line in lines_of(blocks)), 1)
     return (pair for pair in lines if pair[1])
 
@@ -58,7 +61,7 @@ def paths_and_texts(blocks: Blocks, start: int) -> Iterator[Row]:
 
 
 def unquoted_rows(blocks: Blocks, delimiter: str) -> Iterator[Row]:
-    """Those that are not blank, of a file in which a quote is only text."""
+    """The rows that are not blank, of a file in which a quote is only text."""
     for number, line in enumerate(lines_of(blocks()), 1):
         if any(cells := [cell.strip(PADDING) for cell in line.split(delimiter)]):
             yield number, cells
@@ -70,11 +73,12 @@ class _Quoting:
     def __init__(self, delimiter: str, is_file: IsFile) -> None:
         self._delimiter, self._is_file, end = delimiter, is_file, re.escape(delimiter)
         gap, inside = f"[ {BYTE_ORDER_MARK}]*+", '(?:[^"]++|"")*+'
+        # A cell ends with a delimiter, so `rows` adds one to each row.
         cell = f'{gap}(?:"({inside})" *+|(?!")([^{end}]*+)){end}'
-        bare = f'{gap}(?:"{inside}" *+|(?!")[^{end}]*+){end}'
-        # Each cell with quotes or without; and last, whatever is neither.
+        # The groups are a cell in quotes, one without, and the rest of a row that is malformed.
         self._cells = re.compile(f"{cell}|(.+)", re.DOTALL).findall
-        self._ends_in_quotes = re.compile(f'(?:{bare})*+{gap}"{inside}').fullmatch
+        ungrouped = f'{gap}(?:"{inside}" *+|(?!")[^{end}]*+){end}'
+        self._ends_in_quotes = re.compile(f'(?:{ungrouped})*+{gap}"{inside}').fullmatch
 
     def rows(self, blocks: Blocks) -> Iterator[tuple[Row, list[str]]]:
         """Each row that is not blank, and its lines if it has several."""
@@ -103,16 +107,20 @@ class _Quoting:
             if not (following := next(more, None)):
                 raise LineError(number, _QUOTE_FAULT)
             taken.append(following[1])
-            line = '"' + following[1]
+            line = '"' + following[1]  # It starts inside the quotes.
         return taken
 
     def _check_swallowed(self, number: int, cells: list[str]) -> None:
         """Two stray quotes on different lines would make one cell of the rows between them."""
         places = [place for place, cell in enumerate(cells) if names_file(cell)]
-        for cell in cells if places else ():
-            for line in cell.splitlines() if len(cell.splitlines()) > 1 else ():
+        if not places:
+            return
+        for lines in map(str.splitlines, cells):
+            for line in lines:
                 inner = [part.strip() for part in line.split(self._delimiter)]
-                paths = [inner[place] for place in places if place < len(inner) > 1]
+                if len(lines) == 1 or len(inner) == 1:
+                    continue
+                paths = [inner[place] for place in places if place < len(inner)]
                 if any(names_file(path) and self._is_file(path) for path in paths):
                     raise LineError(number, "a quote is not closed, and swallows the rows below")
 
@@ -134,7 +142,7 @@ class _Quoting:
 
 
 def rows_of(blocks: Blocks, delimiter: str, is_file: IsFile, is_one_path: IsFile) -> Iterator[Row]:
-    """Those that are not blank. `is_one_path` is asked about what may be a path with spaces."""
+    """The rows that are not blank. `is_one_path` is asked about what may be a path with spaces."""
     if delimiter == WHOLE_LINES:
         return ((number, [line]) for number, line in trimmed_lines(blocks()))
     if delimiter == SPACE:

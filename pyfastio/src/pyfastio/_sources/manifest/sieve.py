@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from .looks import NUMBER, column, filled, has_file, is_code, like_comment, like_data, mostly
+from .looks import (
+    NUMBER,
+    TELLING_COLUMNS,
+    column,
+    filled,
+    has_file,
+    is_code,
+    like_comment,
+    like_data,
+    mostly,
+)
 from .rows import SPACE, IsFile, Row, names_file
 from .table import BLOCK_ROWS
 
@@ -43,7 +53,9 @@ class Sieve:
         self._header, self._width, self._delimiter = header, width, delimiter
         self._lists_files, self._comments, self._is_file = lists_files, comments, is_file
         plain = [row for row in sample if not like_comment(row) and row[1] != header]
-        self._coded = [n for n in range(min(width, 64)) if mostly(is_code, column(plain, n))]
+        # The columns of numbers or ids, in which a comment's words would not fit.
+        places = range(min(width, TELLING_COLUMNS))
+        self._coded = [place for place in places if mostly(is_code, column(plain, place))]
         self._counts: dict[str, list[int]] = {}  # The first line and the count, by reason.
         self._single: list[tuple[int, str]] = []
 
@@ -62,9 +74,8 @@ class Sieve:
             return True
         if not filled(cells) <= self._width <= len(cells):
             return False
-        is_sign = (
-            self._delimiter != SPACE and len(cells) > 1 and cells[0] == "#"
-        )  # as in an alphabet
+        # A cell that is only `#` is a value, as in an alphabet.
+        is_sign = self._delimiter != SPACE and len(cells) > 1 and cells[0] == "#"
         if self._comments:
             return is_sign
         if self._lists_files:
@@ -82,7 +93,10 @@ class Sieve:
                 return True
             why = _REPEATS
         elif cells[0][:1] != "#":
-            return len(cells) > 1 or bool(cells[0]) or (self._width == 1 and not self._lists_files)
+            # A lone `""` is an empty text in a single column, and otherwise a blank row.
+            return cells != [""] or (self._width == 1 and not self._lists_files)
+        elif self._comments and self._lists_files and not any(map(names_file, cells[1:])):
+            return False  # It needs no space after its `#`, as in `#a.jpg,1`.
         elif not like_comment(row) or self.keeps_comment(row):
             return True
         else:
@@ -92,7 +106,7 @@ class Sieve:
         return False
 
     def samples(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
-        """In blocks."""
+        """The rows that are samples, in blocks."""
         rows = filter(self._is_sample, rows)
         held = list(islice(rows, BLOCK_ROWS))
         if self._header and self._lists_files and held and _is_units(held[0], held[1:2]):

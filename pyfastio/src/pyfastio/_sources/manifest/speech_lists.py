@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
 from ..._data.fields import Audio, Field, Text
@@ -15,7 +15,7 @@ from .looks import is_code
 from .options import Options
 from .rows import SPACE, IsFile, Row, rows_of, trimmed_lines, unquoted_rows
 from .suffixes import KALDI_LISTS, is_kaldi_list
-from .table import BLOCK_ROWS, Table, loose_name
+from .table import BLOCK_ROWS, RawColumn, Table, loose_name
 
 _LJSPEECH_ID = re.compile(r"LJ\d{3}-\d{4}")
 _TEXTS: dict[str, Field] = dict.fromkeys(("id", "text", "normalized_text", "speaker"), Text())
@@ -28,23 +28,27 @@ def _table(rows: Iterable[Row], names: list[str], delimiter: str) -> Table:
     return Table(names, columns, lines, delimiter, kinds=_TEXTS | {"audio": Audio()})
 
 
+def _wanted(options: Options) -> set[str]:
+    """The loose names of the columns that `fields` asks for."""
+    return {loose_name(options.rename.get(name, name)) for name in options.fields or ()}
+
+
 def _goes_by_names(names: Iterable[str], options: Options) -> bool:
-    """Otherwise the columns are taken as they are written, and `fields` names them in order."""
-    wanted = (loose_name(options.rename.get(name, name)) for name in options.fields or ())
-    return options.header is None and set(wanted) <= set(map(loose_name, names))
+    """Whether the columns get these names. If not, `fields` names the file's own, in order."""
+    return options.header is None and _wanted(options) <= set(map(loose_name, names))
 
 
-def _with_sounds(rows: Iterable[Row], pattern: str) -> Iterator[Row]:
-    return ((line, [cells[0], pattern.format(cells[0]), *cells[1:]]) for line, cells in rows)
-
-
-def _either_way(
+def _transcripts(
     rows: Iterable[Row], texts: list[str], pattern: str, delimiter: str, options: Options
 ) -> Table:
     """Rows of an id and texts, with the sound that `pattern` makes of the id."""
-    if _goes_by_names(names := ["id", "audio", *texts], options):
-        return _table(_with_sounds(rows, pattern), names, delimiter)
-    return _table(rows, ["id", *texts], delimiter)._replace(names=None, kinds={})
+    table, names = _table(rows, ["id", *texts], delimiter), ["id", "audio", *texts]
+    if not _goes_by_names(names, options):
+        return table._replace(names=None, kinds={})
+    (ids, *others), sounds = table.columns, RawColumn()
+    for block in ids.blocks():
+        sounds.extend(list(map(pattern.format, block)))
+    return table._replace(names=names, columns=[ids, sounds, *others])
 
 
 def _ljspeech(file: TextFile, first: str, options: Options, is_file: IsFile) -> Table | None:
@@ -52,18 +56,21 @@ def _ljspeech(file: TextFile, first: str, options: Options, is_file: IsFile) -> 
     key, *texts = first.split("|")
     if len(texts) not in (1, 2) or options.delimiter not in (None, "|"):
         return None
-    if _LJSPEECH_ID.fullmatch(key):
-        rows = unquoted_rows(file.whole_lines, "|")
-    elif is_file(f"wavs/{key}.wav") and (" " in texts[0] or texts[0] == texts[-1]):  # no speaker
-        rows = rows_of(file.whole_lines, "|", is_file, is_file)
-    else:
+    is_original = bool(_LJSPEECH_ID.fullmatch(key))
+    key, has_speaker = key.strip('"'), " " not in texts[0] and texts[0] != texts[-1]
+    if not (is_original or (is_file(f"wavs/{key}.wav") and not has_speaker)):
         return None
+    # The original's quotes are only text, but a part that was saved again as CSV doubles them.
+    if is_original and not any('""' in block for block in file.whole_lines()):
+        rows = unquoted_rows(file.whole_lines, "|")
+    else:
+        rows = rows_of(file.whole_lines, "|", is_file, is_file)
     names = ["text", "normalized_text"][: len(texts)]
-    return _either_way(rows, names, "wavs/{}.wav", "|", options)
+    return _transcripts(rows, names, "wavs/{}.wav", "|", options)
 
 
 def read_speech_list(file: TextFile, options: Options, is_file: IsFile, warn: Warn) -> Table | None:
-    """None if it is no such list."""
+    """The table of a list of LJSpeech, LibriSpeech or Kaldi, or None for any other file."""
     _, first = next(trimmed_lines(file.whole_lines()), (0, ""))
     if options.header or not first:
         return None
@@ -71,10 +78,10 @@ def read_speech_list(file: TextFile, options: Options, is_file: IsFile, warn: Wa
     if options.delimiter not in (None, SPACE):
         return _ljspeech(file, first, options, is_file)
     if name.endswith(".trans.txt"):
-        return _either_way(id_and_rest(file), ["text"], "{}", SPACE, options)
+        return _transcripts(id_and_rest(file), ["text"], "{}", SPACE, options)
     if is_kaldi and _goes_by_names(KALDI_COLUMNS, options):
-        wanted = {options.rename.get(field, field) for field in options.fields or KALDI_COLUMNS}
-        names, rows = utterances(file, options.encoding, "audio" in wanted, warn)
+        with_sounds = not options.fields or "audio" in _wanted(options)
+        names, rows = utterances(file, options.encoding, with_sounds, warn)
         return _table(rows, names, SPACE)
     if name == "text" and (is_kaldi or is_code(first.split()[0])):
         table = _table(id_and_rest(file), ["id", "text"], SPACE)

@@ -15,6 +15,7 @@ def call_that_reads(path: str, root: str | None) -> str:
     with suppress(DataError):  # The plain call will say what is wrong with the table.
         table = parsed(path, locator.root, options)
         for warning in locator.review(table.fields, table.values, table.clues).warnings:
+            # Such a warning ends with the call.
             if (start := warning.find("fio.Manifest(")) >= 0:
                 return warning[start:]
     return options.call(path, root)

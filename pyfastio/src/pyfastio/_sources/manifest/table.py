@@ -90,8 +90,17 @@ class RawColumn:
 
     @property
     def names(self) -> list[str]:
-        """Those of `spread` that could name a file, each once."""
+        """The cells of `spread` that could name a file, each once."""
         return list(dict.fromkeys(filter(None, map(as_name, self.spread))))
+
+    def without_blanks(self) -> "RawColumn":
+        """For numbers, among which a cell of nothing but spaces is empty, though it has quotes."""
+        if not any(map(str.isspace, self.texts())):
+            return self
+        stripped = RawColumn()
+        for block in self.blocks():
+            stripped.extend([cell.strip() if is_text(cell) else cell for cell in block])
+        return stripped
 
     def _texts_by_block(self) -> Iterator[Iterator[str]]:
         for block in self.blocks():
