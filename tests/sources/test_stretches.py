@@ -186,6 +186,9 @@ def test_tables_are_cut_under_any_choice_of_columns(sound, tmp_path):
     path.write_text("wav,offset\na.flac,0:01\na.flac,0:04\n")
     with pytest.warns(UserWarning, match="no sound is cut.*'0:01'"):
         assert_all_equal(sounds_of(path, "wav"), [sound] * 2)
+    path.write_text("wav,offset\na.flac,1\na.flac,soon\n")
+    with pytest.raises(fio.DataError, match="line 3.*'soon' in column 'offset' is not a number"):
+        fio.open(path, fields={"wav": F.Audio})
 
 
 def test_a_stretch_is_cut_and_then_converted(sound, tmp_path):

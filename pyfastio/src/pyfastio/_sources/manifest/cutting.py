@@ -13,11 +13,11 @@ from ..._media.codec import Codec
 from ..._media.kinds import codec_of
 from ..._storage.long_files import listed_files
 from ..._storage.store import Store
-from ..._system.text_file import LineError
 from ..cells import Cells
 from .arrays import values_of
 from .columns import Files
 from .inference import Reader
+from .numbers import is_number
 from .table import RawColumn
 
 TIMES = ("offset", "duration")
@@ -84,13 +84,13 @@ def stretch_times(
                 f"rename={{'offset': {other!r}}}, or pass cut=False"
             )
         return [], None
-    try:
-        times = _times(reader, offset, columns.get("duration"))
-    except LineError as error:
+    if not any(isinstance(cell, int | float) or is_number(str(cell)) for cell in offset.spread):
         reader.warn(
-            f"no sound is cut, as the times are not seconds; pass cut=False if so meant ({error})"
+            f"no sound is cut, as `offset` is not in seconds, but like {offset.spread[0]!r:.40}; "
+            "pass cut=False if that is meant"
         )
         return [], None
+    times = _times(reader, offset, columns.get("duration"))
     if cut is True and names[1:]:
         reader.warn(f"`offset` and `duration` cut all of {names}; name the fields to cut in `cut`")
     return names if cut is True else cut, times
