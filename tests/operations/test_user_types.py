@@ -56,8 +56,27 @@ def test_a_field_is_one_array_once_it_has_been_padded(device, returns):
 def test_on_a_device_unequal_shapes_are_ragged_without_being_named():
     pytest.importorskip("torch")
     pipeline = [T.ToDevice(), T.MapBatch(lambda ids, rng: ids.padded(-1)[0], on="ids")]
-    batch = fio.Loader(ROWS, 2, pipeline=pipeline, fields="ids", device="cpu").peek()
-    assert batch["ids"].tolist() == [[0, -1], [0, 1]]
+    loader = fio.Loader(ROWS, 2, pipeline=pipeline, fields="ids", device="cpu")
+    got = [batch["ids"].tolist() for batch in loader]
+    assert got == [[[0, -1], [0, 1]], [[0, 1, 2]] * 2, [[0, 1, 2, 3]]]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [Spy(), T.Resize((2, 2))],
+        [T.Resize((2, 2)), Spy()],
+        [T.Resize((2, 2)), T.MapBatch(lambda images, rng: list(images), on="image")],
+    ],
+)
+def test_samples_that_a_batch_step_leaves_with_one_shape_are_one_array(before):
+    def trim(images, rng):
+        return [image[: place + 1] for place, image in enumerate(images * 2)]
+
+    pipeline = [*before, T.MapBatch(trim, on="image")]
+    batch = fio.Loader(ROWS, 2, pipeline=pipeline, fields="image", ragged="image").peek()
+    assert batch["image"].shapes.tolist() == [[1, 2, 3], [2, 2, 3]]
+    assert (batch["image"].values == 2).all()
 
 
 @pytest.fixture

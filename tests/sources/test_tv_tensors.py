@@ -79,7 +79,7 @@ def test_masks_and_keypoints_move_as_torchvision_moves_them():
 def test_a_target_dict_gives_fields_that_follow_its_boxes(route, counts, tmp_path):
     source = samples = [(PIXELS, target(count)) for count in counts]
     kinds = fio.open(samples).fields
-    assert list(kinds) == ["image", "boxes", "labels", "masks", "weights", "size"]
+    assert list(kinds) == ["image", "boxes", "labels", "masks", "size", "weights"]
     if route == "pack":
         fio.pack(samples, source := tmp_path / "a.fio")
     elif route == "writer":
@@ -114,6 +114,63 @@ def test_declared_fields_reach_into_a_plain_target_dict():
         fio.open(samples, fields={"image": F.Image, "bbox": F.Boxes})[0]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_image_without_objects_may_have_an_id_that_the_others_lack():
+    samples = [(PIXELS, {"boxes": boxes_in("XYXY")}), (PIXELS, {"image_id": 3})]
+    assert list(fio.Loader(samples, 2).peek()) == ["image", "boxes"]
+
+
+def test_polygons_may_differ_in_length():
+    polygons = [[[[0, 0, 4, 0, 4, 4]]], [[[0, 0, 4, 0, 4, 4]], [[0, 0, 4, 0, 4, 4, 0, 4]]]]
+    samples = [
+        (PIXELS, {"boxes": boxes_in("XYXY", len(each)), "segmentation": each}) for each in polygons
+    ]
+    batch = fio.Loader([*samples, (PIXELS, {"image_id": 3})], 3).peek()
+    assert batch["segmentation"] == [*polygons, []]
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "kind"),
+    [
+        ("masks", np.ones(SIZE, "uint8"), 'Mask(dtype="uint8", per="boxes")'),
+        ("keypoints", [[4.0, 6, 1], [20, 9, 1]], 'Keypoints(per="boxes")'),
+    ],
+)
+def test_plain_targets_beside_typed_boxes_are_not_left_behind_in_silence(name, one, kind):
+    samples = [(PIXELS, {**target(count), name: np.array([one] * count)}) for count in (1, 2)]
+    with pytest.warns(UserWarning, match=f"not '{name}'") as caught:
+        fio.Loader(samples, 2, pipeline=[T.Crop(0, 2, 24, 16)]).peek()
+    assert len(caught) == 1 and kind in str(caught[0].message)
+
+
+def test_as_tuple_keeps_an_image_and_its_target_a_pair():
+    samples = [(PIXELS, {"boxes": boxes_in("XYXY", count)}) for count in (1, 2)]
+    images, targets = fio.Loader(samples, 2, as_tuple=True).peek()
+    assert np.array_equal(images[1], PIXELS)
+    assert targets == [{"boxes": CORNERS[:1]}, {"boxes": CORNERS[:2]}]
+    with pytest.warns(UserWarning, match=r"not 'field1'\['boxes'\]"):
+        fio.Loader(samples, 2, pipeline=FLIP, as_tuple=True).peek()
+    loader = fio.Loader(samples, 2, pipeline=FLIP, fields=["image", "boxes"], as_tuple=True)
+    assert loader.peek()[1][1].tolist() == mirrored(CORNERS[:2])
+
+
+def test_a_state_does_not_depend_on_the_order_of_a_targets_keys():
+    forwards, backwards = target(3), dict(reversed(target(3).items()))
+    states = [fio.Loader([(PIXELS, each)], 1).state_dict() for each in (forwards, backwards)]
+    assert states[0] == states[1]
+
+
+def test_a_state_from_when_targets_were_plain_values_still_loads():
+    samples = [(PIXELS, target(count)) for count in (1, 2, 3)]
+    plain = fio.Loader(fio.open(samples, fields={"image": F.Image, "field1": F.Json}), 1)
+    next(iter(plain))
+    loader = fio.Loader(samples, 1)
+    loader.load_state_dict(plain.state_dict())
+    assert [batch["labels"][0].tolist() for batch in loader] == [[5, 6], [5, 6, 7]]
+    with pytest.raises(fio.UsageError, match="another dataset"):
+        fio.Loader(samples[:2], 1).load_state_dict(plain.state_dict())
+
+
 def test_coco_as_torchvision_wraps_it_with_a_first_image_that_has_no_objects(tmp_path):
     pytest.importorskip("pycocotools")
     Image.fromarray(PIXELS).save(tmp_path / "a.png")
@@ -131,12 +188,12 @@ def test_coco_as_torchvision_wraps_it_with_a_first_image_that_has_no_objects(tmp
     assert [each.tolist() for each in batch["labels"]] == [[], [3, 4, 5]]
 
 
-def test_rotated_boxes_are_refused_unless_upright_ones_are_asked_for():
+def test_rotated_boxes_stay_as_they_are_unless_upright_ones_are_asked_for():
     samples = [
         {"boxes": tv.BoundingBoxes([[10.0, 8, 6, 2, 90]], format="CXCYWHR", canvas_size=SIZE)}
     ]
-    with pytest.raises(fio.DataError, match="'boxes'.*rotated boxes.*Array.*Boxes"):
-        fio.open(samples)
+    with pytest.warns(UserWarning, match="'boxes'.*rotated boxes.*Array.*Boxes"):
+        assert fio.open(samples)[0]["boxes"].tolist() == [[10, 8, 6, 2, 90]]
     upright = fio.open(samples, fields={"boxes": F.Boxes})[0]["boxes"]
     assert np.allclose(upright, [[9, 5, 11, 11]], atol=1e-5)
 

@@ -179,6 +179,8 @@ class Loader:
         self._storage = StorageOptions(cache, read_ahead)
         self._source: Source = _open.open(source)
         self._owns_source = self._source is not source
+        if self._as_tuple and self._selection.everything:
+            self._source = self._source._for_tuples()
         self._stop_workers = weakref.finalize(self, self._workers.stop)
         self._epochs: weakref.WeakSet[Epoch] = weakref.WeakSet()
         self._warm: Prefetcher | None = None  # the start of the next epoch, if it is under way

@@ -21,6 +21,8 @@ NAME_OF_PHOTOS = _words("images?|imgs?|photos?|jpe?g")
 _NAME_OF_BOXES = _words("b?box(es)?|bndbox|bbx|bounding_?box(es)?|rects?|rois?|xyxy|xywh")
 _NAME_OF_POINTS = _words("key_?points?|kpt?s?|landmarks?|joints|points|polygons?")
 _NAME_OF_A_SIZE = _words("sizes?|shapes?|hw|wh")
+# Such numbers are small and positive, and so lie on any picture.
+_NAME_OF_INDICES = _words("ids|idx|index|indices|tokens|offsets?|spans?|edges?|pairs?|counts")
 _CORNER_KEYS = [
     names.split()
     for names in (
@@ -65,14 +67,20 @@ class Sign(NamedTuple):
 NO_SIGN = Sign("", "")
 
 
-def _as_pixels(array: np.ndarray, size: tuple[int, int], boxes: Mapping[str, int]) -> Sign | None:
-    """`boxes` has the sample's count in each Boxes field."""
+def _boxes_of(array: np.ndarray, boxes: Mapping[str, int]) -> str | None:
+    """The field that has a box for each of the array's entries. `boxes` has each field's count."""
+    return next((name for name, count in boxes.items() if count == len(array)), None)
+
+
+def _as_pixels(
+    name: str, array: np.ndarray, size: tuple[int, int], boxes: Mapping[str, int]
+) -> Sign | None:
     shape, dtype = array.shape, f'dtype="{array.dtype}"'
     if size not in zip(shape, shape[1:], strict=False):
         return None
-    per = next((name for name, count in boxes.items() if shape == (count, *size)), None)
+    per = _boxes_of(array, boxes) if shape[1:] == size else None
     kind, needs = f"Mask({dtype})", ""
-    if per and shape[0] != 1:
+    if per and (shape[0] != 1 or name.endswith("masks")):
         kind = f'Mask({dtype}, per="{per}")'
     elif shape in ((*size, 3), (*size, 4)):
         kind = f"Image(channels={shape[2]}, {dtype})"
@@ -93,13 +101,19 @@ def _spreads_over(points: np.ndarray, size: tuple[int, int]) -> bool:
     return bool(inside and (reach > np.maximum(sides / 16, 1)).all())
 
 
+def _may_be_places(name: str, array: np.ndarray) -> bool:
+    """Whether to judge by its numbers an array whose name does not say that it is a target."""
+    other = _NAME_OF_A_SIZE.search(name) or _NAME_OF_INDICES.search(name)
+    return not other and not np.isinf(array).any()
+
+
 def _as_boxes(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | None:
     if array.ndim > 2:
         return None
     sign = Sign("looks like its boxes", "Boxes()", "give it as x1, y1, x2, y2 in pixels")
     if _NAME_OF_BOXES.search(name) and array.shape[-1] in (4, 5, 6, 8):
         return sign._replace(reach=Reach.SHIFTS) if array[..., 1:4].max() <= 1 else sign
-    if array.shape[-1] != 4:
+    if array.shape[-1] != 4 or not _may_be_places(name, array):
         return None
     unpadded = np.atleast_2d(array)[np.atleast_2d(array > 0).any(axis=1)]
     if not len(unpadded):
@@ -112,13 +126,18 @@ def _as_boxes(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | Non
     return None
 
 
-def _as_points(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | None:
+def _as_points(
+    name: str, array: np.ndarray, size: tuple[int, int], boxes: Mapping[str, int]
+) -> Sign | None:
     named = _NAME_OF_POINTS.search(name)
-    if named and array.ndim == 1 and len(array) >= 4:
+    # A robot's "joints" are angles, some of which are negative. -1 marks a missing point.
+    if named and array.ndim == 1 and len(array) >= 4 and not (array < -1).any():
         return Sign("looks like its keypoints", "Keypoints()", "give it as (points, 2 or 3)")
     if array.ndim < 2 or array.shape[-1] not in (2, 3):
         return None
-    sign = Sign("looks like its keypoints", "Keypoints()", "give it in pixels")
+    per = _boxes_of(array, boxes) if array.ndim == 3 else None
+    kind = f'Keypoints(per="{per}")' if per else "Keypoints()"
+    sign = Sign("looks like its keypoints", kind, "give it in pixels")
     points = array.reshape(-1, array.shape[-1])
     xy, visibility = points[:, :2], points[:, 2:]
     if not ((visibility >= 0) & (visibility <= 2)).all():
@@ -127,11 +146,12 @@ def _as_points(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | No
         return sign._replace(reach=Reach.SHIFTS) if array.shape[-1] == 2 else None
     if named:
         return sign if xy.max() > 2 else None
-    return sign._replace(rows=4) if _spreads_over(xy, size) else None
+    fits = len(xy) > 1 and _may_be_places(name, array) and _spreads_over(xy, size)
+    return sign._replace(rows=4) if fits else None
 
 
 def _as_follower(name: str, array: np.ndarray, boxes: Mapping[str, int]) -> Sign | None:
-    per = next((each for each, count in boxes.items() if count == len(array)), None)
+    per = _boxes_of(array, boxes)
     if per is None or _NAME_OF_A_SIZE.search(name):
         return None
     whole = array.ndim == 1 and array.dtype.kind in "iu"
@@ -145,7 +165,7 @@ def _sign_of(
     name: str, array: np.ndarray, size: tuple[int, int], boxes: Mapping[str, int]
 ) -> Sign | None:
     """None if the array is no target of a picture of this height and width."""
-    if pixels := _as_pixels(array, size, boxes):
+    if pixels := _as_pixels(name, array, size, boxes):
         return pixels
     if not array.size:
         return NO_SIGN
@@ -153,7 +173,7 @@ def _sign_of(
         return None
     if array.size > MOST_NUMBERS or array.dtype.kind not in "iuf":
         return _as_follower(name, array, boxes)
-    if sign := _as_boxes(name, array, size) or _as_points(name, array, size):
+    if sign := _as_boxes(name, array, size) or _as_points(name, array, size, boxes):
         return sign if array.any() else NO_SIGN
     return _as_follower(name, array, boxes) or (None if array.any() else NO_SIGN)
 

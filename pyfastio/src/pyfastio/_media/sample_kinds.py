@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._base.errors import BadValueError, BlameField
-from .._data.fields import Array, Boxes, Field, Image, Int, Keypoints, Mask
+from .._base.errors import BlameField
+from .._data.fields import Array, Boxes, Field, Image, Int, Json, Keypoints, Mask
 from . import tv_tensors
 from .arrays import as_array
-from .inner_dicts import entries, has_no_objects, is_inner_dict
+from .inner_dicts import POLYGONS, entries, has_no_objects, is_inner_dict
 from .lookalikes import NAME_OF_EACH_BOX
-from .tv_tensors import is_target, is_tv
+from .tv_tensors import is_target, is_tv, is_upright_boxes
 from .values import infer_field
 
 _TUPLE_NAMES: dict[type[Field], str] = {Image: "image", Int: "label", Array: "data"}
@@ -39,8 +39,11 @@ def _named_values(sample: Any) -> _Values:
     """A dict that holds one of torchvision's targets gives a field for each of its entries."""
     outer, values = _outer_values(sample), dict[str, Any]()
     for name, value in outer.items():
-        inner = _holds_targets(value)
-        values.update(entries(name, value, {*outer, *values}) if inner else {name: value})
+        if _holds_targets(value):
+            # torchvision takes some keys from a set, so their order differs from run to run.
+            values.update(sorted(entries(name, value, {*outer, *values}).items()))
+        else:
+            values[name] = value
     return values
 
 
@@ -75,13 +78,7 @@ def _follows(name: str, boxes: str, examples: list[_Values]) -> bool:
 
 
 def _kind(name: str, value: Any, per: str | None) -> Field:
-    if is_tv(value, "BoundingBoxes"):
-        if tv_tensors.is_rotated(value):
-            raise BadValueError(
-                f"no kind holds rotated boxes ({value.format.name}). In `fields`, declare "
-                "fio.fields.Array to get them as they are, with no operation moving them, or "
-                "fio.fields.Boxes for the upright box around each"
-            )
+    if is_upright_boxes(value):
         return Boxes()
     if is_tv(value, "KeyPoints"):
         return Keypoints(shape=(*[None] * (value.ndim - 1), 2), per=per)
@@ -89,10 +86,17 @@ def _kind(name: str, value: Any, per: str | None) -> Field:
         lone = value.ndim == 3 and len(value) == 1 and not name.endswith("masks")
         if per or lone or value.ndim == 2:
             return Mask(dtype=as_array(value).dtype, per=per)
+    if per and name == POLYGONS and isinstance(value, list):
+        return Json()
     kind = infer_field(value, name)
     if per is None or not isinstance(kind, Array):
         return kind
     return Int(per=per) if kind == Array("int64", (None,)) else dataclasses.replace(kind, per=per)
+
+
+def plain_fields(sample: Any) -> dict[str, Field]:
+    """The fields that a sample would have if torchvision's targets were plain tensors."""
+    return {name: infer_field(value, str(name)) for name, value in _outer_values(sample).items()}
 
 
 def infer_fields(sample: Any, later_samples: Iterator[Any]) -> dict[str, Field]:
@@ -101,7 +105,7 @@ def infer_fields(sample: Any, later_samples: Iterator[Any]) -> dict[str, Field]:
     if tv_tensors.in_use() and any(has_no_objects(value) and value for value in first.values()):
         first = next((each for each in later if any(map(is_target, each.values()))), first)
     values, following = dict(first), dict[str, str]()
-    for boxes in (name for name, value in first.items() if is_tv(value, "BoundingBoxes")):
+    for boxes in (name for name, value in first.items() if is_upright_boxes(value)):
         examples = _examples(boxes, first, later)
         for name in first:
             if name not in following and _follows(str(name), boxes, examples):

@@ -13,15 +13,22 @@ def in_use() -> bool:
 def is_tv(value: object, *types: str) -> bool:
     """Whether `value` has one of these types. An older torchvision may lack some."""
     module = sys.modules.get(_MODULE)
-    return module is not None and any(isinstance(value, getattr(module, t, ())) for t in types)
+    if module is None or not isinstance(value, getattr(module, "TVTensor", ())):
+        return False
+    return any(isinstance(value, getattr(module, name, ())) for name in types)
+
+
+def is_rotated(value: Any) -> bool:
+    return is_tv(value, "BoundingBoxes") and value.format.name in ("XYWHR", "CXCYWHR", "XYXYXYXY")
+
+
+def is_upright_boxes(value: object) -> bool:
+    return is_tv(value, "BoundingBoxes") and not is_rotated(value)
 
 
 def is_target(value: object) -> bool:
-    return is_tv(value, "Mask", "BoundingBoxes", "KeyPoints")
-
-
-def is_rotated(boxes: Any) -> bool:
-    return boxes.format.name in ("XYWHR", "CXCYWHR", "XYXYXYXY")
+    """Whether it is one of torchvision's targets, and a kind can hold it."""
+    return is_tv(value, "Mask", "KeyPoints") or is_upright_boxes(value)
 
 
 def as_corners(value: Any) -> Any:

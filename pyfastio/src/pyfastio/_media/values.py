@@ -61,7 +61,7 @@ def by_name(sample: Any, fields: Mapping[str, Field]) -> Mapping[str, Any]:
     if isinstance(sample, tuple) and set(getattr(sample, "_fields", ())) >= fields.keys():
         sample = sample._asdict()  # type: ignore[attr-defined]
     if isinstance(sample, Mapping):
-        if all(name in sample for name in fields):
+        if fields.keys() <= sample.keys():
             return sample
         flat = flat_dict(sample, fields)
         if missing := [name for name in fields if name not in flat]:

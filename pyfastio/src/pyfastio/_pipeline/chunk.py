@@ -44,8 +44,6 @@ class Chunk:
     epoch: int
     fuse: bool
     stopwatch: Stopwatch = dataclass_field(default_factory=Stopwatch)
-    # The fields that code for whole batches has returned as one array, as by padding them.
-    stacked: set[str] = dataclass_field(default_factory=set)
 
     def __len__(self) -> int:
         return len(self.ids)

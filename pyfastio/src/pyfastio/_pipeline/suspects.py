@@ -18,15 +18,14 @@ class _Suspects:
 
     def __init__(self, fields: Mapping[str, Field], declared: Collection[str]) -> None:
         self._fields = fields
-        # For each, where it would be declared, and the place of the first step that it meets.
+        # By field, where the user would declare it, and the place of the first step that it meets.
         self._guessed = {name: (_IN_THE_SOURCE, 0) for name in fields if name not in declared}
-        self._boxes_from: dict[str, str] = {}  # the last user code that had each Boxes field
+        self._boxes_from: dict[str, str] = {}  # By field, the last user code that acted on it.
 
     def left_behind(self, motion: Motion, used: Collection[str]) -> Iterator[Watch]:
         guessed = {name: self._fields[name] for name in self._guessed if name in used}
         for name, field in guessed.items():
-            plain = type(field) in (Array, Json, Text) and not getattr(field, "per", None)
-            if plain and name != motion.canvas:
+            if type(field) in (Array, Json, Text) and name != motion.canvas:
                 yield LeftBehind(name, motion, self._guessed[name][0])
         if corners := corner_keys(name for name, field in guessed.items() if is_scalar(field)):
             yield CornerColumns(corners, motion)
@@ -47,6 +46,7 @@ class _Suspects:
                 yield place, Blended(name, motion, where, other)
 
     def pass_through(self, step: Step, place: int) -> None:
+        """Note the fields that a step adds, changes, declares or removes."""
         before, self._fields = self._fields, step.outputs
         if isinstance(op := step.op, UserStep):
             changed = [n for n, new in step.outputs.items() if type(before.get(n)) is not type(new)]

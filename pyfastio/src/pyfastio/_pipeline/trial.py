@@ -1,7 +1,7 @@
 """Trying user code on a real sample while a loader is built, to learn what it returns."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -18,7 +18,7 @@ from .device_chunk import DeviceChunk
 from .steps import LEAD_UP, run_steps
 
 _T = TypeVar("_T")
-_PARTNERS = 4  # samples that are tried beside the first, to get a Ragged
+_PARTNERS = 4  # How many samples are tried beside the first.
 
 
 @dataclass
@@ -48,20 +48,36 @@ class Trial:
                         chunk = DeviceChunk.of(chunk, self.device)
             yield chunk
 
-    def _on(self, attempt: Callable[[Chunk], _T], places: list[int]) -> _T:
-        with outside_callers_modes(), self._chunk(places) as chunk:
-            return attempt(chunk)
+    def joined_as_ragged(self) -> set[str]:
+        """The fields that reach a step for whole batches as a Ragged, whatever their shapes.
 
-    def _with_copies(self, attempt: Callable[[Chunk], _T], position: int, rows: int) -> _T:
-        """Copies of one sample are one array, whereas the code may count on unequal shapes."""
-        try:
-            return self._on(attempt, [position] * rows)
-        except FastioError:
-            others = [place for place in spread_over(self.order.length) if place != position]
-            for other in others[:_PARTNERS] if rows > 1 else ():
-                with suppress(FastioError, RowError):
-                    return self._on(attempt, [position] + [other] * (rows - 1))
-            raise
+        Those that `ragged=` names are joined into one, and stay so until a step acts on them.
+        """
+        ragged, joined = set(self.ragged), False
+        for fields, steps in LEAD_UP.get():
+            for step in steps:
+                joined = joined or step.op._whole_batch
+                if joined and not step.op._marks_device:
+                    ragged -= {*step.names, *(step.outputs.keys() - fields.keys())}
+                fields = step.outputs
+        return ragged
+
+    def _attempt_at(self, attempt: Callable[[Chunk], _T], position: int, rows: int) -> _T:
+        """Try the sample with copies of itself and beside others, which may have another shape.
+
+        What is more like a real batch is tried first. The error is always that of the copies.
+        """
+        copies = [position] * rows
+        others = [place for place in spread_over(self.order.length) if place != position]
+        mixed = [[position, *[other] * (rows - 1)] for other in others[:_PARTNERS] if rows > 1]
+        for places in [*mixed, copies] if self.ragged else [copies, *mixed]:
+            try:
+                with outside_callers_modes(), self._chunk(places) as chunk:
+                    return attempt(chunk)
+            except (FastioError, RowError) as error:
+                if places is copies:
+                    failure = error
+        raise failure
 
     def run(self, attempt: Callable[[Chunk], _T], rows: int) -> _T:
         """Return `attempt`'s result for the first sample that works, or raise the first failure.
@@ -71,7 +87,7 @@ class Trial:
         failures = []
         for position in spread_over(self.order.length):
             try:
-                return self._with_copies(attempt, position, rows)
+                return self._attempt_at(attempt, position, rows)
             except RowError as error:
                 index = int(self.order.ids(0, np.array([position]))[0])
                 failures.append(self.source._data_error(index, error))

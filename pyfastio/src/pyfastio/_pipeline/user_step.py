@@ -15,7 +15,7 @@ from .._base.errors import (
     map_rows,
 )
 from .._base.random import Draws, hashed
-from .._data.columns import Column, shapes_of
+from .._data.columns import Column, common_shape, shapes_of
 from .._data.fields import (
     INDEX,
     KINDS,
@@ -29,7 +29,7 @@ from .._data.fields import (
 from .._data.ragged import Ragged
 from .._media.arrays import as_array
 from .._media.kinds import codec_of
-from .._media.tv_tensors import as_corners, is_rotated, is_tv
+from .._media.tv_tensors import as_corners, is_upright_boxes
 from .._system.blame import pass_on_interruption
 from . import op as _op
 from .chunk import Chunk
@@ -102,7 +102,8 @@ class UserStep(ChunkOp):
         stated = self._declared({name: fields[name] for name in names if name in fields})
         kinds = _checked_kinds({} if stated is None else stated, fields)
         self._stated = kinds
-        self._ragged = trial.ragged if self._whole_batch else ()
+        # These are given as a Ragged even in a batch whose samples happen to have one shape.
+        self._ragged = trial.joined_as_ragged() if self._whole_batch else set()
         self._formats: dict[str, str] = {}  # of the boxes that had to be converted back
         if stated is None or any(map(_unsettled, kinds.values())):
             # A batch of one would stop a module that normalises by its batch.
@@ -115,6 +116,8 @@ class UserStep(ChunkOp):
         self, names: Sequence[str], stated: Mapping[str, Field], chunk: Chunk
     ) -> dict[str, Field]:
         kinds = dict(stated)
+        arrays = (name for name in names if isinstance(chunk.fields.get(name), Numeric))
+        unequal = {name for name in arrays if common_shape(chunk._numeric(name)) is None}
         for name, values in self._results(chunk, names, _TRIAL_STATES[: len(chunk)]).items():
             try:
                 first = stand_in(values[0]) if isinstance(chunk, DeviceChunk) else values[0]
@@ -124,6 +127,7 @@ class UserStep(ChunkOp):
                     kinds[name] = kind_of(first, chunk.fields.get(name))
             except RowError as error:
                 raise UserCodeError(0, f"what {self!r} returned: {error.cause}", name) from None
+        self._ragged |= unequal  # The code has coped with a Ragged, and may count on one.
         return kinds
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
@@ -153,7 +157,7 @@ class UserStep(ChunkOp):
             return value
         if self._whole_batch and isinstance(value, list | tuple):
             return [self._as_corners(name, sample) for sample in value]
-        if not is_tv(value, "BoundingBoxes") or is_rotated(value):
+        if not is_upright_boxes(value):
             return value
         if value.format.name != "XYXY":
             self._formats[name] = value.format.name
@@ -171,12 +175,10 @@ class UserStep(ChunkOp):
 
     def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         """Call the user's code, and return what it gave: by field, a value for each row."""
-        # Even if these samples happen to have one shape, as those of a trial do.
-        ragged = {name for name in self._ragged if name not in chunk.stacked}
         if isinstance(chunk, DeviceChunk):
-            batch = {name: batch_tensors(chunk, name, name in ragged) for name in names}
+            batch = {name: batch_tensors(chunk, name, name in self._ragged) for name in names}
         else:
-            batch = {name: batch_value(chunk, name, name in ragged) for name in names}
+            batch = {name: batch_value(chunk, name, name in self._ragged) for name in names}
         if self._whole_batch:
             try:
                 returned = self._called(batch, states[0])
@@ -225,8 +227,6 @@ class UserStep(ChunkOp):
                 kind = self._outputs[name]
                 cause = f"{self!r} must return {kind} for every sample, but {error.cause}"
                 raise UserCodeError(error.row, cause, name) from None
-            if name in self._ragged:
-                (chunk.stacked.add if hasattr(values, "shape") else chunk.stacked.discard)(name)
         self._check_followers(chunk)
 
     def _check_followers(self, chunk: Chunk) -> None:

@@ -86,9 +86,11 @@ class LeftBehind(_OverRows):
         counts = {name: int(shapes_of(chunk._numeric(name))[row, 0]) for name in boxes}
         # An operation on arrays does move those that have the picture's size.
         moved = self._name in self._motion.moved
+        follows = bool(getattr(chunk.fields[self._name], "per", None))
         value, size = self._value(chunk, row), self._size(chunk, row)
         for path, sign in lookalikes.signs_in(self._name, value, size, counts):
-            yield path, None if moved and sign and sign.has_pixels else sign
+            seen_to = sign and (moved and sign.has_pixels or follows and sign.reach is Reach.DROPS)
+            yield path, None if seen_to else sign
 
     def _message(self, path: str, sign: Sign) -> str:
         cure = f"declare {self._name!r}: {sign.cure(self._where)}"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import RowError
-from .._data.fields import NAME, is_scalar
+from .._data.fields import NAME, describe_fields, is_scalar
 from .._data.stretches import Stretch
 from .._media.codec import EncodedFile
 from .._system.blame import pass_on_interruption
@@ -127,6 +127,9 @@ def comparable_with(
     """The source's identity `ours`, with what else must be read to judge `theirs`."""
     if "contents" in theirs and "contents" in ours:  # Equal packs may have different origins.
         return {key: ours[key] for key in ours if key == "samples" or key not in _recorded(source)}
+    if source._plain_fields and theirs.get("fields") == describe_fields(source._plain_fields):
+        # Earlier releases gave the same dataset these fields, and so other values.
+        return {key: ours[key] for key in ours if key not in ("fields", "fingerprint")}
     return ours | _read_identity(source, theirs.keys() - ours.keys())
 
 

@@ -1,6 +1,8 @@
 """Any Python object with `__len__` and `__getitem__`, as a source."""
 
 import contextlib
+import copy
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +17,8 @@ from .._base.errors import (
 from .._data.fields import Field, checked_fields
 from .._media.given_files import given_file
 from .._media.kinds import codec_of
-from .._media.sample_kinds import infer_fields
+from .._media.sample_kinds import infer_fields, plain_fields
+from .._media.tv_tensors import is_rotated
 from .._media.values import (
     by_name,
     canonical_sample,
@@ -64,10 +67,31 @@ class PythonDataset(Source):
             self._declared_fields = set(fields)
         else:
             self._other_keys, self._told = {}, set[str]()
+            if (plain := plain_fields(first)) != declared:
+                self._plain_fields = plain
             sample = by_name(first, self.fields)
+            self._warn_of_rotated_boxes(sample)
             warn_of_doubtful_kinds(
                 self._title, self.fields, lambda name: [given_file(sample[name]) or sample[name]]
             )
+
+    def _warn_of_rotated_boxes(self, sample: Mapping[str, Any]) -> None:
+        for name in self.fields:
+            if is_rotated(sample[name]):
+                warnings.warn(
+                    f"{self._title}: {name!r} holds rotated boxes, which no operation moves. In "
+                    "`fields`, declare fio.fields.Array to get them as they are, or "
+                    "fio.fields.Boxes for the upright box around each",
+                    stacklevel=3,
+                )
+
+    def _for_tuples(self) -> Source:
+        """`(image, target)` stays a pair, since a loop unpacks it as one."""
+        if not self._plain_fields or self._plain_fields.keys() == self.fields.keys():
+            return self
+        whole = copy.copy(self)
+        whole.fields, whole._other_keys = self._plain_fields, {}
+        return whole
 
     def _try_to_settle(self, name: str, first_index: int, first: Any) -> None:
         """Use the first sample that is valid. The others fail when they are read."""

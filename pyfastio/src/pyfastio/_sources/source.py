@@ -53,6 +53,8 @@ class Source(ABC):
     # User code may answer differently once an epoch ends, so it is not read ahead of that.
     _runs_user_code = False
     _declared_fields: Collection[str] = ()  # Those whose kinds the user chose.
+    # The fields that it would have, if they differ, were torchvision's targets plain tensors.
+    _plain_fields: dict[str, Field] | None = None
     _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.
 
     @abstractmethod
@@ -88,6 +90,10 @@ class Source(ABC):
             with BlameField(name):
                 columns[name] = codec_of(self.fields[name]).column([each[name] for each in samples])
         return columns
+
+    def _for_tuples(self) -> "Source":
+        """The source of a loader that delivers all the fields as a tuple."""
+        return self
 
     def _dropped_keys(self) -> Doubts:
         """A warning for each key that the samples read so far had, and that is no field."""
