@@ -59,21 +59,26 @@ def test_a_turned_photo_gets_a_warning_unless_exif_is_stated(tmp_path, orientati
     given = coco(tmp_path, {"a": turned(1, format), "b": turned(orientation, format)})
     with pytest.warns(UserWarning, match="such as 'b' have an EXIF orientation.*exif=True"):
         source = fio.Coco(*given)
-    assert np.array_equal(source[1]["image"], source[0]["image"])
+    assert np.array_equal(*fio.Loader(source, 2).peek()["image"])
     assert snapshot(list(fio.Coco(*given, exif=False))) == snapshot(list(source))
 
 
-@pytest.mark.parametrize("how", ["loader", "pack", "processes"])
-def test_one_turned_photo_among_many_is_met_when_it_is_read(tmp_path, how, capfd):
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda source, _: list(source),
+        lambda source, _: list(fio.Loader(source, 3)),
+        lambda source, _: list(fio.Loader(source, 8, processes=1)),
+        lambda source, folder: fio.pack(source, folder / "a.fio"),
+        lambda source, folder: fio.pack(source, folder / "set", shard_size=13),
+    ],
+    ids=["samples", "threads", "processes", "pack", "set"],
+)
+def test_one_turned_photo_among_many_is_met_when_it_is_read(tmp_path, read):
     files = {f"{n}.jpg": turned(1) for n in range(40)} | {"38.jpg": turned(3), "39.jpg": turned(3)}
     source = fio.Coco(*coco(tmp_path, files))
-    if how == "processes":
-        with fio.Loader(source, 8, processes=1) as loader:
-            list(loader)
-        assert capfd.readouterr().err.count("'38.jpg' have an EXIF orientation") == 1
-        return
-    with pytest.warns(UserWarning, match="have an EXIF orientation") as caught:
-        fio.pack(source, tmp_path / "a.fio") if how == "pack" else list(fio.Loader(source, 3))
+    with pytest.warns(UserWarning, match="'3[89].jpg' have an EXIF orientation") as caught:
+        read(source, tmp_path)
     assert len(caught) == 1
 
 

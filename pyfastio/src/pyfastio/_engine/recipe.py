@@ -249,7 +249,7 @@ class BatchBuilder:
                 total[stage] += seconds
         cpu_seconds = sum(self._cpu_seconds) + time.thread_time() - began
         values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
-        doubts = doubts_of(recipe.pipeline.steps)
+        doubts = {**recipe.source._doubts(), **doubts_of(recipe.pipeline.steps)}
         if recipe.every_key:
             doubts.update(recipe.source._dropped_keys())
         return Batch(values, self._spec.rows, total, cpu_seconds, sorted(self._faults), doubts)

@@ -49,7 +49,8 @@ class Encoder:
 
     def doubts(self) -> Doubts:
         """What the samples so far give cause to warn of."""
-        return {**self._source._dropped_keys(), **(self._strays.doubts() if self._strays else {})}
+        strays = self._strays.doubts() if self._strays else {}
+        return {**self._source._doubts(), **self._source._dropped_keys(), **strays}
 
     def _refusal(self, index: int, error: RowError) -> DataError:
         """A bad sample's error. It is raised if the sample is not at fault, so none is lost."""

@@ -99,6 +99,10 @@ class Source(ABC):
         """A warning for each key that the samples read so far had, and that is no field."""
         return {}
 
+    def _doubts(self) -> Doubts:
+        """What the values that were read so far give cause to warn of."""
+        return {}
+
     def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None:
         """The lengths of a field's values, if they cost less than those. An unknown one is -1."""
         return None

@@ -1,13 +1,12 @@
 """Where the values of a COCO source's fields lie."""
 
-import threading
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..._base.errors import BadValueError, RowError, escaped, map_rows
+from ..._base.doubts import Doubts, warn_once
+from ..._base.errors import BadValueError, RowError, map_rows
 from ..._data.columns import Column, from_flat, shapes_of, starts_of
 from ..._data.contents import Contents
 from ..._media.codec import Codec, EncodedFile
@@ -19,29 +18,32 @@ from ..cells import Cells, FileCells, ListedFiles
 from .segmentation import run_lengths
 from .segmentation_table import Segmentations
 
-_WARNING = threading.Lock()
-
 
 class TurnWatch:
-    """Warns of the first photo that EXIF turns, as nothing tells which way up it was labelled."""
+    """Notes the first photo that EXIF turns, as nothing tells which way up it was labelled."""
 
     def __init__(self, files: FileList) -> None:
         self._files = files
-        self.warned = False
+        self._turned: int | None = None
+        self._told: set[str] = set()
 
     def look_at(self, rows: np.ndarray, files: Contents) -> None:
-        if self.warned or not (turned := are_turned(files)).any():
-            return
-        with _WARNING:
-            first, self.warned = not self.warned, True
-        if first:
-            name = self._files.name(int(rows[turned.argmax()]))
-            message = (
-                f"{self._files.root}: photos such as {name!r} have an EXIF orientation, which is "
-                "not applied. If they were labelled as a viewer shows them, their annotations do "
-                "not fit: pass exif=True (--exif) to fio.Coco. If as stored, pass exif=False"
-            )
-            warnings.warn(escaped(message), stacklevel=1)
+        if self._turned is None and (turned := are_turned(files)).any():
+            self._turned = int(rows[turned.argmax()])
+
+    def doubts(self) -> Doubts:
+        if self._turned is None or self._told:
+            return {}
+        return {
+            "EXIF orientation": f"{self._files.root}: photos such as "
+            f"{self._files.name(self._turned)!r} have an EXIF orientation, which is not applied. "
+            "If they were labelled as a viewer shows them, their annotations do not fit: pass "
+            "exif=True (--exif) to fio.Coco. If as stored, pass exif=False"
+        }
+
+    def warn(self) -> None:
+        """Warn at once, where there is no batch for the warning to come with."""
+        warn_once(self.doubts(), self._told)
 
 
 @dataclass(frozen=True)

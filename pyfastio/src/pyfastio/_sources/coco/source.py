@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._base import arguments
+from ..._base.doubts import Doubts
 from ..._base.errors import DataError, RowError, UsageError
 from ..._base.paths import absolute, unlimited
 from ..._data.columns import starts_of
@@ -112,8 +113,8 @@ class Coco(FileFolder):
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
         files = ListedFiles(self._whole_files)
-        watch = self._watch_for_turns(files) if exif is None else None
-        self._cells["image"] = LabelledImages(files, self._sizes, self._path, watch)
+        self._turns = self._watch_for_turns(files) if exif is None else None
+        self._cells["image"] = LabelledImages(files, self._sizes, self._path, self._turns)
         self._cells["image_id"] = TableCells(self._ids) if numbered else TextIds(self._ids)
         for name, table in self._per_box.items():
             self._cells[name] = PerBox(table, self._objects, self._starts, self._counts)
@@ -137,7 +138,17 @@ class Coco(FileFolder):
         for row in np.array(spread_over(len(self)))[:, None]:
             with contextlib.suppress(RowError):
                 watch.look_at(row, files._fetch(self._store, row))
+        watch.warn()
         return watch
+
+    def _doubts(self) -> Doubts:
+        return self._turns.doubts() if self._turns else {}
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        sample = super().__getitem__(index)
+        if self._turns:
+            self._turns.warn()
+        return sample
 
     def _arrange(
         self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool, image: Image
