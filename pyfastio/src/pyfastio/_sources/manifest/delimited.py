@@ -42,6 +42,12 @@ def _ends_in_words(row: Row) -> bool:
     return words and names_file(path) and not any(map(names_file, rest))
 
 
+def _with_its_sign_apart(row: Row) -> Row:
+    """So that `#a note` is a comment, as `# a note` is."""
+    line, (first, *rest) = row
+    return (line, ["#", first[1:], *rest]) if re.match(r"#\w", first) else row
+
+
 def _sample(text: str, delimiter: str, is_file: IsFile) -> tuple[list[Row], bool]:
     """The first rows, and whether they were read without a fault."""
     rows: list[Row] = []
@@ -106,6 +112,8 @@ def _fitted(row: Row, width: int, delimiter: str, basis: str) -> list[str]:
         cure = f"; put quotes round a cell that holds {delimiter!r}"
         if delimiter == "," and re.search(r"\d,\d", ",".join(cells)):
             cure += ", such as a number with a decimal comma"
+    if cells[0].startswith("#"):
+        cure = "; if it is a comment, pass comments=True"
     shown = delimiter.join(cells)
     raise LineError(line, f"it has {len(cells)} cell(s), but {basis} {width}: {shown!r:.100}{cure}")
 
@@ -160,12 +168,16 @@ def read_delimited(file: TextFile, options: Options, is_file: IsFile) -> Table:
         return width == 1 if sample else is_file(line)
 
     rows = rows_of(blocks, delimiter, is_file, is_one_path)
+    if options.comments and delimiter == SPACE:
+        rows = map(_with_its_sign_apart, rows)
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return Table(None, [], [], delimiter)
     files = file_rows(sample, is_file)
     wanted = [*(options.fields or ()), *options.rename.values()]
     finder = HeaderFinder(sample, files, delimiter, wanted, is_list)
     header = finder.find(options.header)
+    if header and options.comments and not options.header and like_comment(sample[header.place]):
+        header = header if filled(header.names) == width_of(sample, files) else None
     numbers_row = None if header else finder.numbers_row()
     if header:
         first, names = header.place + 1, header.names[: filled(header.names)]
