@@ -1,5 +1,7 @@
 """COCO files of turned photos, of LVIS, and of boxes that the default leaves out."""
 
+import warnings
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -80,6 +82,14 @@ def test_one_turned_photo_among_many_is_met_when_it_is_read(tmp_path, read):
     with pytest.warns(UserWarning, match="'3[89].jpg' have an EXIF orientation") as caught:
         read(source, tmp_path)
     assert len(caught) == 1
+
+
+def test_verify_tells_of_one_turned_photo_among_many(tmp_path):
+    files = {f"{n}.jpg": turned(3 if n == 39 else 1) for n in range(40)}
+    images, annotations = coco(tmp_path, files)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        assert "'39.jpg' have an EXIF" in fastio("verify", images, "--annotations", annotations).err
 
 
 @pytest.mark.parametrize(

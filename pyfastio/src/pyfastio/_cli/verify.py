@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from .._base.doubts import warn_once
 from .._base.errors import BlameField, DataError, RowError
 from .._data.columns import Deferred, resolve
 from .._sources import open as _open
@@ -112,6 +113,7 @@ def run(options: argparse.Namespace) -> int:
                     bar.clear()
                     say(fault)
                 bar.update(samples)
+        warn_once(source._doubts(), set())
         total = count_of(len(source), "sample")
         if bad:
             say(f"{source._title}: {bad:,} bad of {total}")

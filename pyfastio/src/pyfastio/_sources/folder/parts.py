@@ -80,8 +80,8 @@ def _way_in(folders: set[str]) -> str:
         elif len(tops) == 1 and "" not in folders:
             wrappers += f"{top}/"
         else:
-            # Folders with long numbers, such as 00000 and 01000, may only spread one class's files.
-            spread = all(name.isdigit() and len(name) > 2 for name in tops)
+            # Numbered folders may only spread one class's files, but 0 to 9 are usually classes.
+            spread = all(map(str.isdigit, tops)) and max(map(len, tops)) > 1
             return way if spread or len(tops) == 1 else way + wrappers
     return way + wrappers if tops else way
 
