@@ -100,3 +100,28 @@ def test_randomly_timed_signals(tmp_path, on_alarm, packed, options):
                         signal.setitimer(signal.ITIMER_REAL, 0)
                 served += batch["image"][:, 0, 0, 0].tolist()
         assert served == [*range(40)] * (len(served) // 40) and not loader.errors
+
+
+def test_signals_while_libsndfile_calls_back(tmp_path, on_alarm):
+    soundfile = pytest.importorskip("soundfile")
+    for index in range(8):
+        soundfile.write(tmp_path / f"{index}.flac", np.full(800, index / 8), 8000)
+    raised, caught, rng = [], [], random.Random(0)
+
+    def handler(number, frame):
+        if "soundfile" in frame.f_code.co_filename and inside_next(frame):
+            raised.append(SystemExit())
+            raise raised[-1]
+
+    with fio.Loader(fio.AudioFolder(tmp_path), 8, threads=0, on_error="replace") as loader:
+        on_alarm(handler)
+        while len(raised) < SIGNALS:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-6, 2e-3))
+                sounds = next(iter(loader))["audio"]
+                assert [sound[-1] for sound in sounds] == [index / 8 for index in range(8)]
+            except SystemExit as error:
+                caught.append(error)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        assert caught == raised and not loader.errors

@@ -165,3 +165,15 @@ def test_a_file_that_was_changed_meanwhile_is_not_published(tmp_path, harm):
     with pytest.raises(fio.FastioError, match=r"a\.fio was not written: its unfinished file"):
         writer.close()
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"the old one"]
+
+
+@pytest.mark.parametrize("block", [0, 4, 8])
+def test_a_large_file_is_checked_at_evenly_spread_places(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("pyfastio._system.atomic_file._READ_BACK", 3 << 20)
+    writer = fio.Writer(tmp_path / "a.fio", {"x": F.Bytes})
+    writer.add((b"x" * (10 << 20),))
+    with open(next(tmp_path.glob("*.partial")), "r+b") as file:
+        file.seek((block << 20) + 5000)
+        file.write(b"!")
+    with pytest.raises(fio.FastioError, match="was not written"):
+        writer.close()

@@ -15,6 +15,7 @@ from .._device.modes import outside_callers_modes
 from .._order.schedule import BatchSpec
 from .._system.blame import pass_on_interruption
 from .._system.buffers import BufferPool, reuse_scratch
+from .._system.signals import without_losing_interruptions
 from .recipe import Batch, BatchBuilder, Recipe
 
 # Each chunk takes the GIL a few times, at up to 5 ms each while the training loop runs Python.
@@ -135,7 +136,8 @@ class _InlineJob(Job):
 
     def wait(self, timeout: float) -> bool:
         try:
-            self._outcome = self._outcome or self._make()  # an interrupted wait is repeated
+            # An interrupted wait is repeated.
+            self._outcome = self._outcome or without_losing_interruptions(self._make)
         except Exception as error:
             pass_on_interruption(error)
             self._outcome = error

@@ -55,7 +55,8 @@ class FileBuilder:
     def _write(self, data: Any) -> int:
         """Append at the next aligned offset, and return it."""
         start = self._offset + -self._offset % ALIGNMENT
-        self._out.write(bytes(start - self._offset))
+        if start > self._offset:
+            self._out.write(bytes(start - self._offset))
         self._out.write(data)
         self._offset = start + len(data)
         return start

@@ -1,6 +1,7 @@
 """A file that appears under its name only once it is whole."""
 
 import contextlib
+import io
 import os
 import weakref
 from collections.abc import Callable, Iterator
@@ -20,6 +21,12 @@ class _Block(NamedTuple):
     offset: int
     size: int
     checksum: int
+
+
+def _is_read_back(offset: int, length: int) -> bool:
+    """Whether a file of this length has this block checked. If not, no longer file has either."""
+    stride = 1 << (length // _READ_BACK).bit_length()
+    return offset // _BLOCK_SIZE % stride == 0
 
 
 def _discard(file: BinaryIO, path: str, owner: int) -> None:
@@ -66,9 +73,10 @@ class AtomicFile:
             self._file = open(self._temporary, "xb", buffering=0)
         self._owner = os.getpid()
         self.discard = weakref.finalize(self, _discard, self._file, self._temporary, self._owner)
-        self._buffer = bytearray()
+        self._buffer = io.BytesIO(bytes(_BLOCK_SIZE))  # It is filled up to its position.
         self._offset = 0  # where the buffer goes
-        self._written: list[_Block] = []
+        self._length = 0
+        self._checksums: list[_Block] = []
 
     @property
     def inherited(self) -> bool:
@@ -93,10 +101,10 @@ class AtomicFile:
 
     def write(self, data: Any) -> None:
         """`data` is a buffer with one byte to an element. No place may be written twice."""
-        if len(self._buffer) + len(data) > _BLOCK_SIZE:
+        if self._buffer.tell() + len(data) > _BLOCK_SIZE:
             self._flush()
         if len(data) < _BLOCK_SIZE:
-            self._buffer += memoryview(data)
+            self._buffer.write(data)
         else:
             self._put(memoryview(data))
 
@@ -105,15 +113,17 @@ class AtomicFile:
         self._offset = self._file.seek(offset)
 
     def _flush(self) -> None:
-        full, self._buffer = self._buffer, bytearray()
-        self._put(memoryview(full))
+        self._put(self._buffer.getbuffer()[: self._buffer.tell()])
+        self._buffer.seek(0)
 
     def _put(self, data: memoryview) -> None:
         self.check_owner()
         while data:
             size = self._file.write(data[:_BLOCK_SIZE])
-            self._written.append(_Block(self._offset, size, checksum(data[:size])))
+            if _is_read_back(self._offset, self._length):
+                self._checksums.append(_Block(self._offset, size, checksum(data[:size])))
             self._offset += size
+            self._length = max(self._length, self._offset)
             data = data[size:]
 
     def _sync(self) -> None:
@@ -122,14 +132,12 @@ class AtomicFile:
 
     def _reads_back(self) -> bool:
         """Whether the file has the right length, and the right bytes in evenly spread blocks."""
-        length = max((block.offset + block.size for block in self._written), default=0)
-        stride = length // _READ_BACK + 1
         with open(self._temporary, "rb") as file:
-            for block in (b for b in self._written if b.offset // _BLOCK_SIZE % stride == 0):
+            for block in (b for b in self._checksums if _is_read_back(b.offset, self._length)):
                 file.seek(block.offset)
                 if checksum(file.read(block.size)) != block.checksum:
                     return False
-            return file.seek(0, os.SEEK_END) == length
+            return file.seek(0, os.SEEK_END) == self._length
 
     def damaged(self) -> FastioError:
         return FastioError(

@@ -3,10 +3,14 @@
 import inspect
 import itertools
 import signal
+import sys
 import threading
 import traceback
+from collections.abc import Callable
 from types import FrameType
+from typing import Any, TypeVar
 
+_Result = TypeVar("_Result")
 _ALARM = getattr(signal, "SIGALRM", None)
 
 
@@ -34,3 +38,29 @@ def from_signal_handler(error: BaseException) -> bool:
             # An alarm whose handler is gone again was a time limit of the code that failed.
             return number != _ALARM or callable(signal.getsignal(number))
     return False
+
+
+def without_losing_interruptions(work: Callable[[], _Result]) -> _Result:
+    """Call `work`, and raise afterwards what a handler raised where Python cannot pass it on.
+
+    That is so in a finalizer, and in a callback from C, which is how soundfile reads its bytes.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    lost: list[BaseException] = []
+    usual_hook = sys.unraisablehook
+
+    def hook(unraisable: Any) -> None:
+        error = unraisable.exc_value
+        if error and (isinstance(error, KeyboardInterrupt) or from_signal_handler(error)):
+            lost.append(error)
+        else:
+            usual_hook(unraisable)
+
+    try:
+        sys.unraisablehook = hook
+        return work()
+    finally:
+        sys.unraisablehook = usual_hook
+        if lost:
+            raise lost.pop() from None

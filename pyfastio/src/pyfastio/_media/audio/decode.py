@@ -19,6 +19,14 @@ _WIDEST_RATIO = 1024  # of two rates; beyond it a header is damaged, and soxr ta
 
 
 class Stream(soundfile.SoundFile):  # type: ignore[misc]
+    _closing = False
+
+    def close(self) -> None:
+        # If a signal's handler cuts this short, soundfile would free the file a second time.
+        if not self._closing:
+            self._closing = True
+            super().close()
+
     def seekable(self) -> bool:
         # Or soundfile seeks after each read, which garbles an MP3 and fails in a streamed FLAC.
         return False
