@@ -127,11 +127,10 @@ def test_a_pack_without_an_origin_is_judged_by_its_labels_and_classes(tmp_path, 
     moved = put(tmp_path / "moved", renamed("a/05", "b/05"))
     monkeypatch.setattr("pyfastio._packing.pack.origin_of", lambda source, lossless: None)
     fio.pack(ours, pack := tmp_path / "a.fio")
-    for rows_read_at_opening in (1 << 14, 5):
-        monkeypatch.setattr("pyfastio._sources.identity._SMALL_TABLE_ROWS", rows_read_at_opening)
-        assert resumes(pack, state_of(ours)) and resumes(ours, state_of(pack))
-        assert not resumes(pack, state_of(moved))
-        assert not resumes(pack, state_of(class_names(tmp_path / f"{rows_read_at_opening}", True)))
+    monkeypatch.setattr("pyfastio._sources.identity._ROWS_AT_ONCE", 5)
+    assert resumes(pack, state_of(ours)) and resumes(ours, state_of(pack))
+    assert not resumes(pack, state_of(moved))
+    assert not resumes(pack, state_of(class_names(tmp_path / "renamed", True)))
 
 
 def test_a_pack_that_skipped_a_file_takes_the_state_of_the_mended_folder(tmp_path):

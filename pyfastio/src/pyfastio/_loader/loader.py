@@ -182,7 +182,8 @@ class Loader:
         if self._as_tuple and self._selection.everything:
             self._source = self._source._for_tuples()
         self._stop_workers = weakref.finalize(self, self._workers.stop)
-        self._epochs: weakref.WeakSet[Epoch] = weakref.WeakSet()
+        # No WeakSet: its callback is Python code, in which a signal handler's exception is lost.
+        self._epochs: set[weakref.ref[Epoch]] = set()
         self._warm: Prefetcher | None = None  # the start of the next epoch, if it is under way
         self._schedule: Schedule | None = None
         self._stats = Stats()
@@ -285,7 +286,7 @@ class Loader:
             self._begin,
         )
         epoch = Epoch(owner, number, schedule, prefetcher)
-        self._epochs.add(epoch)
+        self._epochs.add(weakref.ref(epoch, self._epochs.discard))
         return epoch
 
     def _hand_on(self, warm: Prefetcher | None) -> None:
@@ -393,8 +394,9 @@ class Loader:
         A thread that is stuck in a dataset is waited for two seconds, then left.
         """
         self._warm = None
-        for epoch in list(self._epochs):
-            epoch._cancel()
+        for reference in self._epochs.copy():
+            if (epoch := reference()) is not None:
+                epoch._cancel()
         if self._owns_source:  # before the workers are waited for: it ends their requests
             self._source.close()
         self._storage.stop()

@@ -22,9 +22,9 @@ from .packed.file import PackedFile
 from .source import Source
 from .stored import StoredSource
 
-# Up to these sizes, reading a part of an identity adds little to the opening of a local source.
+# Up to this size, reading three samples adds little to the opening of a local source.
 _SMALL_SAMPLE_BYTES = 8 << 20
-_SMALL_TABLE_ROWS = 1 << 14
+_ROWS_AT_ONCE = 1 << 14
 _OF_SAMPLES = ("fingerprint", "stretches")
 # So that further loaders of a source read nothing.
 _already_read: "weakref.WeakKeyDictionary[Source, dict[str, Any]]" = weakref.WeakKeyDictionary()
@@ -88,8 +88,8 @@ def _packed_labels(source: Source) -> str | None:
     field = source.fields.get("label")
     if not (isinstance(source, PackedFile) and field and is_scalar(field)) or source._store.remote:
         return None
-    starts = range(0, len(source), _SMALL_TABLE_ROWS)
-    chunks = (np.arange(start, min(start + _SMALL_TABLE_ROWS, len(source))) for start in starts)
+    starts = range(0, len(source), _ROWS_AT_ONCE)
+    chunks = (np.arange(start, min(start + _ROWS_AT_ONCE, len(source))) for start in starts)
     return _labels_digest(source._read(ids, ["label"])["label"] for ids in chunks)
 
 
@@ -108,16 +108,15 @@ def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
 
 
 def cheaply_read_identity(source: Source) -> dict[str, Any]:
-    """What `known_identity` lacks, as far as it can be read without delay."""
+    """The digest of three samples, if it is not recorded and can be read without delay."""
     if isinstance(source, StoredSource) and source._store.remote:
         return {}
     if isinstance(source, PackedFile) and NAME not in source._schema.fields:
         return {}  # It was not made of files, and has one state whether it is local or remote.
-    keys = {*_OF_SAMPLES} if source._sample_bytes() <= _SMALL_SAMPLE_BYTES else set()
-    if len(source) <= _SMALL_TABLE_ROWS:
-        keys.add("labels")
+    if source._sample_bytes() > _SMALL_SAMPLE_BYTES:
+        return {}
     if source not in _already_read:
-        _already_read[source] = _read_identity(source, keys - _recorded(source).keys())
+        _already_read[source] = _read_identity(source, {*_OF_SAMPLES} - _recorded(source).keys())
     return _already_read[source]
 
 
