@@ -1,5 +1,7 @@
 """What the program around a fastio_ffcv loader may do, and what it is told that it cannot."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -97,6 +99,25 @@ def test_a_batch_asked_for_in_inference_mode_can_be_trained_on(rows, monkeypatch
     weight = torch.ones((), requires_grad=True)
     (batch * weight).sum().backward()
     assert weight.grad == SIZE
+
+
+def test_a_signal_during_the_steps_on_a_gpu_loses_no_batch(rows, monkeypatch):
+    class Interrupted(torch.nn.Module):
+        armed = False
+
+        def forward(self, batch):
+            if Interrupted.armed:
+                Interrupted.armed = False
+                signal.raise_signal(signal.SIGINT)
+            return batch
+
+    PretendGpu(monkeypatch).eager = True
+    steps = [T.ToTensor(), T.ToDevice(CUDA), Interrupted()]
+    batches = iter(Loader(rows, 1, pipelines={"a": steps, "b": None}))
+    Interrupted.armed = True
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    assert [int(batch[0, 0]) for (batch,) in batches] == [*range(COUNT)]
 
 
 def test_ffcvs_internals_are_said_to_be_absent(rows):

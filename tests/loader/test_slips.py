@@ -83,3 +83,15 @@ def test_other_fills_that_the_dtype_cannot_hold():
     pipeline = [T.Normalize(0, 1, dtype="float16"), T.Pad(1, fill=1e5)]
     with pytest.warns(UserWarning, match="fill=100000.0 does not fit the float16 of 'image'"):
         fio.Loader([{"image": np.zeros((4, 4, 3), "uint8")}], 1, pipeline=pipeline)
+
+
+def test_a_subclass_may_have_attributes_of_its_own():
+    class Counting(fio.Loader):
+        def __iter__(self):
+            self.epoch, self.transform = 1, abs
+            return super().__iter__()
+
+    loader = Counting(range(4), 2)
+    assert len(list(loader)) == 2
+    with pytest.warns(UserWarning, match="batch_size does nothing"):
+        loader.batch_size = 4

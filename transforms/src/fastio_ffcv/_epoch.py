@@ -1,5 +1,6 @@
 """One epoch: a plan as two operations of a `pyfastio.Loader`."""
 
+import dataclasses
 import threading
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -138,6 +139,7 @@ class EpochIterator:
     ) -> None:
         self._plan = plan
         self._batches: Iterator[Any] = iter(())
+        self._taken: Work | None = None  # It is kept until delivered, as a signal may come between.
         chunks, batches = _Chunks(plan, order, stream), _Batches(plan, order, stream)
         batches.turns, batches.batch_size = _Turns(), batch_size
         engine = None
@@ -164,7 +166,9 @@ class EpochIterator:
 
     def __next__(self) -> tuple[Any, ...]:
         try:
-            (work,) = next(self._batches)[_WORK]
+            if self._taken is None:
+                (self._taken,) = next(self._batches)[_WORK]
+            work = dataclasses.replace(self._taken, values=dict(self._taken.values))
             if any(step.stage is Stage.DEVICE for step in self._plan.steps):
                 with as_on_a_new_thread():
                     self._plan.run(Stage.DEVICE, work)
@@ -172,8 +176,9 @@ class EpochIterator:
             if interruption_behind(error) is None:
                 self.close()
             raise
-        return self._plan.outputs(work)
+        outputs, self._taken = self._plan.outputs(work), None
+        return outputs
 
     def close(self) -> None:
-        self._batches = iter(())
+        self._batches, self._taken = iter(()), None
         self._stop()

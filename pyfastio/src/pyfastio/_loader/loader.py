@@ -405,7 +405,9 @@ class Loader:
             self._decoder.close()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "_recipe" in vars(self) and value is not self:
+        # A subclass may well use attributes of its own, such as `epoch` or `transform`.
+        watched = type(self) is Loader or name == "batch_size"
+        if watched and "_recipe" in vars(self) and value is not self:
             self._fixed.warn_of(name, value)
         super().__setattr__(name, value)
 
