@@ -209,7 +209,7 @@ class Loader:
         with building_with(trial):
             self._pipeline = pipeline = self._selection.pipeline(self._operations, available)
         names = self._selection.names(pipeline.outputs, available)
-        set_watches(pipeline, self._source._declared_fields, names)
+        set_watches(pipeline, self._source, names)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
         placement = place(pipeline, self._device, ragged)
         if self._decoder:

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from .._base.errors import UsageError
 from .._data.fields import Array, Boxes, Field, Image, Json, Keypoints, Mask, Text, is_scalar
 from .._media.lookalikes import NAME_OF_CLASSES, NAME_OF_PHOTOS, corner_keys
+from .._sources.source import Source
 from .chunk_op import Motion
 from .pipeline import Pipeline
 from .steps import Step, Watch
@@ -16,15 +18,27 @@ _IN_THE_SOURCE = " among the source's `fields` (before any packing)"
 class _Suspects:
     """Follows the fields whose kinds were guessed, from the source through the steps."""
 
-    def __init__(self, fields: Mapping[str, Field], declared: Collection[str]) -> None:
-        self._fields = fields
+    def __init__(self, fields: Mapping[str, Field], source: Source) -> None:
+        self._fields, self._images = fields, source._images_as_arrays
+        declared = source._declared_fields
         # By field, where the user would declare it, and the place of the first step that it meets.
         self._guessed = {name: (_IN_THE_SOURCE, 0) for name in fields if name not in declared}
         self._boxes_from: dict[str, str] = {}  # By field, the last user code that acted on it.
 
+    def _refuse_lone_targets(self, image: str, motion: Motion) -> None:
+        if isinstance(self._fields[motion.canvas], Mask):
+            raise UsageError(
+                f"{motion.title} would move {list(motion.moved)} but not their image {image!r}, "
+                "since a tv_tensors.Image is an Array until it is declared as an Image: use "
+                "fio.open(dataset, fields=fio.open(dataset).fields | "
+                f"{{{image!r}: fio.fields.Image}})"
+            )
+
     def left_behind(self, motion: Motion, used: Collection[str]) -> Iterator[Watch]:
         guessed = {name: self._fields[name] for name in self._guessed if name in used}
         for name, field in guessed.items():
+            if name in self._images and isinstance(field, Array) and name not in motion.moved:
+                self._refuse_lone_targets(name, motion)
             if type(field) in (Array, Json, Text) and name != motion.canvas:
                 yield LeftBehind(name, motion, self._guessed[name][0])
         if corners := corner_keys(name for name, field in guessed.items() if is_scalar(field)):
@@ -69,9 +83,8 @@ def _merged(motions: Sequence[Motion]) -> Motion:
     return max(motions, key=lambda motion: motion.reach)
 
 
-def set_watches(pipeline: Pipeline, declared: Collection[str], delivered: Collection[str]) -> None:
-    """`declared` names the source's fields whose kinds the user chose."""
-    steps, suspects, fields = pipeline.steps, _Suspects(pipeline.inputs, declared), pipeline.inputs
+def set_watches(pipeline: Pipeline, source: Source, delivered: Collection[str]) -> None:
+    steps, suspects, fields = pipeline.steps, _Suspects(pipeline.inputs, source), pipeline.inputs
     for place, step in enumerate(steps):
         later = [each for each in steps[place + 1 :] if not each.op._marks_device]
         motions = [each for each in step.op._motions(fields, step.names) if each.canvas in fields]

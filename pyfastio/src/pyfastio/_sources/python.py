@@ -18,7 +18,7 @@ from .._data.fields import Field, checked_fields
 from .._media.given_files import given_file
 from .._media.kinds import codec_of
 from .._media.sample_kinds import infer_fields, plain_fields
-from .._media.tv_tensors import is_rotated
+from .._media.tv_tensors import is_rotated, is_tv
 from .._media.values import (
     by_name,
     canonical_sample,
@@ -70,6 +70,7 @@ class PythonDataset(Source):
             if (plain := plain_fields(first)) != declared:
                 self._plain_fields = plain
             sample = by_name(first, self.fields)
+            self._images_as_arrays = [name for name in self.fields if is_tv(sample[name], "Image")]
             self._warn_of_rotated_boxes(sample)
             warn_of_doubtful_kinds(
                 self._title, self.fields, lambda name: [given_file(sample[name]) or sample[name]]
