@@ -96,6 +96,7 @@ def test_randomly_timed_signals(tmp_path, on_alarm, packed, options):
                     except BaseException as error:
                         caught.append((error, len(served)))
                         assert caught == raised and place() == len(served)
+                        assert "device" not in options or sys.modules["torch"].is_grad_enabled()
                     finally:
                         signal.setitimer(signal.ITIMER_REAL, 0)
                 served += batch["image"][:, 0, 0, 0].tolist()

@@ -4,7 +4,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +55,10 @@ class Device:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Turn off autocast, gradients and inference mode, so the caller's cannot change a step."""
-        with outside_callers_modes({"cpu", self.device.type}), self.torch.no_grad():
-            yield
+        with outside_callers_modes({"cpu", self.device.type}):
+            # After an interruption, a needless block could end late and turn gradients off.
+            with self.torch.no_grad() if self.torch.is_grad_enabled() else nullcontext():
+                yield
 
     def follow_caller(self) -> None:
         """The next work starts only after all that the caller has asked of the device by then."""

@@ -1,6 +1,7 @@
 """Keeping the modes that torch has for the caller's thread out of a loader's work."""
 
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -24,3 +25,16 @@ def outside_callers_modes(kinds: Iterable[str] = ("cpu", "cuda")) -> Iterator[No
             for kind in filter(casts, kinds):
                 modes.enter_context(torch.autocast(kind, enabled=False))
         yield
+
+
+def records_gradients() -> bool | None:
+    """None if the program has not imported torch."""
+    ask = getattr(sys.modules.get("torch"), "is_grad_enabled", None)
+    return bool(ask()) if ask else None
+
+
+def restore_gradients(recording: bool | None, interruption: BaseException) -> None:
+    """An interruption on the way into or out of `no_grad` would leave the caller in it."""
+    if recording is not None and records_gradients() != recording:
+        traceback.clear_frames(interruption.__traceback__)  # This ends the blocks that they hold.
+        sys.modules["torch"].set_grad_enabled(recording)

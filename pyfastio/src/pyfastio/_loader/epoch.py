@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
+from .._device.modes import records_gradients, restore_gradients
 from .._engine.executor import Executor
 from .._engine.read_policy import ReadPolicy
 from .._engine.replacing import ErrorLog
@@ -93,6 +94,7 @@ class Epoch:
 
     def __next__(self) -> Any:
         step, replaced, self._waiting = self._step, self._replaced, False
+        recording = records_gradients()
         try:
             delivered = self._deliver()
             # Last of all, as no handler can run between this and the return. So a state that a
@@ -103,6 +105,7 @@ class Epoch:
             interruption = interruption_behind(error)
             if interruption is None and isinstance(error, Exception):
                 raise  # The batch has failed, and the pass goes on after it.
+            restore_gradients(recording, error)
             if not self._waiting:  # which disturbs nothing, so the work under way is kept
                 self._rewind(step, replaced)
             if interruption in (None, error):
