@@ -160,3 +160,13 @@ def test_a_url_has_its_state_with_no_request(tmp_path, monkeypatch, packing):
         loader.load_state_dict(state_of(ours))
         with pytest.raises(fio.UsageError, match="names"):
             loader.load_state_dict(state_of(other))
+
+
+def test_the_state_of_a_writers_file_does_not_pass_for_other_data_in_silence(tmp_path):
+    with fio.Writer(tmp_path / "a.fio", {"x": fio.fields.Int}) as writer:
+        for x in range(6):
+            writer.add({"x": x})
+    with fio.Loader(tmp_path / "a.fio", 2) as loader:
+        state = loader.state_dict()
+    with pytest.warns(UserWarning, match="only its length and fields"):
+        fio.Loader([{"x": -x} for x in range(6)], 2).load_state_dict(state)

@@ -115,8 +115,8 @@ class Ragged:
         so does this, with a warning: pass `output="torch"` to the loader.
 
         Args:
-            *args: A device, a dtype or both, or a tensor whose device and dtype to take.
-            **kwargs: Those of `torch.Tensor.to`, such as `device`, `dtype` and `non_blocking`.
+            args: A device, a dtype or both, or a tensor whose device and dtype to take.
+            kwargs: Those of `torch.Tensor.to`, such as `device`, `dtype` and `non_blocking`.
         """
         if isinstance(self._data, np.ndarray):
             return Ragged(_array_to(self._data, *args, **kwargs), self._shapes)

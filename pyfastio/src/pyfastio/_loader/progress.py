@@ -1,12 +1,13 @@
 """How far a loader has come, and that as data that a checkpoint can hold."""
 
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from .._base.errors import UsageError
 from .._order.order import Order
-from .._sources.identity import cheaply_read_identity, comparable_with, known_identity
+from .._sources.identity import cannot_tell, cheaply_read_identity, comparable_with, known_identity
 from .._sources.source import Source
 
 _STATE_VERSION = 1
@@ -119,4 +120,10 @@ class Progress:
             raise UsageError(
                 f"the state is from another dataset or order than this loader of "
                 f"{self._source._title}:\n  " + "\n  ".join(differences)
+            )
+        if cannot_tell(state["dataset"], ours):
+            warnings.warn(
+                f"the state is from a pack that does not record its source, so only its length "
+                f"and fields are known to be those of {self._source._title}",
+                stacklevel=4,
             )

@@ -132,6 +132,16 @@ def comparable_with(
     return ours | _read_identity(source, theirs.keys() - ours.keys())
 
 
+def cannot_tell(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> bool:
+    """Whether `theirs` is of a pack, and says nothing that our own samples could be held to."""
+    shared = theirs.keys() & ours.keys()
+    return (
+        "contents" in theirs
+        and "fingerprint" in ours
+        and shared <= {"samples", "fields", "classes"}
+    )
+
+
 def origin_of(source: Source, lossless: bool) -> dict[str, Any] | None:
     """What a pack records, so that it takes the states of this source and of no other."""
     if not source._repeatable:
