@@ -24,3 +24,15 @@ def test_targets_do_not_move_without_an_undeclared_image(targets):
     assert_array_equal(batch["image"][0], pixels.flip(2).permute(1, 2, 0))
     if "boxes" in targets:
         assert batch["boxes"][0].tolist() == [[4, 0, 6, 4]]
+
+
+def test_the_refusal_gives_the_call_that_works():
+    pixels = torch.arange(4 * 6, dtype=torch.float32).reshape(1, 4, 6)
+    dataset = [{"image": tv_tensors.Image(pixels), "mask": tv_tensors.Mask(pixels[0].byte())}]
+    flip = [T.RandomHorizontalFlip(1.0)]
+    with pytest.raises(fio.UsageError) as refusal:
+        fio.Loader(dataset, 1, pipeline=flip)
+    source = eval(str(refusal.value).partition(": use ")[2])
+    assert_array_equal(
+        fio.Loader(source, 1, pipeline=flip).peek()["image"][0, ..., 0], pixels[0].flip(1)
+    )

@@ -268,3 +268,18 @@ def test_packing_with_max_side(tmp_path, shard_size):
     assert len(caught) == 1
     with warnings.catch_warnings(action="error"):
         fio.pack(samples(boxes=BOXES), tmp_path / "b", max_side=32, shard_size=shard_size)
+
+
+@pytest.mark.parametrize(
+    ("rows", "warns"),
+    [
+        ([[*box, 3] for box in BOXES], True),
+        ([[3, *box] for box in BOXES], True),
+        ([[3, 0.25, 0.5, 0.2, 0.4], [0, 0.7, 0.1, 0.1, 0.2]], True),
+        ([[0, 1, 0, 0, 1], [1, 1, 0, 1, 0]], False),
+        ([[0.1, 0.2, 0.3, 0.2, 0.2], [0.5, 0.1, 0.1, 0.2, 0.1]], False),
+    ],
+)
+def test_boxes_with_their_class_in_a_fifth_column(rows, warns):
+    messages = warnings_of(samples(target=np.float32(rows)), FLIP)
+    assert ["classes in a field of their own" in message for message in messages] == [True] * warns

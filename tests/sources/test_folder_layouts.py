@@ -36,6 +36,14 @@ def test_tiny_imagenet(tmp_path):
     assert "classes are ['images']" in warning_of(tmp_path / "val")
 
 
+def test_validation_that_lacks_a_class_has_the_labels_of_training(tmp_path):
+    names = [f"train/{synset}/images/{synset}_0.JPEG" for synset in (FISH, FROG)]
+    table = {"val/val_annotations.txt": f"val_0.JPEG\t{FROG}\t1\t2\t3\t4\n".encode()}
+    put(tmp_path, numbered([*names, "val/images/val_0.JPEG"]) | table)
+    for val in (tmp_path / "val", tmp_path / "val" / "images"):
+        assert (fio.open(val).classes, fio.open(val)[0]["label"]) == ([FISH, FROG], 1)
+
+
 def test_the_empty_folder_that_sorting_tiny_imagenet_leaves_is_no_class(tmp_path):
     table = f"val_0.JPEG\t{FISH}\t0\t0\t9\t9\nval_1.JPEG\t{FROG}\t0\t0\t9\t9\n".encode()
     files = numbered([f"{FISH}/val_0.JPEG", f"{FROG}/val_1.JPEG"]) | {"val_annotations.txt": table}

@@ -165,10 +165,11 @@ def test_times_that_are_left_out(sound, tmp_path):
         {"offset": 1, "duration": 2},
     ]
     path = listed(tmp_path, ({"audio": "a.wav", **row} for row in times))
-    with fio.Manifest(path, fields={"audio": F.Audio, "offset": F.Float}) as source:
+    with fio.Manifest(path) as source:
         expected = [sound[7 * RATE :], sound[6 * RATE :], sound, part(sound, 1, 2)]
         assert_all_equal(sounds_of(source, "audio"), expected)
         assert [sample["offset"] for sample in source] == [7, 6, 0, 1]
+        assert [sample["duration"] for sample in source] == [0, 0, 1, 2]
     path = listed(tmp_path, [{"audio": "a.wav", "duration": 1}])
     assert_all_equal(sounds_of(path, "audio"), [sound])
 

@@ -113,8 +113,10 @@ def _as_boxes(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | Non
     sign = Sign("looks like its boxes", "Boxes()", "give it as x1, y1, x2, y2 in pixels")
     if _NAME_OF_BOXES.search(name) and array.shape[-1] in (4, 5, 6, 8):
         return sign._replace(reach=Reach.SHIFTS) if array[..., 1:4].max() <= 1 else sign
-    if array.shape[-1] != 4 or not _may_be_places(name, array):
+    if array.shape[-1] not in (4, 5) or not _may_be_places(name, array):
         return None
+    if array.shape[-1] == 5:
+        return _as_classed_boxes(name, array, size) if array.ndim == 2 else None
     unpadded = np.atleast_2d(array)[np.atleast_2d(array > 0).any(axis=1)]
     if not len(unpadded):
         return None
@@ -123,6 +125,19 @@ def _as_boxes(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | Non
     for far in [end] if array.ndim == 1 else [end, start + end]:
         if (far - start >= 1).all() and _spreads_over(np.vstack([start, far]), size):
             return sign._replace(rows=2) if array.ndim == 1 else sign
+    return None
+
+
+def _as_classed_boxes(name: str, array: np.ndarray, size: tuple[int, int]) -> Sign | None:
+    """Rows of five: a class before or after a box in pixels, or before one as YOLO has it."""
+    for classes, boxes in ((array[:, 0], array[:, 1:]), (array[:, 4], array[:, :4])):
+        if (classes % 1 == 0).all() and (sign := _as_boxes(name, boxes, size)):
+            return sign._replace(needs=f"{sign.needs}, with the classes in a field of their own")
+    classes, centres, sides = array[:, 0], array[:, 1:3], array[:, 3:]
+    inside = (sides > 0) & (sides / 2 <= np.minimum(centres, 1 - centres) + 0.01)
+    if (classes % 1 == 0).all() and inside.all():
+        needs = "give it as x1, y1, x2, y2 in pixels, with the classes in a field of their own"
+        return Sign("looks like its boxes, as YOLO has them", "Boxes()", needs, reach=Reach.SHIFTS)
     return None
 
 

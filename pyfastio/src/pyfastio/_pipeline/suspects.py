@@ -25,20 +25,20 @@ class _Suspects:
         self._guessed = {name: (_IN_THE_SOURCE, 0) for name in fields if name not in declared}
         self._boxes_from: dict[str, str] = {}  # By field, the last user code that acted on it.
 
-    def _refuse_lone_targets(self, image: str, motion: Motion) -> None:
+    def _refuse_lone_targets(self, image: str, array: Array, motion: Motion) -> None:
         if isinstance(self._fields[motion.canvas], Mask):
+            kind = f"fio.fields.Image(channels={self._images[image]}, dtype={array.dtype!r})"
             raise UsageError(
                 f"{motion.title} would move {list(motion.moved)} but not their image {image!r}, "
                 "since a tv_tensors.Image is an Array until it is declared as an Image: use "
-                "fio.open(dataset, fields=fio.open(dataset).fields | "
-                f"{{{image!r}: fio.fields.Image}})"
+                f"fio.open(dataset, fields=fio.open(dataset).fields | {{{image!r}: {kind}}})"
             )
 
     def left_behind(self, motion: Motion, used: Collection[str]) -> Iterator[Watch]:
         guessed = {name: self._fields[name] for name in self._guessed if name in used}
         for name, field in guessed.items():
             if name in self._images and isinstance(field, Array) and name not in motion.moved:
-                self._refuse_lone_targets(name, motion)
+                self._refuse_lone_targets(name, field, motion)
             if type(field) in (Array, Json, Text) and name != motion.canvas:
                 yield LeftBehind(name, motion, self._guessed[name][0])
         if corners := corner_keys(name for name, field in guessed.items() if is_scalar(field)):

@@ -70,7 +70,9 @@ class PythonDataset(Source):
             if (plain := plain_fields(first)) != declared:
                 self._plain_fields = plain
             sample = by_name(first, self.fields)
-            self._images_as_arrays = [name for name in self.fields if is_tv(sample[name], "Image")]
+            self._images_as_arrays = {
+                name: sample[name].shape[-3] for name in self.fields if is_tv(sample[name], "Image")
+            }
             self._warn_of_rotated_boxes(sample)
             warn_of_doubtful_kinds(
                 self._title, self.fields, lambda name: [given_file(sample[name]) or sample[name]]

@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -53,7 +53,8 @@ class Source(ABC):
     # User code may answer differently once an epoch ends, so it is not read ahead of that.
     _runs_user_code = False
     _declared_fields: Collection[str] = ()  # Those whose kinds the user chose.
-    _images_as_arrays: Collection[str] = ()  # Those known to be images, but left as they come.
+    # Those that are known to be images but are left as they come, with the channels of each.
+    _images_as_arrays: Mapping[str, int] = {}
     # The fields that it would have, if they differ, were torchvision's targets plain tensors.
     _plain_fields: dict[str, Field] | None = None
     _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.

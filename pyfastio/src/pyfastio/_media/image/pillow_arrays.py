@@ -35,7 +35,10 @@ def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
         raise BadValueError(f"cannot decode the image: {describe_exception(error)}") from None
     if isinstance(field, Mask):
         if len(picture.getbands()) != 1:
-            raise BadValueError(f"a mask needs one band of labels, but this is {picture.mode}")
+            raise BadValueError(
+                f"a mask needs one band of labels, but this is {picture.mode}; if it is a picture "
+                "that only has a mask's name, declare it as fio.fields.Image"
+            )
         return np.asarray(picture)
     if field.dtype not in ("uint8", "uint16"):
         raise BadValueError(f"image files give uint8 or uint16, but the field holds {field.dtype}")

@@ -21,6 +21,16 @@ def _stem(name: str) -> bytes:
     return os.fsencode(name.rpartition("/")[2].rpartition(".")[0])
 
 
+def _training_synsets(root: str) -> list[bytes]:
+    """In a cut-down copy, validation may lack a class, and its labels must still be training's."""
+    split = os.path.dirname(root) if os.path.basename(root) == "images" else root
+    try:
+        names = os.listdir(unlimited(os.path.join(os.path.dirname(split), "train")))
+    except OSError:
+        return []
+    return [name.encode() for name in names if re.fullmatch(r"n[0-9]+", name)]
+
+
 def labelled_by_table(root: str, listing: Listing) -> Listing | None:
     """The listing with the classes that the dataset's own table gives, if it has one."""
     # Scripts that sort the files into class folders often leave `images` behind, empty.
@@ -30,7 +40,8 @@ def labelled_by_table(root: str, listing: Listing) -> Listing | None:
         with contextlib.suppress(OSError):
             table = os.path.normpath(os.path.join(root, relative))
             rows = dict(_ROW.findall(Path(unlimited(table)).read_bytes()))
-            labels = {name: label for label, name in enumerate(sorted(set(rows.values())))}
+            synsets = {*rows.values(), *_training_synsets(root)}
+            labels = {name: label for label, name in enumerate(sorted(synsets))}
             classes = [name.decode() for name in labels]
             agrees = set(listing.classes or ()) <= {"images", *classes}
             if agrees and all(_stem(name) in rows for name in listing.names):

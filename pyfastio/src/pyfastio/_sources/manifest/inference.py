@@ -190,7 +190,15 @@ class Reader:
         """Whether the numbers have commas that are not plainly decimal, which is reported."""
         delimiter = self.table.delimiter
         any_fraction = delimiter == "," or (name == "label" and delimiter != ";")
-        if self._decimal or not (cell := numbers.doubtful_commas(cells, any_fraction)):
+        if self._decimal:
+            return False
+        if not (cell := numbers.doubtful_commas(cells, any_fraction)):
+            if delimiter != ";" and (pair := numbers.rising_pair(cells)):
+                self._warn_at(
+                    cells.find(lambda other: other.strip() == pair)[0],
+                    f"{pair!r:.40} in column {name!r} is taken for one number, but may be two; "
+                    "pass decimal=',' if it is one, or declare the column as Text in `fields`",
+                )
             return False
         self._warn_at(
             cells.find(lambda other: other.strip() == cell)[0],

@@ -94,6 +94,19 @@ def doubtful_commas(cells: RawColumn, any_fraction: bool) -> str | None:
     return marks_shown(padded).get(",")
 
 
+def rising_pair(cells: RawColumn) -> str | None:
+    """A cell such as `2,11`, if the column is like sorted classes: lone ones, and rising pairs."""
+    pairs = (text.strip() for text in cells.texts() if "," in text)
+    first, lengths = None, set()
+    for text in pairs:
+        low, _, high = text.partition(",")
+        if not (is_list(text) and low.isdecimal() and high.isdecimal() and int(low) < int(high)):
+            return None
+        first = first or text
+        lengths.add(len(high))
+    return first if len(lengths) > 1 and any(map(str.isdecimal, cells.texts())) else None
+
+
 def decimal_mark(
     name: str,
     cells: RawColumn,

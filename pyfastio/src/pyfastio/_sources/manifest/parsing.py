@@ -26,7 +26,7 @@ from .speech_lists import read_speech_list
 from .suffixes import JSON_SUFFIXES, is_kaldi_list
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 6  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 7  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 
@@ -133,8 +133,8 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
     cut, times = stretch_times(reader, fields, unread | columns, options.cut)
     if cut:
         arrays["times"] = times
-        if "offset" in fields and is_scalar(fields["offset"]):
-            arrays["lacking/offset"] = np.zeros(0, np.int64)  # Such a row starts at 0.
+        for name in (name for name in TIMES if name in fields and is_scalar(fields[name])):
+            arrays[f"lacking/{name}"] = np.zeros(0, np.int64)  # A row without one gets 0.
     kinds = [(name, type(field).__name__) for name, field in fields.items()]
     ids = {
         name: columns[name].names
