@@ -64,7 +64,7 @@ def _stretches(data: Data, format: str) -> Row:
 
     return Row(
         name=f"stretches-{format.lower()}",
-        title=f"Stretches of a {format} recording of 20 minutes",
+        title=f"Stretches of 20 minutes of {format}",
         metric=Metric.CPU_TIME,
         subject=Contender("fastio", "fastio.stretches", source=manifest),
         against=[Contender("soundfile", "soundfile.stretches", source=manifest)],
