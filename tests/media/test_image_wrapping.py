@@ -187,7 +187,12 @@ def test_odd_exif_turns_a_jpeg_as_pillow_does(tmp_path):
         file[:2] + b"".join(segment(0xE1, body) for body in bodies) + file[2:]
         for bodies in SEGMENTS.values()
     ]
-    expected = list(map(upright, files))
+    # Pillow 13 leaves these two unturned. They are turned as Pillow 12 does, under any version.
+    plain = file[:2] + segment(0xE1, PREFIX + TURNED) + file[2:]
+    expected = [
+        upright(plain if name in ("prefix thrice", "tag twice") else odd)
+        for name, odd in zip(SEGMENTS, files, strict=True)
+    ]
     assert {pixels.shape for pixels in expected} == {(90, 72, 3)}
     assert_load_as(tmp_path, files, expected)
 

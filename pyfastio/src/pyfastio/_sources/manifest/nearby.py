@@ -102,7 +102,8 @@ class Surroundings:
 
 
 def _first_file(folder: str, names: Iterator[str]) -> str | None:
-    return next((os.path.join(folder, name) for name in names if is_file(folder, name)), None)
+    found = next((name for name in names if is_file(folder, name)), None)
+    return found and os.path.join(folder, *found.split("/"))  # One file has one spelling.
 
 
 def _named_in(glance: _Glance, cells: Sequence[str], extensions: Collection[str]) -> dict[str, str]:
