@@ -78,7 +78,8 @@ def test_a_row_is_its_stretch_and_a_pack_holds_the_recording_once(name, sound, t
         assert_all_equal(sounds, [part(whole, *times) for times in TIMES])
     fio.pack(path, packed := tmp_path / "a.fio")
     assert packed.read_bytes().count(data) == 1 and packed.stat().st_size < len(data) + 3000
-    assert_all_equal(sounds_of(packed), sounds)
+    # Closing a pack under a worker that reads ahead would make libmpg123 print a warning.
+    assert_all_equal(sounds_of(packed, threads=0), sounds)
     for source in map(fio.open, (path, packed)):
         assert source.fields["audio_filepath"] == F.Audio(sample_rate=RATE)
         assert_all_equal([sample["audio_filepath"] for sample in source], sounds)
