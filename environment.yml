@@ -1,5 +1,5 @@
-# The development environment. To it ci/environment.py adds libnuma on Linux, and for the storage
-# tests seaweedfs, s3fs and distributed on linux-64: conda's format has no way to say that.
+# The development environment. To it ci/environment.py adds libnuma on Linux, and the storage tests'
+# servers and clients on linux-64: conda's format has no way to say that.
 name: fastio
 channels:
   - conda-forge
@@ -43,6 +43,10 @@ dependencies:
   - kornia
   - tifffile
   - accelerate
+  - pyarrow
+  - datasets>=4.6
+  - webdataset
+  - pyyaml
   # Linting
   - ruff=0.16
   - mypy=1.20

@@ -45,7 +45,7 @@ differs from FFCV. The examples expect `import numpy as np`, and a `train.beton`
 FIO_GROUPS = {
     "Loading": ["Loader", "Ragged", "BadSample"],
     "Sources": ["open", "Source"],
-    "Writing": ["pack", "PackReport", "Writer"],
+    "Writing": ["pack", "PackReport", "Writer", "index"],
     "Errors and limits": ["FastioError", "DataError", "UsageError", "limits"],
     "Primitives": ["File", "memcpy", "SharedArray"],
 }

@@ -121,8 +121,16 @@ def _platform_packages() -> list[str]:
     """The conda packages that only some platforms have, which environment.yml cannot express."""
     if sys.platform != "linux":
         return []
-    storage_tests = ["seaweedfs", "s3fs", "distributed"] if platform.machine() == "x86_64" else []
-    return ["libnuma", *storage_tests]
+    # The bound is repeated, or the solver would take an old `datasets` to have the newest s3fs.
+    storage_tests = ["seaweedfs", "nginx", "s3fs", "distributed", "datasets>=4.6"]
+    return ["libnuma", *(storage_tests if platform.machine() == "x86_64" else [])]
+
+
+def _add_gcsfs(environment: Environment) -> None:
+    """From PyPI, because conda-forge's build would hold torch back by several releases."""
+    ask = "import fsspec; print(fsspec.__version__)"
+    fsspec = environment.run("python", "-c", ask, quiet=True).strip()
+    environment.run("python", "-m", "pip", "install", "gcsfs", f"fsspec=={fsspec}", quiet=True)
 
 
 def _pip_packages(groups: Sequence[str]) -> list[str]:
@@ -162,6 +170,8 @@ def _update_conda(tool: str) -> Environment:
         environment = (
             install_conda(tool, prefix, extras) if extras else activate_conda(tool, prefix)
         )
+        if "s3fs" in extras:
+            _add_gcsfs(environment)
     _install_editable(environment)
     record.write_text(wanted, encoding="utf-8")
     return environment

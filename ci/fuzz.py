@@ -1,15 +1,18 @@
-"""Fuzz the JPEG decoder, its index and the resize with libFuzzer, ASan and UBSan.
+"""Fuzz the JPEG decoder, the resize and the reading of Parquet with libFuzzer, ASan and UBSan.
 
-Needs clang with its runtime libraries (Debian: clang and libclang-rt-dev), and libjpeg-turbo from
-this Python's conda environment or from the system. A failing input is saved in build/fuzz; pass it
-to build/fuzz/fuzz_jpeg to run it again.
+Needs clang with its runtime libraries (Debian: clang and libclang-rt-dev), pyarrow, and
+libjpeg-turbo and xxHash from this Python's conda environment or from the system. A failing input is
+saved in build/fuzz; pass it to fuzz_jpeg or fuzz_parquet there to run it again.
 """
 
 from __future__ import annotations
 
 import argparse
+import io
+import itertools
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from shell import BUILD, ROOT, JobError, run, step
@@ -35,24 +38,63 @@ def compile_program(name: str, *arguments: str | Path) -> Path:
     return program
 
 
-def fuzz(seconds: int, seed: int) -> None:
-    corpus = FOLDER / "corpus"
+def compile_fuzzer(name: str, *arguments: str | Path) -> Path:
+    sanitizers = "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"
+    return compile_program(name, *sanitizers, LIBRARY / "src" / "error.c", *arguments)
+
+
+def prepare_jpeg(corpus: Path) -> Path:
+    run([compile_program("make_seeds"), corpus], quiet=True)
+    return compile_fuzzer(
+        "fuzz_jpeg",
+        # Tracing each comparison in the pixel loops would take most of the time.
+        "-fno-sanitize-coverage=trace-cmp",
+        "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION",
+        "-ffp-contract=off",
+        *sorted(LIBRARY.glob("src/image/*.c")),
+        *sorted(LIBRARY.glob("src/jpeg/*.c")),
+    )
+
+
+def parquet_seeds() -> Iterator[bytes]:
+    """The pages and the footer of a small file in each layout that the C reads."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    short = [b"one", None, b"", b"one", bytes(range(99)), b"two" * 30]
+    choices = ("none", "snappy"), ("1.0", "2.0"), (False, True), (False, True)
+    for codec, version, dictionary, several_blocks in itertools.product(*choices):
+        values = [*short, b"long" * 17_000, *short] if several_blocks else short
+        pq.write_table(
+            pa.table({"file": values}),
+            file := io.BytesIO(),
+            compression=codec,
+            data_page_version=version,
+            use_dictionary=dictionary,
+            write_statistics=False,
+        )
+        end = 4 + pq.read_metadata(file).row_group(0).column(0).total_compressed_size
+        start = bytes([2 | (codec == "snappy"), len(values)])
+        yield from (start + file.getvalue()[4:end], start + file.getvalue()[end:])
+
+
+def prepare_parquet(corpus: Path) -> Path:
+    for number, seed in enumerate(parquet_seeds()):
+        (corpus / f"seed-{number:03}").write_bytes(seed)
+    sources = sorted(LIBRARY.glob("src/parquet/*.c"))
+    return compile_fuzzer("fuzz_parquet", LIBRARY / "src" / "checksum.c", *sources)
+
+
+# Each writes its first inputs into a folder, and returns its program.
+TARGETS = {"jpeg": prepare_jpeg, "parquet": prepare_parquet}
+
+
+def fuzz(target: str, seconds: int, seed: int) -> None:
+    corpus = FOLDER / f"{target}-corpus"
     shutil.rmtree(corpus, ignore_errors=True)
     corpus.mkdir(parents=True)
-    with step("Building the fuzzer"):
-        run([compile_program("make_seeds"), corpus], quiet=True)
-        fuzzer = compile_program(
-            "fuzz_jpeg",
-            "-fsanitize=fuzzer,address,undefined",
-            "-fno-sanitize-recover=all",
-            # Tracing each comparison in the pixel loops would take most of the time.
-            "-fno-sanitize-coverage=trace-cmp",
-            "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION",
-            "-ffp-contract=off",
-            LIBRARY / "src" / "error.c",
-            *sorted(LIBRARY.glob("src/image/*.c")),
-            *sorted(LIBRARY.glob("src/jpeg/*.c")),
-        )
+    with step(f"Building the {target} fuzzer"):
+        fuzzer = TARGETS[target](corpus)
     options = {
         "max_total_time": seconds,
         "seed": seed,
@@ -68,13 +110,14 @@ def fuzz(seconds: int, seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--seconds", type=int, default=30, help="for each target")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.seconds < 1:
         parser.error("--seconds must be at least 1")
     try:
-        fuzz(options.seconds, options.seed)
+        for target in TARGETS:
+            fuzz(target, options.seconds, options.seed)
     except JobError as error:
         sys.exit(str(error))
 

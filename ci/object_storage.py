@@ -1,4 +1,4 @@
-"""An S3 server on loopback, and a proxy that makes a server slow or faulty.
+"""An S3 server and a web server on loopback, and a proxy that makes a server slow or faulty.
 
 For the tests and the benchmarks. Nothing here reaches beyond 127.0.0.1.
 """
@@ -83,6 +83,48 @@ def s3_server(folder: Path) -> Iterator[int]:
     try:
         _await_bucket(server, ports["s3.port"], folder / "log")
         yield ports["s3.port"]
+    finally:
+        server.kill()
+        server.wait()
+
+
+def nginx() -> str | None:
+    return shutil.which("nginx")
+
+
+@contextlib.contextmanager
+def nginx_server(folder: Path, *sites: str) -> Iterator[list[int]]:
+    """Runs nginx, serving `folder / "root"` on a port for each site. Gives the ports.
+
+    A site is the directives of a `server` block, in which `@0` is the first site's address, and so
+    on. Its requests are logged in `folder / "0.log"`, as JSON.
+    """
+    ports = _free_ports(len(sites))
+    servers = "".join(
+        f"server {{ listen {HOST}:{port}; access_log {number}.log heads; {site} }}\n"
+        for number, (port, site) in enumerate(zip(ports, sites, strict=True))
+    )
+    for number, port in enumerate(ports):
+        servers = servers.replace(f"@{number}", f"http://{HOST}:{port}")
+    logged = "request", "status", "http_authorization", "http_cookie", "http_x_api_key"
+    heads = json.dumps({name: f"${name}" for name in logged})
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    (folder / "root").mkdir(exist_ok=True)
+    (folder / "nginx.conf").write_text(
+        # Only root heeds `user`, whose default names a group that Debian lacks.
+        "user root root; daemon off; master_process off; pid nginx.pid; events {}\n"
+        f"http {{ root root; sendfile on; log_format heads escape=json '{heads}';\n"
+        f"{''.join(f'{kind}_temp_path temp; ' for kind in kinds)}\n{servers}}}"
+    )
+    command = [str(nginx()), "-p", str(folder), "-c", "nginx.conf", "-e", "errors"]
+    server = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + _START_SECONDS
+        while not (folder / "nginx.pid").exists():  # It is written once the ports are open.
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"nginx did not start:\n{(folder / 'errors').read_text()}")
+            time.sleep(0.01)
+        yield ports
     finally:
         server.kill()
         server.wait()

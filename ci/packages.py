@@ -21,7 +21,8 @@ RECIPES = ("libfastio", "pyfastio", "fastio-transforms")
 # The testing part of environment.yml. The whole file would bring its own Python and the compilers.
 SUITE_NEEDS = (
     "pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
-    "aiohttp psutil python-xxhash pycocotools lightning kornia tifffile accelerate"
+    "aiohttp psutil python-xxhash pycocotools lightning kornia tifffile accelerate pyarrow "
+    "datasets>=4.6 webdataset pyyaml"
 ).split()
 NEWEST_PYTHON = json.loads((ROOT / "ci" / "matrix.json").read_text(encoding="utf-8"))["python"][-1]
 

@@ -92,6 +92,7 @@ if(FASTIO_TESTS)
 endif()
 
 include(src/image/sources.cmake)
+include(src/parquet/sources.cmake)
 include(src/sound/sources.cmake)
 
 if(FASTIO_TESTS AND CMAKE_SYSTEM_NAME STREQUAL "Linux")

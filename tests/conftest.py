@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from hugging import keep_offline
 from packs import declared_entry_points, put
 from photos import write_class_folder
+from served import remote, s3, s3_port, web  # noqa: F401
 from systems import UNDER_WINE
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
@@ -21,6 +23,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("fastio")
+keep_offline()
 
 
 @pytest.fixture(autouse=True)

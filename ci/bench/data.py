@@ -2,12 +2,10 @@
 
 import csv
 import hashlib
-import io
 import itertools
 import os
 import random
 import shutil
-import tarfile
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +20,6 @@ Input = Callable[[], Path]
 
 COCO_IMAGES, COCO_ANNOTATIONS = "val2017", "annotations/instances_val2017.json"
 MANY_PHOTOS = 4000
-TAR_SHARDS = 8
 MOSAICS = 32
 MOSAIC_SIZE = (4000, 3000)
 TILE_HEIGHT = 300
@@ -70,22 +67,10 @@ class Data:
                     copies[photo] = shutil.copyfile(photo, path)
         return root
 
-    def tar_shards(self) -> Path:
-        """The photos as WebDataset shards."""
-        if not (folder := self.scratch / "shards").exists():
-            samples = list(enumerate(self._labelled()))
-            folder.mkdir()
-            for shard in range(TAR_SHARDS):
-                with tarfile.open(folder / f"{shard}.tar", "w") as tar:
-                    for number, (path, label) in samples[shard::TAR_SHARDS]:
-                        _add_member(tar, f"{number:08}.cls", b"%d" % label)
-                        _add_member(tar, f"{number:08}.jpg", path.read_bytes())
-        return folder
-
     def manifest(self) -> Path:
         """A CSV file that lists the photos."""
         if not (path := self.scratch / "photos.csv").exists():
-            rows = [("image", "label"), *self._labelled()]
+            rows = [("image", "label"), *self.labelled()]
             with path.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows(rows)
         return path
@@ -129,7 +114,7 @@ class Data:
             raise JobError(f"{self._photos} has no class folders with JPEG photos")
         return files
 
-    def _labelled(self) -> list[tuple[Path, int]]:
+    def labelled(self) -> list[tuple[Path, int]]:
         classes = sorted({path.parent.name for path in self.files})
         labels = {name: label for label, name in enumerate(classes)}
         return [(path, labels[path.parent.name]) for path in self.files]
@@ -175,12 +160,6 @@ class Data:
                     mosaic.paste(tile, (left, top))
                     left += tile.width
             _save(mosaic, folder / "mosaic" / f"{number:02}.jpg")
-
-
-def _add_member(tar: tarfile.TarFile, name: str, contents: bytes) -> None:
-    member = tarfile.TarInfo(name)
-    member.size = len(contents)
-    tar.addfile(member, io.BytesIO(contents))
 
 
 def _save(image: Image.Image, path: Path) -> None:

@@ -1,28 +1,23 @@
 """Large packed files, written without Python per sample where that would take minutes."""
 
-import atexit
 import itertools
 import os
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-import object_storage
 import pyfastio as fio
 from pyfastio._native import lib, pointer
 from pyfastio._packing.encoder import Encoder
 from pyfastio._packing.writer import FileBuilder
 from pyfastio._sources.packed import layout
 from pyfastio._system.checksum import checksum
-from shell import JobError
 
+from .bucket import Bucket
 from .data import Data
 
 PHOTOS = 30_000  # three times the default read-ahead budget
-DELAY_SECONDS = 0.03
 _ROWS_AT_ONCE = 1 << 13
 
 
@@ -72,7 +67,7 @@ class LargeData:
         samples = encoder.encoded(range(min(len(self._data.files), PHOTOS)))
         builder = FileBuilder(self._data.scratch / "many-photos.fio", overwrite=False)
         builder.begin(encoder.schema)
-        intact = (cells for cells in samples if isinstance(cells, list))
+        intact = (cells for _, cells in samples if isinstance(cells, list))
         for cells in itertools.islice(itertools.cycle(intact), PHOTOS):
             builder.append(cells)
         builder.finish()
@@ -83,17 +78,8 @@ class LargeData:
         return self._photos
 
     @cached_property
-    def _s3_port(self) -> int:
-        if not object_storage.seaweedfs():
-            raise JobError("the S3 row needs conda-forge's seaweedfs")
-        servers, folder = ExitStack(), self._data.scratch / "s3"
-        atexit.register(servers.close)
-        folder.mkdir()
-        port = servers.enter_context(object_storage.s3_server(folder))
-        object_storage.s3_filesystem(port).put_file(self._photos, f"{object_storage.BUCKET}/photos")
-        os.sync()
-        return servers.enter_context(object_storage.Proxy(port, DELAY_SECONDS)).port
+    def _photos_url(self) -> str:
+        return Bucket.of(self._data).upload(self._photos)
 
-    def s3_options(self) -> dict[str, Any]:
-        """Options for a loopback server of the photos, behind a proxy that delays requests."""
-        return object_storage.s3_options(self._s3_port)
+    def photos_url(self) -> str:
+        return self._photos_url

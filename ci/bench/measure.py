@@ -51,6 +51,9 @@ def measure(
                 elif row.metric is Metric.BYTES_SENT:
                     done = running[contender].run_round(seconds)
                     value = done["bytes_sent"] / done["samples"] / 1000
+                elif row.metric is Metric.BYTES_FETCHED:
+                    done = running[contender].run_round(0)
+                    value = done["fetched"] / done["asked_for"]
                 else:
                     with closing(start(contender)) as fresh:
                         value = _from_start(row.metric, fresh, seconds)

@@ -14,7 +14,10 @@ from shell import ROOT, JobError, step
 
 from .trials import RELEASE
 
-MODULES = {"torch": "torch", "torchvision": "torchvision", "dali": "nvidia.dali", "ffcv": "ffcv"}
+MODULES = {
+    "dali": "nvidia.dali",
+    **{name: name for name in ("torch", "torchvision", "ffcv", "datasets", "webdataset")},
+}
 FFCV_NEEDS = [
     *("python=3.11", "pip", "setuptools", "cxx-compiler", "pkg-config", "libjpeg-turbo"),
     *("libopencv=4", "py-opencv=4", "numba", "pytorch-cpu", "torchvision", "pillow", "psutil"),
@@ -59,6 +62,7 @@ class Interpreters:
         # These are slow to find, so that waits until a row needs one.
         self._finders: dict[str, Callable[[], Interpreter | None]] = {
             "fastio": Interpreter,
+            "fastio_in_place": Interpreter,
             "numpy": Interpreter,
             "soundfile": Interpreter,
             "bare": lambda: None if sys.platform == "win32" else Interpreter(),  # it calls pread

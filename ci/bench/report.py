@@ -11,7 +11,7 @@ from typing import Any
 from gpu import cards
 from shell import JobError
 
-from .rows import figure
+from .rows import Metric, figure
 
 Results = dict[str, Any]  # "rows", and whether they are "against_release"
 Measured = dict[str, Any]  # one of those rows, as `measure` returns it
@@ -88,7 +88,8 @@ def _release_cells(row: Measured) -> dict[str, str]:
 def reasons_not_to_publish(rows: list[Measured]) -> list[str]:
     reasons = []
     for row in rows:
-        if (load := row["background_cores"]) > MOST_BACKGROUND_CORES:
+        timed = row["unit"] not in (Metric.BYTES_FETCHED.value, Metric.PEAK_MEMORY.value)
+        if timed and (load := row["background_cores"]) > MOST_BACKGROUND_CORES:
             reasons.append(f"{row['name']}: other programs were using {load:.1f} cores")
         fewest = row.get("most_rounds") or FEWEST_ROUNDS
         if len(row["contenders"][0]["rounds"]) < fewest:

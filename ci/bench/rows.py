@@ -14,6 +14,7 @@ class Metric(Enum):
     PEAK_MEMORY = "MB"
     PADDING = "percent of the padded batches"
     BYTES_SENT = "KB per sample"
+    BYTES_FETCHED = "times the bytes asked for"
 
 
 class Contender:

@@ -11,6 +11,8 @@ from .tools import windows_path
 DEBIAN_PACKAGES = ["wine", "wine64", "gcc-mingw-w64-x86-64-win32"]
 PYTHON = "3.13"  # on 3.12, spawned processes die under Wine
 TORCH = ["torch==2.14.1", "torchvision==0.29.1"]  # known to load under Wine
+# Under another name, dill would not take these for installed, and `datasets` would fail.
+WHEELS = "site-packages"
 # Wine 8 aborts in CopyFile2. Without it, shutil copies as it does elsewhere.
 WITHOUT_COPYFILE2 = "import _winapi; vars(_winapi).pop('CopyFile2', None)"
 
@@ -24,7 +26,7 @@ def download(job: Job) -> None:
     packages = [*tools.requirements("test"), *TORCH]
     # They bring Rust extensions, which need bcryptprimitives.dll, and this Wine lacks it.
     packages = [name for name in packages if name not in ("kornia", "accelerate")]
-    tools.wheels(job, job.folder / "wheels", packages, "x86_64-pc-windows-msvc", PYTHON)
+    tools.wheels(job, job.folder / WHEELS, packages, "x86_64-pc-windows-msvc", PYTHON)
 
 
 def check(job: Job) -> None:
@@ -38,7 +40,7 @@ def check(job: Job) -> None:
         CMAKE_CROSSCOMPILING_EMULATOR="wine",
     )
     job.run("cmake", "--install", build)
-    folders = [job.folder / "wheels", *tools.SOURCES]
+    folders = [job.folder / WHEELS, *tools.SOURCES]
     startup = "\n".join([*map(windows_path, folders), WITHOUT_COPYFILE2, ""])
     (prefix / "Lib" / "site-packages" / "fastio.pth").write_text(startup, encoding="utf-8")
 

@@ -38,7 +38,7 @@ def run(job: Job, python: Sequence[str], variables: dict[str, str]) -> None:
         watch = partial(_breakdown, log, start)
         try:
             job.say(
-                tools.summary(job.run(*command, variables=variables, timeout=1500, watch=watch))
+                tools.summary(job.run(*command, variables=variables, timeout=1900, watch=watch))
             )
             return
         except BreakdownError as error:

@@ -114,6 +114,44 @@ static void test_jpeg_equals_libjpeg(int32_t simd) {
     }
 }
 
+/* Large files are scanned in several places at once. These have more data than is taken in one
+ * go, blocks of a few bits, only full blocks, long restart intervals, or no colour. */
+static void test_large_files_equal_libjpeg(int32_t simd) {
+    static const jpeg_recipe recipes[] = {
+        {700, 700, 3, 1, 1, 95, .grain = 60},
+        {1200, 1200, 3, 2, 2, 1, .optimised = 1},
+        {300, 300, 3, 1, 1, 100, .grain = 255},
+        {500, 500, 3, 2, 1, 90, 60, .restart_interval = 500},
+        {500, 500, 1, 1, 1, 90, .grain = 60},
+    };
+    uint64_t seed = 8;
+    for (size_t i = 0; i < sizeof recipes / sizeof *recipes; i++) {
+        sample made = make_sample(recipes[i], PADDING, &seed);
+        EXPECT(made.image.size > PADDING + 20000 && made.image.index_size > 0);
+        expect_libjpeg_pixels(made.image, simd, &seed);
+        free_sample(made);
+    }
+}
+
+/* No code is all ones, so the damage is certain, whichever lane of the scanner it falls to. */
+static void test_a_bad_code_anywhere_in_a_large_file_is_refused(void) {
+    static const uint8_t ones[] = {0, 0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0};
+    uint64_t seed = 9;
+    sample made = make_sample((jpeg_recipe){300, 300, 3, 2, 2, 90, .grain = 60}, 0, &seed);
+    const size_t size = (size_t)made.image.size;
+    EXPECT(size > 20000);
+    for (size_t at = 1000; at + 100 < size; at += 97) {
+        uint8_t sound[sizeof ones];
+        size_t index_size;
+        memcpy(sound, made.file + at, sizeof ones);
+        memcpy(made.file + at, ones, sizeof ones);
+        EXPECT(fastio_jpeg_index(made.file, size, 0, made.index, size / 8 + 64, &index_size,
+                                 NULL) == FASTIO_ERROR_CORRUPT);
+        memcpy(made.file + at, sound, sizeof ones);
+    }
+    free_sample(made);
+}
+
 static void test_levels_agree_when_approximate(int32_t simd) {
     const fastio_image_options options = {.channels = 3, .approximate = 1};
     uint64_t seed = 4;
@@ -209,6 +247,8 @@ int main(void) {
     test_levels_agree_on_raw_pixels(simd);
     test_levels_agree_on_streamed_floats(simd);
     test_jpeg_equals_libjpeg(simd);
+    test_large_files_equal_libjpeg(simd);
+    test_a_bad_code_anywhere_in_a_large_file_is_refused();
     test_levels_agree_when_approximate(simd);
     test_overflowing_blocks_equal_libjpeg(simd);
     test_no_bit_of_an_index_changes_the_pixels(simd);

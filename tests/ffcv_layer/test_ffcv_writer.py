@@ -98,6 +98,6 @@ def test_from_webdataset(tmp_path):
             for i in range(3):
                 tar.write({"__key__": str(i), "cls": 3 * number + i})
     writer = DatasetWriter(tmp_path / "x.beton", {"label": F.IntField()})
-    urls = [f"file:{shard}" for shard in shards]
+    urls = [f"file:{shard.as_posix()}" for shard in shards]  # webdataset drops backslashes.
     writer.from_webdataset(urls, lambda shard: shard.decode().to_tuple("cls"))
     assert values(Loader(tmp_path / "x.beton", 2)) == list(range(6))

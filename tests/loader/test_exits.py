@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -56,6 +57,14 @@ def test_an_exit_passes_through_reading_and_packing(tmp_path):
     assert os.listdir(tmp_path) == ["set"]
 
 
+FORKING = threading.Lock()
+
+
+def fork():
+    with FORKING:  # filelock, which `datasets` imports, refuses two forks at once.
+        return os.fork()
+
+
 @unix
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("workers", WORKERS[1:])
@@ -63,7 +72,7 @@ def test_a_child_that_a_dataset_forks_does_not_become_a_worker(workers):
     def status_of_a_child(index):
         if not index:  # This one is read by the test's own thread.
             return 0
-        if (child := os.fork()) == 0:
+        if (child := fork()) == 0:
             sys.exit(index)
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 

@@ -261,9 +261,9 @@ def test_a_remote_region_is_not_downloaded_whole(volume, monkeypatch):
 
     (array, folder), sizes, read = volume, [], Client.read
 
-    def counted(client, requests):
+    def counted(client, requests, into=None):
         sizes.extend(end - start for _, start, end in requests)
-        return read(client, requests)
+        return read(client, requests, into)
 
     monkeypatch.setattr(Client, "read", counted)
     with web_server(folder) as server:

@@ -82,7 +82,7 @@ def test_damage_names_the_sample_and_its_shard(small_set):
     ("old", "new", "cause"),
     [
         ('"samples": 30', '"samples": 29', "checksum"),
-        ('"version": 1', '"version": 2', "upgrade fastio"),
+        ('"version": 1', '"version": 3', "upgrade fastio"),
         ("}", "", "invalid"),
     ],
 )
@@ -186,7 +186,7 @@ def test_what_cannot_become_a_set(tmp_path):
         (tmp_path / "a", {"shard_size": 0}, "at least 1"),
         (tmp_path / "a", {"append": True}, "pass shard_size"),
         (tmp_path / "a", {"shard_size": 5, "executor": object()}, "get_executor"),
-        ("http://127.0.0.1/a", {}, "not a URL"),
+        ("http://127.0.0.1/a", {}, "name its bucket|needs `pip install"),
     ]:
         with pytest.raises(fio.FastioError, match=cause):
             fio.pack(Rows(10), dest, **options)

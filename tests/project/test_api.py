@@ -12,8 +12,10 @@ import fastio_transforms as T
 import pyfastio as fio
 from fastio_ffcv import DatasetWriter
 from fastio_ffcv.fields import IntField, RGBImageField
+from hub_files import write_photo_table
+from labelled import write_voc, write_yolo
 from packs import put
-from photos import write_class_folder
+from photos import write_class_folder, write_streets
 from places import ROOT
 from scenes import save, write_scenes
 from sounds import encoded, voice
@@ -87,7 +89,10 @@ def data(tmp_path_factory):
         root / "speech", {f"{w}/{n}.wav": encoded(voice(3000)) for w in ("no", "yes") for n in "01"}
     )
     save(write_scenes(root / "coco", count=4), root / "coco" / "instances.json")
+    write_yolo(root / "yolo", count=4)
+    write_voc(root, count=4)
     write_shards(root / "shards")
+    write_streets(root / "streets")
     dataset = [(each["image"], each["label"]) for each in fio.ImageFolder(root / "photos/train")]
     fields = {"image": RGBImageField("jpg"), "label": IntField()}
     DatasetWriter(str(root / "train.beton"), fields, num_workers=1).from_indexed_dataset(dataset)
@@ -103,6 +108,8 @@ def test_the_example_runs(name, data, tmp_path, monkeypatch):
         needs.append("torch")
     if absent := [library for library in needs if not importlib.util.find_spec(library)]:
         pytest.skip(f"needs {absent[0]}")
+    if ".parquet" in code:
+        write_photo_table(data / "photos/train", data / "tables/train-0.parquet")
     # Only an example that names a file gets a copy of them, which it may change.
     names_files = any(f'"{path.name}' in code for path in data.iterdir())
     monkeypatch.chdir(shutil.copytree(data, tmp_path / "data") if names_files else tmp_path)

@@ -18,11 +18,13 @@ LAYERS = {
         _device _media
         _storage
         _storage.remote
-        _sources.source _sources.cells
-        _sources.stored
+        _sources.source _sources.cells _sources.finding
+        _sources.splits _sources.stored _sources.roots _sources.options _sources.arrow
         _sources.python _sources.lengths _sources.manifest _sources.packed
-        _sources.folder
-        _sources.beton _sources.coco _sources.npy _sources.tar
+        _sources.folder _sources.hf_dataset
+        _sources.beton _sources.coco _sources.files _sources.npy _sources.parquet _sources.tar
+        _sources.boxes
+        _sources.voc _sources.yolo
         _sources
         _packing _pipeline
         _engine

@@ -131,13 +131,25 @@ def test_the_single_wheel_needs_what_the_packages_need():
         assert wheel[key] == core[key]
 
 
+# Some packages' modules have other names, and some packages bring others with them.
+OTHER_MODULES = {
+    "aiohttp": ["yarl"],
+    "cffi": ["_cffi_backend"],
+    "cuda_bindings": ["cuda"],
+    "numba": ["llvmlite"],
+    "pillow": ["PIL"],
+    "pyyaml": ["yaml"],
+    "s3fs": ["aiobotocore", "botocore"],
+}
+
+
 @pytest.mark.parametrize(("folder", "source"), [("pyfastio", PYFASTIO), ("transforms", TRANSFORMS)])
 def test_every_import_is_declared(folder, source):
     core = project("pyfastio")
     optional = [name for extra in core["optional-dependencies"].values() for name in extra]
     requirements = [*project(folder)["dependencies"], *core["dependencies"], *optional]
     declared = {re.match(r"[\w-]+", name)[0].replace("-", "_") for name in requirements}
-    # Some packages' modules have other names, and numba brings llvmlite.
-    declared |= {"PIL", "_cffi_backend", "cuda"} | ({"llvmlite"} if "numba" in declared else set())
+    declared |= {module for name in declared for module in OTHER_MODULES.get(name, ())}
+    declared.add("datasets")  # It is imported only once the program has passed one of its objects.
     known = declared | sys.stdlib_module_names | {path.name for path in source.iterdir()}
     assert {name: files for name, files in imports(source).items() if name not in known} == {}

@@ -16,8 +16,10 @@ import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
+from hub_files import write_photo_table
+from labelled import write_voc, write_yolo
 from packs import fastio, put
-from photos import write_class_folder
+from photos import write_class_folder, write_streets
 from places import ROOT
 from scenes import save, write_scenes
 from sounds import encoded, voice
@@ -37,7 +39,9 @@ NEEDS = {
     "torchvision": ["torchvision"],
     "fastio_ffcv": ["torch"],
     "import albumentations": ["albumentations"],
+    "import datasets": ["datasets"],
     "masks=True": ["pycocotools"],
+    ".yaml": ["yaml"],
     "--masks": ["pycocotools"],
     BUCKET: ["fsspec", "aiohttp"],
 }
@@ -70,7 +74,10 @@ def data(tmp_path_factory):
         write_class_folder(root / "photos" / split)
     shutil.make_archive(root / "photos", "gztar", root, "photos")
     save(write_scenes(root / "coco"), root / "coco" / "annotations.json")
+    write_yolo(root / "yolo")
+    write_voc(root)
     write_shards(root / "shards")
+    write_streets(root / "streets")
     put(root / "speech", {f"{n % 2}/{n}.wav": encoded(voice(3000, n)) for n in range(4)})
     table = re.search(r"`train.csv`:\s*```text\n([^`]*)", PAGES["docs/sources.md"])[1]
     (root / "train.csv").write_bytes(table.encode())
@@ -102,6 +109,8 @@ def run(page, example, names, cleanup):
 @pytest.mark.parametrize("page", [page for page in GUIDES if examples(page)])
 def test_the_examples_run(page, data, transforms, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(data, tmp_path / "data"))
+    if page == "docs/parquet.md":
+        write_photo_table(Path("photos/train"), Path("tables/train-0.parquet"))
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
     names, left_out = {"__name__": "example"}, []
     with contextlib.ExitStack() as cleanup:

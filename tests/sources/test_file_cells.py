@@ -55,6 +55,12 @@ def test_an_undeclared_cell_gets_the_kind_of_its_bytes(files):
     check(source[0])
 
 
+def test_a_cell_may_hold_an_arrays_file():
+    np.save(file := io.BytesIO(), WAVE)
+    source = fio.open([{"x": {"bytes": file.getvalue(), "path": None}}], fields={"x": F.Array})
+    assert np.array_equal(source[0]["x"], WAVE)
+
+
 def test_an_undeclared_cell_with_only_a_path_stays_json():
     cell = {"bytes": None, "path": "a.png"}
     assert fio.open([{"image": cell}])[0]["image"] == cell

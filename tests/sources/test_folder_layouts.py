@@ -153,7 +153,9 @@ def test_a_pascal_voc_root(tmp_path):
         (root / folder).mkdir()
         mask.save(root / folder / "7_2.png")
     for level in (root, tmp_path):
-        (sample,) = follow(warning_of(level))
+        message = warning_of(level)
+        with pytest.warns(UserWarning, match="7_1.jpg"):  # It has no mask.
+            (sample,) = follow(message)
         assert (number(sample["image"]), sample["mask"].tolist()) == (1, np.asarray(mask).tolist())
 
 
@@ -263,7 +265,7 @@ def test_true_classes_get_no_warning(tmp_path, folders):
     [
         ("a.npz", r"holds \.npz files, which fastio does not read.*\.npy"),
         ("yes/a.M4A", r"holds \.m4a files.*FLAC"),
-        ("a.parquet", "Python dataset"),
+        ("a.h5", "Python dataset"),
         ("a.fio", "path of one of them"),
         ("train/a.tar", "fio.TarShards"),
     ],

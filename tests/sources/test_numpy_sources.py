@@ -330,7 +330,7 @@ def test_arguments_that_cannot_work(tree):
     for options, cause in [
         ({}, "needs a root"),
         ({"root": ["b.npy"]}, "pass a list as files="),
-        ({"root": tree / "*.npy"}, "pattern as file_filter="),
+        ({"root": tree / "absent*.npy"}, "found no .npy file at"),
         ({"root": tree / "b.npy"}, "NumpyRows"),
         ({"files": []}, "empty"),
         ({"files": {"b.npy"}}, "in order"),

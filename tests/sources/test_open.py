@@ -26,15 +26,22 @@ def test_a_list_of_tars_is_their_samples(tmp_path):
     [
         ("a.zip", "Extract the archive"),
         ("a.JPG", "give their folder"),
-        ("a.parquet", "Python dataset"),
+        ("a.h5", "Python dataset"),
         ("a.xlsx", "as CSV"),
-        ("*.npy", "a pattern must match tars"),
+        ("*.csv", "matches no tars"),
+        ("test-*", "matches no tars"),
     ],
 )
 def test_what_no_source_reads_gets_advice(tmp_path, name, advice):
     put(tmp_path, {name.replace("*", "a"): b"something else" * 50})
     with pytest.raises(fio.DataError, match=advice):
         fio.open(tmp_path / name)
+
+
+def test_a_dict_of_patterns_is_sent_to_files(tmp_path):
+    with pytest.raises(ValueError, match=r"give it to fio\.Files"):
+        fio.open({"image": "images", "mask": tmp_path / "masks"})
+    assert len(fio.open({0: "a", 1: "b"})) == 2
 
 
 def test_an_empty_path_is_not_the_current_folder(class_folder, monkeypatch):

@@ -69,9 +69,9 @@ def test_absent_shards_are_named(shards, pattern, cause):
         fio.open(shards / pattern)
 
 
-def test_a_url_is_refused_with_the_cure():
-    with pytest.raises(ValueError, match="download them"):
-        fio.open("memory://train-{0..9}.tar")
+def test_a_pipe_is_refused_with_the_cure():
+    with pytest.raises(fio.UsageError, match="give their paths or their URLs"):
+        fio.TarShards("pipe:cat train-{0..9}.tar")
 
 
 def test_each_extension_has_its_kind(tmp_path):

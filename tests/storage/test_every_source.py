@@ -13,9 +13,11 @@ import pytest
 import fastio_transforms as T
 import pyfastio as fio
 from betons import golden_file
+from hub_files import write_photo_table
+from labelled import write_voc, write_yolo
 from loading import run_python, snapshot
 from packs import put
-from photos import encode, photo
+from photos import encode, photo, write_streets
 from places import ROOT
 from scenes import save, write_scenes
 from sounds import encoded, voice
@@ -43,6 +45,11 @@ def tars(root):
     return fio.TarShards(write_shards(root, each=COUNT // 3))
 
 
+def parquet(root):
+    photos(root)
+    return fio.Parquet(write_photo_table(root, root / "a.parquet"))
+
+
 def manifest(root):
     photos(root)
     put(root, {f"{n}.png": encode(photo(5, 7, seed=n), "PNG") for n in range(COUNT)})
@@ -51,8 +58,23 @@ def manifest(root):
     return fio.Manifest(root / "list.csv")
 
 
+def paired_files(root):
+    write_streets(root, COUNT)
+    patterns = {"image": "images", "mask": "masks/*_mask.png", "caption": "images/*.txt"}
+    return fio.Files({name: root / pattern for name, pattern in patterns.items()})
+
+
 def coco(root):
     return fio.Coco(root / "images", save(write_scenes(root, COUNT), root / "instances.json"))
+
+
+def yolo(root):
+    write_yolo(root, COUNT).unlink()
+    return fio.Yolo(root)
+
+
+def voc(root):
+    return fio.Voc(write_voc(root, COUNT), split="trainval")
 
 
 def npy_files(root):
@@ -86,7 +108,8 @@ def pack(root):
     return fio.open(root / "set")
 
 
-SOURCES = [folder, sound_folder, tars, manifest, coco, npy_files, npy_rows, beton, pack]
+SOURCES = [folder, sound_folder, tars, manifest, coco, yolo, voc, npy_files, npy_rows, beton, pack]
+SOURCES += [parquet, paired_files]
 each_source = pytest.mark.parametrize("make", SOURCES)
 
 
@@ -270,8 +293,10 @@ def test_read_ahead_starts_by_itself_where_reads_wait(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("prompt_storage", [None])  # This turns that fixture off.
 def test_it_stops_once_reads_are_prompt_again(tmp_path, prompt_storage):
+    earlier = set(threading.enumerate())
+
     def readers():
-        return [t for t in threading.enumerate() if t.name.startswith("fastio-read")]
+        return [t for t in {*threading.enumerate()} - earlier if t.name.startswith("fastio-read")]
 
     source = folder(tmp_path)
     with loader(source, threads=1) as watched:

@@ -28,8 +28,18 @@ def packed(tmp_path_factory):
     return path.with_suffix(".fio")
 
 
+EARLIER_THREADS = set()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def note_earlier_threads():
+    """A loader that another test left in a traceback keeps its threads until it is collected."""
+    EARLIER_THREADS.update(threading.enumerate())
+
+
 def readers():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("fastio-read")]
+    threads = set(threading.enumerate()) - EARLIER_THREADS
+    return [thread for thread in threads if thread.name.startswith("fastio-read")]
 
 
 def eventually(condition):

@@ -1,12 +1,10 @@
 """URLs, against a real S3 server and a web server on loopback, through a faulty proxy."""
 
 import json
-import re
 import shutil
 import ssl
 import threading
 import time
-import uuid
 
 import numpy as np
 import pytest
@@ -40,61 +38,6 @@ def files(tmp_path_factory):
     fio.pack(ROWS, folder / "set", shard_size=250)
     fio.pack(LARGE, folder / "large.fio")
     return folder
-
-
-@pytest.fixture(scope="module")
-def s3_port(tmp_path_factory):
-    pytest.importorskip("s3fs")
-    if not object_storage.seaweedfs():
-        pytest.skip("needs an S3 server: conda-forge's seaweedfs, which exists for linux-64")
-    with object_storage.s3_server(tmp_path_factory.mktemp("s3")) as port:
-        yield port
-
-
-class Remote:
-    def __init__(self, proxy, url, options, upload, remove):
-        self.proxy, self.url, self.options = proxy, url, options
-        self._upload, self.remove = upload, remove
-
-    def put(self, path, name=None):
-        for file in path.iterdir() if path.is_dir() else [path]:
-            self._upload(name or file.relative_to(path.parent).as_posix(), file.read_bytes())
-        return f"{self.url}/{name or path.name}"
-
-    def open(self, path, **options):
-        return fio.open(self.put(path), storage_options=self.options, **options)
-
-
-@pytest.fixture
-def s3(s3_port):
-    folder = f"{object_storage.BUCKET}/{uuid.uuid4().hex}"
-    filesystem = object_storage.s3_filesystem(s3_port)
-    with object_storage.Proxy(s3_port) as proxy:
-        yield Remote(
-            proxy,
-            f"s3://{folder}",
-            object_storage.s3_options(proxy.port),
-            lambda name, data: filesystem.pipe(f"{folder}/{name}", data),
-            lambda name: filesystem.rm_file(f"{folder}/{name}"),
-        )
-
-
-@pytest.fixture
-def web(tmp_path_factory):
-    root = tmp_path_factory.mktemp("web")
-
-    def upload(name, data):
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_bytes(data)
-
-    with web_server(root) as server, object_storage.Proxy(server.server_address[1]) as proxy:
-        url = f"http://{object_storage.HOST}:{proxy.port}"
-        yield Remote(proxy, url, {}, upload, lambda name: (root / name).unlink())
-
-
-@pytest.fixture(params=["s3", "web"])
-def remote(request):
-    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(autouse=True)
@@ -138,21 +81,6 @@ def test_eight_ranks_read_little_more_than_the_dataset_in_large_pieces(web, file
     assert sorted(served) == list(range(len(LARGE)))
     assert web.proxy.bytes_sent <= 1.2 * (files / "large.fio").stat().st_size
     assert len(web.proxy.requests) < len(LARGE) / 6
-
-
-def test_large_reads_are_plain_requests_unless_an_option_needs_fsspec(remote, files):
-    def plain_requests(**more):
-        remote.proxy.requests.clear()
-        url = remote.put(files / "rows.fio")
-        with fio.open(url, storage_options={**remote.options, **more}) as source:
-            assert check_epoch(fio.Loader(source, 64), ROWS) == list(range(600))
-        return [head for head in remote.proxy.requests if "User-Agent" not in head]
-
-    assert plain_requests()
-    ranges = [re.search(r"(?i)range: (\S+)", head) for head in remote.proxy.requests]
-    asked = [found[1] for found in ranges if found]
-    assert len(set(asked)) == len(asked), "a plain request was refused, and fsspec asked again"
-    assert not plain_requests(**{"requester_pays" if remote.options else "encoded": True})
 
 
 @pytest.mark.parametrize("fault", ["busy", "drop", "stall"])

@@ -10,6 +10,7 @@ import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ import pytest
 import pyfastio as fio
 from places import GOLDEN
 from pyfastio._data.strings import Strings
-from pyfastio._storage.sidecar import Learnt, Sidecar, turns
+from pyfastio._storage.local_volume import LOCAL
+from pyfastio._storage.sidecar import Learnt, Sidecar, by_path, turns
 from pyfastio._system import locks
 from sidecars import sealed_sidecar, sidecar_parts
 from spec_reader import xxh3
@@ -283,14 +285,17 @@ def test_many_files_are_shared_out(tmp_path):
     together = threading.Barrier(2)
     read = Reader(lambda *_: together.wait(60))
     with ThreadPoolExecutor(2) as pool:
-        for found in pool.map(lambda _: LINES.get_all([*paths, paths[0]], read.build), range(2)):
+        files, build = LOCAL.entries([*paths, paths[0]]), partial(by_path, read.build)
+        for found in pool.map(lambda _: LINES.learn(LOCAL, files, build), range(2)):
             assert b"".join(each.arrays["lines"].at(0) for each in found) == b"0123450"
     assert sorted(read.built) == paths
 
 
 STUCK_BUILDER = """
 import sys
-from pyfastio._storage.sidecar import Sidecar
+from functools import partial
+from pyfastio._storage.local_volume import LOCAL
+from pyfastio._storage.sidecar import by_path, Sidecar
 Sidecar("lines", 1).get(sys.argv[1], lambda *_: (print(flush=True), sys.stdin.read()))
 """
 

@@ -57,3 +57,15 @@ def write_class_folder(root, per_class=8, size=None):
             path.write_bytes(encode(pixels, quality=90, subsampling=len(paths) % 3))
             paths.append(path)
     return paths
+
+
+def write_streets(root, count=4):
+    """Photos in `images`, with a caption beside each, a table of those, and `masks`."""
+    for folder in ("images", "masks"):
+        Path(root, folder).mkdir(parents=True)
+    for n in range(count):
+        Path(root, "images", f"{n}.jpg").write_bytes(encode(photo(40, 48, seed=n)))
+        Path(root, "images", f"{n}.txt").write_bytes(b"street %d\n" % n)
+        Path(root, "masks", f"{n}_mask.png").write_bytes(encode(photo(40, 48, n, 1) // 64, "PNG"))
+    rows = "".join(f"{n}.jpg,street {n}\n" for n in range(count))
+    Path(root, "images", "metadata.csv").write_bytes(f"file_name,text\n{rows}".encode())

@@ -9,6 +9,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import zlib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -76,6 +77,11 @@ class _Handler(SimpleHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def end_headers(self):
+        if self.server.versions and (path := Path(self.translate_path(self.path))).is_file():
+            self.send_header("ETag", f'"{zlib.crc32(path.read_bytes()):x}"')
+        super().end_headers()
+
     def _describe_objects(self):
         """As much of Google Cloud Storage's JSON interface as reading takes."""
         root, url = Path(self.directory), urlsplit(self.path)
@@ -118,6 +124,7 @@ class _Handler(SimpleHTTPRequestHandler):
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
     ranges = True
+    versions = False  # Whether it sends an ETag, which costs a read of the whole file.
 
     def server_bind(self):  # without HTTPServer's look-up of the host's name
         self.socket.bind(self.server_address)

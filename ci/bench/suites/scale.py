@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from object_storage import BUCKET
 from shell import BUILD
 
+from ..bucket import Bucket
 from ..data import Data
 from ..large_data import LargeData
 from ..rows import Contender, Metric, Row
@@ -96,12 +96,12 @@ def _wide_rows(large: LargeData) -> list[Row]:
 
 def rows(data: Data) -> list[Row]:
     large, trial = LargeData(data), "fastio.first_epoch"
-    url = f"s3://{BUCKET}/photos"
+    options = partial(Bucket.options_for, data)
     s3 = Row(
         name="s3",
         title='The training recipe\'s first epoch from S3, with `"blocks"` and 30 ms a request',
         metric=Metric.THROUGHPUT,
-        subject=Contender("S3", trial, source=url, shuffle="blocks", options=large.s3_options),
+        subject=Contender("S3", trial, source=large.photos_url, shuffle="blocks", options=options),
         against=[Contender("a local file", trial, source=large.photos, shuffle=True)],
         times_faster=0.8,
         most_rounds=3,

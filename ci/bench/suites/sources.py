@@ -2,6 +2,7 @@
 
 from ..data import Data, Input
 from ..rows import Contender, Metric, Row
+from ..shards import Shards
 
 
 def rows(data: Data) -> list[Row]:
@@ -13,7 +14,7 @@ def rows(data: Data) -> list[Row]:
             name="tar",
             title="Random resized crop to 224 and flip, from WebDataset shards",
             metric=Metric.CPU_TIME,
-            subject=fastio("tar shards", data.tar_shards, field="jpg"),
+            subject=fastio("tar shards", Shards(data).tars, field="jpg"),
             against=[fastio("a folder", data.originals)],
             percent_dearer=10,
         ),

@@ -5,6 +5,7 @@ from typing import Any
 from .. import waiting
 from ..data import Data, Input
 from ..rows import Contender, Metric, Row
+from ..shards import Shards
 
 RECIPE: dict[str, Any] = {"job": "train", "threads": 2}
 READ_AHEAD_MIB = 32  # This is less than the photos take, so the reading never rests for an epoch.
@@ -62,5 +63,5 @@ def rows(data: Data) -> list[Row]:
     return [
         _slow_folder(data.many_photos),
         *_options("folder", "a local folder", source=data.originals),
-        *_options("tar", "local tar shards", source=data.tar_shards, field="jpg"),
+        *_options("tar", "local tar shards", source=Shards(data).tars, field="jpg"),
     ]

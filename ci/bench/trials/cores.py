@@ -1,7 +1,8 @@
 """Holding a trial to some of the machine's cores."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -13,6 +14,26 @@ def pin(count: int) -> None:
     for thread in os.listdir("/proc/self/task"):
         with suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread), chosen)
+
+
+def keep_to_one_core() -> None:
+    """The rest are left to the server."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
+@contextmanager
+def off_the_loaders_core() -> Iterator[None]:
+    """Threads and programs that start meanwhile stay off the last core, as a real server would."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores - {max(cores)} or cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def _core_of(cpu: int) -> str:

@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sized
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ import fastio_transforms as T
 import pyfastio as fio
 
 from . import MEAN, RESIZED_SIDE, SIDE, SSD_BATCHES, SSD_SIDE, STD, Epoch, ffcv_imagenet, recipes
+from .cores import keep_to_one_core
 from .python_dataset import PythonDataset
 from .speech_settings import HOP, MELS, NFFT, WINDOW
 
@@ -139,9 +139,8 @@ def rows(source: str, batch_size: int, batches: int | None = None, **options: An
 
 
 def first_epoch(source: str, shuffle: bool | str, options: dict[str, Any] | None = None) -> Epoch:
-    """Each epoch opens the source anew. It runs on one core, and leaves the rest to the server."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    """Each epoch opens the source anew."""
+    keep_to_one_core()
     pipeline = [T.RandomResizedCrop(SIDE), T.RandomHorizontalFlip()]
 
     def epoch() -> Iterator[Sized]:

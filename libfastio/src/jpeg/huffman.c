@@ -79,31 +79,44 @@ fastio__symbol fastio__huffman_search(const fastio__huffman *table, uint64_t bit
     return symbol;
 }
 
-/* The table for `width` bits lies at [1 << width, 2 << width), and builds on the narrower ones. */
-static void make_skips(const fastio__huffman *table, int width, uint16_t *tables) {
-    uint16_t *to = tables + ((size_t)1 << width), *end = to + ((size_t)1 << width);
+/* Fills `to` for `width` bits. `narrower`, if it is given, holds the table for n bits at 1 << n,
+ * and adds the symbols that follow the first. */
+static void make_skips(const fastio__huffman *table, int width, uint16_t *to,
+                       const uint16_t *narrower) {
+    const uint16_t *end = to + ((size_t)1 << width);
     const uint8_t *byte = table->symbols;
     for (int code_length = 1; code_length <= width; code_length++) {
         const size_t count = (size_t)1 << (width - code_length);
         for (int i = 0; i < table->counts[code_length - 1]; i++, to += count) {
-            const fastio__symbol symbol = meaning(*byte++, code_length, 1);
-            const int own = symbol.length + 64 * (symbol.jump ? FASTIO_SKIP_ENDS : symbol.advance);
-            if (symbol.jump || symbol.length >= width) {
-                for (size_t j = 0; j < count; j++) to[j] = (uint16_t)own;
+            const fastio__symbol symbol = meaning(*byte++, code_length, table->is_ac);
+            const int fits = symbol.length - code_length <= FASTIO_SKIP_LONGEST - FASTIO_SKIP_BITS;
+            const uint16_t own = fits ? fastio__skip_of(symbol) : 0;
+            if (!narrower || !fits || symbol.jump || symbol.length >= width) {
+                for (size_t j = 0; j < count; j++) to[j] = own;
                 continue;
             }
             const size_t period = (size_t)1 << (width - symbol.length);
-            for (size_t at = 0; at < count; at += period)
-                for (size_t j = 0; j < period; j++)
-                    to[at + j] = (uint16_t)(own + tables[period + j]);
+            for (size_t j = 0; j < period; j++) {
+                const uint16_t both = (uint16_t)(own + narrower[period + j]);
+                to[j] = both % FASTIO_SKIP_ENDS <= FASTIO_SKIP_MOST_ADVANCE ? both : own;
+            }
+            for (size_t done = period; done < count; done *= 2)
+                memcpy(to + done, to, done * sizeof *to);
         }
     }
-    while (to < end) *to++ = width == FASTIO_SKIP_BITS ? 64 * FASTIO_SKIP_UNKNOWN : 0;
+    while (to < end) *to++ = 0;
 }
 
 const uint16_t *fastio__huffman_skips(const fastio__huffman *table, fastio__arena *arena) {
     uint16_t *tables = fastio__allocate(arena, 2 << FASTIO_SKIP_BITS, sizeof *tables);
     if (!tables) return NULL;
-    for (int width = 1; width <= FASTIO_SKIP_BITS; width++) make_skips(table, width, tables);
+    for (int width = 1; width <= FASTIO_SKIP_BITS; width++)
+        make_skips(table, width, tables + ((size_t)1 << width), tables);
     return tables + (1 << FASTIO_SKIP_BITS);
+}
+
+const uint16_t *fastio__huffman_singles(const fastio__huffman *table, fastio__arena *arena) {
+    uint16_t *singles = fastio__allocate(arena, 1 << FASTIO_SKIP_BITS, sizeof *singles);
+    if (singles) make_skips(table, FASTIO_SKIP_BITS, singles, NULL);
+    return singles;
 }

@@ -50,13 +50,29 @@ int fastio__huffman_make(fastio__huffman *table, const uint8_t *counts, int is_a
 /* A symbol that is missing from the step table, from at least 31 bits. */
 fastio__symbol fastio__huffman_search(const fastio__huffman *table, uint64_t bits);
 
-/* A skip table passes over as many AC symbols as the next FASTIO_SKIP_BITS bits reveal. An entry
- * is their length, plus 64 times their advance, to which one of the marks may be added. */
-#define FASTIO_SKIP_BITS 12
-#define FASTIO_SKIP_UNKNOWN 256 /* the first code is too long */
-#define FASTIO_SKIP_ENDS 512    /* the last symbol ends the block */
+/* The symbol that at least 31 bits start with. */
+FASTIO_INLINE fastio__symbol fastio__huffman_symbol(const fastio__huffman *table, uint64_t bits) {
+    const size_t top = (size_t)(bits >> (64 - FASTIO_STEP_BITS)), length = table->length[top];
+    if (length == FASTIO_STEP_MISSING) return fastio__huffman_search(table, bits);
+    return (fastio__symbol){(uint8_t)length, table->advance[top], table->jump[top],
+                            (int16_t)((bits >> (64 - length)) + table->offset[top])};
+}
 
-/* NULL if out of memory. */
+/* A skip table passes over the AC symbols that the next FASTIO_SKIP_BITS bits reveal. An entry is
+ * their advance, with their length above it, or 0 if the first symbol is too long. */
+#define FASTIO_SKIP_BITS 12
+#define FASTIO_SKIP_LENGTH_SHIFT 11
+#define FASTIO_SKIP_LONGEST 22     /* bits of one entry */
+#define FASTIO_SKIP_MOST_ADVANCE 8 /* of an entry that has several symbols */
+#define FASTIO_SKIP_ENDS 128       /* Added to the advance if the last symbol ends the block. */
+
+static inline uint16_t fastio__skip_of(fastio__symbol symbol) {
+    return (uint16_t)(symbol.length << FASTIO_SKIP_LENGTH_SHIFT |
+                      (symbol.jump ? FASTIO_SKIP_ENDS : symbol.advance));
+}
+
+/* Both give NULL if out of memory. The second has one symbol in each entry, and may be for DC. */
 const uint16_t *fastio__huffman_skips(const fastio__huffman *table, fastio__arena *arena);
+const uint16_t *fastio__huffman_singles(const fastio__huffman *table, fastio__arena *arena);
 
 #endif

@@ -42,7 +42,7 @@ void fastio__planes_start(fastio__planes *planes, fastio__arena *arena) {
     for (int i = 0; i < planes->frame.components; i++) start_plane(planes, i, places[i], arena);
     for (int i = 0; i < FASTIO_LANES; i++) {
         planes->lanes[i].row = -1;
-        fastio__stream_init(&planes->lanes[i].stream, planes->frame.header, FASTIO_RUN_BLOCKS,
+        fastio__stream_init(&planes->lanes[i].stream, planes->frame.header, FASTIO_RUN_BLOCKS, 0,
                             arena);
     }
     planes->entropy = fastio__allocate(arena, 1, sizeof *planes->entropy);

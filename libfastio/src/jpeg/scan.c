@@ -1,6 +1,6 @@
 #include "scan.h"
 
-#include "stream.h"
+#include "trail.h"
 
 /* Passed between two looks at the stream's bounds. */
 #define BATCH_BLOCKS 24
@@ -12,6 +12,10 @@ typedef struct scanner {
     const fastio__frame *frame;
     const uint16_t *skips[FASTIO_MAX_MCU_BLOCKS];
     fastio__stream stream;
+    fastio__arena *arena;
+    fastio__trail_finder *finder; /* It is made when it is first needed. */
+    fastio__trail trail;          /* What is left of it. */
+    int follows_dc;               /* Only checkpoints need the DC values along a trail. */
     int32_t mcu;
     int16_t dc[4];
 } scanner;
@@ -37,11 +41,8 @@ FASTIO_INLINE void consume(bit_reader *reader, unsigned length) {
 }
 
 FASTIO_INLINE fastio__symbol read_symbol(bit_reader *reader, const fastio__huffman *table) {
-    const size_t top = (size_t)(reader->bits >> (64 - FASTIO_STEP_BITS));
     refill(reader);
-    fastio__symbol symbol = {table->length[top], table->advance[top], table->jump[top], 0};
-    if (symbol.length == FASTIO_STEP_MISSING) symbol = fastio__huffman_search(table, reader->bits);
-    else symbol.value = (int16_t)((reader->bits >> (64 - symbol.length)) + table->offset[top]);
+    const fastio__symbol symbol = fastio__huffman_symbol(table, reader->bits);
     consume(reader, symbol.length);
     return symbol;
 }
@@ -50,13 +51,13 @@ FASTIO_INLINE outcome pass_ac(bit_reader *reader, const uint16_t *skips,
                               const fastio__huffman *table) {
     for (unsigned slot = 0;;) {
         const unsigned entry = skips[reader->bits >> (64 - FASTIO_SKIP_BITS)];
-        const unsigned after = slot + entry / 64;
+        const unsigned after = slot + entry % (1 << FASTIO_SKIP_LENGTH_SHIFT);
         refill(reader);
-        if (after < 63) {
-            consume(reader, entry % 64);
+        if (entry && after < 63) {
+            consume(reader, entry >> FASTIO_SKIP_LENGTH_SHIFT);
             slot = after;
         } else if (after - FASTIO_SKIP_ENDS < 63) {
-            consume(reader, entry % 64);
+            consume(reader, entry >> FASTIO_SKIP_LENGTH_SHIFT);
             return PASSED;
         } else {
             /* A long code, or a full block, which ends without a symbol to say so. */
@@ -119,28 +120,66 @@ static int32_t end_interval(scanner *scan, fastio_error *error) {
     return finished ? FASTIO_OK : FASTIO_JPEG_DECLINED;
 }
 
+static int32_t find_trail(scanner *scan, fastio_error *error) {
+    const fastio__frame *frame = scan->frame;
+    const fastio__stream *stream = &scan->stream;
+    if (stream->size - stream->bit / 8 < FASTIO_TRAIL_LEAST_BYTES) return FASTIO_OK;
+    if (!scan->finder) scan->finder = fastio__trail_finder_make(frame, scan->skips, scan->arena);
+    if (!scan->finder) return fastio__out_of_memory(error);
+    scan->trail = fastio__trail_find(scan->finder, stream);
+    const int32_t due = FASTIO_MIN(stream->until_restart, frame->rows * frame->columns - scan->mcu);
+    scan->trail.mcus = FASTIO_MIN(scan->trail.mcus, due);
+    return FASTIO_OK;
+}
+
+static void follow_trail(scanner *scan, int32_t count) {
+    const fastio__frame *frame = scan->frame;
+    const uint32_t *starts = scan->trail.starts;
+    const int32_t blocks = count * frame->blocks;
+    for (int block = 0; block < frame->blocks && scan->follows_dc; block++) {
+        int16_t *predictor = &scan->dc[frame->block[block].component];
+        unsigned sum = (unsigned)*predictor;
+        for (int32_t i = block; i < blocks; i += frame->blocks) {
+            const uint64_t bits = fastio__stream_peek(scan->stream.buffer, starts[i]);
+            sum += (unsigned)fastio__huffman_symbol(frame->block[block].dc, bits).value;
+        }
+        *predictor = (int16_t)sum;
+    }
+    scan->stream.bit = starts[blocks];
+    scan->trail = (fastio__trail){starts + blocks, scan->trail.mcus - count};
+}
+
+static int32_t pass_batch(scanner *scan, int32_t count, fastio_error *error) {
+    const outcome result = pass_mcus(scan, count);
+    /* A symbol that reaches past the data says nothing, and libjpeg can name the cause. */
+    const size_t doubt = result == BAD_CODE ? 16 : 0;
+    if (scan->stream.bit + doubt > 8 * scan->stream.size || result == TOO_MANY_ZEROS)
+        return FASTIO_JPEG_DECLINED;
+    if (result == BAD_CODE) return fastio__jpeg_corrupt(error, "bad Huffman code");
+    if (result != PASSED) return fastio__jpeg_corrupt(error, "a block has too many values");
+    return FASTIO_OK;
+}
+
 static int32_t pass_to(scanner *scan, int32_t target, fastio_error *error) {
     const fastio__frame *frame = scan->frame;
     fastio__stream *stream = &scan->stream;
-    while (scan->mcu < target) {
-        int32_t count = FASTIO_MIN(target - scan->mcu, BATCH_BLOCKS / frame->blocks);
-        count = FASTIO_MIN(count, stream->until_restart);
-        fastio__stream_fill(stream);
-        const outcome result = pass_mcus(scan, count);
-        /* A symbol that reaches past the data says nothing, and libjpeg can name the cause. */
-        const size_t doubt = result == BAD_CODE ? 16 : 0;
-        if (stream->bit + doubt > 8 * stream->size || result == TOO_MANY_ZEROS)
-            return FASTIO_JPEG_DECLINED;
-        if (result == BAD_CODE) return fastio__jpeg_corrupt(error, "bad Huffman code");
-        if (result != PASSED) return fastio__jpeg_corrupt(error, "a block has too many values");
+    int32_t status = FASTIO_OK;
+    while (scan->mcu < target && !status) {
+        if (!scan->trail.mcus) {
+            fastio__stream_fill(stream);
+            status = find_trail(scan, error);
+            if (status) break;
+        }
+        int32_t count = scan->trail.mcus ? scan->trail.mcus : BATCH_BLOCKS / frame->blocks;
+        count = FASTIO_MIN(count, FASTIO_MIN(target - scan->mcu, stream->until_restart));
+        if (scan->trail.mcus) follow_trail(scan, count);
+        else status = pass_batch(scan, count, error);
         scan->mcu += count;
         stream->until_restart -= count;
-        if (stream->until_restart == 0 && scan->mcu < frame->rows * frame->columns) {
-            int32_t status = end_interval(scan, error);
-            if (status) return status;
-        }
+        if (!status && stream->until_restart == 0 && scan->mcu < frame->rows * frame->columns)
+            status = end_interval(scan, error);
     }
-    return FASTIO_OK;
+    return status;
 }
 
 static int32_t start(scanner *scan, fastio__arena *arena, fastio_error *error) {
@@ -151,7 +190,9 @@ static int32_t start(scanner *scan, fastio__arena *arena, fastio_error *error) {
         scan->skips[block] =
             repeated ? scan->skips[block - 1] : fastio__huffman_skips(table, arena);
     }
-    fastio__stream_init(&scan->stream, frame->header, BATCH_BLOCKS, arena);
+    scan->arena = arena;
+    const size_t capacity = FASTIO_MIN(frame->header->size, FASTIO_TRAIL_MOST_BYTES);
+    fastio__stream_init(&scan->stream, frame->header, BATCH_BLOCKS, capacity, arena);
     if (arena->failed) return fastio__out_of_memory(error);
     fastio__stream_seek(&scan->stream, 0, 8 * (uint64_t)frame->header->scan, frame->header->size);
     return FASTIO_OK;
@@ -168,7 +209,7 @@ int32_t fastio__scan_to_end(const fastio__frame *frame, uint64_t *bit, fastio__a
 
 int32_t fastio__scan(const fastio__frame *frame, fastio__grid *grid, fastio__arena *arena,
                      fastio_error *error) {
-    scanner scan = {.frame = frame};
+    scanner scan = {.frame = frame, .follows_dc = 1};
     if (start(&scan, arena, error) || fastio__grid_allocate(grid, arena, error))
         return fastio__out_of_memory(error);
 
@@ -182,6 +223,7 @@ int32_t fastio__scan(const fastio__frame *frame, fastio__grid *grid, fastio__are
             memcpy(points[point].dc, scan.dc, sizeof points[point].dc);
         }
     }
+    scan.follows_dc = 0;
     /* Damage before the grid may show only in the count at the end. */
     int32_t status = pass_to(&scan, frame->rows * frame->columns, error);
     return status ? status : end_interval(&scan, error);

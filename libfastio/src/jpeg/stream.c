@@ -1,10 +1,11 @@
 #include "stream.h"
 
 void fastio__stream_init(fastio__stream *stream, const fastio__jpeg_header *header, int blocks,
-                         fastio__arena *arena) {
+                         size_t capacity, fastio__arena *arena) {
     stream->header = header;
     stream->reach = (size_t)blocks * FASTIO_MAX_BLOCK_BYTES;
-    stream->buffer = fastio__allocate(arena, 3, stream->reach);
+    stream->capacity = FASTIO_MAX(capacity, 2 * stream->reach);
+    stream->buffer = fastio__allocate(arena, stream->capacity + stream->reach, 1);
 }
 
 void fastio__stream_seek(fastio__stream *stream, int32_t mcu, uint64_t bit, size_t end) {
@@ -16,6 +17,18 @@ void fastio__stream_seek(fastio__stream *stream, int32_t mcu, uint64_t bit, size
     stream->end = FASTIO_MIN(end, stream->header->size);
 }
 
+/* Counting in bytes lets the compiler compare many at once. */
+static size_t count_stuffed(const uint8_t *bytes, size_t size) {
+    size_t total = 0;
+    for (size_t at = 0; at < size;) {
+        uint8_t count = 0;
+        for (const size_t end = FASTIO_MIN(at + 240, size); at < end; at++)
+            count = (uint8_t)(count + (bytes[at] == 0xFF));
+        total += count;
+    }
+    return total;
+}
+
 uint64_t fastio__stream_tell(fastio__stream *stream) {
     const size_t byte = stream->bit / 8;
     if (byte + 1 >= stream->size) {
@@ -23,17 +36,15 @@ uint64_t fastio__stream_tell(fastio__stream *stream) {
         size_t left = stream->size - byte;
         stream->file_mark = stream->next - (left && stream->buffer[byte] == 0xFF ? 2 : left);
     } else {
-        uint16_t stuffed = 0;
-        for (size_t i = stream->mark; i < byte; i++)
-            stuffed = (uint16_t)(stuffed + (stream->buffer[i] == 0xFF));
-        stream->file_mark += byte - stream->mark + stuffed;
+        const size_t passed = byte - stream->mark;
+        stream->file_mark += passed + count_stuffed(stream->buffer + stream->mark, passed);
     }
     stream->mark = byte;
     return 8 * (uint64_t)stream->file_mark + stream->bit % 8;
 }
 
 void fastio__stream_fill(fastio__stream *stream) {
-    const size_t consumed = stream->bit / 8, capacity = 2 * stream->reach;
+    const size_t consumed = stream->bit / 8, capacity = stream->capacity;
     if (stream->next >= stream->end || stream->size - consumed >= stream->reach) return;
     if (consumed) {
         fastio__stream_tell(stream);

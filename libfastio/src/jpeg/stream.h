@@ -16,7 +16,8 @@
 typedef struct fastio__stream {
     const fastio__jpeg_header *header;
     size_t reach;    /* the most bytes consumed between two calls of fastio__stream_fill */
-    uint8_t *buffer; /* 3 * reach bytes */
+    size_t capacity; /* for data; `reach` more bytes follow in the buffer */
+    uint8_t *buffer;
     size_t size;     /* of the data in it */
     size_t bit;      /* the reader's place in it */
     size_t next, end;       /* the part of the file still to be brought in */
@@ -24,9 +25,10 @@ typedef struct fastio__stream {
     int32_t until_restart;  /* MCUs; never runs out in a file without restarts */
 } fastio__stream;
 
-/* For a reader of up to `blocks` blocks at a time. May set `arena->failed`. */
+/* For a reader of up to `blocks` blocks at a time. A fill brings in as much as `capacity`, or more
+ * if the reader needs it. May set `arena->failed`. */
 void fastio__stream_init(fastio__stream *stream, const fastio__jpeg_header *header, int blocks,
-                         fastio__arena *arena);
+                         size_t capacity, fastio__arena *arena);
 
 /* Starts at MCU number `mcu`, which begins at `bit` of the file, and stops before byte `end`. */
 void fastio__stream_seek(fastio__stream *stream, int32_t mcu, uint64_t bit, size_t end);
@@ -54,6 +56,11 @@ FASTIO_INLINE uint64_t fastio__load_big_endian(const uint8_t *bytes) {
 #else
     return word;
 #endif
+}
+
+/* At least 57 bits of a stream's buffer, from `bit` on, at the top of a word. */
+FASTIO_INLINE uint64_t fastio__stream_peek(const uint8_t *buffer, size_t bit) {
+    return fastio__load_big_endian(buffer + bit / 8) << bit % 8;
 }
 
 #endif

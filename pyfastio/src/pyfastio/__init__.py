@@ -36,21 +36,31 @@ if _typing.TYPE_CHECKING:
     from ._packing.pack import PackReport, pack
     from ._packing.writer import Writer
     from ._sources.coco.source import Coco
+    from ._sources.files.source import Files
+    from ._sources.indexing import index
     from ._sources.manifest.source import Manifest
     from ._sources.npy.files import NumpyFiles
     from ._sources.npy.rows import NumpyRows
+    from ._sources.parquet.source import Parquet
     from ._sources.tar.source import TarShards
+    from ._sources.voc.source import Voc
+    from ._sources.yolo.source import Yolo
 
 # A program needs few of these, and importing them all would delay every first batch.
 _ON_FIRST_USE = {
+    "index": "._sources.indexing",
     "pack": "._packing.pack",
     "PackReport": "._packing.pack",
     "Writer": "._packing.writer",
     "Coco": "._sources.coco.source",
+    "Files": "._sources.files.source",
     "Manifest": "._sources.manifest.source",
     "NumpyFiles": "._sources.npy.files",
     "NumpyRows": "._sources.npy.rows",
+    "Parquet": "._sources.parquet.source",
     "TarShards": "._sources.tar.source",
+    "Voc": "._sources.voc.source",
+    "Yolo": "._sources.yolo.source",
 }
 
 __all__ = [
@@ -60,6 +70,7 @@ __all__ = [
     "DataError",
     "FastioError",
     "File",
+    "Files",
     "ImageFolder",
     "Loader",
     "Manifest",
@@ -67,14 +78,18 @@ __all__ = [
     "NumpyRows",
     "Op",
     "PackReport",
+    "Parquet",
     "Ragged",
     "SharedArray",
     "Source",
     "TarShards",
     "UsageError",
+    "Voc",
     "Writer",
+    "Yolo",
     "__version__",
     "fields",
+    "index",
     "limits",
     "memcpy",
     "numa",

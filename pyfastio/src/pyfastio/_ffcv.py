@@ -5,6 +5,7 @@ This is no public API: the packages are released together, and it may change wit
 
 from ._base.json import parse_json
 from ._base.paths import absolute
+from ._base.urls import is_url
 from ._data.fields import is_scalar
 from ._device.devices import CudaDevice, choose_device
 from ._device.modes import outside_callers_modes
@@ -29,7 +30,6 @@ from ._sources.beton.layout import (
     rows_offset,
 )
 from ._sources.beton.source import is_beton
-from ._sources.open import is_url
 from ._sources.packed.audit import packed_files, table_blocks
 from ._system.atomic_file import AtomicFile, writing_to
 from ._system.blame import interruption_behind, pass_on_interruption

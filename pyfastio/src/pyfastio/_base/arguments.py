@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -27,6 +28,14 @@ def choice(name: str, value: _T, choices: Sequence[object]) -> _T:
     if value not in choices:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return cast(_T, choices[choices.index(value)])  # True, say, for numpy's, which JSON refuses
+
+
+def executor(value: object) -> None:
+    if value is not None and not isinstance(value, Executor):
+        raise UsageError(
+            f"executor must be a concurrent.futures.Executor, not a {type(value).__name__}; "
+            "for Dask, pass client.get_executor()"
+        )
 
 
 def field_names(name: str, value: str | Iterable[str]) -> tuple[str, ...]:

@@ -20,9 +20,14 @@ def _level_of_user() -> int:
     return 1 + len(list(itertools.takewhile(bool, ours)))
 
 
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the caller is."""
+    warnings.warn(escaped(message), stacklevel=_level_of_user())
+
+
 def warn_once(doubts: Doubts, told: set[str]) -> None:
     """Warn of the subjects that are not in `told` yet."""
     for subject, message in doubts.items():
         if subject not in told:
             told.add(subject)
-            warnings.warn(escaped(message), stacklevel=_level_of_user())
+            warn(message)

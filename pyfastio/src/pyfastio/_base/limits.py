@@ -80,12 +80,13 @@ def limits(
         audio_samples: Length times channels of a sound file, before and after conversion. A file
             that states no length is decoded up to the limit. It starts as
             `FASTIO_MAX_AUDIO_SAMPLES`, or 500,000,000: over 8 hours of 16 kHz mono.
-        header_bytes: The header of a `.npy` or `.beton` file, and a tar's pax header or long name.
-            It starts as `FASTIO_MAX_HEADER_BYTES`, or 16 MiB.
+        header_bytes: The header of a `.npy` or `.beton` file, a Parquet file's footer, and a tar's
+            pax header or long name. Also the whole of a YAML, XML or label file of `fio.Yolo` and
+            `fio.Voc`. It starts as `FASTIO_MAX_HEADER_BYTES`, or 16 MiB.
         schema_bytes: A packed file's fields and class names, and a set's list of shards. It starts
             as `FASTIO_MAX_SCHEMA_BYTES`, or 64 MiB.
-        nesting: Levels of lists and objects in JSON: values, schemas, manifests and annotations. It
-            starts as `FASTIO_MAX_NESTING`, or 200.
+        nesting: Levels of lists and objects in JSON: values, schemas, manifests and annotations.
+            Also those of YAML and XML. It starts as `FASTIO_MAX_NESTING`, or 200.
 
     Example:
         saved = fio.limits()

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from .._base.errors import FastioError, describe_exception
+from .._sources.options import UnknownOptionError
 from .._version import __version__
-from . import bench, doctor, info, pack, preview, unpack, verify
+from . import bench, doctor, index, info, pack, preview, unpack, verify
+from .source import refusal
 from .terminal import ClosedPipe, complain, show_warning
 
-_COMMANDS = (pack, unpack, info, verify, preview, bench, doctor)
+_COMMANDS = (pack, unpack, index, info, verify, preview, bench, doctor)
 # As a shell reports death by SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 # Job schedulers send one, and a terminal that closes the other. Windows has only the first.
@@ -68,6 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except ClosedPipe:
         return _PIPE_CLOSED
+    except UnknownOptionError as error:
+        complain(refusal(error))
     except FastioError as error:
         complain(str(error))
     except (OSError, MemoryError, ImportError) as error:

@@ -10,11 +10,11 @@ from typing import Any
 from .._data.fields import Image, Numeric
 from .._loader.loader import Loader
 from .._pipeline.chunk_op import ChunkOp
-from .._sources import open as _open
 from .._sources.source import Source
 from .._system.cpus import default_threads
-from .options import add_source, at_least, source_or_coco
+from .options import at_least
 from .pipelines import MISSING, image_fields, training_pipeline
+from .source import add_source, open_source
 from .terminal import complain, count_of, say_table
 
 _WARM_UP_SHARE = 0.2
@@ -74,7 +74,7 @@ def _consume(batches: Iterator[Any], seconds: float) -> None:
 
 def run(options: argparse.Namespace) -> int:
     threads = default_threads() if options.threads is None else options.threads
-    with _open.open(source_or_coco(options)) as source:
+    with open_source(options) as source:
         pipeline = _pipeline(source)
         with Loader(
             source,

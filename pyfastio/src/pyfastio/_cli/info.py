@@ -9,12 +9,11 @@ import numpy as np
 
 from .._data.fields import NAME, Field
 from .._native import lib
-from .._sources import open as _open
 from .._sources.packed.audit import packed_files, part_sizes, table_blocks
 from .._sources.packed.file import PackedFile
 from .._sources.source import Source
-from .options import add_source, source_or_coco
 from .pipelines import image_fields
+from .source import add_source, open_source
 from .terminal import count_of, say_table, size_of
 
 _CLASSES_SHOWN = 8
@@ -102,7 +101,7 @@ def _storage(source: Source, files: Sequence[PackedFile]) -> Iterator[tuple[str,
 
 
 def run(options: argparse.Namespace) -> int:
-    with _open.open(source_or_coco(options)) as source:
+    with open_source(options) as source:
         rows = list(_overview(source))
         if files := packed_files(source):
             rows += _storage(source, files)

@@ -5,13 +5,14 @@ import time
 import warnings
 
 from .._packing.pack import pack
-from .options import add_progress, add_source, at_least, source_or_coco
+from .options import add_progress, at_least
+from .source import add_source, source_of
 from .terminal import complain, count_of, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
-    parser.add_argument("dest", metavar="DEST", help="the file to write, such as train.fio")
+    parser.add_argument("dest", metavar="DEST", help="the path or URL to write, such as train.fio")
     parser.add_argument("--overwrite", action="store_true", help="replace DEST if it exists")
     parser.add_argument(
         "--max-side", type=at_least(1), metavar="N", help="shrink larger images to fit (lossy)"
@@ -36,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     started = time.perf_counter()
     warnings.filterwarnings("ignore", r"(?s).* leaves out \d+ bad sample")  # each is listed below
     report = pack(
-        source_or_coco(options),
+        source_of(options),
         options.dest,
         on_error=options.on_error,
         max_side=options.max_side,

@@ -8,10 +8,10 @@ import numpy as np
 from .._base.errors import FastioError, UsageError
 from .._data.fields import INDEX, Boxes, Int, Keypoints, Mask, Text
 from .._loader.loader import Loader
-from .._sources import open as _open
 from .._sources.source import Source
-from .options import add_source, at_least, source_or_coco
+from .options import at_least
 from .pipelines import MISSING, image_fields, training_pipeline
+from .source import add_source, open_source
 from .terminal import count_of, say
 
 _EXTENSIONS = (".png", ".jpg", ".jpeg")
@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
 
     if os.path.splitext(options.output)[1].lower() not in _EXTENSIONS:
         raise UsageError(f"{options.output} must end in one of {', '.join(_EXTENSIONS)}")
-    with _open.open(source_or_coco(options)) as source:
+    with open_source(options) as source:
         if not image_fields(source):
             raise UsageError(f"{source._title} has no Image field to draw")
         image, label = image_fields(source)[0], _label_field(source)

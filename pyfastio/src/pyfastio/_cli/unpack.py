@@ -1,7 +1,6 @@
 """Write a packed file's samples back out as files."""
 
 import argparse
-import dataclasses
 import json
 import math
 from collections.abc import Callable, Hashable, Iterator
@@ -15,11 +14,11 @@ from .._data.fields import NAME, Int, Json, Text, is_scalar
 from .._data.stretches import Stretch, contents_of
 from .._media.codec import EncodedFile
 from .._media.kinds import codec_of
-from .._sources import open as _open
 from .._sources.folder.parts import is_letter_index
 from .._sources.source import Source
 from .destination import Destination, first_unusable
-from .options import add_progress, add_source, source_or_coco
+from .options import add_progress
+from .source import add_source, open_source
 from .terminal import complain, count_of, progress_bar, say
 
 _T = TypeVar("_T")
@@ -154,7 +153,7 @@ class _Unpacker:
             for _, record in self._each("unpacking", self._record):
                 lines.write(json.dumps(record).encode() + b"\n")
         fields = {
-            name: {"kind": type(field).__name__, **dataclasses.asdict(field)}
+            name: {"kind": type(field).__name__, **field._settings}
             for name, field in source.fields.items()
         }
         schema = json.dumps({"fields": fields, "classes": source.classes}, indent=2)
@@ -162,7 +161,7 @@ class _Unpacker:
 
 
 def run(options: argparse.Namespace) -> int:
-    with _open.open(source_or_coco(options)) as source:
+    with open_source(options) as source:
         unpacker = _Unpacker(source, Destination(options.dest, options.overwrite), options.progress)
         if (names := unpacker.original_names()) is None:
             unpacker.write_numbered()

@@ -12,15 +12,16 @@ import numpy as np
 from .._base.doubts import warn_once
 from .._base.errors import BlameField, DataError, RowError
 from .._data.columns import Deferred, resolve
-from .._sources import open as _open
 from .._sources.manifest.source import Manifest
+from .._sources.open import open_to_load
 from .._sources.packed.audit import Audit, unclaimed_bytes
 from .._sources.packed.file import PackedFile
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
 from .._system.thread_pool import started_pool
-from .options import add_progress, add_source, source_or_coco
+from .options import add_progress
+from .source import add_source, source_of
 from .terminal import count_of, progress_bar, say
 
 _GROUP = 16
@@ -101,8 +102,11 @@ def _unread_columns(source: Source) -> list[str]:
 
 
 def run(options: argparse.Namespace) -> int:
-    bad, faulty = 0, False
-    with _open.open(source_or_coco(options)) as source:
+    with open_to_load(source_of(options), lenient=True) as source:
+        skipped = source._skipped_files
+        bad, faulty = 0, bool(skipped)
+        for cause in skipped:
+            say(cause)
         with (
             progress_bar("verifying", len(source), options.progress) as bar,
             closing(_findings(source)) as findings,  # type: ignore[type-var]
@@ -115,8 +119,9 @@ def run(options: argparse.Namespace) -> int:
                 bar.update(samples)
         warn_once(source._doubts(), set())
         total = count_of(len(source), "sample")
-        if bad:
-            say(f"{source._title}: {bad:,} bad of {total}")
+        if bad or skipped:
+            files = f", and {count_of(len(skipped), 'file')} that did not open" if skipped else ""
+            say(f"{source._title}: {bad:,} bad of {total}{files}")
         unopened, suspects = _unread_columns(source)
         if unopened:
             faulty = True

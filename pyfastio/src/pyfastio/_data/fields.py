@@ -1,5 +1,6 @@
 """Field kinds: what each holds, and the checks on a set of them."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -7,10 +8,11 @@ from typing import Any
 
 from .._base import arguments
 from .._base.errors import UsageError
+from .colour_tables import checked_class, checked_colours
 
 INDEX = "__index__"
 VALID = "__valid__"
-NAME = "__name__"  # where a sample came from; packed, but never delivered
+NAME = "__name__"  # where a sample came from
 
 Shape = tuple[int | None, ...]
 _MAX_AXES = 31  # numpy 1 allows 32, and a batch adds one
@@ -30,6 +32,11 @@ class Field:
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """Its arguments, as a pack records them."""
+        return dataclasses.asdict(self)
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,7 @@ class Image(Numeric):
 
 @dataclass(frozen=True, kw_only=True)
 class Mask(Numeric):
-    """A label for each pixel: an `(H, W)` array, or the bytes or path of an image file of one band.
+    """A label for each pixel: an `(H, W)` array, or the bytes or path of an image file.
 
     A batch is `(N, H, W)`. Operations move it with its image, by nearest neighbour.
 
@@ -104,6 +111,12 @@ class Mask(Numeric):
         per: The name of a `Boxes` field to follow. A sample is then `(K, H, W)`, a mask for each
             box.
         dtype: The dtype of its labels.
+        colors: For files that show classes as colours, a table such as `{(128, 0, 0): 1}`, or a
+            list of colours in the order of their classes. A colour is RGB, RGBA, `"#rrggbb"` or a
+            grey level (docs/images.md#colour-masks). It is kept as sorted pairs. Without it, a file
+            must have one band, whose numbers are the labels.
+        default: The class of any colour that is not in `colors`. Without it, such a colour is a
+            `fio.DataError`.
 
     Example:
         samples = [{"image": np.zeros((8, 8, 3), "uint8"), "mask": np.ones((8, 8), "uint8")}]
@@ -111,9 +124,29 @@ class Mask(Numeric):
     """
 
     dtype: Any = "uint8"
+    colors: Any = None
+    default: int | None = None
 
     def __post_init__(self) -> None:
         self._set("dtype", arguments.dtype_name(self.dtype))
+        if self.colors is None:
+            if self.default is not None:
+                raise UsageError("default is the class of other colours, so it needs colors")
+            # A plain mask is pickled, packed and shown as releases without these options know it.
+            del vars(self)["colors"], vars(self)["default"]
+            return
+        if self.per is not None:
+            raise UsageError("a mask for each box has no colours: give per or colors, not both")
+        self._set("colors", checked_colours(self.colors))
+        if self.default is not None:
+            self._set("default", checked_class("default", self.default))
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __repr__(self) -> str:
+        return f"Mask({', '.join(f'{name}={value!r}' for name, value in self._settings.items())})"
 
     @property
     def _shape(self) -> Shape:

@@ -20,6 +20,10 @@ class LongFile(Protocol):
     def path(self) -> str | None:
         """Where a library may open it for itself, if it is a file of its own."""
 
+    @property
+    def remote(self) -> bool:
+        """Whether reading it waits for a server."""
+
     def open(self) -> BinaryIO:
         """Opening and reading raise RowError or OSError."""
 

@@ -22,12 +22,15 @@ import numpy as np
 from .._base.errors import DataError, RowError
 from .._data.columns import Column
 from .._data.contents import Contents
+from .._data.fields import NAME
 from .._order.schedule import BatchSpec, Schedule
 from .._pipeline.region_op import narrowed_fields
 from .._sources.source import Source
 from .._sources.stored import StoredSource
 from .._storage.staged import StagedStore
 from .._storage.store import Parts
+from .._system.arena import Arena
+from .._system.buffers import reuse_scratch
 from .read_plan import Plan, plan_reads
 from .recipe import Recipe
 
@@ -84,6 +87,7 @@ class ReadAhead:
         self._legs: list[_Leg] = []
         self._now = 0  # The time of the first sample that the consumer has not had.
         self._held = 0
+        self._arena = Arena(budget)
         self._expiries: list[tuple[int, int, _Leg, int]] = []  # a heap, by last use
         self._serial = itertools.count()
         self._threads: list[threading.Thread] = []
@@ -195,6 +199,7 @@ class ReadAhead:
             return partial(self._fetch, leg, task)
 
     def _work(self) -> None:
+        reuse_scratch(self._arena.allocate)
         while task := self._claim():
             task()
             del task
@@ -205,7 +210,10 @@ class ReadAhead:
             coming = self._recipe.order.ids(leg.epoch, leg.positions())
             pipeline = self._recipe.pipeline
             narrowed = narrowed_fields(pipeline) if self._recipe.fuse else ()
-            plan = plan_reads(self._source, list(pipeline.inputs), coming, self._budget, narrowed)
+            names, first = list(pipeline.inputs), not leg.origin
+            if NAME in self._recipe.names and NAME in self._source._cells:
+                names.append(NAME)
+            plan = plan_reads(self._source, names, coming, self._budget, narrowed, first)
             if plan.sizes and (leg.origin or leg.epoch):
                 self._storage.check_unchanged()
         except Exception:  # the batch that needs these bytes will meet the cause, and raise it
@@ -283,6 +291,7 @@ class ReadAhead:
             self._closed = True
             while self._legs:
                 self._drop(self._legs.pop())
+            self._arena = Arena(self._budget)  # The old one's memory goes with the threads.
             self._work_changed.notify_all()
 
     def join(self) -> None:
@@ -320,9 +329,19 @@ class _StagedSource(Source):
     def _data_error(self, index: int, error: RowError) -> DataError:
         return self._source._data_error(index, error)
 
-    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+    def _planned_rows(self, ids: np.ndarray) -> np.ndarray | None:
         if plan := self._read_ahead.plan_of(self._leg):
             places = np.minimum(plan.ids.searchsorted(ids), len(plan.ids) - 1)
             if (plan.ids[places] == ids).all():
-                return self._staged._columns(ids, plan.rows.take(places), names)
-        return self._source._read(ids, names)
+                return plan.rows.take(places)
+        return None
+
+    def _names(self, ids: np.ndarray) -> Sequence[str | None]:
+        if NAME not in self._source._cells or (rows := self._planned_rows(ids)) is None:
+            return self._source._names(ids)
+        return self._staged._names_of_rows(ids, rows)
+
+    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+        if (rows := self._planned_rows(ids)) is None:
+            return self._source._read(ids, names)
+        return self._staged._columns(ids, rows, names)

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._sources.stored import StoredSource
 from .._storage.spans import MAX_SPAN, Spans, bridged, changes, firsts_of, per_run
-from .._storage.store import Parts
 
 # Gaps between samples that are this close are read through, whatever that wastes: they are the
 # fields that nobody asked for, or the samples of ranks that share a lane.
@@ -20,6 +19,9 @@ _LARGEST_WHOLE_ARRAY = 1 << 20  # that is fetched ahead, if only a region of it 
 # A thread takes several small spans at a time, so that Python's share of the work stays small.
 _TASK_SPANS = 8
 _TASK_BYTES = 1 << 20
+# The first batch draws on a block of every lane, and would wait for most of the budget to arrive.
+# So the samples that make up the first so many bytes are fetched before the rest of their blocks.
+_FIRST_WAVES = (48 << 20, 192 << 20)
 
 
 class Plan(NamedTuple):
@@ -41,7 +43,28 @@ class Plan(NamedTuple):
         return self.members[self.bounds[task] : self.bounds[task + 1]]
 
 
-def _wanted(
+class _Wanted(NamedTuple):
+    """The distinct parts that have to be fetched, in ascending order."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    ids: np.ndarray  # One of the samples that need each.
+    first_uses: np.ndarray
+    last_uses: np.ndarray
+
+
+def _within(wanted: _Wanted, budget: int, count: int) -> _Wanted:
+    """Keep shared parts only for their first use, if the budget cannot hold them for the others.
+
+    That is so for the pages of a file under a full shuffle. Later samples read for themselves.
+    """
+    lives = wanted.last_uses - wanted.first_uses
+    if ((wanted.ends - wanted.starts) * (lives / count)).sum() <= budget:  # Held, on average.
+        return wanted
+    return wanted._replace(last_uses=wanted.first_uses)
+
+
+def _parts(
     source: StoredSource, rows: np.ndarray, names: list[str], narrowed: Collection[str]
 ) -> tuple[np.ndarray, ...]:
     """The offsets that have to be fetched, in ascending order, with their sizes and rows."""
@@ -73,24 +96,28 @@ def _task_cuts(sizes: np.ndarray, budget: int, remote: bool) -> np.ndarray:
 
 
 def _span_cuts(
-    wanted: Parts, ids: np.ndarray, times: np.ndarray, files: np.ndarray, budget: int, count: int
+    wanted: _Wanted, files: np.ndarray, budget: int, count: int, starting: bool
 ) -> np.ndarray:
     """Whether a new span starts before each wanted part but the first.
 
-    Each part has its sample's id, the time of its first use among `count`, and its file's number.
+    The run has `count` samples. `starting` says that its first batch is waiting for a server.
     """
-    starts, ends = wanted.offsets, np.maximum.accumulate(wanted.offsets + wanted.sizes)
+    starts, ends, times = wanted.starts, np.maximum.accumulate(wanted.ends), wanted.first_uses
     gaps = starts[1:] - ends[:-1]
     total = int(ends[-1] - starts[0] - gaps[gaps > 0].sum())
-    near = (np.diff(ids) <= _NEAR_SAMPLES) & (gaps <= _NEAR_BYTES)
+    near = (np.diff(wanted.ids) <= _NEAR_SAMPLES) & (gaps <= _NEAR_BYTES)
     apart = ~(near | bridged(np.where(near, 0, gaps), int(total * _WASTE))) | changes(files)
     extent = total + int(gaps[~apart & (gaps > 0)].sum())
     # An eighth of the budget stays free for the spans that are on their way.
-    cuts = _cut_by_time(apart, times, budget * 7 // 8 * count // extent)
+    lifetime = budget * 7 // 8 * count // extent
+    # A part that many samples share, such as a page of labels, must not keep its neighbours.
+    cuts = _cut_by_time(apart | changes(wanted.last_uses - times > lifetime), times, lifetime)
     if extent <= budget // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
         cuts = apart  # All of it fits, so it is better read in a few pieces than just in time.
-    cuts = cuts | changes(per_run(starts, cuts) // min(MAX_SPAN, max(budget // 16, 1)))
-    return np.asarray(cuts & changes(starts))  # Samples that share a part share its read.
+    if starting:
+        cuts = cuts | changes(np.searchsorted(_FIRST_WAVES, times * (extent / count)))
+    longest = min(MAX_SPAN, max(budget // 16, 1))
+    return np.asarray(cuts | changes(per_run(starts, cuts) // longest))
 
 
 def plan_reads(
@@ -99,25 +126,37 @@ def plan_reads(
     coming: np.ndarray,
     budget: int,
     narrowed: Collection[str],
+    first: bool,
 ) -> Plan:
-    """Plan for the `coming` ids. Of `narrowed` fields only some unknown region will be read."""
+    """Plan for the `coming` ids. Of `narrowed` fields only some unknown region will be read.
+
+    The `first` plan of a reader begins with nothing in hand.
+    """
     store = source._store
     ids, first_times = np.unique(coming, return_index=True)
     last_times = len(coming) - 1 - np.unique(coming[::-1], return_index=True)[1]
     spare = min(int(len(ids) * source._sample_bytes() * _WASTE), budget // 8)
     rows = source._through(store.around(lambda inner: inner.sparing(spare)))._rows(ids)
-    starts, sizes, samples = _wanted(source, rows, names, narrowed)
+    starts, sizes, samples = _parts(source, rows, names, narrowed)
     if not len(starts):
         return Plan(ids, rows, Spans(starts, starts), starts, starts, starts, [], [])
 
-    times, files = first_times[samples], store.base.files_of(starts)
-    cuts = _span_cuts(Parts(starts, sizes), ids[samples], times, files, budget, len(coming))
-    firsts = firsts_of(cuts)
-    spans = Spans(starts[firsts], np.maximum.reduceat(starts + sizes, firsts))
+    distinct = firsts_of(changes(starts))  # Samples that share a part share its read.
+    wanted = _Wanted(
+        starts[distinct],
+        np.maximum.reduceat(starts + sizes, distinct),
+        ids[samples[distinct]],
+        np.minimum.reduceat(first_times[samples], distinct),
+        np.maximum.reduceat(last_times[samples], distinct),
+    )
+    wanted = _within(wanted, budget, len(coming))
+    files = store.base.files_of(wanted.starts)
+    firsts = firsts_of(_span_cuts(wanted, files, budget, len(coming), first and store.remote))
+    spans = Spans(wanted.starts[firsts], np.maximum.reduceat(wanted.ends, firsts))
 
-    members = np.minimum.reduceat(times, firsts).argsort(kind="stable")
+    members = np.minimum.reduceat(wanted.first_uses, firsts).argsort(kind="stable")
     lengths = (spans.ends - spans.starts)[members]
-    last_uses = np.maximum.reduceat(last_times[samples], firsts)[members]
+    last_uses = np.maximum.reduceat(wanted.last_uses, firsts)[members]
     bounds = firsts_of(cuts := _task_cuts(lengths, budget, store.remote))
     tasks = np.empty(len(members), np.int64)
     tasks[members] = np.append(0, cuts.cumsum())

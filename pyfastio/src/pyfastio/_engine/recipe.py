@@ -12,7 +12,7 @@ import numpy as np
 from .._base.doubts import Doubts
 from .._base.errors import DataError, RowError
 from .._data.columns import Column, blame_largest, shapes_of
-from .._data.fields import INDEX, VALID, Field, Image, Mask, Numeric
+from .._data.fields import INDEX, NAME, VALID, Field, Image, Mask, Numeric
 from .._data.ragged import Ragged
 from .._media.image.column import Images
 from .._order.order import Order
@@ -110,6 +110,7 @@ class BatchBuilder:
         self._ids = np.empty(spec.rows, np.int64)
         self._valid = np.arange(spec.rows) < spec.valid_rows
         self._faults: list[Fault] = []
+        self._sample_names = [""] * spec.rows if NAME in recipe.names else None
         self._stopwatches: list[Stopwatch] = []
         self._cpu_seconds: list[float] = []
         steps = recipe.pipeline.chunk_steps
@@ -196,6 +197,8 @@ class BatchBuilder:
         recipe = self._recipe
         chunk = self._chunk(start, stop, recipe.pipeline.inputs)
         chunk.columns = recipe.source._read(chunk.ids, list(chunk.fields))
+        if self._sample_names is not None:
+            self._sample_names[start:stop] = recipe.source._delivered_names(chunk.ids)
         for column in chunk.columns.values():
             if isinstance(column, Images):
                 column.approximate = recipe.approximate
@@ -242,6 +245,8 @@ class BatchBuilder:
                 raise recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
             columns.update(self._collect())
         columns[INDEX], columns[VALID] = self._ids, self._valid
+        if self._sample_names is not None:
+            columns[NAME] = self._sample_names
         chunk.stopwatch.lap("assemble")
         total = Stopwatch().seconds
         for stopwatch in self._stopwatches:

@@ -70,7 +70,8 @@ class Loader:
         batch_size: The number of samples in a batch, on each rank.
         pipeline: A list of operations, from `fastio_transforms` or of your own. Decoding is
             implicit.
-        fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids.
+        fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids,
+            and `"__name__"` a list of their file names or keys (docs/guide.md#names-and-columns).
             Other fields are not read, unless an operation needs them.
         shuffle: `True` gives a new order each epoch. `"blocks"` shuffles runs of neighbours, for
             storage that is slow to seek (docs/storage.md#shuffleblocks).
@@ -114,7 +115,8 @@ class Loader:
             as a `fio.Ragged`. In other such fields, differing shapes are an error.
         on_error: `"raise"` makes a bad sample a `fio.DataError`. `"replace"` serves another sample
             in its place, and ends every batch with a boolean `"__valid__"` that is false for that
-            row (docs/bad-data.md#replacing).
+            row (docs/bad-data.md#replacing). Of a pattern's shards, it skips those that are
+            damaged, with a warning (docs/sources.md#damaged-shards).
         max_errors: With `"replace"`, the most rows that one pass may replace on one rank: an
             integer, or a float for a share of the rank's samples. The default is 1%, or 10 if that
             is more. `1.0` sets no limit. Past it, each batch with a substitute is a
@@ -177,7 +179,7 @@ class Loader:
         self._selection = Selection(fields, ragged, with_valid)
         self._workers = Workers(threads, processes, numa, self._device)
         self._storage = StorageOptions(cache, read_ahead)
-        self._source: Source = _open.open(source)
+        self._source: Source = _open.open_to_load(source, lenient=self._log.replacing)
         self._owns_source = self._source is not source
         if self._as_tuple and self._selection.everything:
             self._source = self._source._for_tuples()
@@ -190,7 +192,8 @@ class Loader:
         self._decoder: GpuDecoder | None = None
         try:
             count, sample_bytes = len(self._source), self._source._sample_bytes()
-            self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes)
+            borders = self._source._block_borders() if shuffle == "blocks" else None
+            self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes, borders)
             self._order.buckets = _buckets(self._source, bucket_by, bucket_steps, batch_size)
             self._progress = Progress(self._source, self._order)
             self._source = self._storage.apply(

@@ -13,7 +13,7 @@ from .._data.columns import Column, from_samples
 from .._data.fields import Array, Boxes, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
 from .._system.checksum import block_checksums
 from .codec import Codec, Payloads
-from .given_files import given_file
+from .given_files import given_file, is_file_cell
 from .npy import MAGIC as NPY_MAGIC
 from .npy import array_in, parse_header
 from .objects import json_value
@@ -91,7 +91,9 @@ def _given_array(value: Any) -> np.ndarray:
     elif isinstance(value, str | os.PathLike):
         is_file = os.fsdecode(value).lower().endswith((".npy", ".tif", ".tiff"))
     else:
-        is_file = isinstance(value, bytes) and value.startswith(ARRAY_SIGNATURES)
+        is_file = is_file_cell(value) or (
+            isinstance(value, bytes) and value.startswith(ARRAY_SIGNATURES)
+        )
     file = given_file(value) if is_file else None
     return _load_array(file.data) if file else as_array(value)
 

@@ -7,17 +7,17 @@ take interleaved positions, so where their number divides that of the lanes, no 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.random import stream_key
 
 # More than a batch of 256, and a multiple of 3, 6, 8, 12, 16, 24, 32, 48, 64, 96 and 128 ranks.
-_LANES = 384
+LANES = 384
 _BLOCK_BYTES = 2 << 20
 _MAX_BLOCK = 256
-_OPEN_BYTES = _LANES * _BLOCK_BYTES  # what the current blocks of all lanes may take together
+OPEN_BYTES = LANES * _BLOCK_BYTES  # what the current blocks of all lanes may take together
 
 
 class Blocks(NamedTuple):
@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
     @classmethod
     def choose(cls, length: int, sample_bytes: int) -> "Blocks":
         sample_bytes = max(sample_bytes, 1)
-        per_lane = length // _LANES
+        per_lane = length // LANES
         # A lane should pass through several blocks, or a few classes would fill the whole epoch.
         block = min(_BLOCK_BYTES // sample_bytes, _MAX_BLOCK, max(per_lane // 8, 32), per_lane)
         block = max(block, 1)
@@ -36,8 +36,11 @@ class Blocks(NamedTuple):
         if per_lane > block:
             sizes = range(block, block * 3 // 4, -1)
             block = min(sizes, key=lambda size: max(math.gcd(size, per_lane * (per_lane + 1)), 2))
-        room = min(_OPEN_BYTES // (_LANES * block * sample_bytes), per_lane // (2 * block))
-        return cls(length, block, _LANES * (4 if room >= 4 else 2 if room >= 2 else 1))
+        room = min(OPEN_BYTES // (LANES * block * sample_bytes), per_lane // (2 * block))
+        return cls(length, block, LANES * (4 if room >= 4 else 2 if room >= 2 else 1))
+
+    def identity(self) -> list[Any]:
+        return [self.block, self.lanes]
 
     def slots(
         self,

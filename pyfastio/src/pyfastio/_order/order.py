@@ -14,6 +14,7 @@ from .._base.random import hashed, stream_key, unit_interval
 from .._native import lib, pointer
 from .blocks import Blocks
 from .buckets import Buckets
+from .stored_blocks import StoredBlocks
 
 # A Feistel network mixes tiny ranges poorly; up to this size, sort random keys instead.
 _SORTED_UP_TO = 1 << 16
@@ -66,19 +67,35 @@ class Order:
     buckets: Buckets | None = None
 
     def __init__(
-        self, count: int, shuffle: Any, seed: int, indices: Any, weights: Any, sample_bytes: int = 1
+        self,
+        count: int,
+        shuffle: Any,
+        seed: int,
+        indices: Any,
+        weights: Any,
+        sample_bytes: int = 1,
+        borders: np.ndarray | None = None,
     ) -> None:
+        """If samples are stored in groups, `borders` holds the id at which each begins."""
         self.shuffle = arguments.choice("shuffle", shuffle, (False, True, "blocks"))
         self._seed = seed
         self._indices = None if indices is None else _checked_indices(indices, count)
         self.length = count if self._indices is None else len(self._indices)
         self._cumulative = None if weights is None else _cumulative_weights(weights, self.length)
-        self._blocks = Blocks.choose(self.length, sample_bytes) if shuffle == "blocks" else None
-        if self._blocks and weights is not None:
+        if shuffle == "blocks" and weights is not None:
             raise UsageError("weights draw each sample by itself, so they cannot go with 'blocks'")
-        if self._blocks and self._indices is not None:
+        if shuffle == "blocks" and self._indices is not None:
             self._indices.sort()  # so that a block's samples lie close together
+        self._blocks = self._cut(count, sample_bytes, borders) if shuffle == "blocks" else None
         self._pages: dict[tuple[int, int], np.ndarray] = {}
+
+    def _cut(
+        self, count: int, sample_bytes: int, borders: np.ndarray | None
+    ) -> Blocks | StoredBlocks:
+        if borders is None:
+            return Blocks.choose(self.length, sample_bytes)
+        slots = borders if self._indices is None else self._indices.searchsorted(borders)
+        return StoredBlocks(self.length, slots, count * sample_bytes // max(len(borders), 1))
 
     def in_runs_of(self, run: int) -> "Order":
         """The order for steps of `run` samples. Only bucketing makes that matter."""
@@ -100,7 +117,7 @@ class Order:
             "shuffle": self.shuffle,
             "indices": digest(self._indices),
             "weights": digest(self._cumulative),
-            **({"blocks": [self._blocks.block, self._blocks.lanes]} if self._blocks else {}),
+            **({"blocks": self._blocks.identity()} if self._blocks else {}),
             **({"buckets": [digest(buckets.lengths), buckets.steps]} if buckets else {}),
         }
 

@@ -1,16 +1,19 @@
 """Reading and encoding a source's samples, in order, on several threads."""
 
+import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
+
+import numpy as np
 
 from .._base.doubts import Doubts
 from .._base.errors import BlameField, DataError, RowError, out_of_memory
 from .._data.fields import NAME, Text
 from .._sources.packed.layout import Schema
-from .._sources.source import Source
+from .._sources.source import Source, spread_over
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
 from .._system.thread_pool import started_pool
@@ -20,32 +23,37 @@ from .writer import FileBuilder
 
 # Samples go to the threads in groups of about this many bytes, and at most this many samples.
 _GROUP_BYTES = 2 << 20
-
-
 _GROUP_SAMPLES = 64
 
 
 Encoded = list[Any] | DataError
-
-
+Numbered = tuple[int, Encoded]
 OnPacked = Callable[[int], object]  # is told of that many more samples
+
+
+def _has_names(source: Source) -> bool:
+    """Some samples may lack one, as where a table's `path` is null."""
+    try:
+        return any(source._name(index) is not None for index in spread_over(len(source)))
+    except RowError:
+        return True
 
 
 class Encoder:
     """Turns a source's samples into cells, in order, on several threads."""
 
-    def __init__(self, source: Source, max_side: int | None, named: bool | None = None) -> None:
+    def __init__(self, source: Source, max_side: int | None, joining: Schema | None = None) -> None:
+        """The samples are named as in `joining`, the schema of a set that they are for."""
         self._source = source._for_scanning()
         self._max_side = max_side
         if max_side is not None:
             check_shrinkable(source.fields)
         self._strays = None if max_side is None else Strays(source, max_side)
-        try:
-            self._named = source._name(0) is not None if named is None else named
-        except RowError:
-            self._named = True
+        self._named = NAME in joining.fields if joining else _has_names(source)
+        self._key_endings = joining.key_endings if joining else source._key_endings
         fields = {**source.fields, NAME: Text()} if self._named else source.fields
-        self.schema = Schema.plan(fields, source.classes, source._cut)
+        schema = Schema.plan(fields, source.classes, source._cut)
+        self.schema = schema._replace(key_endings=self._key_endings)
 
     def doubts(self) -> Doubts:
         """What the samples so far give cause to warn of."""
@@ -58,11 +66,18 @@ class Encoder:
             return self._source._data_error(index, error)
         raise self._source._data_error(index, error)
 
+    def _recorded_name(self, index: int) -> str:
+        """A WebDataset sample is recorded by a member's name, which readers cut to its key."""
+        if self._key_endings in (None, self._source._key_endings):
+            return self._source._name(index) or ""
+        # The set's readers would cut this name wrongly, so it gets an empty extension to lose.
+        return (self._source._names(np.array([index]))[0] or "") + "."
+
     def _fetch(self, index: int) -> dict[str, Any] | DataError:
         try:
             values = self._source._values(index, list(self._source.fields))
             if self._named:
-                values[NAME] = (self._source._name(index) or "").encode(errors="surrogatepass")
+                values[NAME] = self._recorded_name(index).encode(errors="surrogatepass")
         except RowError as error:
             return self._refusal(index, error)
         except MemoryError as error:
@@ -95,23 +110,33 @@ class Encoder:
             return self._refusal(index, error)
         return cells
 
-    def _submit(self, pool: ThreadPoolExecutor, ids: range) -> Future[list[Encoded]]:
+    def _submit(
+        self, pool: ThreadPoolExecutor, ids: Iterator[int]
+    ) -> Future[list[Numbered]] | None:
+        """None if there are no `ids`."""
         # A user's dataset stays on the calling thread: nobody asked for it to be thread-safe.
-        fetch = map(self._fetch, ids)
-        fetched = list(fetch) if self._source._runs_user_code else fetch
-        return pool.submit(lambda: list(map(self._encode, ids, fetched)))
+        if self._source._runs_user_code:
+            if fetched := [(index, self._fetch(index)) for index in ids]:
+                return pool.submit(lambda: [(i, self._encode(i, values)) for i, values in fetched])
+        elif listed := list(ids):
+            return pool.submit(lambda: [(i, self._encode(i, self._fetch(i))) for i in listed])
+        return None
 
-    def encoded(self, ids: range) -> Iterator[Encoded]:
-        threads, group = usable_cpus(), 1
+    def encoded(self, ids: Iterable[int]) -> Iterator[Numbered]:
+        """A sample of user code is fetched before the next id is taken, as a Stream needs."""
+        threads, group, rest = usable_cpus(), 1, iter(ids)
         pool = started_pool(threads, "fastio-pack")
-        pending: deque[Future[list[Encoded]]] = deque()
+        pending: deque[Future[list[Numbered]]] = deque()
         try:
-            while ids or pending:
-                while ids and len(pending) < 2 * threads + 1:
-                    pending.append(self._submit(pool, ids[:group]))
-                    ids = ids[group:]
+            while True:
+                while len(pending) < 2 * threads + 1:
+                    if not (job := self._submit(pool, itertools.islice(rest, group))):
+                        break
+                    pending.append(job)
+                if not pending:
+                    return
                 samples = pending.popleft().result()
-                cells = (cell for s in samples if isinstance(s, list) for cell in s)
+                cells = (cell for _, s in samples if isinstance(s, list) for cell in s)
                 size = sum(len(cell.data) for cell in cells if isinstance(cell, Part)) + 1
                 group = max(min(_GROUP_BYTES * len(samples) // size, _GROUP_SAMPLES, 2 * group), 1)
                 yield from samples
@@ -120,13 +145,17 @@ class Encoder:
 
 
 def write_samples(
-    encoder: Encoder, ids: range, builder: FileBuilder, on_error: str, progress: OnPacked | None
+    encoder: Encoder,
+    ids: Iterable[int],
+    builder: FileBuilder,
+    on_error: str,
+    progress: OnPacked | None,
 ) -> dict[int, str]:
     """Returns why each skipped sample was left out."""
     skipped = {}
     builder.begin(encoder.schema)
     with closing(encoder.encoded(ids)) as encoded:  # type: ignore[type-var]
-        for index, cells in zip(ids, encoded, strict=True):
+        for index, cells in encoded:
             cells = encoder.with_shared_files(index, cells, builder)
             if isinstance(cells, list):
                 builder.append(cells)

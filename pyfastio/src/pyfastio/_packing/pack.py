@@ -1,7 +1,8 @@
-"""Packing any source into a .fio file."""
+"""Packing any source, or any iterable of samples, into a .fio file or a set."""
 
 import os
 import warnings
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,10 +11,19 @@ from typing import Any
 from .._base import arguments
 from .._base.doubts import warn_once
 from .._base.errors import DataError, UsageError
-from .._sources import open as _open
+from .._base.urls import chain_of, is_url, title_of
+from .._sources.finding import Access
+from .._sources.formats import SOURCE_SUFFIXES
 from .._sources.identity import origin_of
+from .._sources.open import open_with
+from .._sources.options import Options, Unopened
+from .._sources.source import Source
+from .._sources.stream.recognising import is_stream
+from .._sources.stream.source import Stream
+from .destinations import destination_of
 from .encoder import Encoder, OnPacked, write_samples
 from .set_writer import SetWriter
+from .stream_writer import StreamSetWriter
 from .writer import FileBuilder
 
 
@@ -35,7 +45,7 @@ class PackReport:
     skipped: dict[int, str]
 
 
-def _progress_bar(total: int, cleanup: ExitStack) -> OnPacked:
+def _progress_bar(total: int | None, cleanup: ExitStack) -> OnPacked:
     from tqdm import tqdm
 
     update: OnPacked = cleanup.enter_context(
@@ -45,28 +55,33 @@ def _progress_bar(total: int, cleanup: ExitStack) -> OnPacked:
 
 
 def _check_destination(
-    dest: object, shard_size: int | None, append: bool, overwrite: bool, executor: Executor | None
+    title: str, shard_size: int | None, append: bool, overwrite: bool, executor: Executor | None
 ) -> None:
-    if _open.is_url(dest):
-        raise UsageError("pack writes to a path, not a URL; pack to a disk, then upload the result")
     # As when a shell expands `fastio pack *.tar --overwrite` to two shards.
-    if shard_size is None and str(dest).lower().endswith(_open.OTHER_SUFFIXES):
-        raise UsageError(f"{dest} would not open as a packed file; give it the extension .fio")
+    if shard_size is None and title.lower().endswith(SOURCE_SUFFIXES):
+        raise UsageError(f"{title} is named like another format; give it the extension .fio")
     if shard_size is None and (append or executor is not None):
         raise UsageError("append and executor are for sharded sets; pass shard_size (--shard-size)")
     if append and overwrite:
         raise UsageError("pass append or overwrite, not both")
-    if executor is not None and not isinstance(executor, Executor):
-        raise UsageError(
-            f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}; "
-            "for Dask, pass client.get_executor()"
-        )
+    arguments.executor(executor)
+
+
+def _options_for_source(source: Any, dest: Any, options: Mapping[str, Any] | None) -> Access:
+    """`storage_options` are for the URLs of the destination's protocol, or else the source's."""
+    first = source[0] if type(source) in (list, tuple) and source else source
+    path = first.path if isinstance(first, Unopened) else first
+    protocols = [chain_of(url) for url in (path, dest) if is_url(url)]
+    if options is not None and not protocols:
+        raise UsageError("storage_options are for URLs, and neither the source nor dest is one")
+    return Access(options) if is_url(path) and protocols[0] == protocols[-1] else Access()
 
 
 def pack(
     source: Any,
     dest: str | os.PathLike[str],
     *,
+    fields: Mapping[str, Any] | None = None,
     on_error: str = "raise",
     shard_size: int | None = None,
     append: bool = False,
@@ -74,6 +89,7 @@ def pack(
     max_side: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> PackReport:
     """Write a source to one file, which is either whole or absent, and return a `fio.PackReport`.
 
@@ -81,22 +97,30 @@ def pack(
     starts with no bad one.
 
     Args:
-        source: A `fio.Source`, or anything that `fio.open` takes. A Python dataset is read from the
-            calling thread alone.
-        dest: The path to write. A file cannot have the extension of a tar, a manifest or a `.npy`
-            file.
+        source: A `fio.Source`, anything that `fio.open` takes, or any iterable of samples, such as
+            a generator or a streaming dataset (docs/guide.md#packing-a-stream). A Python dataset or
+            an iterable is read from the calling thread alone.
+        dest: The path or URL to write (docs/storage.md#packing-to-a-url). A file cannot have the
+            extension of a tar, a manifest or a `.npy` file.
+        fields: Kinds from `fio.fields` by name, as for `fio.open`. An iterable's are otherwise
+            found as a Python dataset's are.
         on_error: `"raise"` stops at a bad sample. `"skip"` leaves it out, with a warning, and later
-            samples move up.
+            samples move up. It also leaves out a damaged or missing tar or Parquet file, unless
+            the source is open already (docs/sources.md#damaged-shards).
         shard_size: Makes `dest` a folder of files of that many samples, which reads as one source.
-            The same call resumes one that was stopped (docs/storage.md#sharded-sets).
+            The same call resumes one that was stopped, though an iterable starts afresh
+            (docs/storage.md#sharded-sets).
         append: Whether to add to the set at `dest`. It needs `shard_size`.
         executor: A `concurrent.futures.Executor` that writes the shards, one to a task. It needs
-            `shard_size` (docs/storage.md#packing-on-many-machines).
+            `shard_size`, and a source that is no iterable
+            (docs/storage.md#packing-on-many-machines).
         max_side: Shrinks images whose longer side is over this many pixels. That loses data: a JPEG
             is encoded again at quality 95 and other formats as PNG, upright and without metadata or
             unused channels. Names stay.
         overwrite: Whether to replace `dest`, once the new data is complete.
         progress: Whether to show a progress bar.
+        storage_options: fsspec's settings for `dest`, such as credentials and an endpoint. They
+            also serve a source's URL, unless `dest` is one of another protocol.
 
     Example:
         report = fio.pack("photos/val", "val.fio")
@@ -105,24 +129,44 @@ def pack(
     arguments.choice("on_error", on_error, ("raise", "skip"))
     if max_side is not None:
         max_side = arguments.integer("max_side", max_side, 1)
-    _check_destination(dest, shard_size, append, overwrite, executor)
+    title = title_of(dest) if is_url(dest) else str(dest)
+    _check_destination(title, shard_size, append, overwrite, executor)
+    if executor is not None and is_stream(source):
+        raise UsageError(
+            "an iterable can only be read in order, so an executor cannot share it out; leave "
+            "executor out, or give a source with __len__ and __getitem__"
+        )
+    access = _options_for_source(source, dest, storage_options)
+    destination = destination_of(dest, storage_options)
     with ExitStack() as cleanup:
         writer: FileBuilder | SetWriter
         if shard_size is None:
-            writer = FileBuilder(dest, overwrite)
+            writer = FileBuilder(
+                cleanup.enter_context(destination.single_file(overwrite)), overwrite
+            )
             cleanup.callback(writer.discard)
         else:
-            writer = SetWriter(dest, shard_size, append, overwrite, executor)
+            kind = StreamSetWriter if is_stream(source) else SetWriter
+            writer = kind(destination, shard_size, append, overwrite, executor)
         # Closed before the result is published, which may be under the source's own name.
         reading = cleanup.enter_context(ExitStack())
-        opened = _open.open_to_pack(source, os.path.dirname(os.path.abspath(writer.dest)))
+        opened: Source
+        if is_stream(source):
+            opened = stream = Stream(source, fields)
+            ids: Iterable[int] = stream.ids()
+            total = stream.expected
+        else:
+            # Packing reads everything once, so it can afford to decompress tars first.
+            options = Options(fields, scratch=destination.scratch, lenient=on_error == "skip")
+            opened = open_with(source, options, access)
+            ids, total = range(len(opened)), len(opened)
         if opened is not source:
             reading.enter_context(opened)
-        advance = _progress_bar(len(opened), reading) if progress else None
+        advance = _progress_bar(total, reading) if progress else None
         if isinstance(writer, FileBuilder):
             encoder = Encoder(opened, max_side)
             encoder.schema = encoder.schema._replace(origin=origin_of(opened, max_side is None))
-            skipped = write_samples(encoder, range(len(opened)), writer, on_error, advance)
+            skipped = write_samples(encoder, ids, writer, on_error, advance)
             doubts = encoder.doubts()
         else:
             skipped = writer.write(opened, max_side, on_error, advance)
@@ -136,7 +180,8 @@ def pack(
     warn_once(doubts, set())
     if skipped:
         warnings.warn(
-            f"{writer.dest} leaves out {len(skipped)} bad sample(s); the first is {first_cause}",
+            f"{destination.title} leaves out {len(skipped)} bad sample(s); the first is "
+            f"{first_cause}",
             stacklevel=2,
         )
     return PackReport(writer.count, skipped)

@@ -21,8 +21,8 @@ class Op:
     for subclassing.
 
     Args:
-        on: The field or fields that it receives, which may include `"__index__"` and `"__valid__"`.
-            By default all that the loader reads.
+        on: The field or fields that it receives, which may include `"__index__"`, `"__name__"` and
+            `"__valid__"`. By default all that the loader reads.
 
     Example:
         class Brightness(fio.Op):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .._base import arguments
 from .._base.errors import UsageError
-from .._data.fields import INDEX, VALID, Field, Numeric, describe_fields
+from .._data.fields import INDEX, NAME, VALID, Field, Numeric, describe_fields
 from .._data.move_points import lineage
 from .chunk_op import ChunkOp
 from .pipeline import Pipeline
@@ -33,9 +33,11 @@ class Selection:
     def names(self, outputs: Mapping[str, Field], available: Mapping[str, Field]) -> list[str]:
         names = list(outputs if self._wanted is None else self._wanted)
         for name in names:
-            if name not in outputs and name not in (INDEX, VALID):
+            if name not in outputs and name not in (INDEX, NAME, VALID):
                 known = describe_fields({**available, **outputs})
-                raise UsageError(f"fields names {name!r}, but there are only {known} and {INDEX!r}")
+                raise UsageError(
+                    f"fields names {name!r}, but there are only {known} and {INDEX!r} or {NAME!r}"
+                )
         for name in self.ragged:
             field = outputs.get(name)
             if not isinstance(field, Numeric) or field._shape == ():

@@ -19,6 +19,7 @@ from .._data.columns import Column, common_shape, shapes_of
 from .._data.fields import (
     INDEX,
     KINDS,
+    NAME,
     VALID,
     Boxes,
     Field,
@@ -40,6 +41,7 @@ from .user_tensors import batch_tensors, holds_tensors, stand_in, tensors_of
 from .user_values import batch_value, column_of, detached, kind_of
 
 NewRng = Callable[[], "np.random.Generator"]
+_LOADERS_OWN = (INDEX, NAME, VALID)  # User code may receive these, but not change them.
 _TRIAL_STATES = np.arange(1, 9, dtype=np.uint64).reshape(2, 4) * np.uint64(0x1357_9BDF_0246_8ACE)
 
 
@@ -91,7 +93,7 @@ class UserStep(ChunkOp):
 
     def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         for name in self.on or ():
-            if name not in fields and name not in (INDEX, VALID):
+            if name not in fields and name not in _LOADERS_OWN:
                 raise UsageError(f"there is no field {name!r}, only {describe_fields(fields)}")
         return self.on or list(fields)
 
@@ -99,6 +101,7 @@ class UserStep(ChunkOp):
         trial = TRIAL.get()
         trial.met_user_code = True
         self._inputs = dict(fields)
+        self._naming_source = trial.source if NAME in names else None
         stated = self._declared({name: fields[name] for name in names if name in fields})
         kinds = _checked_kinds({} if stated is None else stated, fields)
         self._stated = kinds
@@ -149,7 +152,7 @@ class UserStep(ChunkOp):
                 cause = f"{self!r} returned None; it must return the new value"
                 raise UserCodeError(0, cause, name)
         merged = values | {name: self._as_corners(name, each) for name, each in returned.items()}
-        return {name: value for name, value in merged.items() if name not in (INDEX, VALID)}
+        return {name: value for name, value in merged.items() if name not in _LOADERS_OWN}
 
     def _as_corners(self, name: str, value: Any) -> Any:
         """Convert torchvision's boxes back, if they are to be Boxes and have another format."""
@@ -173,12 +176,16 @@ class UserStep(ChunkOp):
             raise UserCodeError(0, f"{self!r} returned {got} as {name!r} for {count} samples")
         return value
 
+    def _received(self, chunk: Chunk, name: str) -> Any:
+        if name == NAME and self._naming_source is not None:
+            return self._naming_source._delivered_names(chunk.ids)
+        if isinstance(chunk, DeviceChunk):
+            return batch_tensors(chunk, name, name in self._ragged)
+        return batch_value(chunk, name, name in self._ragged)
+
     def _results(self, chunk: Chunk, names: Sequence[str], states: np.ndarray) -> dict[str, Any]:
         """Call the user's code, and return what it gave: by field, a value for each row."""
-        if isinstance(chunk, DeviceChunk):
-            batch = {name: batch_tensors(chunk, name, name in self._ragged) for name in names}
-        else:
-            batch = {name: batch_value(chunk, name, name in self._ragged) for name in names}
+        batch = {name: self._received(chunk, name) for name in names}
         if self._whole_batch:
             try:
                 returned = self._called(batch, states[0])

@@ -115,6 +115,8 @@ def kind_of(value: Any, before: Field | None) -> Field:
 
 
 def _carried(field: Field) -> Field:
+    if isinstance(field, Mask) and field.colors:  # They are classes now, and a step may add more.
+        field = Mask(dtype=field.dtype)
     if getattr(field, "dtype", None) != "bfloat16":
         return field
     assert isinstance(field, Image | Mask | Audio | Array)

@@ -16,7 +16,7 @@ from .._data.fields import Field
 from .._media.codec import Codec
 from .._storage.parts import fetch_parts
 from .._storage.store import Parts, Store
-from .._storage.whole_files import WholeFiles
+from .._storage.whole_files import ListedStore
 
 
 class Cells(ABC):
@@ -88,7 +88,7 @@ class FileCells(Cells):
 class ListedFiles(FileCells):
     """Sample `i` is file `i` of one of the lists in a store of whole files."""
 
-    def __init__(self, files: WholeFiles, list_number: int = 0) -> None:
+    def __init__(self, files: ListedStore, list_number: int = 0) -> None:
         self._files, self._list_number = files, list_number
 
     def locate(self, rows: np.ndarray) -> Parts:

@@ -109,11 +109,15 @@ def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
 
 def cheaply_read_identity(source: Source) -> dict[str, Any]:
     """The digest of three samples, if it is not recorded and can be read without delay."""
-    if isinstance(source, StoredSource) and source._store.remote:
+    if (
+        isinstance(source, StoredSource)
+        and source._store.remote
+        and not source._fingerprinted_at_urls
+    ):
         return {}
     if isinstance(source, PackedFile) and NAME not in source._schema.fields:
         return {}  # It was not made of files, and has one state whether it is local or remote.
-    if source._sample_bytes() > _SMALL_SAMPLE_BYTES:
+    if not source._known_by_samples or source._sample_bytes() > _SMALL_SAMPLE_BYTES:
         return {}
     if source not in _already_read:
         _already_read[source] = _read_identity(source, {*_OF_SAMPLES} - _recorded(source).keys())

@@ -1,133 +1,129 @@
-"""Picking the source for a path or an object. Most formats are imported only once they are met."""
+"""Picking the source for a path or an object. `formats` has the table that it goes by."""
 
 import os
-import re
 from collections.abc import Mapping
-from typing import Any, TypeGuard
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from .._base.errors import DataError, UsageError
 from .._base.paths import absolute, unlimited
-from .._media.audio.codec import SOUND_EXTENSIONS
-from .._media.kinds import FILE_EXTENSIONS, extension_of
-from .folder.advice import FORMAT_ADVICE
-from .folder.audio import AudioFolder
+from .._base.urls import is_url
+from .._media.kinds import extension_of
+from .finding import Access, is_pattern
 from .folder.guess import holds_mostly
-from .folder.images import ImageFolder
-from .lists import warn_if_datasets
-from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
-from .manifest.suffixes import is_kaldi_list
+from .formats import (
+    ADVICE,
+    FORMATS,
+    TABLES,
+    TARS,
+    format_listed,
+    format_named,
+    local_opener,
+    open_loose_files,
+    open_table,
+    open_tars,
+    refuse_fields,
+)
+from .hf_dataset.recognising import is_plain_dataset, refuse_unless_one_table
+from .lists import refuse_if_patterns, warn_if_datasets
+from .options import Options, Unopened
 from .packed.file import PackedFile
+from .packed.recognising import starts_as_packed
 from .packed.set import open_set
 from .packed.set_index import SET_INDEX, UNFINISHED
 from .python import PythonDataset
+from .roots import Root
 from .source import Source
-from .tar.patterns import SUFFIXES as TAR_SUFFIXES
-from .tar.patterns import means_tars
-
-# A file with one of these is opened by its name, so it cannot be a packed file.
-OTHER_SUFFIXES = (*TAR_SUFFIXES, *MANIFEST_SUFFIXES, ".npy")
-_ADVICE = dict.fromkeys(FILE_EXTENSIONS, "For images or sounds, give their folder") | FORMAT_ADVICE
 
 
-def is_url(source: object) -> TypeGuard[str]:
-    return isinstance(source, str) and re.match(r"[a-zA-Z][\w+.-]+://", source) is not None
-
-
-def _lists_tars(source: object) -> bool:
-    return (
-        isinstance(source, list | tuple)
-        and len(source) > 0
-        and all(
-            isinstance(item, str | os.PathLike) and os.fsdecode(item).lower().endswith(TAR_SUFFIXES)
-            for item in source
-        )
-    )
-
-
-def _refuse_fields(title: str, fields: Mapping[str, Any] | None) -> None:
-    if fields is not None:
-        raise UsageError(f"{title} has its own fields, so `fields` cannot declare them")
-
-
-def _open_tars(pattern: Any, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    from .tar.source import TarShards
-
-    return TarShards(pattern, fields=fields, decompress_to=scratch)
-
-
-def _open_folder(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
+def _open_folder(path: str, options: Options) -> Source:
     if any(
         os.path.lexists(os.path.join(unlimited(path), name)) for name in (SET_INDEX, UNFINISHED)
     ):
-        _refuse_fields(path, fields)
+        refuse_fields(path, options)
+        options.check("a packed set")
         return open_set(path)
-    if means_tars(path):
-        return _open_tars(path, fields, scratch)
-    if holds_mostly(path, [".npy"]):
-        from .npy.files import NumpyFiles
-
-        return NumpyFiles(path, fields=fields)
-    if holds_mostly(path, SOUND_EXTENSIONS):
-        _refuse_fields(path, fields)
-        return AudioFolder(path)
-    return ImageFolder._declared(path, fields or {})
+    for format in FORMATS:
+        if format.is_sharded and format.many and format.means and format.means(path):
+            return format.many(path, options, Access())
+    return open_loose_files(Root(path), partial(holds_mostly, path), options)
 
 
-def _open_file(path: str, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    """`path` names a file, or is a pattern that matches tars."""
+def _open_file(path: str, options: Options) -> Source:
+    """`path` names a file, or is a pattern."""
     from .beton.source import BetonFile, is_beton
-    from .npy.finding import is_npy
 
     if os.path.isfile(unlimited(path)) and is_beton(path):
-        return BetonFile(path, fields or {})
-    if means_tars(path):
-        return _open_tars(path, fields, scratch)
-    if re.search(r"[*{]", path) and not os.path.lexists(unlimited(path)):
-        raise DataError(f"cannot open {path}: there is no such file, and a pattern must match tars")
-    if is_npy(path):
-        from .npy.rows import NumpyRows
-
-        return NumpyRows(path, fields=fields)
-    is_table = path.lower().endswith(MANIFEST_SUFFIXES) and os.path.basename(path) != SET_INDEX
-    if is_table or is_kaldi_list(path):
-        from .manifest.source import Manifest
-
-        return Manifest(path, fields=fields)
-    _refuse_fields(path, fields)
+        options.check("a .beton file")
+        return BetonFile(path, options.fields or {})
+    if not starts_as_packed(path) and (opener := local_opener(path)):
+        return opener(path, options, Access())
+    if is_pattern(path):
+        raise DataError(
+            f"cannot open {path}: it matches no tars, Parquet or .npy files, images or sounds. "
+            "fio.Files takes a pattern of any other files"
+        )
+    refuse_fields(path, options)
+    options.check("a packed file")
     try:
         return PackedFile(path)
     except DataError as error:
-        if os.path.isfile(unlimited(path)) and (advice := _ADVICE.get(extension_of(path))):
+        if os.path.isfile(unlimited(path)) and (advice := ADVICE.get(extension_of(path))):
             raise DataError(f"{error}. {advice}") from None
         raise
 
 
-def _open_local(source: Any, fields: Mapping[str, Any] | None, scratch: str | None) -> Source:
-    """Open anything but a URL. Compressed tars need a `scratch` folder for plain copies."""
+def _open_local(source: Any, options: Options) -> Source:
     if isinstance(source, Source):
-        _refuse_fields(source._title, fields)
+        refuse_fields(source._title, options)
         return source
     if isinstance(source, str | bytes | os.PathLike):
         if not (given := os.fsdecode(source)):  # as from a shell variable that is not set
             raise UsageError("the source's path is empty; for the current folder, give '.'")
         path = absolute(given)
         opener = _open_folder if os.path.isdir(unlimited(path)) else _open_file
-        return opener(path, fields, scratch)
-    if _lists_tars(source):
-        return _open_tars(source, fields, scratch)
+        return opener(path, options)
+    if is_plain_dataset(source):
+        from .hf_dataset.source import HuggingFaceDataset
+
+        return HuggingFaceDataset(source, options.fields)
+    refuse_unless_one_table(source)
     if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
         raise UsageError(
             f"cannot load from a {type(source).__name__}: give a path, or an object with "
-            "__len__ and __getitem__"
+            "__len__ and __getitem__. An iterable of samples can be stored with fio.pack first"
         )
-    if fields is None:
+    refuse_if_patterns(source)
+    if options.fields is None:
         warn_if_datasets(source)
-    return PythonDataset(source, fields)
+    return PythonDataset(source, options.fields)
 
 
-def open_to_pack(source: Any, scratch: str) -> Source:
-    """Packing reads everything once, so it can afford to decompress tars first."""
-    return open(source) if is_url(source) else _open_local(source, None, scratch)
+def open_with(source: Any, options: Options, access: Access) -> Source:
+    if isinstance(source, Unopened):
+        source, options = source.path, replace(options, extra=source.extra)
+    if is_url(source):
+        from .open_url import open_url  # Its client is slow to import.
+
+        return open_url(source, options, access)
+    # Any other list is a Python dataset, as programs rely on.
+    if (listed := format_listed(source)) is TARS:
+        return open_tars(source, options, access)
+    if access == Access():
+        return _open_local(source, options)
+    if isinstance(source, str | os.PathLike) and format_named(os.fsdecode(source)) is TABLES:
+        return open_table(source, options, access)  # Its cells may be URLs.
+    if listed:
+        raise UsageError(
+            "this list would be a Python dataset of text, which takes no storage_options or disk "
+            "cache. To read its files, give it to fio.Parquet, fio.NumpyFiles or fio.Files"
+        )
+    raise UsageError("storage_options, disk_cache and disk_cache_size are for URLs")
+
+
+def open_to_load(source: Any, lenient: bool) -> Source:
+    return open_with(source, Options(lenient=lenient), Access())
 
 
 def open(
@@ -149,12 +145,17 @@ def open(
       `fio.TarShards`.
     - A `.csv`, `.tsv`, `.tab`, `.txt`, `.lst`, `.list`, `.jsonl`, `.ndjson` or `.json` file, or a
       list in a data folder of Kaldi's: `fio.Manifest`.
-    - A `.npy` file: `fio.NumpyRows`.
+    - A glob or brace pattern of images or sounds: `fio.Files`.
+    - A Parquet file, or a pattern or folder of them: `fio.Parquet`.
+    - A `.npy` file: `fio.NumpyRows`. A pattern of them: `fio.NumpyFiles`.
+    - A `.yaml` or `.yml` file: the training split of `fio.Yolo`.
     - One of FFCV's `.beton` files, whatever its name: the fields that it stores
       (docs/from-ffcv.md#beton-files).
     - Any other file, or the folder of a sharded set: what `fio.pack` or `fio.Writer` stored.
-    - An `s3://`, `gs://` or `https://` URL: a packed file or a set (docs/storage.md#urls).
+    - An `s3://`, `gs://` or `https://` URL: as for the path of a local copy (docs/storage.md#urls).
+    - A Hugging Face `datasets.Dataset`: its table, read directly (docs/hugging-face.md).
     - An object with `__len__` and `__getitem__`: a Python dataset (docs/guide.md#your-own-dataset).
+      So is a list of paths, unless they are all tars.
 
     Args:
         source: One of those. A `fio.Source` is returned as it is.
@@ -171,13 +172,4 @@ def open(
         with fio.open("photos/train", fields={"image": fio.fields.Image(channels=1)}) as source:
             assert source[0]["image"].shape[-1] == 1
     """
-    if not is_url(source):
-        if (storage_options, disk_cache, disk_cache_size) != (None,) * 3:
-            raise UsageError("storage_options, disk_cache and disk_cache_size are for URLs")
-        return _open_local(source, fields, None)
-    if source.lower().endswith(TAR_SUFFIXES):
-        return _open_tars(source, None, None)  # It says what to do instead
-    from .packed.url import open_url
-
-    _refuse_fields("a URL", fields)
-    return open_url(source, storage_options or {}, disk_cache, disk_cache_size)
+    return open_with(source, Options(fields), Access(storage_options, disk_cache, disk_cache_size))

@@ -48,10 +48,8 @@ class PythonDataset(Source):
         if not self._length:
             raise DataError(f"{self._title} has no samples")
         if fields is None:
-            fields = _own_declaration(dataset)
-        classes = getattr(dataset, "classes", None)
-        if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
-            self.classes = list(classes)
+            fields = own_declaration(dataset)
+        self.classes = own_classes(dataset)
         samples = self._readable_samples()
         index, first = next(samples)
         try:
@@ -166,7 +164,14 @@ class PythonDataset(Source):
         return sample
 
 
-def _own_declaration(dataset: Any) -> Mapping[str, Any] | None:
+def own_classes(dataset: Any) -> list[str] | None:
+    classes = getattr(dataset, "classes", None)
+    if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
+        return list(classes)
+    return None
+
+
+def own_declaration(dataset: Any) -> Mapping[str, Any] | None:
     """The dataset's `fields`, unless that attribute means something else to it."""
     fields = getattr(dataset, "fields", None)
     if not isinstance(fields, Mapping):

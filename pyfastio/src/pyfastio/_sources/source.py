@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,9 +18,14 @@ from .._base.errors import (
     out_of_memory,
 )
 from .._data.columns import Column
-from .._data.fields import Field, describe_fields
+from .._data.fields import NAME, Field, describe_fields
+from .._data.names import or_ids
+from .._media import whole_columns
 from .._media.kinds import codec_of
 from .._system.blame import lacked_memory, pass_on_interruption
+
+if TYPE_CHECKING:
+    from .._storage.sidecar import Indexing
 
 
 def spread_over(length: int) -> list[int]:
@@ -52,12 +57,17 @@ class Source(ABC):
     classes: list[str] | None = None
     # User code may answer differently once an epoch ends, so it is not read ahead of that.
     _runs_user_code = False
+    _known_by_samples = True  # Whether a state needs a digest of some samples to know the data.
     _declared_fields: Collection[str] = ()  # Those whose kinds the user chose.
+    _skipped_files: Sequence[str] = ()  # Why each file that `on_error` left out is bad.
     # Those that are known to be images but are left as they come, with the channels of each.
     _images_as_arrays: Mapping[str, int] = {}
     # The fields that it would have, if they differ, were torchvision's targets plain tensors.
     _plain_fields: dict[str, Field] | None = None
+    _joins_sets_without_classes = False  # Whether it may be appended to one, though it has some.
     _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.
+    # Set if `_name` gives a WebDataset member, and `_names` its key by `keys_of` with these.
+    _key_endings: tuple[str, ...] | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -74,6 +84,16 @@ class Source(ABC):
     def _name(self, index: int) -> str | None:
         """The relative path of the file that a sample came from."""
         return None
+
+    def _names(self, ids: np.ndarray) -> Sequence[str | None]:
+        """What `"__name__"` delivers: paths with forward slashes, or keys.
+
+        A sample without one goes by its id. Sources override this to avoid Python per sample.
+        """
+        return map_rows(self._name, ids.tolist())
+
+    def _delivered_names(self, ids: np.ndarray) -> list[str]:
+        return or_ids(self._names(ids), ids)
 
     def _identity(self) -> dict[str, Any]:
         """What tells this data from another set, as JSON."""
@@ -109,13 +129,28 @@ class Source(ABC):
         """The lengths of a field's values, if they cost less than those. An unknown one is -1."""
         return None
 
+    def _indexing(self) -> list["Indexing"]:
+        """What `fio.index` does ahead of time: a task for each file that has a sidecar."""
+        return []
+
     def _for_scanning(self) -> Self:
         """A view that suits reading every sample in order."""
+        return self
+
+    def _for_columns(self) -> Self:
+        """A view that suits reading a small value of every sample, in order."""
         return self
 
     def _sample_bytes(self) -> int:
         """About how much storage a sample takes. A photo's size, unless the source knows."""
         return 128 << 10
+
+    def _block_borders(self) -> np.ndarray | None:
+        """If samples can only be fetched in groups, the ascending ids at which those begin.
+
+        They settle the order of `"blocks"`, so they must depend on nothing but the data.
+        """
+        return None
 
     def _describe(self, index: int) -> str:
         try:
@@ -148,6 +183,39 @@ class Source(ABC):
         except MemoryError as error:
             raise self._data_error(index, out_of_memory(0, error)) from error
         return sample
+
+    def column(self, name: str) -> Any:
+        """Return one field's values for all the samples, in the order of their ids.
+
+        It reads no media, though a Python dataset is asked for each of its samples, and YOLO's
+        boxes need their images' sizes. Numbers come as a numpy array, and text, names and JSON as a
+        numpy array of objects. Boxes, what follows them, and lists of differing lengths come as a
+        `fio.Ragged`.
+
+        Args:
+            name: `"__name__"`, or a field that is not an image, a mask, a sound, bytes or an array
+                of several axes (docs/guide.md#names-and-columns).
+
+        Example:
+            source = fio.open("photos/train")
+            first_class = np.flatnonzero(source.column("label") == 0)
+            print(source.column("__name__")[first_class])
+        """
+        field = whole_columns.column_kind(self._title, self.fields, name)
+        view, pieces = self._for_columns(), []
+        for start in range(0, len(self), whole_columns.IDS_AT_ONCE):
+            ids = np.arange(start, min(start + whole_columns.IDS_AT_ONCE, len(self)))
+            try:
+                with BlameField(name):
+                    read = (
+                        view._delivered_names(ids)
+                        if name == NAME
+                        else view._read(ids, [name])[name]
+                    )
+                    pieces.append(whole_columns.in_memory(read))
+            except RowError as error:
+                raise self._data_error(start + error.row, error)  # noqa: B904
+        return whole_columns.joined(field, pieces)
 
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self)} samples of {describe_fields(self.fields)}>"

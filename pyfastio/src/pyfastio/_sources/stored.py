@@ -13,14 +13,17 @@ from .._data.fields import Field
 from .._media.codec import Codec
 from .._media.kinds import codec_of
 from .._media.values import check_following, warn_of_doubtful_kinds
+from .._media.whole_columns import IDS_AT_ONCE
 from .._storage.parts import fetch_parts
-from .._storage.sequential import ScanningStore
+from .._storage.sequential import ScanningFiles, ScanningStore
 from .._storage.store import Store
 from .cells import Cells, FileCells
 from .source import Source
 
 _TRIES = 64  # Samples, to settle a field.
 _LOOKS = 4  # Samples, to check a kind that was guessed.
+# A column's values that lie this close on average share their requests.
+_COLUMN_GAP = 4 << 10
 
 
 class StoredSource(Source):
@@ -35,6 +38,8 @@ class StoredSource(Source):
     _unchecked_counts = False
     # Whether shuffle="blocks" turns read-ahead on, even before storage is seen to be slow.
     _reads_blocks_ahead = False
+    # Whether a loader reads three samples at a URL too, so that its state is the local data's.
+    _fingerprinted_at_urls = False
 
     def _rows(self, ids: np.ndarray) -> np.ndarray:
         """What `_cells` take to stand for these samples."""
@@ -63,6 +68,10 @@ class StoredSource(Source):
                 else:
                     columns[name] = cells.column(codec, self._store, rows)
         return columns
+
+    def _names_of_rows(self, ids: np.ndarray, rows: np.ndarray) -> Sequence[str | None]:
+        """`_names`, once `rows` are known. Names that `_cells` holds are read ahead."""
+        return self._names(ids)
 
     def _fetch_files(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, Contents]:
         """Fetch all fields in one read, so that an archive is opened once for each sample."""
@@ -118,7 +127,12 @@ class StoredSource(Source):
         raise self._data_error(0, failures[0])
 
     def _for_scanning(self) -> Self:
-        return self._through(self._store.around(ScanningStore)) if self._store.remote else self
+        layer = ScanningFiles if self._store.whole_files else ScanningStore
+        return self._through(self._store.around(layer)) if self._store.remote else self
+
+    def _for_columns(self) -> Self:
+        spare = _COLUMN_GAP * min(len(self), IDS_AT_ONCE)
+        return self._through(self._store.around(lambda store: store.sparing(spare)))
 
     def _sample_bytes(self) -> int:
         if self._store.whole_files:

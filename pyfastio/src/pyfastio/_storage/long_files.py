@@ -22,6 +22,7 @@ from .store import Parts, Store
 class _OnDisk(NamedTuple):
     path: str
     key: Hashable
+    remote: bool = False
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb")
@@ -40,12 +41,13 @@ class _InMemory(NamedTuple):
     contents: Contents
     key: Hashable
     path: None = None
+    remote: bool = False
 
     def open(self) -> BinaryIO:
         return _MemoryReader(self.contents).as_file()
 
 
-def _on_disk(path: str) -> _OnDisk:
+def on_disk(path: str) -> LongFile:
     try:
         about = os.stat(path := unlimited(path))
     except OSError as error:
@@ -55,17 +57,17 @@ def _on_disk(path: str) -> _OnDisk:
     return _OnDisk(path, (path, about.st_size, about.st_mtime_ns))
 
 
-def listed_files(store: Store, parts: Parts, paths: Sequence[str]) -> list[LongFile]:
-    """Parts of a store of whole files. Each is read from its path, unless a layer keeps it."""
+def listed_files(store: Store, parts: Parts, files: Sequence[LongFile]) -> list[LongFile]:
+    """Parts of a store of whole files. Each is read where it lies, unless a layer keeps it."""
 
     def listed(row: int) -> LongFile:
-        file = _on_disk(paths[row])
+        file = files[row]
         # They are lent one by one, or a file that several rows name would be loaded for each.
         held = None if store is store.base else lend_parts(store, parts.of(slice(row, row + 1)))
         # The copy may be older than the file, so it gets a key of its own.
         return file if held is None else _InMemory(held, (file.key, int(held.addresses[0])))
 
-    return map_rows(listed, range(len(paths)))
+    return map_rows(listed, range(len(files)))
 
 
 class _BlockReader(Seekable):
@@ -96,6 +98,10 @@ class _InBlocks(NamedTuple):
     checksums: np.ndarray
     key: Hashable
     path: None = None
+
+    @property
+    def remote(self) -> bool:
+        return self.store.remote
 
     def open(self) -> BinaryIO:
         return _BlockReader(self).as_file()

@@ -83,6 +83,8 @@ class Store(ABC):
     whole_files = False  # Whether every part is a whole file, whose size only reading it tells.
     checksummed = True  # Whether the parts of samples come with checksums.
     digests: Sequence[int] = ()  # A number for each file that tells its contents from any other's.
+    # What is said of a part whose checksum does not match, by the number of its file.
+    mismatch: Callable[[int], str] | None = None
     pace: Any = ffi.NULL  # A local store's `fastio_pace`.
 
     def _lay_out(self, name: str, sizes: Sequence[int]) -> None:
@@ -150,6 +152,8 @@ class Store(ABC):
     def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
         """A failure to read the part at `offset`, as a message about a sample gives it."""
         if error.status == lib.FASTIO_ERROR_CORRUPT:
+            if self.mismatch:
+                return self.mismatch(int(self.files_of(np.array(offset))))
             return f"{what} is damaged: its checksum does not match"
         return f"cannot read {what}: {error}"
 
@@ -165,6 +169,10 @@ class Store(ABC):
     def sparing(self, spare: int) -> "Store":
         """A view whose reads may each take `spare` bytes too many, to save requests."""
         return self
+
+    def second_opinions(self) -> Sequence["Store"]:
+        """Views to try in turn for bytes that fail a format's own check. Each downloads anew."""
+        return ()
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise DataError if others have replaced the data, where that is cheap to find out."""

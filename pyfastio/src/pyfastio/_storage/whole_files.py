@@ -4,18 +4,22 @@ import hashlib
 import os
 import time
 import unicodedata
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.errors import map_rows
 from .._data.columns import starts_of
 from .._data.contents import Contents
+from .._data.stretches import LongFile
 from .._data.strings import Strings
 from .._native import NativeError, address, call, ffi, lib, pointer, struct, struct_dtype
 from .._system.file import native_path
 from .local import stamp_of
+from .long_files import on_disk
 from .store import Parts, Store
 
 WHOLE_FILE = struct_dtype("fastio_whole_file")
@@ -42,6 +46,9 @@ class FileList(NamedTuple):
     def name(self, index: int) -> str:
         return os.fsdecode(self.names.at(index))
 
+    def names_at(self, ids: np.ndarray) -> list[str]:
+        return list(map(os.fsdecode, self.names.take(ids)))
+
     def digest(self) -> str:
         """Stands for the names in a loader's state, on any system and under any root."""
         names = os.fsdecode(self.names.terminated().replace(self.prefix, b""))
@@ -61,7 +68,7 @@ class Paths(NamedTuple):
     owner: np.ndarray
 
 
-class WholeFiles(Store):
+class ListedStore(Store):
     """Finding every file's size would take minutes on a cluster, so nothing is looked at unasked.
 
     Each file gets an equal share of the offsets instead. A part's size only says whether it exists.
@@ -73,19 +80,14 @@ class WholeFiles(Store):
 
     def __init__(self, name: str, lists: Sequence[FileList]) -> None:
         self.name = name
-        one_root = len({files.root for files in lists}) == 1
-        self._prefix = lists[0].prefix if one_root else b""
-        self._names = Strings.joined([f.names if one_root else f.from_top() for f in lists])
-        self._firsts = starts_of(np.array([files.names.length for files in lists], np.int64))
-        self._shift = 62 - self._names.length.bit_length()
+        counts = np.array([files.names.length for files in lists], np.int64)
+        self._firsts, self._count = starts_of(counts), int(counts.sum())
+        self._shift = 62 - self._count.bit_length()
         self._typical_size = 1 << 17
-        self.pace = ffi.new("fastio_pace *")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "pace": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, pace=ffi.new("fastio_pace *"))
+    @property
+    def file_count(self) -> int:
+        return self._count
 
     def parts(self, list_number: int, places: np.ndarray) -> Parts:
         """The files at these places in one of the lists."""
@@ -94,6 +96,47 @@ class WholeFiles(Store):
 
     def files_of(self, offsets: np.ndarray) -> np.ndarray:
         return offsets >> self._shift
+
+    @abstractmethod
+    def _path(self, file: int) -> Hashable:
+        """What tells a file from the store's others."""
+
+    @abstractmethod
+    def long_files(self, parts: Parts) -> list[LongFile]:
+        """The files, for a decoder that seeks in them. Raises RowError."""
+
+    def originals(self) -> np.ndarray:
+        firsts: dict[Hashable, int] = {}
+        files = range(self._count)
+        return np.fromiter(map(firsts.setdefault, map(self._path, files), files), np.int64)
+
+    def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
+        return str(error)
+
+
+class WholeFiles(ListedStore):
+    """The files lie on this machine."""
+
+    def __init__(self, name: str, lists: Sequence[FileList]) -> None:
+        super().__init__(name, lists)
+        one_root = len({files.root for files in lists}) == 1
+        self._prefix = lists[0].prefix if one_root else b""
+        self._names = Strings.joined([f.names if one_root else f.from_top() for f in lists])
+        self.pace = ffi.new("fastio_pace *")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "pace": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, pace=ffi.new("fastio_pace *"))
+        self._count = self._names.length  # The pickles of earlier releases lack it.
+
+    def _path(self, file: int) -> bytes:
+        return self._names.at(file)
+
+    def long_files(self, parts: Parts) -> list[LongFile]:
+        names = self._names.take(self.files_of(parts.offsets))
+        return map_rows(on_disk, (os.fsdecode(self._prefix + name) for name in names))
 
     def paths(self, parts: Parts) -> Paths:
         (data, bounds), files = self._names, self.files_of(parts.offsets)
@@ -167,14 +210,6 @@ class WholeFiles(Store):
         for array in (*self._names, stamps):
             digest.update(array.data)
         return digest.digest(), stamps[:, 0].copy()
-
-    def originals(self) -> np.ndarray:
-        firsts: dict[bytes, int] = {}
-        files = range(self._names.length)
-        return np.fromiter(map(firsts.setdefault, map(self._names.at, files), files), np.int64)
-
-    def cause(self, error: NativeError, offset: int, what: str = "the data") -> str:
-        return str(error)
 
     def close(self) -> None:
         pass

@@ -24,7 +24,7 @@ class _Block(NamedTuple):
 
 
 def _is_read_back(offset: int, length: int) -> bool:
-    """Whether a file of this length has this block checked. If not, no longer file has either."""
+    """Whether a file of this length has this block checked. If not, nor does a longer one."""
     stride = 1 << (length // _READ_BACK).bit_length()
     return offset // _BLOCK_SIZE % stride == 0
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._native import address
 
 # Below this size malloc reuses memory itself; above it, fresh pages cost a fault each.
-_POOLED_FROM = 64 << 10
+POOLED_FROM = 64 << 10
 _ALIGNMENT = 64
 _SCRATCH_BLOCKS = 4
 _SCRATCH_BLOCK_LIMIT = 16 << 20
@@ -66,7 +66,7 @@ class BufferPool:
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
-        if size < _POOLED_FROM:
+        if size < POOLED_FROM:
             return np.empty(shape, dtype)
         block = self._take(size)
         return Lease(block, self._idle, block).array(shape, dtype)
@@ -92,14 +92,14 @@ class BufferPool:
 _thread = threading.local()
 
 
-def reuse_scratch() -> None:
-    """Give the calling thread a pool for `scratch`, which lasts as long as the thread."""
-    _thread.pool = BufferPool(_SCRATCH_BLOCKS)
+def reuse_scratch(allocate: Allocate | None = None) -> None:
+    """Let the calling thread take its `scratch` from `allocate`, or else from a pool of its own."""
+    _thread.allocate = allocate or BufferPool(_SCRATCH_BLOCKS).allocate
 
 
 def scratch(length: int, dtype: np.dtype[Any]) -> np.ndarray:
     """An array for a chunk's work. malloc would hand its pages back to the system every time."""
-    pool: BufferPool | None = getattr(_thread, "pool", None)
-    if pool is None or length * dtype.itemsize > _SCRATCH_BLOCK_LIMIT:
+    allocate: Allocate | None = getattr(_thread, "allocate", None)
+    if allocate is None or length * dtype.itemsize > _SCRATCH_BLOCK_LIMIT:
         return np.empty(length, dtype)
-    return pool.allocate((length,), dtype)
+    return allocate((length,), dtype)

@@ -4,11 +4,11 @@ import contextlib
 import os
 import sys
 import unicodedata
-import warnings
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from .._base.doubts import warn
 from .._base.errors import DataError, UsageError
 from .._base.paths import unlimited
 
@@ -55,7 +55,11 @@ def is_note(name: str) -> bool:
     return extension in _NOTES or name.rpartition("/")[2].lower() in _NOTE_NAMES
 
 
-def _entries(folder: str) -> tuple[list[str], list[str]]:
+def _sorted(names: list[str]) -> list[str]:
+    return sorted(names, key=None if "".join(names).isascii() else sort_key)
+
+
+def list_entries(folder: str) -> tuple[list[str], list[str]]:
     """A folder's files and visible subfolders, sorted. A dangling link counts as a file."""
     files: list[str] = []
     folders: list[str] = []
@@ -70,7 +74,7 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
                     folders.append(entry.name)
     except OSError as error:
         raise DataError(f"cannot list {folder}: {error.strerror}") from None
-    return sorted(files, key=sort_key), sorted(folders, key=sort_key)
+    return _sorted(files), _sorted(folders)
 
 
 def _real(folder: str) -> str:
@@ -94,7 +98,7 @@ def _walk(root: str, top: str, real_root: str) -> Iterator[tuple[str, list[str]]
             if (ancestors[-1], name) in followed or any(up.startswith(real) for up in ancestors):
                 continue
             followed.add((ancestors[-1], name))
-        files, folders = _entries(folder)
+        files, folders = list_entries(folder)
         yield relative, files
         waiting.extend((f"{relative}/{name}", (*ancestors, real)) for name in folders)
 
@@ -107,7 +111,7 @@ def _members(root: str, real_root: str, class_folder: str) -> list[str]:
 
 def list_files(root: str) -> list[str]:
     """The visible files at any depth, as relative paths: those of `root` itself first."""
-    files, folders = _entries(root)
+    files, folders = list_entries(root)
     real_root = _real(root)
     files += [name for folder in folders for name in _members(root, real_root, folder)]
     return [name for name in files if not name.rpartition("/")[2].startswith(".")]
@@ -149,7 +153,7 @@ def with_classes(root: str, what: str, listing: Listing, classes: list[str]) -> 
 
 def list_folder(root: str, extensions: Collection[str], what: str) -> Listing:
     """Class folders if any of them holds data, and otherwise the files of `root` itself."""
-    files, folders = _entries(root)
+    files, folders = list_entries(root)
     real_root = _real(root)
     # A link back up is no class: it would move the labels after it.
     folders = [f for f in folders if not real_root.startswith(_real(os.path.join(root, f)))]
@@ -214,10 +218,9 @@ def _arrange(
             + (f", and passed over files such as {passed_over[0]!r}" if passed_over else "")
         )
     if passed_over:
-        warnings.warn(
+        warn(
             f"{root}: passed over {len(passed_over)} file(s) that have an unknown extension, are "
-            f"hidden or lie outside the class folders, such as {passed_over[0]!r}",
-            stacklevel=5,
+            f"hidden or lie outside the class folders, such as {passed_over[0]!r}"
         )
     return listing
 

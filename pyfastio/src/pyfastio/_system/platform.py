@@ -8,7 +8,6 @@ else:
     from . import unix as _system
 
 OUTAGE_CODES = _system.OUTAGE_CODES
-await_bytes = _system.await_bytes
 blocks_read = _system.blocks_read
 cache_folder = _system.cache_folder
 mapped_files = _system.mapped_files

@@ -42,22 +42,26 @@ class LineError(Exception):
         super().__init__(f"line {line}: {cause}")
 
 
-def _pieces(path: str, size: int, offset: int = 0) -> Iterator[bytearray]:
-    with File(path) as file:
+def _pieces(source: str | bytes, size: int, offset: int = 0) -> Iterator[bytearray]:
+    """`source` is a file's path or its contents."""
+    if isinstance(source, bytes):
+        yield from (bytearray(source[at : at + size]) for at in range(offset, len(source), size))
+        return
+    with File(source) as file:
         while count := file.pread_into(piece := bytearray(size), offset):
             del piece[count:]
             yield piece
             offset += count
 
 
-def _sample(path: str) -> bytes:
+def _sample(source: str | bytes) -> bytes:
     """The first block that is not all ASCII, or else the last, with its last character whole."""
     sample, end = bytearray(), 0
-    for sample in _pieces(path, _BLOCK_BYTES):
+    for sample in _pieces(source, _BLOCK_BYTES):
         end += len(sample)
         if not sample.isascii():
             break
-    more = _pieces(path, 64, end)
+    more = _pieces(source, 64, end)
     while _UNFINISHED.fullmatch(sample[-2:]) and (piece := next(more, None)):
         sample += piece
     return bytes(sample)
@@ -115,18 +119,19 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
 
 
 class TextFile:
-    """Reading raises LineError."""
+    """Reading raises LineError. If the `contents` are given, `path` is only for messages."""
 
-    def __init__(self, path: str, encoding: str | None) -> None:
+    def __init__(self, path: str, encoding: str | None, contents: bytes | None = None) -> None:
         self.path, self._stated = path, encoding
-        start = bytes(next(_pieces(path, 4), b""))
+        self._source = source = path if contents is None else contents
+        start = bytes(next(_pieces(source, 4), b""))
         for signature, what in _NOT_TEXT.items():
             if start.startswith(signature):
                 raise DataError(f"cannot open {path}: it is {what}")
         self._encoding = (
-            _stated_encoding(encoding, start) if encoding else _detected_encoding(_sample(path))
+            _stated_encoding(encoding, start) if encoding else _detected_encoding(_sample(source))
         )
-        if self._guessed_western and any(map(_NOT_WESTERN.search, _pieces(path, _BLOCK_BYTES))):
+        if self._guessed_western and any(map(_NOT_WESTERN.search, _pieces(source, _BLOCK_BYTES))):
             self._encoding = "utf_8"  # Reading then fails at the first line that is not UTF-8.
 
     @property
@@ -146,7 +151,7 @@ class TextFile:
     def _decoded(self) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder(self._encoding)()
         held, line = "", 1
-        for piece in chain(_pieces(self.path, _BLOCK_BYTES), [bytearray()]):
+        for piece in chain(_pieces(self._source, _BLOCK_BYTES), [bytearray()]):
             try:
                 text = held + decoder.decode(piece, final=not piece)
             except UnicodeDecodeError as error:

@@ -3,9 +3,6 @@
 import contextlib
 import errno
 import os
-import re
-import select
-import socket
 import sys
 import tempfile
 
@@ -24,20 +21,6 @@ OUTAGE_CODES = {
     *(errno.ENOTCONN, errno.ETIMEDOUT, errno.ECONNABORTED, errno.ECONNRESET),
     *(errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH),
 }
-
-_KERNEL = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
-# Other kernels do not grow a socket's buffer to hold what is awaited, so it might never come.
-_CAN_AWAIT_BYTES = sys.platform == "linux" and _KERNEL >= [4, 18]
-
-
-def await_bytes(connection: socket.socket, count: int, seconds: float) -> None:
-    """Sleep until `count` bytes can be received, and at most that long. It may return sooner."""
-    if _CAN_AWAIT_BYTES:
-        poller = select.poll()
-        poller.register(connection, select.POLLIN)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, min(count, 1 << 30))
-        poller.poll(seconds * 1000)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
 
 
 def open_file_limit() -> int:

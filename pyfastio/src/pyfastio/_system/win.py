@@ -1,7 +1,6 @@
 """Limits, counters, locks and waits on Windows. unix.py describes the functions."""
 
 import os
-import socket
 import sys
 import tempfile
 
@@ -16,10 +15,6 @@ OUTAGE_CODES = {
     *(21, 1167),  # the device is not ready, or not connected
     *(53, 55, 59, 64, 67, 121, 1231),  # the network or the share is gone
 }
-
-
-def await_bytes(connection: socket.socket, count: int, seconds: float) -> None:
-    pass  # Winsock has no SO_RCVLOWAT
 
 
 def open_file_limit() -> int:

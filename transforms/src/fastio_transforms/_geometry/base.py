@@ -114,12 +114,14 @@ class GeometricOp(ChunkOp):
             if not differs.any():
                 continue
             if not self._size_independent:
-                row = int(differs.argmax())
+                row, cure = int(differs.argmax()), "resize them to one size first"
+                if (own.height[row], own.width[row]) == (sizes.width[row], sizes.height[row]):
+                    cure = f"if EXIF turned the photo, give its source exif=False; else {cure}"
                 raise RowError(
                     row,
                     f"{type(self).__name__} cannot keep {name!r} "
                     f"({own.height[row]}x{own.width[row]}) aligned with {canvas!r} "
-                    f"({sizes.height[row]}x{sizes.width[row]}); resize them to one size first, "
+                    f"({sizes.height[row]}x{sizes.width[row]}); {cure}, "
                     "or choose fields with on=",
                 )
             members = [member for member in names if views.get(member, member) == name]

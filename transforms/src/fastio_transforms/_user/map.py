@@ -32,7 +32,9 @@ class _Function(UserStep):
 
     def _declared(self, fields: Mapping[str, Field]) -> Mapping[str, Field] | None:
         if len(fields) < len(self.on or ()):
-            raise UsageError("only a subclass of fio.Op can receive '__index__' or '__valid__'")
+            raise UsageError(
+                "only a subclass of fio.Op can receive '__index__' or '__valid__', or '__name__'"
+            )
         return None if self.returns is None else dict.fromkeys(fields, self.returns)
 
     def _call(self, values: dict[str, Any], new_rng: NewRng) -> Mapping[str, Any]:

@@ -3,14 +3,16 @@
 import io
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..._base.errors import BadValueError, map_rows
+from ..._base.errors import BadValueError, RowError, map_rows
 from ..._base.seekable import Seekable
+from ..._base.side_by_side import map_rows_side_by_side
 from ..._data.columns import Deferred
 from ..._data.fields import Audio
 from ..._data.stretches import LongFile, Stretch, reading
@@ -145,7 +147,13 @@ class Cuts(Deferred):
     stage = "decode"
 
     def __init__(self, field: Audio, stretches: Sequence[Stretch]) -> None:
-        self._sounds = map_rows(partial(_cut, field), stretches)
+        is_remote = any(stretch.file.remote for stretch in stretches)
+        self._map = map_rows_side_by_side if is_remote else map_rows
+        if is_remote:  # Or rows that share a recording would each download it for its check.
+            files = {stretch.file.key: stretch.file for stretch in stretches}
+            with suppress(RowError):  # Its rows will meet it again.
+                self._map(_layout, files.values())
+        self._sounds = self._map(partial(_cut, field), stretches)
         self._dtype = np.dtype(str(field.dtype))
 
     @property
@@ -157,18 +165,17 @@ class Cuts(Deferred):
         return self._dtype
 
     def write(self, out: np.ndarray) -> None:
-        rest = out.reshape(-1)
+        flat = out.reshape(-1)
+        bounds = [0, *accumulate(math.prod(sound.shape) for sound in self._sounds)]
 
-        def write_next(sound: _Integers | np.ndarray) -> None:
-            nonlocal rest
-            size = math.prod(sound.shape)
-            if isinstance(sound, _Integers):
-                sound.write(rest[:size])
+        def write_row(row: int) -> None:
+            place = flat[bounds[row] : bounds[row + 1]]
+            if isinstance(sound := self._sounds[row], _Integers):
+                sound.write(place)
             else:
-                rest[:size] = sound.reshape(-1)
-            rest = rest[size:]
+                place[:] = sound.reshape(-1)
 
-        map_rows(write_next, self._sounds)
+        self._map(write_row, range(len(self._sounds)))
 
 
 def _described(recording: LongFile) -> tuple[int, int, int]:

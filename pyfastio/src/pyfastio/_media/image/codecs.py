@@ -26,6 +26,7 @@ from .decoding import (
     probe,
     runs_in_c,
 )
+from .mask_colours import table_of
 from .mask_runs import MaskRuns, holds_runs, parse_runs
 from .signatures import IMAGE_EXTENSIONS, IMAGE_FORMATS
 
@@ -150,8 +151,11 @@ class MaskCodec(EncodedCodec[Mask]):
 
     def from_array(self, array: np.ndarray) -> np.ndarray:
         """A lone mask may have an axis for its one channel, as torchvision's do."""
-        if self.field.per is None and array.ndim == 3 and 1 in array.shape[::2]:
+        coloured = self.field.colors and array.shape[2:] in ((3,), (4,))
+        if self.field.per is None and array.ndim == 3 and 1 in array.shape[::2] and not coloured:
             array = array[0] if len(array) == 1 else array[:, :, 0]
+        if self.field.colors:
+            array = table_of(self.field).of_array(array)
         return super().from_array(array)
 
     def _holds_runs(self, value: Any) -> bool:
@@ -160,7 +164,7 @@ class MaskCodec(EncodedCodec[Mask]):
     def decode(self, data: bytes) -> np.ndarray:
         if holds_runs(self.field, data):
             return self.from_array(resolve(MaskRuns([data], self.field._dtype))[0])
-        return self.from_array(decode_picture(self.field, data))
+        return super().from_array(decode_picture(self.field, data))
 
     def shape_of(self, value: Any) -> tuple[int, ...]:
         return parse_runs(value.data)[0] if self._holds_runs(value) else super().shape_of(value)

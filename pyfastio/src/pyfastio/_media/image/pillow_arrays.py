@@ -8,6 +8,7 @@ import PIL.Image
 from ..._base.errors import BadValueError, describe_exception
 from ..._data.fields import Image, Mask
 from . import pillow_files
+from .mask_colours import COLOURS_CURE, table_of
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _NO_RANGE = "have no fixed range; load them as an Array, or as an Image of their own dtype"
@@ -34,10 +35,12 @@ def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
     except (OSError, ValueError, SyntaxError) as error:
         raise BadValueError(f"cannot decode the image: {describe_exception(error)}") from None
     if isinstance(field, Mask):
+        if field.colors:
+            return table_of(field).of_picture(picture)
         if len(picture.getbands()) != 1:
             raise BadValueError(
                 f"a mask needs one band of labels, but this is {picture.mode}; if it is a picture "
-                "that only has a mask's name, declare it as fio.fields.Image"
+                f"that only has a mask's name, declare it as fio.fields.Image; {COLOURS_CURE}"
             )
         return np.asarray(picture)
     if field.dtype not in ("uint8", "uint16"):

@@ -9,6 +9,7 @@ from ..._base.errors import BadValueError
 from ..._data.fields import Image, Mask
 from ..tiff.pages import Page, first_page, full_pages
 from ..tiff.reading import read_pages, refusal
+from .mask_colours import COLOURS_CURE
 
 _MOST_PAGED_BANDS = 16
 _LUMA = np.array([19595, 38470, 7471])  # Pillow's weights, out of 65,536
@@ -102,8 +103,10 @@ def decode(data: bytes, field: Image | Mask) -> np.ndarray | None:
     try:
         page = first_page(data)
         if isinstance(field, Mask):
-            if page.samples > 1:
-                raise BadValueError(f"a mask needs one band of labels, but this has {page.samples}")
+            if page.samples > 1 and not field.colors:
+                raise BadValueError(
+                    f"a mask needs one band of labels, but this has {page.samples}; {COLOURS_CURE}"
+                )
             return None
         bands = _read_bands(data, page, field)
     except BadValueError:

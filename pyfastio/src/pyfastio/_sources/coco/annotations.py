@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._base.limits import limit
 from ..._data.strings import Strings
-from ..._storage.sidecar import Learnt, Sidecar, Stamp, Warn
+from ..._storage.sidecar import Indexing, Learnt, Sidecar, Stamp, Warn
 from . import skeleton
 from .contents import Objects, Pictures
 from .document import AnnotationError, Id, Table, read_tables
@@ -124,10 +124,18 @@ def _is_valid(learnt: Learnt, stamp: Stamp) -> bool:
     )
 
 
-def read_annotations(path: str, masks: bool, keypoints: bool) -> Annotations:
-    """Parse and check the file, or load its sidecar. Raises AnnotationError for a bad file."""
+def _sidecar(masks: bool, keypoints: bool) -> Sidecar:
     options = {"masks": bool(masks), "keypoints": bool(keypoints), "nesting": limit("nesting")}
     # The version must change with `Annotations`, and with what parsing accepts or warns of.
-    sidecar = Sidecar("coco", 1, options=options, min_size=_LARGE_FILE, is_valid=_is_valid)
+    return Sidecar("coco", 1, options=options, min_size=_LARGE_FILE, is_valid=_is_valid)
+
+
+def read_annotations(path: str, masks: bool, keypoints: bool) -> Annotations:
+    """Parse and check the file, or load its sidecar. Raises AnnotationError for a bad file."""
     parse = partial(_parse, masks=masks, keypoints=keypoints)
-    return _annotations(sidecar.get(path, parse, stacklevel=3))
+    return _annotations(_sidecar(masks, keypoints).get(path, parse, stacklevel=3))
+
+
+def indexing(path: str, masks: bool, keypoints: bool) -> list[Indexing]:
+    parse = partial(_parse, masks=masks, keypoints=keypoints)
+    return _sidecar(masks, keypoints).tasks_for(path, parse)

@@ -1,7 +1,7 @@
 """Where the values of a COCO source's fields lie."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,8 +22,10 @@ from .segmentation_table import Segmentations
 class TurnWatch:
     """Notes the first photo that EXIF turns, as nothing tells which way up it was labelled."""
 
-    def __init__(self, files: FileList) -> None:
-        self._files = files
+    _reader = "fio.Coco"  # Older pickles lack it.
+
+    def __init__(self, files: FileList, reader: str) -> None:
+        self._files, self._reader = files, reader
         self._turned: int | None = None
         self._told: set[str] = set()
 
@@ -38,7 +40,7 @@ class TurnWatch:
             "EXIF orientation": f"{self._files.root}: photos such as "
             f"{self._files.name(self._turned)!r} have an EXIF orientation, which is not applied. "
             "If they were labelled as a viewer shows them, their annotations do not fit: pass "
-            "exif=True (--exif) to fio.Coco. If as stored, pass exif=False"
+            f"exif=True (--exif) to {self._reader}. If as stored, pass exif=False"
         }
 
     def warn(self) -> None:
@@ -54,6 +56,7 @@ class LabelledImages(FileCells):
     sizes: np.ndarray  # Each image's height and width, or 0 where the annotations give none.
     annotations: str
     turn_watch: TurnWatch | None = None  # It is None if the user has said whether EXIF applies.
+    reader: ClassVar[str] = "fio.Coco"
 
     def locate(self, rows: np.ndarray) -> Parts:
         return self.files.locate(rows)
@@ -75,18 +78,25 @@ class LabelledImages(FileCells):
         found, stated = shapes_of(images)[:, :2], self.sizes[rows]
         if (wrong := ((found != stated) & (stated > 0)).any(axis=1)).any():
             row = int(wrong.argmax())
-            (height, width), (stated_height, stated_width) = found[row], stated[row]
             cure = "use the images that were labelled"
-            if (height, width) == (stated_width, stated_height):
+            if (found[row] == stated[row, ::-1]).all():
                 cure = "it has no EXIF orientation, so save it turned as it was labelled"
                 if are_turned(files.of(slice(row, row + 1)))[0]:
                     way = "as stored" if codec.field.exif else "turned by its EXIF orientation"
-                    cure = f"it was labelled {way}, so pass exif={not codec.field.exif} to fio.Coco"
-            raise RowError(
-                row,
-                f"it is {width} wide and {height} high, but {self.annotations} says {stated_width} "
-                f"and {stated_height}, so its annotations would not fit; {cure}",
-            )
+                    option = f"exif={not codec.field.exif} to {self.reader}"
+                    cure = f"it was labelled {way}, so pass {option}"
+            height, width = found[row].tolist()
+            raise RowError(row, self._misfit(int(rows[row]), height, width, cure))
+
+    def _misfit(self, index: int, height: int, width: int, cure: str) -> str:
+        stated_height, stated_width = self.sizes[index]
+        return (
+            f"it is {width} wide and {height} high, but {self._annotations_of(index)} says "
+            f"{stated_width} and {stated_height}, so its annotations would not fit; {cure}"
+        )
+
+    def _annotations_of(self, index: int) -> str:
+        return self.annotations
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,19 @@ class TextIds(Cells):
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         return list(map(codec.canonical, self.ids[rows].tolist()))
+
+
+def places_of(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each of `starts`, that many places from it on."""
+    places: np.ndarray = (starts - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
+    return places
+
+
+def per_box_column(entries: np.ndarray, counts: np.ndarray) -> Column:
+    """`entries` has a row for each box, and `counts` shares them among the samples."""
+    shapes = np.full((len(counts), entries.ndim), entries.shape, np.int64)
+    shapes[:, 0] = counts
+    return from_flat(entries.reshape(-1), shapes)
 
 
 @dataclass(frozen=True)
@@ -113,10 +136,8 @@ class PerBox(Cells):
 
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
         counts = self.counts[rows]
-        places = (self.starts[rows] - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
-        shapes = np.full((len(rows), self.table.ndim), self.table.shape, np.int64)
-        shapes[:, 0] = counts
-        return from_flat(self.table.take(self.objects[places], axis=0).reshape(-1), shapes)
+        places = self.objects[places_of(self.starts[rows], counts)]
+        return per_box_column(self.table.take(places, axis=0), counts)
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,32 @@
 """Images with COCO annotations, as a source."""
 
-import contextlib
 import hashlib
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._base import arguments
-from ..._base.doubts import Doubts
-from ..._base.errors import DataError, RowError, UsageError
-from ..._base.paths import absolute, unlimited
+from ..._base.errors import DataError
+from ..._base.paths import unlimited
 from ..._data.columns import starts_of
 from ..._data.fields import Boxes, Image, Int, Keypoints, Mask, Text
+from ..._storage.sidecar import Indexing
 from ..._system.listing import Listing
 from ..cells import ListedFiles, TableCells
-from ..folder.files import FileFolder
-from ..source import spread_over
-from .annotations import Annotations, read_annotations
-from .cells import LabelledImages, Masks, PerBox, TextIds, TurnWatch
+from .annotations import Annotations, indexing, read_annotations
+from .base import BoxedImages, checked_min_size, local_path, report_small
+from .cells import LabelledImages, Masks, PerBox, TextIds
 from .document import AnnotationError
 from .segmentation import rasteriser
 from .segmentation_table import Segmentations
 
-_MIN_SIZE = 0.1
 _FILES_TO_LOOK_FOR = 32
 _ROWS_TO_HASH = 1 << 14  # At a time, so that no table is copied whole.
 
 
-class Coco(FileFolder):
+class Coco(BoxedImages):
     """The images that a COCO annotation file lists, in order of id, with their objects.
 
     The fields are `image`, `boxes` (x1, y1, x2, y2 in pixels), `labels` and `image_id`, and those
@@ -78,23 +74,23 @@ class Coco(FileFolder):
         flip_order: Sequence[int] | None = None,
         exif: bool | None = None,
     ) -> None:
-        root, self._path = (absolute(path) for path in (images, annotations))
+        root, self._path = (local_path(path, "fio.Coco") for path in (images, annotations))
         arguments.choice("crowds", crowds, ("keep", "flag", "drop"))
         arguments.choice("exif", exif, (None, True, False))
-        least = _MIN_SIZE if min_size is None else min_size
-        if not isinstance(least, int | float | np.number) or not least >= 0:
-            raise UsageError(f"min_size must be a number of pixels, not {min_size!r}")
+        least = checked_min_size(min_size)
         if not os.path.isdir(unlimited(root)):
             raise DataError(f"{root} is not a folder; Coco takes the images, then the annotations")
         if masks:
             rasteriser()
+        self._parsed_with = masks, keypoints
         try:
             found = read_annotations(self._path, masks, keypoints)
             wanted = found.image >= 0
             if crowds == "drop":
                 wanted &= ~found.crowd
             if min_size is None:
-                self._report_small(found, wanted)
+                small = int((wanted & (found.shorter_side < least)).sum())
+                report_small(self._path, small, int(wanted.sum()), found.boxes.max(initial=0))
             wanted &= found.shorter_side >= least
             self._objects = found.by_image[wanted[found.by_image]]
             self._arrange(root, found, wanted, skip_empty, Image(exif=bool(exif)))
@@ -113,42 +109,11 @@ class Coco(FileFolder):
         except AnnotationError as error:
             raise DataError(f"cannot use {self._path}: {error}") from None
         files = ListedFiles(self._whole_files)
-        self._turns = self._watch_for_turns(files) if exif is None else None
+        self._turns = self._watch_for_turns(files, "fio.Coco") if exif is None else None
         self._cells["image"] = LabelledImages(files, self._sizes, self._path, self._turns)
         self._cells["image_id"] = TableCells(self._ids) if numbered else TextIds(self._ids)
         for name, table in self._per_box.items():
             self._cells[name] = PerBox(table, self._objects, self._starts, self._counts)
-
-    def _report_small(self, found: Annotations, wanted: np.ndarray) -> None:
-        small, total = int((wanted & (found.shorter_side < _MIN_SIZE)).sum()), int(wanted.sum())
-        if 100 * small <= total:
-            return
-        cure = "Pass min_size=0 to keep them, or min_size=0.1 to leave them out in silence"
-        if 0 < found.boxes.max() < 2:
-            cure = "The boxes seem to be fractions of the image's size, but must be in pixels"
-        warnings.warn(
-            f"{self._path}: leaving out {small} of {total} object(s), whose boxes are narrower or "
-            f"lower than the default min_size of {_MIN_SIZE} pixels. {cure}",
-            stacklevel=3,
-        )
-
-    def _watch_for_turns(self, files: ListedFiles) -> TurnWatch:
-        """Look at a few photos now, so that the warning usually comes before training starts."""
-        watch = TurnWatch(self._files)
-        for row in np.array(spread_over(len(self)))[:, None]:
-            with contextlib.suppress(RowError):
-                watch.look_at(row, files._fetch(self._store, row))
-        watch.warn()
-        return watch
-
-    def _doubts(self) -> Doubts:
-        return self._turns.doubts() if self._turns else {}
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        sample = super().__getitem__(index)
-        if self._turns:
-            self._turns.warn()
-        return sample
 
     def _arrange(
         self, root: str, found: Annotations, wanted: np.ndarray, skip_empty: bool, image: Image
@@ -188,6 +153,9 @@ class Coco(FileFolder):
         shape = (None, *found.keypoints.shape[1:])
         self.fields["keypoints"] = Keypoints(shape=shape, flip_order=order, per="boxes")
         self._per_box["keypoints"] = found.keypoints
+
+    def _indexing(self) -> list[Indexing]:
+        return indexing(self._path, *self._parsed_with)
 
     def _identity(self) -> dict[str, Any]:
         digest = hashlib.sha256(self._counts.astype("<i8").tobytes())

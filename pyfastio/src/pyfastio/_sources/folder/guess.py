@@ -40,5 +40,6 @@ def holds_mostly(folder: str, extensions: Collection[str]) -> bool:
     """Whether over half of its data files have one of `extensions`. Quick where none has."""
     if not any(extension in extensions for extension in _glimpse(folder)):
         return False
-    votes = [found in extensions for found in _extensions(folder, None) if found in FILE_EXTENSIONS]
+    data = {*FILE_EXTENSIONS, *extensions}
+    votes = [found in extensions for found in _extensions(folder, None) if found in data]
     return 2 * sum(votes) > len(votes)

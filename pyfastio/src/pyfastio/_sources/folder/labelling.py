@@ -1,22 +1,24 @@
 """A folder's files with their classes, and a warning where those are not what they seem."""
 
-import warnings
 from collections.abc import Collection, Iterable
 
-from ..._base.errors import DataError, escaped
-from ..._system.listing import Listing, NoFilesError, checked_classes, list_folder, with_classes
+from ..._base.doubts import warn
+from ..._base.errors import DataError
+from ..._system.listing import Listing, NoFilesError, checked_classes, with_classes
+from ..roots import Root
 from .advice import better_call, other_format, table_advice
 from .parts import classes_under_letters, false_classes, inner_folder
 from .validation import labelled_by_table
 
 
 def labelled_files(
-    root: str, extensions: Collection[str], what: str, classes: Iterable[str] | None
+    folder: Root, extensions: Collection[str], what: str, classes: Iterable[str] | None
 ) -> Listing:
     """`classes` are the user's. `what` is a word for the files, such as "images"."""
+    root = folder.title
     stated = None if classes is None else checked_classes(classes)
     try:
-        listing = list_folder(root, extensions, what)
+        listing = folder.listing(extensions, what)
     except NoFilesError as error:
         raise DataError(other_format(root) or str(error)) from None
     if stated != ["images"] and (labelled := labelled_by_table(root, listing)):
@@ -32,5 +34,5 @@ def labelled_files(
         cure = table_advice(root, listing.classes[listing.labels[0]], listing)
     if cure:
         opener = "fio.AudioFolder" if ".wav" in extensions else "fio.ImageFolder"
-        warnings.warn(escaped(false_classes(root, listing, cure, opener)), stacklevel=3)
+        warn(false_classes(root, listing, cure, opener))
     return listing

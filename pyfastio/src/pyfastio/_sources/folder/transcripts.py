@@ -1,51 +1,57 @@
 """What is said in each sound, from files like LibriSpeech's `19/198/19-198.trans.txt`."""
 
+import io
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._data.strings import Strings
 from ..._media.codec import Codec
 from ..._storage.store import Store
 from ..cells import Cells
+from ..roots import Root
 
 
-def _place(root: str, name: str) -> tuple[str, str]:
-    """The path of the transcripts of a sound's chapter, and the sound's key in them."""
-    folder, file = os.path.split(os.path.join(root, *name.split("/")))
+def _place(name: str) -> tuple[str, str]:
+    """The name of the transcripts of a sound's chapter, and the sound's key in them."""
+    folder, slash, file = name.rpartition("/")
     key = os.path.splitext(file)[0]
-    return os.path.join(folder, key.rpartition("-")[0] + ".trans.txt"), key
+    return folder + slash + key.rpartition("-")[0] + ".trans.txt", key
 
 
-def has_transcript(root: str, name: str) -> bool:
-    return os.path.isfile(unlimited(_place(root, name)[0]))
+def has_transcript(root: Root, name: str) -> bool:
+    return root.is_file(_place(name)[0])
 
 
-def _chapter(path: str, sound: str) -> dict[str, str]:
+def _path(root: Root, name: str) -> str:
+    return f"{root.title}/{name}" if root.remote else os.path.join(root.title, *name.split("/"))
+
+
+def _chapter(root: Root, name: str, sound: str) -> dict[str, str]:
     try:
-        lines = Path(unlimited(path)).read_text("utf-8-sig").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        text = io.TextIOWrapper(io.BytesIO(root.contents(name)), "utf-8-sig").read()
+    except (DataError, UnicodeDecodeError) as error:
+        is_absent = isinstance(error, DataError)
+        cause = str(error).rpartition(": ")[2] if is_absent else "it is not UTF-8 text"
+        path = _path(root, name)
         raise DataError(f"cannot read {path} for the transcript of {sound!r}: {cause}") from None
-    return {key: text for key, _, text in (line.partition(" ") for line in lines)}
+    return {key: said for key, _, said in (line.partition(" ") for line in text.split("\n"))}
 
 
 class Transcripts(Cells):
     """A text for each of the sounds `names`, which are in the order of their folders."""
 
-    def __init__(self, root: str, names: Sequence[str]) -> None:
+    def __init__(self, root: Root, names: Sequence[str]) -> None:
         texts, current = [], None
         for name in names:
-            path, key = _place(root, name)
+            path, key = _place(name)
             if path != current:
-                current, chapter = path, _chapter(path, name)
+                current, chapter = path, _chapter(root, path, name)
             if key not in chapter:
-                raise DataError(f"{path} has no line for {name!r}")
+                raise DataError(f"{_path(root, path)} has no line for {name!r}")
             texts.append(chapter[key].encode())
         self._texts = Strings.of(texts)
 

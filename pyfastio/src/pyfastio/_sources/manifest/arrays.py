@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base.urls import is_url
 from ..._data.fields import Field, Int, Json, Text, is_scalar
 from ..._data.strings import Strings
 from ..._media.kinds import codec_of
@@ -88,7 +89,10 @@ def _texts(reader: Reader, field: Field, cells: RawColumn) -> Values:
 
 
 def _paths(reader: Reader, name: str, cells: RawColumn) -> Values:
-    start = "" if reader.finds_files(cells) else foreign_start(cells.names, reader.disk)
+    # Under a local root, URLs may stand for copies of their files that lie there.
+    as_written = reader.disk.root.remote and any(map(is_url, cells.names))
+    as_written = as_written or reader.finds_files(cells)
+    start = "" if as_written else foreign_start(cells.names, reader.disk)
     if start is None:
         reader.astray[name] = cells.names
     elif start.strip("/"):
@@ -115,7 +119,9 @@ def _paths(reader: Reader, name: str, cells: RawColumn) -> Values:
 
 def _is_array_file(cell: Any) -> bool:
     """Whether it names a `.npy` file, with or without that extension, and is no JSON."""
-    return is_text(cell) and bool(_ID.fullmatch(cell)) and not _JSON_SCALAR.fullmatch(cell)
+    return is_url(cell) or (
+        is_text(cell) and bool(_ID.fullmatch(cell)) and not _JSON_SCALAR.fullmatch(cell)
+    )
 
 
 def values_of(reader: Reader, name: str, field: Field, cells: RawColumn) -> Values:

@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..._base.errors import RowError, map_rows
+from ..._base.origins import BUCKETS, origin_of
+from ..._base.urls import is_url, protocol_of, title_of, url_in
 from ..._data.columns import Column
 from ..._data.fields import Field, Numeric
 from ..._data.strings import Strings
 from ..._media.codec import Codec
 from ..._media.objects import json_value
 from ..._storage.store import Parts, Store
-from ..._storage.whole_files import FileList, WholeFiles
+from ..._storage.whole_files import FileList, ListedStore
+from ..._system.listing import full_path
 from ..cells import Cells, FileCells, ListedFiles, TableCells
+from ..roots import Root
 from .arrays import Values
 from .paths import looked_up, whole_paths
 
@@ -85,28 +89,68 @@ class Texts(ColumnCells):
         return digest.digest()
 
 
+def servers_in(values: Values) -> dict[str, str]:
+    """For each server that a column of files names, one of its URLs."""
+    if values.to_look_up is None or b"://" not in values.cells.data.tobytes():
+        return {}
+    cells = map(os.fsdecode, values.cells.take(np.arange(values.cells.length)))
+    return {origin_of(cell): cell for cell in cells if is_url(cell)}
+
+
+def _located(root: Root, name: str) -> str:
+    if not name or is_url(name):
+        return name
+    return url_in(root.path, name) if root.remote else full_path(root.path, name)
+
+
+def _shown(name: str) -> str:
+    """In a bucket a question mark is part of the name, and on the web it may start a secret."""
+    return name if protocol_of(name) in ("", *BUCKETS) else title_of(name)
+
+
 class Files(ColumnCells, FileCells):
     """Paths. They can be located once `place_in` has said which list of a store they are."""
 
-    def __init__(self, root: str, values: Values, faults: Mapping[int, str]) -> None:
+    _has_urls = False
+
+    def __init__(
+        self, root: Root, values: Values, faults: Mapping[int, str], has_urls: bool = False
+    ) -> None:
         paths, lacking, to_look_up = values
         assert to_look_up is not None
         self._names, self._faults = looked_up(root, paths, to_look_up)
         self._faults |= faults
         super().__init__(np.union1d(lacking, list(self._faults)) if self._faults else lacking)
-        if (whole := whole_paths(root, self._names)) is None:
-            self._prefix, self.list = "", FileList(root, self._names)
+        self._has_urls, self._prefix = has_urls, ""
+        if has_urls:
+            names = FileList("", self._names).names_at(np.arange(self._names.length))
+            self.list = FileList.of("", (_located(root, name) for name in names))
+        elif root.remote or (whole := whole_paths(root.path, self._names)) is None:
+            self.list = FileList(root.path, self._names)
         else:
-            self._prefix, self.list = os.path.join(root, ""), FileList("", whole)
+            self._prefix, self.list = (
+                os.path.join(root.path, "").replace(os.sep, "/"),
+                FileList("", whole),
+            )
 
     def _fault(self, row: int) -> str:
         return self._faults.get(row, "it names no file")
 
-    def place_in(self, store: WholeFiles, list_number: int) -> None:
+    def place_in(self, store: ListedStore, list_number: int) -> None:
         self._listed = ListedFiles(store, list_number)
 
     def name(self, index: int) -> str:
-        return self.list.name(index).removeprefix(self._prefix)
+        if self._has_urls:
+            return _shown(os.fsdecode(self._names.at(index)))
+        return self._from_root(self.list.name(index))
+
+    def names_at(self, ids: np.ndarray) -> list[str]:
+        if self._has_urls:
+            return list(map(self.name, ids.tolist()))
+        return list(map(self._from_root, self.list.names_at(ids)))
+
+    def _from_root(self, path: str) -> str:
+        return path.replace(os.sep, "/").removeprefix(self._prefix)
 
     def locate(self, rows: np.ndarray) -> Parts:
         parts = self._listed.locate(rows)
@@ -124,7 +168,9 @@ class Files(ColumnCells, FileCells):
         return digest.digest()
 
 
-def cells_of(values: Values, root: str, faults: Mapping[int, str]) -> ColumnCells:
+def cells_of(
+    values: Values, root: Root, faults: Mapping[int, str], has_urls: bool = False
+) -> ColumnCells:
     if values.to_look_up is not None:
-        return Files(root, values, faults)
+        return Files(root, values, faults, has_urls)
     return (Texts if isinstance(values.cells, Strings) else Numbers)(values.cells, values.lacking)

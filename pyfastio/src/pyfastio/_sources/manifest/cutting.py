@@ -1,6 +1,5 @@
 """The columns `offset` and `duration`, which cut a stretch out of each row's recording."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from ..._media.codec import Codec
 from ..._media.kinds import codec_of
 from ..._storage.long_files import listed_files
 from ..._storage.store import Store
+from ..._storage.whole_files import ListedStore
 from ..cells import Cells
 from .arrays import values_of
 from .columns import Files
@@ -104,9 +104,9 @@ class Stretches(Cells):
 
     def _recordings(self, store: Store, rows: np.ndarray) -> list[LongFile]:
         self._files.check(rows)
-        root, names = self._files.list
-        paths = [os.path.join(root, os.fsdecode(name)) for name in names.take(rows)]
-        return listed_files(store, self._files.locate(rows), paths)
+        parts, base = self._files.locate(rows), store.base
+        assert isinstance(base, ListedStore)
+        return listed_files(store, parts, base.long_files(parts))
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         return stretches(self._recordings(store, rows), *self._times[rows].T)

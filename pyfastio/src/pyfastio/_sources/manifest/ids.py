@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 import numpy as np
 
-from ..._base.paths import unlimited
 from ..._data.strings import Strings
 from ..._media.kinds import extension_of
-from ..._system.listing import composed, full_path, is_clutter, list_files
+from ..._system.listing import composed, is_clutter
+from ..roots import Root
 from .arrays import Values
 
 
@@ -21,11 +20,11 @@ def _number(stem: str) -> str:
 class FilesById:
     """The files under `root` that have one of the extensions. Each folder is listed once."""
 
-    def __init__(self, root: str, extensions: Collection[str], at_any_depth: bool) -> None:
+    def __init__(self, root: Root, extensions: Collection[str], at_any_depth: bool) -> None:
         self._root, self._extensions = root, extensions
         self._folders: dict[str, dict[str, list[str]]] = {}
         if at_any_depth:
-            self._folders[""] = self._by_stem(list_files(root))
+            self._folders[""] = self._by_stem(root.visible_files())
 
     def _by_stem(self, paths: Iterable[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -37,9 +36,7 @@ class FilesById:
 
     def _in(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._folders:
-            names = []
-            with suppress(OSError, ValueError):
-                names = os.listdir(unlimited(full_path(self._root, folder)))
+            names = self._root.names_in(folder)
             self._folders[folder] = self._by_stem(folder + n for n in names if not is_clutter(n))
         return self._folders[folder]
 
@@ -66,7 +63,8 @@ class FilesById:
             if paths:
                 faults[row] = f"{cell!r:.80} may be {paths[0]!r} or {paths[1]!r}"
             elif cell:
-                faults[row] = f"no file in {self._root} is called {cell!r:.80}, with any extension"
+                folder = self._root.title
+                faults[row] = f"no file in {folder} is called {cell!r:.80}, with any extension"
             return b""
 
         paths = Strings.of(map(path, range(values.cells.length)))

@@ -5,7 +5,7 @@ All this depends on other files, so it is done at every opening and is not in th
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePath
@@ -15,10 +15,12 @@ import numpy as np
 
 from ..._base.errors import DataError
 from ..._base.paths import unlimited
+from ..._base.urls import WEB, is_url, protocol_of, title_of
 from ..._data.fields import Field, Float, Image, Int, Text
 from ..._data.strings import Strings
 from ..._media.kinds import FILE_EXTENSIONS, codec_of, extension_of, media_kind
-from ..._system.listing import full_path, is_file
+from ..._system.listing import full_path
+from ..roots import Root
 from .arrays import Values
 from .ids import FilesById
 from .inference import FILE_COLUMN, usual_name
@@ -63,12 +65,14 @@ def _may_name_files(name: str, field: Field, clues: Clues) -> bool:
 class Locator:
     """Finds a table's files. Wherever it takes `cells`, they are a few, spread over a column."""
 
-    def __init__(self, path: str, stated_root: str | None, options: Options) -> None:
-        self._path, self._stated_root, self._options = path, stated_root, options
-        self.root = stated_root or os.path.dirname(path)
+    def __init__(self, path: str, root: Root, is_stated: bool, options: Options) -> None:
+        self._path, self.root, self._options = path, root, options
+        self._stated_root = root.title if is_stated else None
 
     def _surroundings(self, cells: Sequence[str], count: int) -> Surroundings:
-        return Surroundings([self.root, os.path.dirname(self._path)], cells, count)
+        """Only this machine's folders are searched."""
+        tops = [top for top in (self.root.path, os.path.dirname(self._path)) if not is_url(top)]
+        return Surroundings([] if self.root.remote else tops, cells, count)
 
     def _ranked(self, finds: list[Find], column: str) -> list[Find]:
         """The likeliest first: `train/` for `train.csv`, and `masks/` only for masks."""
@@ -96,9 +100,11 @@ class Locator:
         """The paths and the faults of a column whose files are not where it says."""
         extensions = codec_of(field).extensions or FILE_EXTENSIONS
         files, finds = FilesById(self.root, extensions, False), []
+        remote, folder = self.root.remote, self.root.title
         if not any(map(files.named, cells)):
+            can_list_remote = remote and protocol_of(folder) not in WEB and "/" not in cells[0]
             finds = self._ranked(self._surroundings(cells, _THOROUGH).find(cells, extensions), name)
-            if finds and finds[0].root == self.root:
+            if can_list_remote or (finds and finds[0].root == self.root.path):
                 files = FilesById(self.root, extensions, True)
         named = list(map(files.named, cells))
         if sum(len(paths) == 1 for paths in named) > sum(len(paths) > 1 for paths in named):
@@ -112,12 +118,15 @@ class Locator:
                 "write their whole names, or pass root= with a folder that has one of each"
             )
         elif finds:
-            cause = f"but its files are not in {self.root}, so pass root= for where they are, "
+            cause = f"but its files are not in {folder}, so pass root= for where they are, "
             cause += self._advice(finds, self._options)
+        elif bare and protocol_of(folder) in WEB:
+            cause = f"and {folder} cannot be listed to find its extension; write the whole names"
         else:
             cause = (
-                f"but neither that file nor others of the column are in {self.root}"
-                f"{', with any extension of their kind' * bare}; if they lie elsewhere, pass root="
+                f"but neither that file nor others of the column are in {folder}"
+                f"{', with any extension of their kind' * bare}"
+                f"{', or they may not be read' * remote}; if they lie elsewhere, pass root="
             )
         raise DataError(
             f"cannot open {self._path}: line {lines[row]}: column {name!r} names {cell!r:.200}, "
@@ -130,19 +139,22 @@ class Locator:
         """What to say of files that the table may name, and that are not read."""
         warnings = [
             f"{self._path}: the paths of column {name!r} start with {start!r:.200}, where their "
-            f"files are not, so they are read from {self.root}; if that is right, pass it as root="
+            f"files are not, so they are read from {self.root.title}; if that is right, pass it "
+            "as root="
             for name, start in clues.moved.items()
             # Darknet's lists lie in `data`, and their paths start from the folder above.
-            if not (self._stated_root or PurePath(self.root).match(start))
+            if not (self._stated_root or PurePath(self.root.title).match(start))
         ]
         unopened = list(clues.unopened)
         suspects: list[str] = []
         files = [name for name in fields if values[name].to_look_up is not None]
         if self._options.fields:  # They say what each column is.
             return Review(warnings, unopened, suspects)
-        if files == list(fields) == ["image"]:
+        if files == list(fields) == ["image"] and not self.root.remote:
             warnings += self._unread_boxes(values["image"].cells)
         unopened += [name for name, cells in clues.ids.items() if self._are_paths(cells)]
+        if not files:
+            warnings += islice(self._unread_urls(fields, values, clues.has_header), 1)
         if not files and not unopened:
             if clues.ids and (unread := self._unread_ids(fields, clues)):
                 unopened.append(unread[0])
@@ -153,7 +165,24 @@ class Locator:
 
     def _are_paths(self, cells: Sequence[str]) -> bool:
         """Such as those of DICOM files, which no kind decodes."""
-        return all("." in cell and is_file(self.root, cell) for cell in cells[:_PROBES])
+        return all("." in cell and self.root.is_file(cell) for cell in cells[:_PROBES])
+
+    def _unread_urls(
+        self, fields: Mapping[str, Field], values: Mapping[str, Values], has_header: bool
+    ) -> Iterator[str]:
+        """A warning for each column that mostly holds the URLs of images, sounds or arrays."""
+        for name in (name for name in fields if fields[name] == Text()):
+            cells = values[name].cells
+            rows = np.arange(0, cells.length, cells.length // _PROBES + 1)
+            urls = filter(is_url, (cell.decode(errors="replace") for cell in cells.take(rows)))
+            kinds = [media_kind(name, extension_of(title_of(url)), True) for url in urls]
+            if 2 * len(found := list(filter(None, kinds))) > len(rows):
+                options = self._reading(fields, name, found[0], has_header)
+                yield (
+                    f"{self._path}: no file is opened, as the URLs in column {name!r} are text "
+                    "until `fields` declares their kind; to fetch them: "
+                    + options.call(self._path, self._stated_root)
+                )
 
     def _unread_ids(self, fields: Mapping[str, Field], clues: Clues) -> tuple[str, str] | None:
         """The first column that names files nearby, and the warning about it."""
@@ -188,7 +217,7 @@ class Locator:
     def _unread_boxes(self, images: Strings) -> list[str]:
         """A warning, if the list is YOLO's, which has a file of objects for most images."""
         for row in range(0, images.length, images.length // _PROBES + 1):
-            image = full_path(self.root, images.at(row).decode(errors="replace"))
+            image = full_path(self.root.path, images.at(row).decode(errors="replace"))
             beside = os.path.splitext(image.replace("\\", "/"))[0] + ".txt"
             for path in ("/labels/".join(beside.rsplit("/images/", 1)), beside):
                 with suppress(OSError, ValueError), open(unlimited(path), "rb") as file:
@@ -196,8 +225,8 @@ class Locator:
                         alone = self._options._replace(fields={"image": Image()})
                         return [
                             f"{self._path}: its images have YOLO labels, such as {path}, which "
-                            "are not read. For boxes, convert those to COCO's format for fio.Coco, "
-                            "or read them in a Python dataset; for the images alone: "
+                            f"are not read. For boxes, call fio.Yolo({self._path!r}), or give the "
+                            "command --format yolo; for the images alone: "
                             + alone.call(self._path, self._stated_root)
                         ]
         return []

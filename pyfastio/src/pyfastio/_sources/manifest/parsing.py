@@ -2,18 +2,20 @@
 
 import os
 import sys
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base.errors import DataError, UsageError
+from ..._base.errors import DataError, UsageError, escaped
 from ..._base.limits import limit
 from ..._data.fields import INDEX, KINDS, NAME, VALID, Field, Int, Text, checked_fields, is_scalar
 from ..._media.kinds import FILE_EXTENSIONS, declared_fields
-from ..._storage.sidecar import Learnt, Sidecar, Warn
+from ..._storage.sidecar import Indexing, Learnt, Sidecar, Stamp, Warn
 from ..._system.text_file import LineError, TextFile
+from ..roots import Root
 from .arrays import Values, numbered_labels, values_of
 from .cutting import TIMES, stretch_times
 from .delimited import read_delimited
@@ -26,7 +28,7 @@ from .speech_lists import read_speech_list
 from .suffixes import JSON_SUFFIXES, is_kaldi_list
 from .table import RawColumn, Table, column_name, loose_name
 
-_SIDECAR_VERSION = 7  # Raise it with any change to a guess, a warning or the arrays.
+_SIDECAR_VERSION = 8  # Raise it with any change to a guess, a warning or the arrays.
 _SIDECAR_FROM_BYTES = 4 << 20
 _Columns = dict[str, RawColumn]
 
@@ -42,8 +44,10 @@ class Parsed(NamedTuple):
     cut: dict[str, np.ndarray]  # For each field to cut, the rows' offsets and durations.
 
 
-def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
-    file = TextFile(path, options.encoding)
+def read_table(
+    path: str, contents: bytes | None, options: Options, disk: Disk, warn: Warn
+) -> Table:
+    file = TextFile(path, options.encoding, contents)
     if doubt := file.doubt():
         warn(f"{path}: {doubt}")
     if options.delimiter is None and (path.lower().endswith(JSON_SUFFIXES) or is_json(file)):
@@ -60,7 +64,7 @@ def _table(path: str, options: Options, disk: Disk, warn: Warn) -> Table:
     return table
 
 
-def _named_columns(reader: Reader, declared: Mapping[str, Field] | None) -> _Columns:
+def named_columns(reader: Reader, declared: Mapping[str, Field] | None) -> _Columns:
     table = reader.table
     if table.names is None:
         columns = [cells for cells in table.columns if cells.filled]
@@ -94,7 +98,7 @@ def _find(columns: _Columns, name: str, path: str) -> RawColumn:
 
 def _chosen_columns(reader: Reader, options: Options, path: str) -> _Columns:
     """The column of each field, under the field's name."""
-    columns, rename = _named_columns(reader, options.fields), options.rename
+    columns, rename = named_columns(reader, options.fields), options.rename
     if options.fields and reader.table.names is None:
         return columns
     if options.fields:
@@ -107,9 +111,9 @@ def _chosen_columns(reader: Reader, options: Options, path: str) -> _Columns:
     return chosen
 
 
-def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
+def _parse(root: Root, options: Options, contents: bytes | None, path: str, warn: Warn) -> Learnt:
     disk = Disk(root)
-    table = _table(path, options, disk, warn)
+    table = read_table(path, contents, options, disk, warn)
     reader = Reader(table, path, options.decimal, disk, warn)
     columns, numbered = _chosen_columns(reader, options, path), options.classes is not None
     if not (fields := options.fields or reader.kinds(columns, numbered, options.exif)):
@@ -128,7 +132,7 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
         else:
             values = values_of(reader, name, field, columns[name])
         arrays |= {f"{part}/{name}": a for part, a in values._asdict().items() if a is not None}
-    unread = _named_columns(reader, options.fields)
+    unread = named_columns(reader, options.fields)
     unread |= {new: _find(unread, old, path) for new, old in options.rename.items() if new in TIMES}
     cut, times = stretch_times(reader, fields, unread | columns, options.cut)
     if cut:
@@ -147,8 +151,20 @@ def _parse(root: str, options: Options, path: str, warn: Warn) -> Learnt:
     return Learnt(arrays, notes)
 
 
-def parsed(path: str, root: str, options: Options) -> Parsed:
-    """Its warnings point at whoever called the caller."""
+def _parse_in_memory(build: Callable[[str, Warn], Learnt], path: str) -> Learnt:
+    messages: list[str] = []
+    try:
+        return build(path, messages.append)
+    finally:
+        for message in messages:
+            warnings.warn(escaped(message), stacklevel=4)
+
+
+def _disk_agrees(root: Root, learnt: Learnt, stamp: Stamp) -> bool:
+    return Disk(root).gives(learnt.notes["disk"])
+
+
+def _sidecar(path: str, root: Root, options: Options) -> Sidecar:
     key = {
         "options": repr(options),
         "nesting": limit("nesting"),
@@ -157,16 +173,28 @@ def parsed(path: str, root: str, options: Options) -> Parsed:
         "file names": sys.getfilesystemencoding(),
     }
     # The root is not in the key, since it matters only through what the disk answers.
-    sidecar = Sidecar(
+    return Sidecar(
         "rows",
         _SIDECAR_VERSION,
         options=key,
         # Kaldi's rows also come from the lists beside the file, whose changes would go unseen.
         min_size=sys.maxsize if is_kaldi_list(path) else _SIDECAR_FROM_BYTES,
-        is_valid=lambda learnt, _: Disk(root).gives(learnt.notes["disk"]),
+        is_valid=partial(_disk_agrees, root),
     )
+
+
+def indexing(path: str, root: Root, options: Options) -> list[Indexing]:
+    return _sidecar(path, root, options).tasks_for(path, partial(_parse, root, options, None))
+
+
+def parsed(path: str, root: Root, options: Options, contents: bytes | None = None) -> Parsed:
+    """Its warnings point at whoever called the caller. Given `contents`, it keeps no sidecar."""
+    build = partial(_parse, root, options, contents)
     try:
-        arrays, notes = sidecar.get(path, partial(_parse, root, options), stacklevel=3)
+        if contents is None:
+            arrays, notes = _sidecar(path, root, options).get(path, build, stacklevel=3)
+        else:
+            arrays, notes = _parse_in_memory(build, path)
     except LineError as error:
         raise DataError(f"cannot open {path}: {error}") from None
     kinds = options.fields or {name: KINDS[kind]() for name, kind in notes["kinds"]}

@@ -1,4 +1,4 @@
-"""From paths as a manifest writes them to the names of files on this disk."""
+"""From paths as a manifest writes them to the names of files."""
 
 import os
 import re
@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.paths import unlimited
 from ..._data.strings import Strings
-from ..._system.listing import full_path, is_file, relative_name
+from ..._system.listing import full_path
+from ..roots import Root
 
 _LEADING_DOTS = re.compile(r"\A(?:\./+)+(?=[^/])")
 _SPLIT = re.compile(r"(?:train|val|test)(?:ing|id|idation)?\d*", re.IGNORECASE)
@@ -20,7 +20,7 @@ _SPLIT = re.compile(r"(?:train|val|test)(?:ing|id|idation)?\d*", re.IGNORECASE)
 class Disk:
     """All that parsing learns from other files. A sidecar fits while the answers stay the same."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: Root) -> None:
         self.root = root
         self.files: dict[str, bool] = {}
         self.folders: dict[str, bool] = {}
@@ -28,22 +28,18 @@ class Disk:
 
     def root_by_name(self) -> str:
         """The root, for a guess that goes by what it is called."""
-        self._named_root = self.root
-        return self.root
+        self._named_root = self.root.title
+        return self.root.title
 
     def is_file(self, written: str) -> bool:
         if written not in self.files:
-            self.files[written] = is_file(self.root, written)
+            self.files[written] = self.root.is_file(written)
         return self.files[written]
 
     def has_backslashes(self, folder: str) -> bool:
         """Whether any name in the folder may hold one."""
         if folder not in self.folders:
-            try:
-                with os.scandir(unlimited(os.path.join(self.root, folder))) as entries:
-                    self.folders[folder] = any("\\" in entry.name for entry in entries)
-            except (OSError, ValueError) as error:
-                self.folders[folder] = not isinstance(error, FileNotFoundError)
+            self.folders[folder] = self.root.has_backslashes(folder)
         return self.folders[folder]
 
     def answers(self) -> list[Any]:
@@ -52,7 +48,7 @@ class Disk:
     def gives(self, answers: list[Any]) -> bool:
         files, folders, root = answers
         return (
-            root in (None, self.root)
+            root in (None, self.root.title)
             and all(self.is_file(name) == was for name, was in files)
             and all(self.has_backslashes(name) == was for name, was in folders)
         )
@@ -127,13 +123,13 @@ def _changed(names: Strings, changes: Iterable[tuple[int, bytes]]) -> Strings:
     return Strings(np.frombuffer(data, np.uint8), bounds)
 
 
-def looked_up(root: str, paths: Strings, rows: np.ndarray) -> tuple[Strings, dict[int, str]]:
+def looked_up(root: Root, paths: Strings, rows: np.ndarray) -> tuple[Strings, dict[int, str]]:
     """The names in the file system's encoding, and the faults of those that cannot be paths."""
     faults = {}
 
     def changes() -> Iterator[tuple[int, bytes]]:
         for row in map(int, rows):
-            name = relative_name(root, (written := paths.at(row)).decode(errors="surrogatepass"))
+            name = root.spelt((written := paths.at(row)).decode(errors="surrogatepass"))
             try:
                 encoded = os.fsencode(name)
             except UnicodeEncodeError:

@@ -6,21 +6,24 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
+import numpy as np
+
 from ..._base import arguments
 from ..._base.errors import DataError, RowError, UsageError, escaped
-from ..._base.paths import absolute
 from ..._media.kinds import declared_fields
-from ..._storage.whole_files import WholeFiles
+from ..._storage.sidecar import Indexing
 from ..._system.listing import checked_classes, composed
+from ..finding import Access
 from ..stored import StoredSource
-from .columns import Files, cells_of
+from .columns import Files, cells_of, servers_in
 from .cutting import Stretches, checked_cut
 from .locating import Locator
 from .options import Options
-from .parsing import parsed
+from .parsing import indexing, parsed
+from .places import Places
 
 
-def _checked_classes(classes: Iterable[str] | None) -> list[str] | Literal["sorted"] | None:
+def checked_label_classes(classes: Iterable[str] | None) -> list[str] | Literal["sorted"] | None:
     if classes is None:
         return None
     if isinstance(classes, str) and classes == "sorted":
@@ -43,19 +46,19 @@ class Manifest(StoredSource):
     """The samples that a CSV, TSV or JSON Lines file lists, with a field for each column.
 
     A column of paths gives the files that it names. So does a column of names without their
-    extension, once it is declared as `Image`, `Mask`, `Audio` or `Array`. What the options leave
-    open is detected.
+    extension, once it is declared as `Image`, `Mask`, `Audio` or `Array`. A column of URLs is text
+    unless it is declared so. What the options leave open is detected.
 
     Args:
-        path: The manifest. Its columns may also be separated by semicolons, bars or spaces, and
-            its JSON may be one array of objects. It may also be a list of LJSpeech, LibriSpeech or
-            Kaldi (docs/sources.md#published-tables).
+        path: The manifest's path or URL. Its columns may also be separated by semicolons, bars or
+            spaces, and its JSON may be one array of objects. It may also be a list of LJSpeech,
+            LibriSpeech or Kaldi (docs/sources.md#published-tables).
         fields: The columns to read, with their kinds, as in `{"image": fio.fields.Image}`. Names
             match whatever their case, spaces, `_` and `-`. With no header, they name all the
             columns in order. By default every column is read, and its values tell its kind.
         rename: A field's name, and the column that fills it, as in `{"label": "species"}`. If
             `fields` is given too, it uses the new name.
-        root: The folder where relative paths start. By default it is the manifest's own.
+        root: The folder or URL where relative paths start. By default it is the manifest's own.
         classes: A list of names, or `"sorted"` for those that occur. `label` becomes a place in
             that list, which is kept as `classes`. Give a validation set the training set's.
         exif: Whether photos are turned upright, as their EXIF orientation says.
@@ -69,6 +72,10 @@ class Manifest(StoredSource):
         cut: Whether the columns `offset` and `duration` cut a stretch out of each sound, or the
             names of the fields that they cut (docs/speech.md#stretches-of-long-recordings). Pass
             `False` for clips that are cut already.
+        storage_options: For URLs, as in `fio.open`. They go only to the hosts that `path` and
+            `root` name (docs/storage.md#a-tables-files).
+        disk_cache: For URLs, as in `fio.open`.
+        disk_cache_size: For URLs, as in `fio.open`.
 
     Example:
         train = fio.Manifest("train.csv", classes="sorted")
@@ -77,6 +84,7 @@ class Manifest(StoredSource):
     """
 
     _unchecked_counts = True
+    _fingerprinted_at_urls = True
 
     def __init__(
         self,
@@ -93,12 +101,14 @@ class Manifest(StoredSource):
         decimal: str | None = None,
         encoding: str | None = None,
         cut: bool | Iterable[str] = True,
+        storage_options: Mapping[str, Any] | None = None,
+        disk_cache: str | os.PathLike[str] | None = None,
+        disk_cache_size: int | None = None,
     ) -> None:
-        self._path = absolute(path)
         options = Options(
             fields=declared_fields(fields, exif),
             rename=arguments.renaming(rename, "{'image': 'path'}"),
-            classes=_checked_classes(classes),
+            classes=checked_label_classes(classes),
             exif=exif,
             header=arguments.choice("header", header, (None, True, False)),
             comments=arguments.choice("comments", comments, (None, True, False)),
@@ -107,21 +117,33 @@ class Manifest(StoredSource):
             encoding=encoding,
             cut=checked_cut(cut),
         )
-        locator = Locator(self._path, None if root is None else absolute(root), options)
+        places = Places(path, root, Access(storage_options, disk_cache, disk_cache_size))
+        self._path = places.title
+        locator = Locator(self._path, places.root, root is not None, options)
         self.fields, values, self._lines, self.classes, clues, times = parsed(
-            self._path, locator.root, options
+            self._path, places.root, options, places.contents
         )
+        # One that was downloaded has no sidecar.
+        self._parsed_with = (places.root, options) if places.contents is None else None
         faults: dict[str, dict[int, str]] = {name: {} for name in self.fields}
+        # Nothing is fetched from a host that only the table names, unless the user asks for it.
+        urls = {name: servers_in(values[name]) for name in options.fields or ()}
         for name, some in clues.astray.items():
-            field = self.fields[name]
-            values[name], faults[name] = locator.files(name, field, values[name], some, self._lines)
+            if not urls.get(name):
+                kind, own = self.fields[name], values[name]
+                values[name], faults[name] = locator.files(name, kind, own, some, self._lines)
         doubts, self._unopened, self._suspects = locator.review(self.fields, values, clues)
-        self._listed = {n: cells_of(values.pop(n), locator.root, faults[n]) for n in self.fields}
+        self._listed = {
+            name: cells_of(values.pop(name), places.root, faults[name], bool(urls.get(name)))
+            for name in self.fields
+        }
         for doubt in (*doubts, *self._lacking(faults)):
             warnings.warn(escaped(doubt), stacklevel=2)
         self._cut = frozenset(times)
         self._cells = {**self._listed, **{n: Stretches(self._files[n], times[n]) for n in times}}
-        self._store = store = WholeFiles(self._path, [files.list for files in self._files.values()])
+        servers = {origin: url for own in urls.values() for origin, url in own.items()}
+        lists = [files.list for files in self._files.values()]
+        self._store = store = places.store(lists, servers.values())
         for number, files in enumerate(self._files.values()):
             files.place_in(store, number)
         self._settle_fields(options.fields is not None)
@@ -150,6 +172,9 @@ class Manifest(StoredSource):
     def _name(self, index: int) -> str | None:
         return next((files.name(index) for files in self._files.values()), None)
 
+    def _names(self, ids: np.ndarray) -> list[str] | list[None]:
+        return next((files.names_at(ids) for files in self._files.values()), [None] * len(ids))
+
     def _describe(self, index: int) -> str:
         return f"{super()._describe(index)}, line {self._lines[index]}"
 
@@ -159,6 +184,9 @@ class Manifest(StoredSource):
             named = RowError(error.row, f"{files.name(index)}: {error.cause}", error.field)
             named.__cause__, error = error.__cause__, named
         return super()._data_error(index, error)
+
+    def _indexing(self) -> list[Indexing]:
+        return indexing(self._path, *self._parsed_with) if self._parsed_with else []
 
     def _identity(self) -> dict[str, Any]:
         digest = hashlib.sha256(b"".join(cells.digest() for cells in self._listed.values()))

@@ -18,16 +18,20 @@ from ..._media.kinds import codec_of
 from ..._media.npy import Header, array_in, parse_header
 from ..._storage.parts import fetch_parts, lend_parts
 from ..._storage.store import Parts, Store
-from ..._storage.whole_files import FileList
+from ..._storage.whole_files import FileList, ListedStore
 from ..._system.file import AnyPath
 from ..cells import Cells
+from ..finding import Access
 from ..source import describe_sample
 from ..stored import StoredSource
 from . import layouts
-from .finding import find_files
+from .finding import Search
+from .remote import RemoteSamples
 from .stores import SampleFiles
 
 _FILES_TO_TRY = 64  # for the dtype and rank; a bad one is reported at its own turn
+
+_LARGEST_WHOLE_FETCH = 1 << 20  # One request for a smaller file is cheaper than several for parts.
 
 # Given rows and a size: that many bytes from the start of their files, and the files' lengths.
 _ReadHeads = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
@@ -39,7 +43,7 @@ _Fetch = Callable[[Copies], None]
 class _FileArrays(Cells):
     """The files of one field."""
 
-    def __init__(self, store: SampleFiles, number: int, files: FileList, kind: Field) -> None:
+    def __init__(self, store: ListedStore, number: int, files: FileList, kind: Field) -> None:
         """`files` is that list of the store. Samples are named after the files of the first."""
         self._store, self._number, self._files = store, number, files
         # Threads can set objects at the same time. Files with equal headers share one.
@@ -50,6 +54,12 @@ class _FileArrays(Cells):
         self._dtype, self._rank, self.first_size = first.dtype, len(first.shape), first.file_size
         self.field = layouts.settled(kind, first.dtype, (None,) * self._rank)
 
+    @property
+    def _pieces(self) -> SampleFiles | RemoteSamples:
+        """What reads less than whole files."""
+        store: Any = self._store
+        return RemoteSamples(store) if store.remote else store
+
     def parts(self, rows: np.ndarray) -> list[Parts]:
         return [self._store.parts(self._number, rows)]
 
@@ -59,7 +69,7 @@ class _FileArrays(Cells):
         for index in dict.fromkeys([*range(min(count, 8)), *spread]):
             (file,) = self.parts(np.array([index], np.int64))
             try:
-                header = layouts.whole_header(partial(self._store.read_heads, file))[0]
+                header = layouts.whole_header(partial(self._pieces.read_heads, file))[0]
                 field = layouts.settled_by_first(kind, header.shape)
                 field = layouts.settled(field, header.dtype, (None,) * len(header.shape))
                 layouts.check_fit(field, header.dtype, header.shape)
@@ -116,7 +126,7 @@ class _FileArrays(Cells):
 
     def _fetch(self, ids: np.ndarray, table: np.ndarray, copies: Copies) -> None:
         try:
-            self._store.read_regions(self.parts(ids)[0], table, copies)
+            self._pieces.read_regions(self.parts(ids)[0], table, copies)
         except RowError as error:
             self._known[ids[error.row]] = None  # so that a mended or replaced file is read anew
             raise
@@ -130,6 +140,8 @@ class _FileArrays(Cells):
         path_of, (parts,) = partial(self._path_to_name, rows), self.parts(rows)
         with layouts.naming(path_of):
             files = lend_parts(store, parts)
+            if not files and store.remote and self.first_size <= _LARGEST_WHOLE_FETCH:
+                (files,) = fetch_parts(store, [parts])
             fetch, table = self._in_memory(files) if files else self._on_disk(rows, parts)
 
         def named_fetch(copies: Copies) -> None:
@@ -144,7 +156,7 @@ class _FileArrays(Cells):
 
     def _on_disk(self, ids: np.ndarray, parts: Parts) -> tuple[_Fetch, np.ndarray]:
         def read_heads(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-            return self._store.read_heads(parts.of(rows), size)
+            return self._pieces.read_heads(parts.of(rows), size)
 
         known = self._known[ids]
         if len(unknown := (~known.astype(bool)).nonzero()[0]):
@@ -169,9 +181,11 @@ class NumpyFiles(StoredSource):
     Args:
         root: The folder to search, or the one that the paths of `files` or `file_list` are relative
             to. A search takes the folder's own files in sorted order, then each subfolder's. Unlike
-            DALI's, it goes to any depth and ignores hidden files.
+            DALI's, it goes to any depth and ignores hidden files. It may be a URL, or a glob or a
+            brace pattern of the files.
         files: The paths to read, in order, relative to `root` or else to the current folder. A dict
-            of equally long lists by name gives a field for each.
+            of equally long lists by name gives a field for each. Without a `root` they may be
+            URLs, and a pattern may stand for a list.
         file_list: In place of `files`, a text file with a path on each line, relative to `root` or
             else to the list's folder. It may have blank lines, `#` comments, quotes and
             backslashes.
@@ -183,6 +197,9 @@ class NumpyFiles(StoredSource):
         encoding: The encoding of `file_list`. By default it is found as a manifest's is.
         comments: Whether the lines of `file_list` that start with `#` are passed over. By default
             those that name a file are samples, and a warning counts the others.
+        storage_options: For URLs, as in `fio.open`.
+        disk_cache: For URLs, as in `fio.open`.
+        disk_cache_size: For URLs, as in `fio.open`.
 
     Example:
         for case in range(2):
@@ -190,6 +207,8 @@ class NumpyFiles(StoredSource):
         scans = fio.NumpyFiles(files={"volume": ["scan0.npy", "scan1.npy"]})
         assert scans[1]["volume"].shape == (40, 48, 48)
     """
+
+    _fingerprinted_at_urls = True
 
     def __init__(
         self,
@@ -201,14 +220,20 @@ class NumpyFiles(StoredSource):
         fields: Mapping[str, Any] | None = None,
         encoding: str | None = None,
         comments: bool | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        disk_cache: str | os.PathLike[str] | None = None,
+        disk_cache_size: int | None = None,
     ) -> None:
         arguments.choice("comments", comments, (None, True, False))
         given = files if isinstance(files, Mapping) else {"data": files}
-        kinds, self._lists = layouts.declared_kinds(fields, given), []
+        kinds, found = layouts.declared_kinds(fields, given), []
+        search = Search(
+            root, given, file_list, Access(storage_options, disk_cache, disk_cache_size)
+        )
         for name in kinds:
-            found = find_files(root, given[name], file_list, file_filter, encoding, comments)
-            self._lists.append(FileList.of(*found))
-        self._store = store = SampleFiles(self._title, self._lists)
+            found.append(search.find(name, file_filter, encoding, comments))
+        self._lists = [own.named for own in found]
+        self._store = store = search.store(self._title, [own.stored for own in found])
         arrays = {
             name: _FileArrays(store, number, self._lists[number], kind)
             for number, (name, kind) in enumerate(kinds.items())
@@ -230,6 +255,9 @@ class NumpyFiles(StoredSource):
 
     def _name(self, index: int) -> str:
         return self._lists[0].name(index)
+
+    def _names(self, ids: np.ndarray) -> list[str]:
+        return self._lists[0].names_at(ids)
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "names": " ".join(own.digest() for own in self._lists)}

@@ -5,15 +5,20 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._base.errors import DataError, UsageError
 from ..._base.paths import absolute
+from ..._base.urls import folder_of, is_url, plain_path, protocol_of, title_of, url_in
+from ..._storage.volume import Entry, Volume
+from ..._storage.whole_files import FileList, ListedStore
 from ..._system.file import AnyPath, native_path
-from ..._system.listing import is_file, list_files, relative_name
 from ..._system.text_file import LineError, TextFile
+from ..finding import Access, Found, find_files, is_pattern
+from ..roots import RemoteRoot, Root, hosts_of, root_at
+from .stores import SampleFiles
 
 _PATH = str, bytes, os.PathLike
 
@@ -28,11 +33,13 @@ def path_list(files: Any) -> list[str]:
     return [os.fsdecode(native_path(path)) for path in paths]
 
 
-def _listed(file_list: str, base: str, encoding: str | None, comments: bool | None) -> list[str]:
+def _listed(
+    file_list: str, contents: bytes | None, base: Root, encoding: str | None, comments: bool | None
+) -> list[str]:
     """A line that plainly names a .npy file is trusted. For any other, the file must be there."""
     names, guessed = [], []
     try:
-        file = TextFile(file_list, encoding)
+        file = TextFile(file_list, encoding, contents)
         if doubt := file.doubt():
             warnings.warn(f"{file_list}: {doubt}", stacklevel=4)
         for number, line in enumerate(file.lines(), 1):
@@ -42,14 +49,14 @@ def _listed(file_list: str, base: str, encoding: str | None, comments: bool | No
             comment = written.startswith("#") and comments is not False
             if comment and comments:
                 continue
-            if (is_npy(written) and not comment) or is_file(base, written):
-                names.append(relative_name(base, written))
+            if (is_npy(written) and not comment) or base.is_file(written):
+                names.append(base.spelt(written))
             elif comment:
                 guessed.append(number)
             elif written:
                 raise LineError(
                     number,
-                    f"there is no file {written!r:.200} in {base}; a line holds one path and "
+                    f"there is no file {written!r:.200} in {base.title}; a line holds one path and "
                     "nothing else, or a comment that starts with #",
                 )
     except LineError as error:
@@ -65,7 +72,7 @@ def _listed(file_list: str, base: str, encoding: str | None, comments: bool | No
     return names
 
 
-def _matching(root: str, pattern: Any) -> list[str]:
+def _matching(root: Root, pattern: Any) -> list[str]:
     if not isinstance(pattern, str) or "/" in pattern:
         raise UsageError(f"file_filter must be a pattern for names, without '/', not {pattern!r}")
     matches = re.compile(fnmatch.translate(pattern)).match
@@ -74,8 +81,8 @@ def _matching(root: str, pattern: Any) -> list[str]:
         stem, dot, extension = name.rpartition("/")[2].rpartition(".")
         return bool(matches(stem + dot + extension) or matches(stem + dot + extension.lower()))
 
-    if not (names := list(filter(wanted, list_files(root)))):
-        raise DataError(f"{root} has no files that match {pattern!r}")
+    if not (names := list(filter(wanted, root.visible_files()))):
+        raise DataError(f"{root.title} has no files that match {pattern!r}")
     return names
 
 
@@ -100,35 +107,125 @@ def _under_one_folder(base: str, names: list[str]) -> tuple[str, list[str]]:
     return folder, [path[skipped:].replace(os.sep, "/") for path in paths]
 
 
-def find_files(
-    root: AnyPath | None,
-    files: Any,
-    file_list: AnyPath | None,
-    file_filter: str,
-    encoding: str | None,
-    comments: bool | None,
-) -> tuple[str, list[str]]:
-    """A folder, and paths relative to it with forward slashes."""
-    if files is not None and file_list is not None:
-        raise UsageError("pass files or file_list, not both")
-    if not isinstance(root, (*_PATH, type(None))):
-        raise UsageError(f"root must be a folder, not {root!r:.80}; pass a list as files=")
-    if file_list is not None:
-        base = os.path.dirname(absolute(file_list)) if root is None else absolute(root)
-        return _under_one_folder(base, _listed(absolute(file_list), base, encoding, comments))
-    if files is not None and root is not None:
-        return _under_one_folder(absolute(root), path_list(files))
-    if files is not None:
-        paths = [os.path.join(os.getcwd(), os.path.expanduser(path)) for path in path_list(files)]
-        return _under_one_folder(os.path.dirname(absolute(paths[0])), paths)
-    if root is None:
-        raise UsageError("NumpyFiles needs a root folder, files or a file_list")
-    if not os.path.isdir(folder := absolute(root)) and (is_npy(folder) or "*" in folder):
-        raise UsageError(
-            f"{folder} is not a folder; pass a pattern as file_filter=, paths as files=, or one "
-            "file of many rows to fio.NumpyRows"
-        )
-    return folder, _matching(folder, file_filter)
+def _found(patterns: list[str], access: Access) -> Found:
+    (found := find_files(patterns, access, (".npy",), ".npy file")).check_present()
+    return found
+
+
+def row_files(given: Mapping[str, Any], access: Access) -> tuple[Volume, dict[str, list[Entry]]]:
+    """The volume that all the files lie on, and those of each field."""
+    paths = {name: path_list(own) for name, own in given.items()}
+    everything = [path for own in paths.values() for path in own]
+    if len(set(map(protocol_of, everything))) > 1:
+        raise UsageError("give either paths, or URLs of one protocol")
+    volume = access.volume(everything[0])
+
+    def files_of(own: list[str]) -> list[Entry]:
+        if not volume.remote and not any(is_pattern(p) or os.path.isdir(absolute(p)) for p in own):
+            return [Entry(absolute(path), 0) for path in own]  # Their headers give their sizes.
+        (found := _found(own, access)).volume.close()
+        return found.files
+
+    return volume, {name: files_of(own) for name, own in paths.items()}
+
+
+class SampleList(NamedTuple):
+    """The files of one field, as samples are named after them and as they are read."""
+
+    named: FileList
+    stored: FileList
+
+    @classmethod
+    def under(cls, root: str, names: list[str]) -> "SampleList":
+        stored = FileList.of(root, names)
+        return cls(stored._replace(root=title_of(root)), stored)
+
+
+def _at_urls(urls: list[str]) -> SampleList:
+    """Each may have a host or a signature of its own."""
+    paths = list(map(plain_path, urls))
+    folder = os.path.commonprefix(paths).rpartition("/")[0]
+    if "://" not in folder:
+        return SampleList(FileList.of("", paths), FileList.of("", urls))
+    names, root = [path[len(folder) + 1 :] for path in paths], urls[0]
+    for _ in names[0].split("/"):
+        root = folder_of(root)
+    if all(url == url_in(root, name) for url, name in zip(urls, names, strict=True)):
+        return SampleList.under(root, names)
+    return SampleList(FileList.of(folder, names), FileList.of("", urls))
+
+
+class Search:
+    """The options of `NumpyFiles` that say where files are. `given` has each field's `files`."""
+
+    def __init__(
+        self, root: Any, given: Mapping[str, Any], file_list: AnyPath | None, access: Access
+    ) -> None:
+        if file_list is not None and any(files is not None for files in given.values()):
+            raise UsageError("pass files or file_list, not both")
+        if not isinstance(root, (*_PATH, Root, type(None))):
+            raise UsageError(f"root must be a folder, not {root!r:.80}; pass a list as files=")
+        self._file_list, self._access = file_list, access
+        if file_list is None and list(given.values()) == [None] and is_pattern(root):
+            root, given = None, dict.fromkeys(given, root)
+        self._files = {name: self._paths(files, root) for name, files in given.items()}
+        named = [file_list, root, *(path for own in self._files.values() for path in own or ())]
+        if isinstance(root, RemoteRoot):
+            self._remote: RemoteRoot | None = root
+        elif urls := list(filter(is_url, named)):
+            self._remote = RemoteRoot(root if is_url(root) else urls[0], hosts_of(urls, access))
+        else:
+            self._remote, _ = None, access.volume("")  # It refuses the options that are for URLs.
+        if root is None and file_list is not None:
+            root = (
+                folder_of(file_list) if is_url(file_list) else os.path.dirname(absolute(file_list))
+            )
+        self._root = None if root is None else self._root_at(root)
+
+    def _paths(self, files: Any, root: Any) -> list[str] | None:
+        if root is None and is_pattern(files):
+            (found := _found(path_list(files), self._access)).volume.close()
+            return [file.path for file in found.files]
+        return None if files is None else path_list(files)
+
+    def _root_at(self, root: Any) -> Root:
+        if not (self._remote and is_url(root)):
+            return root_at(root, Access())
+        return self._remote if self._remote.path == root else RemoteRoot(root, self._remote.hosts)
+
+    def store(self, name: str, lists: list[FileList]) -> ListedStore:
+        return self._remote.store(name, lists) if self._remote else SampleFiles(name, lists)
+
+    def _list_file(self, path: AnyPath) -> tuple[str, bytes | None]:
+        if not (self._remote and is_url(path)):
+            return absolute(path), None
+        return title_of(path), self._remote.hosts.contents(path)
+
+    def find(
+        self, field: str, file_filter: str, encoding: str | None, comments: bool | None
+    ) -> SampleList:
+        root, names = self._root, self._files[field]
+        if root and self._file_list is not None:
+            names = _listed(*self._list_file(self._file_list), root, encoding, comments)
+        if names is None:
+            if root is None:
+                raise UsageError("NumpyFiles needs a root folder, files or a file_list")
+            if is_npy(root.title) and not os.path.isdir(root.path):
+                raise UsageError(
+                    f"{root.title} is not a folder; pass paths as files=, or one file of many rows "
+                    "to fio.NumpyRows"
+                )
+            return SampleList.under(root.path, _matching(root, file_filter))
+        if any(map(is_url, names)):
+            if self._file_list is not None or not all(map(is_url, names)):
+                raise UsageError("give whole URLs as files=, with no paths among them")
+            return _at_urls(names)
+        if root and root.remote:
+            return SampleList.under(root.path, list(map(root.spelt, names)))
+        if root:
+            return SampleList.under(*_under_one_folder(root.path, names))
+        paths = [os.path.join(os.getcwd(), os.path.expanduser(path)) for path in names]
+        return SampleList.under(*_under_one_folder(os.path.dirname(absolute(paths[0])), paths))
 
 
 def is_npy(name: str) -> bool:

@@ -28,9 +28,12 @@ from ..._system.checksum import checksum
 
 HEAD_SIZE = 256  # holds the header of all but an array of dozens of axes
 
+# Given a size: that many bytes from the start of one file, as a row, and the file's length.
+ReadHead = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
-def whole_header(read: Callable[[int], tuple[np.ndarray, np.ndarray]]) -> tuple[Header, bytes]:
-    """One file's header, checked against its length. `read` gives its start and length."""
+
+def whole_header(read: ReadHead) -> tuple[Header, bytes]:
+    """One file's header, checked against its length."""
     heads, sizes = read(HEAD_SIZE)
     if (size := header_size(heads[0, : min(sizes[0], PREAMBLE_SIZE)].tobytes())) > HEAD_SIZE:
         heads, sizes = read(min(size, int(sizes[0])))

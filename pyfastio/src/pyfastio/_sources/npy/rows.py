@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,21 +13,23 @@ from typing import Any, Self
 import numpy as np
 
 from ..._base.errors import BadValueError, DataError, RowError, among_rows, map_rows
-from ..._base.paths import absolute
+from ..._base.urls import title_of
 from ..._data.columns import Column, resolve, starts_of
 from ..._data.fields import Field
 from ..._data.regions import Copies, Regions, from_memory
 from ..._media.codec import Codec
 from ..._media.npy import Header
-from ..._native import address
 from ..._storage.parts import lend_parts
 from ..._storage.store import Parts, Store
-from ..._system.file import AnyPath, File, native_path
+from ..._storage.volume import Entry, Volume
+from ..._system.file import AnyPath
 from ..cells import Cells
+from ..finding import Access
 from ..stored import StoredSource
 from . import layouts
-from .finding import path_list
-from .stores import RowFiles, read_heads
+from .finding import row_files
+from .remote import RemoteRows, head_readers
+from .stores import RowFiles, head_reader
 
 _FINGERPRINT_SIZE = 4096
 _RUN_SIZE = 1 << 20
@@ -38,13 +41,11 @@ _Run = tuple[int, np.ndarray]  # the first row's id, and the rows
 class _Headers:
     """What the files of one field say of themselves."""
 
-    def __init__(self, paths: list[str], kind: Field) -> None:
-        self.paths = paths
+    def __init__(self, volume: Volume, files: list[Entry], kind: Field) -> None:
+        self.files, self.paths = files, [title_of(file.path) for file in files]
+        readers = head_readers(volume, files) if volume.remote else map(head_reader, self.paths)
         found, fingerprint = [], hashlib.sha256()
-        for path in paths:
-            File(path).close()  # This words the error for a file that cannot be opened.
-            name = native_path(path) + b"\0"
-            read = partial(read_heads, np.array([address(name)], np.int64))
+        for path, read in zip(self.paths, readers, strict=True):
             try:
                 header, head = layouts.whole_header(read)
                 found.append((header, head))
@@ -77,7 +78,7 @@ class _Rows(Cells):
     """The rows of one field's files, which follow one another in the store from `first_file`."""
 
     headers: _Headers
-    files: RowFiles
+    files: RowFiles | RemoteRows
     first_file: int
     recent: list[_Run] | None = None  # Given a list to keep them in, `values` reads runs of rows.
 
@@ -163,11 +164,15 @@ class NumpyRows(StoredSource):
     pack such a file, or use the loader's `cache` (docs/arrays.md).
 
     Args:
-        files: A path, or a list of paths whose rows follow one another, for the field `data`. A
-            dict of either by name gives a field for each, and they need the same number of rows.
+        files: A path or a URL, for the field `data`. The rows of several files follow one another:
+            give a list, a folder, a glob or a brace pattern. A dict of any of those by name gives
+            a field for each, and they need the same number of rows.
         fields: Kinds other than `Array`, by name: `Image` or `Mask` of the files' dtype, so that
             image operations take them, or `Int` or `Float`, which widen scalars to 64 bits.
             `Boxes`, `Keypoints` and kinds with `per` move with the image.
+        storage_options: For URLs, as in `fio.open`.
+        disk_cache: For URLs, as in `fio.open`.
+        disk_cache_size: For URLs, as in `fio.open`.
 
     Example:
         np.save("pixels.npy", np.zeros((100, 32, 32, 3), "uint8"))
@@ -176,13 +181,21 @@ class NumpyRows(StoredSource):
         rows = fio.NumpyRows(files, fields={"image": fio.fields.Image, "label": fio.fields.Int})
     """
 
+    _fingerprinted_at_urls = True
+
     def __init__(
-        self, files: _Paths | Mapping[str, _Paths], *, fields: Mapping[str, Any] | None = None
+        self,
+        files: _Paths | Mapping[str, _Paths],
+        *,
+        fields: Mapping[str, Any] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        disk_cache: str | os.PathLike[str] | None = None,
+        disk_cache_size: int | None = None,
     ) -> None:
         given = files if isinstance(files, Mapping) else {"data": files}
-        self._headers: dict[str, _Headers] = {}
-        for name, kind in layouts.declared_kinds(fields, given).items():
-            self._headers[name] = _Headers(list(map(absolute, path_list(given[name]))), kind)
+        kinds = layouts.declared_kinds(fields, given)
+        volume, found = row_files(given, Access(storage_options, disk_cache, disk_cache_size))
+        self._headers = {name: _Headers(volume, found[name], kind) for name, kind in kinds.items()}
         self.fields = {name: part.field for name, part in self._headers.items()}
         self._declared_fields, self._unchecked_counts = set(fields or ()), True
         first, *others = self._headers.values()
@@ -193,9 +206,14 @@ class NumpyRows(StoredSource):
                     f"{other.count:,}; arrays side by side need the same number"
                 )
         self._count = first.count
-        paths = [path for part in self._headers.values() for path in part.paths]
+        entries = [file for part in self._headers.values() for file in part.files]
         tables = [part.layouts for part in self._headers.values()]
-        self._store = store = RowFiles(self._title, paths, tables)
+        store: RowFiles | RemoteRows
+        if volume.remote:
+            self._store = volume.store(self._title, entries)
+            store = RemoteRows(self._store)
+        else:
+            self._store = store = RowFiles(self._title, [file.path for file in entries], tables)
         firsts = starts_of(np.array([len(table) for table in tables])).tolist()
         self._arrays = {
             name: _Rows(part, store, first)

@@ -10,10 +10,12 @@ import numpy as np
 
 from ..._base.errors import among_rows
 from ..._data.regions import Copies
-from ..._native import NativeError, call, call_rows, lib, pointer, struct_dtype
+from ..._native import NativeError, address, call, call_rows, lib, pointer, struct_dtype
 from ..._storage.local import LocalFiles
 from ..._storage.store import Parts
 from ..._storage.whole_files import WHOLE_FILE, WholeFiles
+from ..._system.file import File, native_path
+from .layouts import ReadHead
 
 _ARRAY_FILE = struct_dtype("fastio_array_file")
 
@@ -25,6 +27,12 @@ def read_heads(paths: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     table = pointer(files, "fastio_whole_file")
     call_rows(lib.fastio_read_heads, table, len(files), pointer(heads), size)
     return heads, files["size"]
+
+
+def head_reader(path: str) -> ReadHead:
+    File(path).close()  # This words the error for a file that cannot be opened.
+    name = native_path(path) + b"\0"
+    return lambda size: read_heads(np.array([address(name)], np.int64), size)
 
 
 def _array_files(paths: np.ndarray, layouts: np.ndarray) -> Any:

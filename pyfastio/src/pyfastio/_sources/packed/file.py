@@ -1,6 +1,7 @@
 """Reading .fio files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from ..._base import limits
 from ..._base.errors import BlameField, DataError, RowError
 from ..._data.contents import RANGE
 from ..._data.fields import NAME, Text
+from ..._data.names import keys_of
 from ..._media.kinds import codec_of
 from ..._native import NativeError, address
 from ..._storage.local import LocalFile
+from ..._storage.remote import DOWNLOADS
 from ..._storage.store import Store
 from ..._system.checksum import checksum
 from ..stored import StoredSource
@@ -31,7 +34,7 @@ class PackedFile(StoredSource):
         """`digest` is the one that the file had when another process opened it."""
         self._store = LocalFile(store) if isinstance(store, str) else store
         try:
-            self._read_ends()
+            self._read_sound_ends()
             if digest not in (None, self._digest):
                 raise ValueError("it was replaced after it was first opened")
         except (ValueError, NativeError) as error:
@@ -43,6 +46,7 @@ class PackedFile(StoredSource):
     def _declare(self) -> None:
         self.fields = {name: kind for name, kind in self._schema.fields.items() if name != NAME}
         self.classes, self._cut = self._schema.classes, self._schema.cut
+        self._key_endings = self._schema.key_endings
         self._cells = {
             name: packed_cells(name, self._schema, self._table_offset)
             for name in self._schema.fields
@@ -59,6 +63,14 @@ class PackedFile(StoredSource):
         self._store.read(np.array(ranges, RANGE), None)
         return head.tobytes(), tail.tobytes()
 
+    def _read_sound_ends(self) -> None:
+        """What came over a network may have been damaged on its way, so it is asked for again."""
+        for _ in range(DOWNLOADS - 1 if self._store.remote else 0):
+            with suppress(ValueError):
+                return self._read_ends()
+            self._store.digests = ()  # This goes around the disk cache.
+        self._read_ends()
+
     def _read_ends(self) -> None:
         store = self._store
         header, tail = self._head_and_tail()
@@ -69,7 +81,7 @@ class PackedFile(StoredSource):
         if store.size < layout.HEADER.size + layout.ENDING_SIZE:
             raise ValueError("the file is cut short")
         _, version, features = layout.HEADER.unpack(header)
-        if version != layout.VERSION or features & ~layout.STRETCHES:
+        if version != layout.VERSION or features & ~layout.FEATURES:
             raise ValueError(
                 f"it needs format version {version} with features {features:#x}; "
                 "upgrade fastio, unless the file is damaged"
@@ -147,10 +159,19 @@ class PackedFile(StoredSource):
             cause = self._store.cause(error, self._table_offset, "its row of the table")
             raise RowError(error.item, cause) from None
 
-    def _name(self, index: int) -> str | None:
-        if NAME not in self._schema.fields:
-            return None
-        rows, codec = self._rows(np.array([index])), codec_of(Text())
+    def _recorded_names(self, rows: np.ndarray) -> list[str]:
         with BlameField(NAME):
-            (name,) = self._cells[NAME].values(codec, self._store, rows)
-        return str(codec.decoded(name))
+            return list(self._cells[NAME].column(codec_of(Text()), self._store, rows))  # type: ignore[arg-type]
+
+    def _name(self, index: int) -> str | None:
+        if NAME not in self._cells:
+            return None
+        return self._recorded_names(self._rows(np.array([index])))[0]
+
+    def _names(self, ids: np.ndarray) -> Sequence[str | None]:
+        if NAME not in self._cells:
+            return [None] * len(ids)
+        return self._names_of_rows(ids, self._rows(ids))
+
+    def _names_of_rows(self, ids: np.ndarray, rows: np.ndarray) -> Sequence[str | None]:
+        return keys_of(self._recorded_names(rows), self._key_endings)

@@ -1,6 +1,5 @@
 """The fixed parts of a .fio file, and its schema."""
 
-import dataclasses
 import json
 import struct
 from collections.abc import Mapping
@@ -25,6 +24,8 @@ from ..._media.kinds import codec_of
 MAGIC = b"\x89FIO\r\n\x1a\n"
 VERSION = 1
 STRETCHES = 1  # The feature bit of a file in which some field is cut.
+COLOURS = 2  # That of a file in which some mask has a table of colours.
+FEATURES = STRETCHES | COLOURS
 HEADER = struct.Struct("<8sII")  # magic, version, required features
 SUMMARY = struct.Struct("<QQQQ")  # table offset, samples, schema size, digest
 SEAL = struct.Struct("<Q8s")  # checksum of header, schema and summary; magic
@@ -75,12 +76,21 @@ def _check_portable(fields: Mapping[str, Field]) -> None:
         )
 
 
+def _key_endings(document: dict[str, Any]) -> tuple[str, ...] | None:
+    if (stated := document.get("key_endings")) is None:
+        return None
+    if not all(isinstance(ending, str) and ending.startswith(".") for ending in stated):
+        raise ValueError("the key endings are not a list of extensions")
+    return tuple(stated)
+
+
 class Schema(NamedTuple):
     fields: dict[str, Field]  # NAME among them, if samples have names
     row: np.dtype[np.void]
     classes: list[str] | None
     cut: frozenset[str] = frozenset()  # The fields whose values are stretches of shared files.
     origin: dict[str, Any] | None = None  # The identity of the source that was packed.
+    key_endings: tuple[str, ...] | None = None  # Set if the names are WebDataset members'.
 
     @classmethod
     def plan(
@@ -95,12 +105,13 @@ class Schema(NamedTuple):
 
     @property
     def features(self) -> int:
-        return STRETCHES if self.cut else 0
+        coloured = any("colors" in field._settings for field in self.fields.values())
+        return STRETCHES * bool(self.cut) | COLOURS * coloured
 
     def to_json(self) -> bytes:
         document = {
             "fields": [
-                {"name": name, "kind": type(field).__name__, **dataclasses.asdict(field)}
+                {"name": name, "kind": type(field).__name__, **field._settings}
                 # Older readers of a set never see its files' feature bits, but refuse this.
                 | ({"cut": True} if name in self.cut else {})
                 for name, field in self.fields.items()
@@ -108,6 +119,7 @@ class Schema(NamedTuple):
             "columns": self.row.descr[:-1],
             "classes": self.classes,
             **({"origin": self.origin} if self.origin else {}),
+            **({} if self.key_endings is None else {"key_endings": self.key_endings}),
         }
         return json.dumps(document, separators=(",", ":")).encode()
 
@@ -153,4 +165,4 @@ class Schema(NamedTuple):
         if origin is not None and not all(type(part) in (str, int) for part in origin.values()):
             raise ValueError("the origin is not made of digests")
         row = np.dtype([*columns, ("checksum", "<u8")])
-        return cls(fields, row, classes, frozenset(cut), origin)
+        return cls(fields, row, classes, frozenset(cut), origin, _key_endings(document))

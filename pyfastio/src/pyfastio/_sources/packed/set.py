@@ -27,7 +27,7 @@ def check_present(title: str, shards: Sequence[Shard], sizes: Sequence[int | Non
         raise DataError(f"cannot open {title}: its shard {shard.name} {fault}{more}")
 
 
-def _size_of(path: str) -> int | None:
+def size_of(path: str) -> int | None:
     try:
         return os.stat(unlimited(path)).st_size
     except FileNotFoundError:
@@ -113,13 +113,17 @@ def read_index(folder: str) -> SetIndex:
     return SetIndex.from_json(bytes(text), folder)
 
 
+def unfinished(title: str) -> DataError:
+    return DataError(
+        f"cannot open {title}: the set is unfinished; run the same pack again to complete it"
+    )
+
+
 def open_set(folder: str) -> ShardedSet:
     if not os.path.lexists(unlimited(os.path.join(folder, SET_INDEX))):
-        raise DataError(
-            f"cannot open {folder}: the set is unfinished; run the same pack again to complete it"
-        )
+        raise unfinished(folder)
     index = read_index(folder)
     paths = [os.path.join(folder, shard.name) for shard in index.shards]
-    check_present(folder, index.shards, [_size_of(path) for path in paths])
+    check_present(folder, index.shards, [size_of(path) for path in paths])
     sizes = [shard.size for shard in index.shards]
     return ShardedSet(LocalFiles(folder, paths, sizes), index)

@@ -8,11 +8,12 @@ from ..._base import limits
 from ..._base.errors import DataError
 from ..._base.json import parse_json
 from ..._system.checksum import checksum
-from .layout import HEADER, Schema
+from .layout import COLOURS, HEADER, Schema
 
 SET_INDEX = "fastio-set.json"
 UNFINISHED = "fastio-unfinished"  # a folder that holds the state of a pack that is under way
 _VERSION = 1
+_VERSION_WITH_COLOURS = 2  # Earlier releases refuse it, and say to upgrade.
 
 
 class Shard(NamedTuple):
@@ -60,7 +61,7 @@ class SetIndex(NamedTuple):
 
     def to_json(self) -> bytes:
         document = {
-            "version": _VERSION,
+            "version": _VERSION_WITH_COLOURS if self.schema.features & COLOURS else _VERSION,
             "schema": json.loads(self.schema.to_json()),
             "shards": [shard.to_document() for shard in self.shards],
         }
@@ -76,7 +77,7 @@ class SetIndex(NamedTuple):
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> "SetIndex":
-        if document["version"] != _VERSION:
+        if document["version"] not in (_VERSION, _VERSION_WITH_COLOURS):
             raise ValueError(f"it has version {document['version']!r}; upgrade fastio")
         if document.pop("checksum") != _checksum_of(document):
             raise ValueError("its checksum does not match")

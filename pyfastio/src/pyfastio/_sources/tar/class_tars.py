@@ -9,7 +9,7 @@ from ..._base.errors import escaped
 from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.listing import is_note
 from ..folder.parts import may_be_classes
-from .index import Index, indexes_of, split_names
+from .members import Index, in_folder, split_names
 
 _SYNSET = re.compile(r"n\d{8}")
 
@@ -18,7 +18,8 @@ def _stem(path: str) -> str:
     return re.sub(r"(?i)\.(tar(\.\w+)?|tgz|tbz2|txz)$", "", os.path.basename(path))
 
 
-def _holds_class_tars(index: Index, stated: bool) -> bool:
+def holds_class_tars(index: Index, stated: bool) -> bool:
+    """Unless the layout is `stated`, only ImageNet's names count."""
     if not any(extension_of(extension) == ".tar" for extension in index.extensions):
         return False
     names = (name for name in split_names(index.names) if not is_note(name))
@@ -32,33 +33,23 @@ def _is_flat(index: Index) -> bool:
     return known and alone and b"/" not in index.names
 
 
-def _in_folder(index: Index, folder: str) -> Index:
-    start = folder.encode(errors="surrogateescape") + b"/"
-    names = b"".join(start + name + b"\0" for name in index.names.split(b"\0")[:-1])
-    return index._replace(names=names, folders=[folder])
+def as_class_folders(
+    indexes: list[Index], tars: Sequence[str], absent: Sequence[str], stated: bool
+) -> list[Index] | None:
+    """The indexes with each tar's files in a folder of its name, if the tars are classes.
 
-
-def with_inner_tars(
-    indexes: list[Index], paths: Sequence[str], tars: Sequence[str], stated: bool
-) -> list[Index]:
-    """Each inner tar of a class becomes a folder. Unless `stated`, only ImageNet's names count."""
-    return [
-        indexes_of([path], [tar], nested=True)[0] if _holds_class_tars(index, stated) else index
-        for index, path, tar in zip(indexes, paths, tars, strict=True)
-    ]
-
-
-def as_class_folders(indexes: list[Index], tars: Sequence[str], stated: bool) -> list[Index] | None:
-    """The indexes with each tar's files in a folder of its name, if the tars are classes."""
+    A tar that is `absent` stays a class, so that the others keep their labels.
+    """
     stems = list(map(_stem, tars))
     known = stated or all(map(_SYNSET.fullmatch, stems))
     if not ((known or may_be_classes(stems)) and all(map(_is_flat, indexes))):
         return None
     if known:
-        return list(map(_in_folder, indexes, stems))
+        first, *others = map(in_folder, indexes, stems)
+        return [first._replace(folders=[*first.folders, *map(_stem, absent)]), *others]
     message = (
         f"{tars[0]} and the other tars give no `label`. If each is a class, pass their names to "
         f"fio.TarShards, as in classes={stems[:8]}; if not, pass layout='keys'"
     )
-    warnings.warn(escaped(message), stacklevel=3)
+    warnings.warn(escaped(message), stacklevel=4)
     return None

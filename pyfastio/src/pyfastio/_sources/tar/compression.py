@@ -1,6 +1,7 @@
 """Compressed tars, which can only be read from end to end."""
 
 import bz2
+import contextlib
 import gzip
 import lzma
 import os
@@ -14,8 +15,12 @@ from typing import Any
 
 from ..._base.errors import DataError, FastioError
 from ..._base.paths import absolute, unlimited
-from ..._system.file import File
+from ..._base.urls import is_url, title_of
+from ..._storage.local_volume import LOCAL
+from ..._storage.sidecar import DamagedFileError
+from ..._storage.volume import Entry, Readable, Request, Volume
 from .scanning import BLOCK, is_header
+from .streaming import Stream
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -24,26 +29,53 @@ _SIGNATURES = {
     "zstd": rb"\x28\xb5\x2f\xfd",
     "lz4": rb"\x04\x22\x4d\x18",
 }
-_OPENERS: dict[str, Callable[[str], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_OPENERS: dict[str, Callable[[Any], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 
 
-def compression_of(path: str) -> str | None:
-    with File(path) as file:
-        start = bytearray(BLOCK)
-        file.pread_into(start, 0)
+def _method(start: bytes) -> str | None:
     found = (name for name, signature in _SIGNATURES.items() if re.match(signature, start))
-    return None if is_header(bytes(start)) else next(found, None)
+    return None if is_header(start) else next(found, None)
 
 
-def _inflate(path: str, method: str, dest: str) -> None:
-    with _OPENERS[method](unlimited(path)) as source, open(dest, "xb") as copy:
+def compression_of(file: Readable) -> str | None:
+    file.pread_into(start := bytearray(BLOCK), 0)
+    return _method(bytes(start))
+
+
+def _methods(volume: Volume, tars: Sequence[Entry]) -> dict[Entry, str]:
+    """How each tar that is compressed is. At a URL, a name that ends in `.tar` is believed."""
+    if volume.remote:
+        tars = [tar for tar in tars if not title_of(tar.path).lower().endswith(".tar")]
+    tars = [tar for tar in tars if tar.size]
+    starts = volume.read([Request(tar, 0, min(BLOCK, tar.size)) for tar in tars])
+    methods = zip(tars, map(_method, map(bytes, starts)), strict=True)
+    return {tar: method for tar, method in methods if method}
+
+
+def refusal(title: str, method: str) -> str:
+    if method not in _OPENERS:
+        return f"{title} is compressed with {method}; decompress it first"
+    if is_url(title) and title.lower().endswith(".tar"):
+        return (
+            f"{title} is compressed with {method}, though its name does not say so; decompress it"
+        )
+    return (
+        f"{title} is compressed with {method}, so its samples cannot be read in any order; pack it "
+        "(`fastio pack SRC DEST.fio`), or decompress it"
+    )
+
+
+def _inflate(volume: Volume, tar: Entry, method: str | None, dest: str) -> None:
+    title = title_of(tar.path)
+    with volume.open(tar) as file, open(dest, "wb") as copy:
+        source = _OPENERS[method](Stream(file)) if method else Stream(file)
         while True:
             try:
                 data = source.read(1 << 20)
             except EOFError:
-                raise DataError(f"cannot open {path}: it is cut short") from None
+                raise DamagedFileError(f"cannot open {title}: it is cut short") from None
             except (OSError, zlib.error, lzma.LZMAError) as error:
-                raise DataError(f"cannot open {path}: it is damaged: {error}") from None
+                raise DamagedFileError(f"cannot open {title}: it is damaged: {error}") from None
             if not data:
                 return
             copy.write(data)
@@ -55,41 +87,60 @@ def _remove(folder: str, owner: int) -> None:
 
 
 class Inflated:
-    """Plain copies of compressed tars, in a temporary folder that is removed with this object."""
+    """Plain copies of compressed tars, in a temporary folder that is removed with this object.
 
-    def __init__(self, tars: Sequence[str], parent: str | os.PathLike[str] | None) -> None:
-        self.paths = list(tars)
+    `files` on `volume` are what is to be read. If `lenient`, `damage` says why some have no copy.
+    """
+
+    def __init__(
+        self,
+        volume: Volume,
+        tars: Sequence[Entry],
+        parent: str | os.PathLike[str] | None,
+        lenient: bool,
+    ) -> None:
+        self.volume, self.files = volume, list(tars)
+        self.damage: dict[int, str] = {}
         self._remove: Callable[[], object] | None = None
-        methods = {n: method for n, tar in enumerate(tars) if (method := compression_of(tar))}
-        for number, method in methods.items():
-            if method not in _OPENERS:
-                raise DataError(f"{tars[number]} is compressed with {method}; decompress it first")
-            if parent is None:
-                raise DataError(
-                    f"{tars[number]} is compressed with {method}, so its samples cannot be read in "
-                    "any order; pack it (`fastio pack SRC DEST.fio`), or decompress it"
-                )
+        methods = _methods(volume, tars)
+        for tar, method in methods.items():
+            if method not in _OPENERS or parent is None:
+                raise DataError(refusal(title_of(tar.path), method))
         if methods and parent is not None:
-            self._copy(methods, absolute(parent))
-
-    def _copy(self, methods: dict[int, str], parent: str) -> None:
-        try:
             try:
-                os.makedirs(unlimited(parent), exist_ok=True)
-                folder = tempfile.mkdtemp(".partial", "tars.", unlimited(parent))
-                self._remove = weakref.finalize(self, _remove, folder, os.getpid())
-                for number, method in methods.items():
-                    copy = os.path.join(folder, f"{number}.tar")
-                    _inflate(self.paths[number], method, copy)
-                    self.paths[number] = copy
-            except OSError as error:
-                raise FastioError(f"cannot decompress into {parent}: {error.strerror}") from None
-        except BaseException:
-            self.remove()
-            raise
+                self._copy(methods, absolute(parent), lenient)
+            except BaseException as error:
+                self.remove()
+                if isinstance(error, OSError):
+                    cause = f"cannot decompress into {absolute(parent)}: {error.strerror}"
+                    raise FastioError(cause) from None
+                raise
+
+    def _copy(self, methods: dict[Entry, str], parent: str, lenient: bool) -> None:
+        os.makedirs(unlimited(parent), exist_ok=True)
+        folder = tempfile.mkdtemp(".partial", "tars.", unlimited(parent))
+        self._remove = weakref.finalize(self, _remove, folder, os.getpid())
+        for number, tar in enumerate(self.files):
+            # A source has one volume, so plain tars at URLs are copied too.
+            if tar in methods or self.volume.remote:
+                copy = os.path.join(folder, f"{number}.tar")
+                try:
+                    self._inflate_twice_if_need_be(tar, methods.get(tar), copy)
+                except DamagedFileError as error:
+                    if not lenient:
+                        raise
+                    self.damage[number] = str(error)
+                self.files[number] = LOCAL.entry(copy)
+        self.volume = LOCAL
+
+    def _inflate_twice_if_need_be(self, tar: Entry, method: str | None, copy: str) -> None:
+        if self.volume.remote:  # The network may do damage once.
+            with contextlib.suppress(DamagedFileError):
+                return _inflate(self.volume, tar, method, copy)
+        return _inflate(self.volume, tar, method, copy)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"paths": self.paths, "_remove": None}  # A worker's copy does not own the files.
+        return {**vars(self), "_remove": None}  # A worker's copy does not own the files.
 
     def remove(self) -> None:
         if self._remove:

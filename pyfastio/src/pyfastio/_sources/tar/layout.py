@@ -24,8 +24,8 @@ from ..folder.parts import (
     may_be_classes,
     names_a_split,
 )
-from .index import MEMBER, Index, split_key, split_names
 from .keys import Keys, are_alike, may_be_cut, with_whole_keys
+from .members import MEMBER, Index, split_key, split_names
 from .scanning import plain_name
 
 _MEDIA = IMAGE_EXTENSIONS | SOUND_EXTENSIONS
@@ -61,6 +61,11 @@ class Members:
     def name(self, member: int) -> str:
         start = int(self._ends[member - 1]) + 1 if member else 0
         return self._names[start : self._ends[member]].decode(errors="surrogateescape")
+
+    def names_at(self, members: np.ndarray) -> list[str]:
+        starts = np.where(members > 0, self._ends[members - 1] + 1, 0).tolist()
+        pairs = zip(starts, self._ends[members].tolist(), strict=True)
+        return [self._names[start:end].decode(errors="surrogateescape") for start, end in pairs]
 
     def names(self) -> list[str]:
         return split_names(self._names)

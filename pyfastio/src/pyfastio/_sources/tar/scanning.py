@@ -4,12 +4,12 @@ import posixpath
 import re
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..._base import limits
-from ..._base.errors import DataError
 from ..._native import lib, pointer
-from ..._system.file import File
+from ..._storage.sidecar import DamagedFileError
+from ..._storage.volume import Readable
 from ..._system.listing import is_clutter
 
 BLOCK = 512
@@ -50,18 +50,44 @@ class Contents(NamedTuple):
     folders: list[str]
 
 
-class _Entry(NamedTuple):
+class Header(NamedTuple):
     kind: int
     name: str
     target: str
     offset: int
     size: int
 
+    @property
+    def is_folder(self) -> bool:
+        return self.kind in _FOLDERS or self.name.endswith("/")
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind in _FILES and not self.is_folder
+
+
+class _Bytes(Protocol):
+    size: int
+
+    def at(self, offset: int, size: int) -> memoryview: ...
+
+
+class _Piece:
+    """A part of a tar that is in memory. It has `size` bytes, of which `data` are the first."""
+
+    def __init__(self, data: bytes, size: int) -> None:
+        self._data, self.size = memoryview(data), size
+
+    def at(self, offset: int, size: int) -> memoryview:
+        if offset + size > len(self._data):
+            raise ValueError("a header lies beyond the piece")
+        return self._data[offset : offset + size]
+
 
 class _Window:
     """Serves small reads, in ascending order, out of large ones. Offsets count from `base`."""
 
-    def __init__(self, file: File, base: int, size: int) -> None:
+    def __init__(self, file: Readable, base: int, size: int) -> None:
         self._file, self.base, self.size = file, base, size
         self._buffer = memoryview(bytearray(min(_WINDOW, self.size)))
         self._start = self._end = 0
@@ -114,7 +140,7 @@ def _pax_records(data: bytes, offset: int) -> dict[bytes, bytes]:
     return records
 
 
-def _extension(window: _Window, kind: int, offset: int, size: int) -> dict[bytes, bytes]:
+def _extension(window: _Bytes, kind: int, offset: int, size: int) -> dict[bytes, bytes]:
     """What the entry at `offset` says about the one that follows it."""
     what = "pax header" if kind in _PAX else "name"
     limits.check("header_bytes", size, f"the {what} at byte {offset}")
@@ -126,7 +152,7 @@ def _text(field: bytes) -> str:
     return field.partition(b"\0")[0].decode(errors="surrogateescape")
 
 
-def _after_padding(window: _Window, offset: int) -> int | None:
+def _after_padding(window: _Bytes, offset: int) -> int | None:
     """Where the next tar begins, if several were joined with `cat`. None at the file's end."""
     for start in range(offset, window.size, BLOCK):
         if any_data := bytes(window.at(start, min(BLOCK, window.size - start))).strip(b"\0"):
@@ -138,7 +164,7 @@ def _after_padding(window: _Window, offset: int) -> int | None:
     return None
 
 
-def _header(window: _Window, offset: int) -> bytes:
+def _header(window: _Bytes, offset: int) -> bytes:
     if offset + BLOCK > window.size:
         raise ValueError(
             "it is cut short or unfinished: it lacks a tar's ending"
@@ -155,7 +181,7 @@ def _header(window: _Window, offset: int) -> bytes:
     )
 
 
-def _entries(window: _Window) -> Iterator[_Entry]:
+def _entries(window: _Bytes) -> Iterator[Header]:
     offset: int | None = 0
     extended: dict[bytes, bytes] = {}
     while offset is not None:
@@ -185,9 +211,17 @@ def _entries(window: _Window) -> Iterator[_Entry]:
             if start + size > window.size:
                 raise ValueError(f"it is cut short, in its member {name!r:.200}")
             target = "" if kind in _FILES else _text(extended.get(b"linkpath") or header[157:257])
-            yield _Entry(kind, name, target, start, size)
+            yield Header(kind, name, target, start, size)
             extended = {}
         offset = start + size + -size % BLOCK
+
+
+def headers_in(piece: bytes, beyond: int = 0) -> Iterator[Header]:
+    """The entries of a piece that starts with a header, and that `beyond` more bytes follow.
+
+    Their offsets count from the piece's start. It raises ValueError.
+    """
+    return _entries(_Piece(piece, len(piece) + beyond))
 
 
 def plain_name(name: str) -> str:
@@ -197,7 +231,7 @@ def plain_name(name: str) -> str:
     return name
 
 
-def _place(window: _Window, entry: _Entry) -> Place:
+def _place(window: _Window, entry: Header) -> Place:
     if entry.kind == _SPARSE_FILE or entry.size > MAX_MEMBER_SIZE:
         return Place(0, _SPARSE if entry.kind == _SPARSE_FILE else _TOO_LARGE, 0)
     data = pointer(window.at(entry.offset, entry.size))
@@ -210,7 +244,7 @@ def _contents(window: _Window) -> Contents:
     links: dict[int, str] = {}
     for entry in _entries(window):
         name = plain_name(entry.name)
-        if entry.kind in _FOLDERS or entry.name.endswith("/"):
+        if entry.is_folder:
             folders.append(name)
             continue
         if entry.kind in _FILES or entry.kind == _SPARSE_FILE:
@@ -232,7 +266,7 @@ def _contents(window: _Window) -> Contents:
     return contents
 
 
-def _nested_contents(file: File) -> Contents:
+def _nested_contents(file: Readable) -> Contents:
     names, places, folders = contents = Contents([], [], [])
     for entry in _entries(_Window(file, 0, file.size)):
         name = plain_name(entry.name)
@@ -248,7 +282,7 @@ def _nested_contents(file: File) -> Contents:
     return contents
 
 
-def scan(file: File, title: str, nested: bool) -> Contents:
+def scan(file: Readable, title: str, nested: bool) -> Contents:
     """Every file's name, place and checksum. Links take those of the member that they name.
 
     If `nested`, they are the files of the tars inside, as if each were extracted to its own folder.
@@ -256,4 +290,4 @@ def scan(file: File, title: str, nested: bool) -> Contents:
     try:
         return _nested_contents(file) if nested else _contents(_Window(file, 0, file.size))
     except ValueError as error:
-        raise DataError(f"cannot open {title}: {error}") from None
+        raise DamagedFileError(f"cannot open {title}: {error}") from None

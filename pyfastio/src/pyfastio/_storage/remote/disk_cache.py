@@ -19,12 +19,13 @@ from ..._base.errors import FastioError
 from ..._base.paths import absolute, unlimited
 from ..._data.columns import starts_of
 from ..._native import lib, pointer
+from ..._system.buffers import scratch
 
 PAGE_SIZE = 128 << 10
 _LABEL = struct.Struct("<QQQQ")  # dataset, the object's digest, page number, checksum
 _SLOT_SIZE = _LABEL.size + PAGE_SIZE
 _SLOTS_PER_FILE = 512
-_CHOICES = 4
+_SLOTS_PER_SET = 4  # at least
 
 
 class Stretch(NamedTuple):
@@ -35,7 +36,7 @@ class Stretch(NamedTuple):
     end: int
 
 
-class _Page(NamedTuple):
+class Page(NamedTuple):
     dataset: int
     digest: int
     number: int
@@ -48,13 +49,18 @@ class _Page(NamedTuple):
         return _LABEL.pack(self.dataset, self.digest, self.number, checksum)
 
 
+class Slot(NamedTuple):
+    path: str
+    offset: int
+
+
 class DiskCache:
     def __init__(self, folder: str | os.PathLike[str], limit: int) -> None:
         self._folder = unlimited(absolute(folder))
         self._warned = False
         try:
             os.makedirs(self._folder, exist_ok=True)
-            self._slots = arguments.integer("disk_cache_size", limit, 1 << 20) // _SLOT_SIZE
+            self.slots = arguments.integer("disk_cache_size", limit, 1 << 20) // _SLOT_SIZE
             self._trim()
         except OSError as error:
             raise FastioError(f"cannot use {folder} as a disk cache: {error.strerror}") from None
@@ -64,18 +70,18 @@ class DiskCache:
         for name in os.listdir(self._folder):
             if match := re.fullmatch(r"fastio-pages-(\d+)", name):
                 path = os.path.join(self._folder, name)
-                room = max(self._slots - int(match[1]) * _SLOTS_PER_FILE, 0) * _SLOT_SIZE
+                room = max(self.slots - int(match[1]) * _SLOTS_PER_FILE, 0) * _SLOT_SIZE
                 if os.path.getsize(path) > room:
                     os.truncate(path, room)
 
-    def _choices(self, page: _Page) -> list[tuple[str, int]]:
-        # Consecutive pages take consecutive slots, so a dataset that fits is kept whole.
-        first, stride = page.dataset + page.place, self._slots // _CHOICES
-        slots = (
-            divmod((first + n * stride) % self._slots, _SLOTS_PER_FILE) for n in range(_CHOICES)
-        )
+    def _choices(self, page: Page) -> list[Slot]:
+        # Consecutive pages have consecutive homes. A page that finds its home taken stays within
+        # its home's set of slots, so a dataset that fits is kept whole, in any order of saving.
+        home, sets = (page.dataset + page.place) % self.slots, self.slots // _SLOTS_PER_SET
+        choices = [*range(home, self.slots, sets), *range(home % sets, home, sets)]
+        slots = (divmod(choice, _SLOTS_PER_FILE) for choice in choices)
         return [
-            (os.path.join(self._folder, f"fastio-pages-{file}"), slot * _SLOT_SIZE)
+            Slot(os.path.join(self._folder, f"fastio-pages-{file}"), slot * _SLOT_SIZE)
             for file, slot in slots
         ]
 
@@ -86,7 +92,7 @@ class DiskCache:
             return _LABEL.unpack(file.read(_LABEL.size))[:3]
         return 0, 0, 0
 
-    def _load(self, page: _Page, out: memoryview) -> bool:
+    def _load(self, page: Page, out: memoryview) -> bool:
         for path, offset in self._choices(page):
             with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
                 file.seek(offset)
@@ -95,7 +101,12 @@ class DiskCache:
                     return file.readinto(out) == page.size and label == page.label(out)
         return False
 
-    def _save(self, page: _Page, data: memoryview) -> None:
+    def find(self, page: Page) -> Slot | None:
+        """The slot that is labelled as the page's, whatever it holds."""
+        return next((at for at in self._choices(page) if self._label_at(*at) == page[:3]), None)
+
+    def save(self, page: Page, data: Any) -> Slot | None:
+        """Put a page into a slot, if one is to be had."""
         choices = self._choices(page)
         labels = [self._label_at(*choice) for choice in choices]
         # A dataset never evicts its own pages: in shuffled epochs, all are equally useful.
@@ -105,13 +116,26 @@ class DiskCache:
             if label == page[:3] or label[0] != page.dataset
         ]
         if not usable:
-            return
-        path, offset = choices[min(usable)[2]]
+            return None
+        slot = choices[min(usable)[2]]
+        self._write(*slot, page.label(data) + data)
+        return slot
+
+    def write_in(self, slot: Slot, start: int, data: Any) -> None:
+        """Change some of a page, whose user must then check what it reads."""
+        self._write(slot.path, slot.offset + _LABEL.size + start, data)
+
+    def read_in(self, slot: Slot, start: int, out: memoryview) -> None:
+        with contextlib.suppress(OSError), open(slot.path, "rb", buffering=0) as file:
+            file.seek(slot.offset + _LABEL.size + start)
+            file.readinto(out)
+
+    def _write(self, path: str, offset: int, data: Any) -> None:
         try:
             flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
             with open(os.open(path, flags, 0o666), "wb", buffering=0) as file:
                 file.seek(offset)
-                file.write(page.label(data) + data)
+                file.write(data)
         except OSError as error:
             if not self._warned:
                 self._warned = True
@@ -129,17 +153,17 @@ class DiskCache:
         first_places = starts_of(-(-sizes // PAGE_SIZE))
         # The first shard names the dataset, so that appending keeps what is cached. Under another
         # limit its pages lay in other slots, and must count as another's.
-        dataset = digests[0] ^ self._slots
+        dataset = digests[0] ^ self.slots
         results = []
-        misses: dict[tuple[int, int], tuple[_Page, list[memoryview]]] = {}
+        misses: dict[tuple[int, int], tuple[Page, list[memoryview]]] = {}
         for number, start, end in stretches:
             first, size = start // PAGE_SIZE, int(sizes[number])
             reach = min(end + -end % PAGE_SIZE, size)
-            buffer = np.empty(reach - first * PAGE_SIZE, np.uint8).data
+            buffer = scratch(reach - first * PAGE_SIZE, np.dtype(np.uint8)).data
             results.append(buffer[start % PAGE_SIZE :][: end - start])
             for index, at in enumerate(range(0, len(buffer), PAGE_SIZE), first):
                 out, place = buffer[at : at + PAGE_SIZE], int(first_places[number]) + index
-                page = _Page(dataset, digests[number], index, len(out), place)
+                page = Page(dataset, digests[number], index, len(out), place)
                 if fresh or not self._load(page, out):
                     misses.setdefault((number, index), (page, []))[1].append(out)
         runs: list[Stretch] = []
@@ -151,7 +175,7 @@ class DiskCache:
             for at in range(0, len(data), PAGE_SIZE):
                 page, outs = misses[run.number, (run.start + at) // PAGE_SIZE]
                 contents = memoryview(data)[at : at + PAGE_SIZE]
-                self._save(page, contents)
+                self.save(page, contents)
                 for out in outs:
                     out[:] = contents
         return results

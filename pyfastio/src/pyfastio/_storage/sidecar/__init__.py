@@ -12,12 +12,23 @@ reads its kind of file:
     arrays, notes = sidecar.get(path, parse, stacklevel=2)
 
 `get` loads the sidecar if it fits the file and the options. If not, one process builds and saves
-it while the others wait. `get_all` shares many files among the processes. docs/storage.md gives
-the rules and specifies the container.
+it while the others wait. `learn` does so for the files of a volume, which it shares among the
+processes, and `look` builds nothing. docs/storage.md gives the rules and specifies the container.
 """
 
-from .cache import Sidecar, Warn
+from .cache import Indexing, Sidecar, by_path
 from .container import Learnt
+from .opening import Reading, Warn
+from .shelf import DamagedFileError
 from .stamps import Stamp
 
-__all__ = ["Learnt", "Sidecar", "Stamp", "Warn"]
+__all__ = [
+    "DamagedFileError",
+    "Indexing",
+    "Learnt",
+    "Reading",
+    "Sidecar",
+    "Stamp",
+    "Warn",
+    "by_path",
+]

@@ -4,7 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Mapping
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -12,7 +12,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from ..._base.json import parse_json
 from ..._data.strings import Strings
 from ..._system.checksum import checksum
-from ..._system.file import File
+from ..volume import Readable
 
 _MAGIC = b"fioside1"
 _PREFIX = struct.Struct("<8sQQ")  # The magic, then the header's size and checksum.
@@ -47,6 +47,26 @@ def write(file: BinaryIO, about: Mapping[str, Any], arrays: Mapping[str, Any]) -
         file.write(block.data)
 
 
+class InMemory:
+    """Bytes, as a file."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = memoryview(data).cast("B")
+        self.size = len(self._data)
+
+    def pread_into(self, buffer: Any, offset: int) -> int:
+        room = memoryview(buffer).cast("B")
+        data = self._data[offset : offset + len(room)]
+        room[: len(data)] = data
+        return len(data)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+
 class Reader:
     """Reads the header at once, and the arrays on request.
 
@@ -54,7 +74,7 @@ class Reader:
     may also raise LookupError or TypeError.
     """
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: Readable) -> None:
         self._file, self._offset, self._size = file, 0, file.size
         magic, size, expected = _PREFIX.unpack(self._next(_PREFIX.size).data)
         if magic != _MAGIC:

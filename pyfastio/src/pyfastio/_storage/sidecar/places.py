@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ..._base.paths import unlimited
+from ..._base.urls import split_url
 from ..._system.platform import cache_folder
 
+_FOLDER = ".fastio"
 _VARIABLES = ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR")  # The second is the older name.
 
 
@@ -17,13 +19,29 @@ def folder_variable() -> str:
     return next(filter(os.environ.get, _VARIABLES), _VARIABLES[0])
 
 
-def stems(path: str, cache_subfolder: str = "sidecars") -> list[str]:
-    """How the paths of a file's sidecars begin: one stem for each folder, the best first."""
-    folder, name = os.path.split(path)
+def shared_stem(key: str, cache_subfolder: str = "sidecars") -> str:
+    """The stem in the folder that keeps the sidecars of files from anywhere."""
     chosen = os.environ.get(folder_variable())
     shared = os.path.expanduser(chosen or os.path.join(cache_folder(), cache_subfolder))
-    elsewhere = os.path.join(shared, hashlib.sha256(os.fsencode(path)).hexdigest()[:32])
-    return [elsewhere] if chosen else [os.path.join(folder, ".fastio", name), elsewhere]
+    return os.path.join(shared, hashlib.sha256(os.fsencode(key)).hexdigest()[:32])
+
+
+def stem_beside(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, _FOLDER, name)
+
+
+def url_beside(url: str, ending: str) -> str:
+    """The URL of a sidecar that was uploaded with its data file."""
+    address, query = split_url(url)
+    folder, _, name = address.rpartition("/")
+    return f"{folder}/{_FOLDER}/{name}{ending}{query}"
+
+
+def stems(path: str, cache_subfolder: str = "sidecars") -> list[str]:
+    """How the paths of a file's sidecars begin: one stem for each folder, the best first."""
+    elsewhere = shared_stem(path, cache_subfolder)
+    return [elsewhere] if os.environ.get(folder_variable()) else [stem_beside(path), elsewhere]
 
 
 def make_folder_of(path: str) -> None:

@@ -9,6 +9,7 @@ from ..._base.errors import DataError
 from ..._base.paths import unlimited
 from ..._system.checksum import checksum
 from ..._system.file import File
+from ..volume import Entry, Readable, Request, Volume
 
 _END_SIZE = 16 << 10
 _WINDOW = 1 << 20  # It stays in the processor's cache between the read and the checksum.
@@ -16,7 +17,7 @@ _WINDOW = 1 << 20  # It stays in the processor's cache between the read and the 
 
 class Stamp(NamedTuple):
     size: int
-    date: int  # Of the last change, in nanoseconds.
+    date: int  # Of the last change, in nanoseconds. It is 0 at a URL.
     checksum: int  # Of the whole file, or of its two ends.
 
 
@@ -27,7 +28,7 @@ def _checksum_of_ends(file: File, size: int) -> int:
     return checksum(ends.reshape(-1))
 
 
-def _checksum_of_all(file: File, size: int) -> int:
+def _checksum_of_all(file: Readable, size: int) -> int:
     window = np.empty(_WINDOW, np.uint8)
     sums = [checksum(window[: file.pread_into(window, at)]) for at in range(0, size, _WINDOW)]
     return checksum(np.array(sums, "<u8"))
@@ -41,3 +42,14 @@ def stamp_of(path: str, ends_only: bool) -> Stamp:
             raise DataError(f"{path}: cannot open: {error.strerror}") from None
         size = file.size
         return Stamp(size, date, (_checksum_of_ends if ends_only else _checksum_of_all)(file, size))
+
+
+def stamp_at_url(volume: Volume, file: Entry, ends_only: bool) -> Stamp:
+    if not ends_only:
+        with volume.open(file) as opened:
+            return Stamp(file.size, 0, _checksum_of_all(opened, file.size))
+    ends, length = np.zeros((2, _END_SIZE), np.uint8), min(file.size, _END_SIZE)
+    if length:
+        wanted = [Request(file, 0, length), Request(file, file.size - length, file.size)]
+        ends[:, :length] = [np.frombuffer(end, np.uint8) for end in volume.read(wanted)]
+    return Stamp(file.size, 0, checksum(ends.reshape(-1)))

@@ -1,0 +1,1 @@
+"""Datasets in Pascal VOC's format."""

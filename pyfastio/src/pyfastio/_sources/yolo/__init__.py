@@ -1,0 +1,3 @@
+"""Datasets in YOLO's format."""
+
+SUFFIXES = (".yaml", ".yml")
