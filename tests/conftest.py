@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,9 @@ settings.register_profile(
 )
 settings.load_profile("fastio")
 keep_offline()
+# Otherwise gcsfs asks Google what kind of bucket it is given. It reads this as it is imported,
+# which any test may cause: Lightning imports it to handle a checkpoint.
+os.environ["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +48,22 @@ def no_collector():
     gc.disable()
     yield
     gc.enable()
+
+
+@pytest.fixture
+def ctrl_c():
+    """SIGINT raises KeyboardInterrupt. A suite that is run in the background ignores it."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.fixture
+def gcs_at():
+    """A function that gives the options for a mock of GCS at a URL, and for no other server."""
+    gcsfs = pytest.importorskip("gcsfs", exc_type=ImportError)
+    assert gcsfs.GCSFileSystem is gcsfs.core.GCSFileSystem
+    return lambda url: {"token": "anon", "project": "dummy", "endpoint_url": url}
 
 
 @pytest.fixture(scope="session")

@@ -101,7 +101,7 @@ def test_a_batch_asked_for_in_inference_mode_can_be_trained_on(rows, monkeypatch
     assert weight.grad == SIZE
 
 
-def test_a_signal_during_the_steps_on_a_gpu_loses_no_batch(rows, monkeypatch):
+def test_a_signal_during_the_steps_on_a_gpu_loses_no_batch(rows, monkeypatch, ctrl_c):
     class Interrupted(torch.nn.Module):
         armed = False
 

@@ -181,7 +181,7 @@ def test_closing_while_the_workers_start_leaves_none(monkeypatch):
     assert set(threading.enumerate()) <= before
 
 
-def test_ctrl_c_interrupts_a_wait_and_loses_no_batch():
+def test_ctrl_c_interrupts_a_wait_and_loses_no_batch(ctrl_c):
     entered, release = threading.Event(), threading.Event()
 
     def press_ctrl_c():
@@ -189,8 +189,6 @@ def test_ctrl_c_interrupts_a_wait_and_loses_no_batch():
             time.sleep(0.3)
             signal.raise_signal(signal.SIGINT)
 
-    # A suite that runs in the background starts with the signal ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         epoch = iter(fio.Loader(stuck_at_one(entered, release), 2, threads=2))
         with pytest.raises(KeyboardInterrupt):
@@ -198,7 +196,6 @@ def test_ctrl_c_interrupts_a_wait_and_loses_no_batch():
             next(epoch)
     finally:
         release.set()
-        signal.signal(signal.SIGINT, handler)
     assert np.concatenate([batch["label"] for batch in epoch]).tolist() == [0, 1, 2, 3]
 
 

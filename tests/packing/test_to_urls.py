@@ -3,7 +3,6 @@
 import _thread
 import asyncio
 import os
-import signal
 import tempfile
 import threading
 import uuid
@@ -64,12 +63,9 @@ def bucket(s3_port):
 
 
 @pytest.fixture
-def gcs(monkeypatch):
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # Or gcsfs would ask Google.
-    gcsfs = pytest.importorskip("gcsfs", exc_type=ImportError)
-    assert gcsfs.GCSFileSystem is gcsfs.core.GCSFileSystem
+def gcs(gcs_at):
     with writable_gcs() as endpoint:
-        yield Place("gs://data/in", {"token": "anon", "endpoint_url": endpoint, "project": "dummy"})
+        yield Place("gs://data/in", gcs_at(endpoint))
 
 
 @pytest.fixture(params=["bucket", "gcs", "memory", "file"])
@@ -296,7 +292,7 @@ def test_faults_that_pass_are_retried_and_others_end_the_pack(store, monkeypatch
 
 
 @pytest.mark.parametrize("layout", [{}, {"shard_size": 2}], ids=["file", "set"])
-def test_ctrl_c_ends_the_upload_that_is_under_way(store, layout):
+def test_ctrl_c_ends_the_upload_that_is_under_way(store, layout, ctrl_c):
     async def interrupted(path):
         if path.endswith(("/data", "fastio-set.json")):
             _thread.interrupt_main()
@@ -307,12 +303,8 @@ def test_ctrl_c_ends_the_upload_that_is_under_way(store, layout):
 
     store.pack(Rows(2), "data", **layout)
     ended, Store.before_change = threading.Event(), interrupted
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may ignore it.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            store.pack(Rows(3, first=2), "data", overwrite=True, **layout)
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.raises(KeyboardInterrupt):
+        store.pack(Rows(3, first=2), "data", overwrite=True, **layout)
     assert ended.wait(20) and store.served("data") == [0, 1]
 
 

@@ -275,28 +275,21 @@ class Bucket:
         return 200, {}, json.dumps(page | more).encode()
 
 
-@pytest.fixture
-def gcs_at(monkeypatch):
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
-    pytest.importorskip("gcsfs")
-    return lambda server: {"token": "anon", "project": "dummy", "endpoint_url": server.url}
-
-
 def test_a_gcs_bucket_that_may_not_be_listed(gcs_at, tmp_path):
     fio.pack(rows := Rows(30), tmp_path / "set", shard_size=10)
     objects = {f"set/{path.name}": path.read_bytes() for path in (tmp_path / "set").iterdir()}
     with scripted_server(Bucket(objects, listable=False)) as server:
-        with fio.open("gs://data/set", storage_options=gcs_at(server)) as source:
+        with fio.open("gs://data/set", storage_options=gcs_at(server.url)) as source:
             assert check_epoch(fio.Loader(source, 10), rows) == list(range(30))
         assert sum("prefix=" in path for path, _ in server.requests) == 1
         with pytest.raises(fio.DataError, match=r"a.fio: HTTP status 403 \(No storage.objects"):
-            fio.open("gs://data/a.fio", storage_options=gcs_at(server))
+            fio.open("gs://data/a.fio", storage_options=gcs_at(server.url))
 
 
 def test_gcs_generations_tokens_and_payers(gcs_at):
     bucket = Bucket({f"f/{name}": DATA for name in NAMES})
     with scripted_server(bucket) as server:
-        options = gcs_at(server) | {"requester_pays": "payer"}
+        options = gcs_at(server.url) | {"requester_pays": "payer"}
         options["token"] = pytest.importorskip("google.oauth2.credentials").Credentials("dummy")
         with connected("gs://data", options) as reader:
             files = reader.listing("gs://data/f", deep=True)

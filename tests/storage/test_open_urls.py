@@ -106,12 +106,10 @@ def test_a_list_of_parquet_files_can_be_indexed(tmp_path):
     assert len(fio.index(paths)) == 2
 
 
-def test_a_table_and_its_files_in_gcs(web, monkeypatch):
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # Or gcsfs would ask Google.
-    pytest.importorskip("gcsfs")
+def test_a_table_and_its_files_in_gcs(web, gcs_at):
     web.upload("set/a #1.png", encode(pixels := photo(4, 6), "PNG"))
     web.upload("set/t.csv", b"image,label\na #1.png,3\n")
-    options = {"token": "anon", "project": "dummy", "endpoint_url": web.url}
+    options = gcs_at(web.url)
     with fio.open("gs://data/set/t.csv", storage_options=options) as source:
         assert (source[0]["image"] == pixels).all()
 

@@ -207,13 +207,9 @@ def test_https(files, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["rows.fio", "set"])
-def test_gs_urls(web, files, monkeypatch, name):
-    # Or gcsfs would ask Google what kind of bucket this is.
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
-    gcsfs = pytest.importorskip("gcsfs")
-    assert gcsfs.GCSFileSystem is gcsfs.core.GCSFileSystem
+def test_gs_urls(web, files, gcs_at, name):
     web.put(files / name)
-    options = {"token": "anon", "project": "dummy", "endpoint_url": web.url}
+    options = gcs_at(web.url)
     with fio.open(f"gs://data/{name}", storage_options=options) as source:
         assert len(set(check_epoch(fio.Loader(source, 64, shuffle=True), ROWS))) == 600
     with pytest.raises(fio.DataError, match="no such object"):
