@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .doubts import warn_once
+from .doubts import warn
 
 _MOST_LISTED = 20
 
@@ -20,5 +20,5 @@ def warn_of_skipped(
         listed = "; ".join(causes[:_MOST_LISTED])
         more = f"; and {len(causes) - _MOST_LISTED:,} more" if causes[_MOST_LISTED:] else ""
         counts = f"{len(causes):,} of {present + len(absent):,} files"
-        warn_once({title: f"{title}: skipped {counts}: {listed}{more}"}, set())
+        warn(f"{title}: skipped {counts}: {listed}{more}")
     return causes

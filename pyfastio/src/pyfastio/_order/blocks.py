@@ -20,6 +20,12 @@ _MAX_BLOCK = 256
 OPEN_BYTES = LANES * _BLOCK_BYTES  # what the current blocks of all lanes may take together
 
 
+def lane_starts(length: int, lanes: int, numbers: np.ndarray) -> np.ndarray:
+    """Where the lanes with these numbers begin. The first few may be longer by one."""
+    shortest, longer = divmod(length, lanes)
+    return np.asarray(numbers * shortest + np.minimum(numbers, longer))
+
+
 class Blocks(NamedTuple):
     length: int
     block: int  # in samples
@@ -51,8 +57,7 @@ class Blocks(NamedTuple):
     ) -> np.ndarray:
         length, block, lanes = self
         steps, lane = np.divmod(positions, lanes)
-        shortest, longer = divmod(length, lanes)
-        places = lane * shortest + np.minimum(lane, longer) + steps
+        places = lane_starts(length, lanes, lane) + steps
         blocks, within = np.divmod(places, block)
         whole = blocks < length // block  # a last, shorter block stays last
         blocks[whole] = permute(blocks[whole], length // block, stream_key(seed, epoch, "blocks"))

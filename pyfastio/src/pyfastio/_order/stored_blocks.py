@@ -13,7 +13,7 @@ import numpy as np
 
 from .._base.random import stream_key
 from .._system.checksum import checksum
-from .blocks import LANES, OPEN_BYTES
+from .blocks import LANES, OPEN_BYTES, lane_starts
 
 _FEWEST_LANES = LANES // 32
 # The ranks at both ends of a lane fetch the block that they share, so a lane should have several.
@@ -62,9 +62,8 @@ class StoredBlocks:
     ) -> np.ndarray:
         blocks, ends = self._layout(seed, epoch, permute)
         steps, lane = np.divmod(positions, self._lanes)
-        shortest, longer = divmod(self._length, self._lanes)
-        first = lane * shortest + np.minimum(lane, longer)
-        last = first + shortest - (lane >= longer)
+        first = lane_starts(self._length, self._lanes, lane)
+        last = lane_starts(self._length, self._lanes, lane + 1) - 1
         backward = lane % 2 == 1
         places = np.where(backward, last - steps, first + steps)
         found = ends.searchsorted(places, "right")

@@ -89,9 +89,8 @@ class SetWriter:
     def _check_present(self, shards: list[Shard]) -> None:
         check_present(self._dest.title, shards, self._dest.sizes([shard.name for shard in shards]))
 
-    def _start(self, source: Source, max_side: int | None) -> SetIndex:
+    def _start(self, source: Source, schema: Schema) -> SetIndex:
         """The set that the new shards are added to, which may have none."""
-        schema = Encoder(source, max_side).schema
         if not (self._append and SET_INDEX in (self._dest.names() or ())):
             return SetIndex(schema, [])
         old = SetIndex.from_json(self._published, self._dest.title)
@@ -135,9 +134,10 @@ class SetWriter:
         self, source: Source, max_side: int | None, on_error: str, progress: OnPacked | None
     ) -> dict[int, str]:
         """Returns why each skipped sample was left out."""
-        Encoder(source, max_side)  # It refuses what cannot be packed, before anything is written.
+        # This refuses what cannot be packed, before anything is written.
+        schema = Encoder(source, max_side).schema
         with self._exclusive():
-            start = self._start(source, max_side)
+            start = self._start(source, schema)
             writer = ShardWriter(source, max_side, start.schema, on_error)
             return self._add(writer, start, progress)
 

@@ -35,9 +35,13 @@ class Access(NamedTuple):
             from .._storage.remote.volume import RemoteVolume  # Its client is slow to import.
 
             return RemoteVolume(path, *self)
+        self.refuse_if_given()
+        return LOCAL
+
+    def refuse_if_given(self) -> None:
+        """For data that lies on this machine."""
         if self != Access():
             raise UsageError("storage_options, disk_cache and disk_cache_size are for URLs")
-        return LOCAL
 
 
 class Found(NamedTuple):
@@ -116,8 +120,9 @@ def _choices(text: str) -> list[str]:
     return list(map(_whole, [text] if is_there else spellings(text)))
 
 
-def _parts(file: Entry) -> list[str]:
-    return title_of(file.path).replace(os.sep, "/").split("/")
+def parts_of(path: str) -> list[str]:
+    """A path or a URL, cut at its slashes."""
+    return title_of(path).replace(os.sep, "/").split("/")
 
 
 def _with_suffix(files: Iterable[Entry], suffixes: tuple[str, ...]) -> list[Entry]:
@@ -131,17 +136,19 @@ def _is_no_data(name: str) -> bool:
 def _listed(volume: Volume, path: str, suffixes: tuple[str, ...], deep: bool) -> list[Entry] | None:
     """The files of a glob or a folder, sorted by name. None if `path` is neither."""
     if (matches := volume.matches(path)) is not None:
-        matches = [file for file in matches if not is_clutter(_parts(file)[-1])]
+        matches = [file for file in matches if not is_clutter(parts_of(file.path)[-1])]
         # `shards/*` also matches the tables and notes that lie beside the shards.
         files = _with_suffix(matches, suffixes) or matches
     else:
         inside = volume.files_in(path, deep)
         if inside is None or (volume.remote and not inside):
             return None
-        depth = len(_parts(Entry(path.rstrip("/"), 0)))
-        visible = (file for file in inside if not any(map(_is_no_data, _parts(file)[depth:])))
+        depth = len(parts_of(path.rstrip("/")))
+        visible = (
+            file for file in inside if not any(map(_is_no_data, parts_of(file.path)[depth:]))
+        )
         files = _with_suffix(visible, suffixes)
-    return sorted(files, key=lambda file: list(map(sort_key, _parts(file))))
+    return sorted(files, key=lambda file: list(map(sort_key, parts_of(file.path))))
 
 
 def find_files(

@@ -173,5 +173,5 @@ def root_at(folder: AnyPath | Root, access: Access) -> Root:
         return folder
     if is_url(folder):
         return RemoteRoot(folder, hosts_of([folder], access))
-    access.volume(path := absolute(folder))  # It refuses the options that are for URLs.
-    return Root(path)
+    access.refuse_if_given()
+    return Root(absolute(folder))

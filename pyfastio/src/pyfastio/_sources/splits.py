@@ -4,17 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 
-from .._base.doubts import warn_once
-from .._base.urls import title_of
-from .finding import Found
+from .._base.doubts import warn
+from .finding import Found, parts_of
 
 _SPLIT = re.compile(r"(?<![a-z])(train|training|validation|valid|val|dev|test|testing)(?![a-z])")
 _HUB_SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}")  # It starts with its split's name.
-
-
-def parts_of(found: Found) -> list[list[str]]:
-    """Each file's path, cut at its slashes."""
-    return [title_of(file.path).replace(os.sep, "/").split("/") for file in found.files]
 
 
 def _split_of(parts: Sequence[str]) -> tuple[str, str] | None:
@@ -30,7 +24,7 @@ def _split_of(parts: Sequence[str]) -> tuple[str, str] | None:
 
 def _doubt_about_mixing(found: Found) -> str | None:
     """For the files of one folder or glob, a warning if they seem to be several datasets."""
-    paths = parts_of(found)
+    paths = [parts_of(file.path) for file in found.files]
     depth = len(os.path.commonprefix([parts[:-1] for parts in paths]))
     splits: dict[str, str] = {}
     homes = set()
@@ -56,4 +50,4 @@ def warn_of_mixing(patterns: object, found: Found) -> None:
     """A list or braces name each part that is wanted, so they get no warning."""
     if isinstance(patterns, str | bytes | os.PathLike) and "{" not in os.fsdecode(patterns):
         if found.files and (doubt := _doubt_about_mixing(found)):
-            warn_once({"splits": doubt}, set())
+            warn(doubt)

@@ -1,7 +1,7 @@
 """Sources whose samples lie in files, which is all of them but Python datasets."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -97,15 +97,20 @@ class StoredSource(Source):
     def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None:
         return self._cells[name].lengths(codec_of(self.fields[name]), self._store, self._rows(ids))
 
-    def _settle_fields(self, declared: bool) -> None:
-        """Take what `fields` leave open from the first sample that is valid."""
+    def _settle_fields(self, declared: Collection[str]) -> None:
+        """Take what `fields` leave open from the first sample that is valid.
+
+        The user chose the kinds of the `declared` fields, so only the others are doubted.
+        """
+        self._declared_fields = set(declared)
         for name, field in self.fields.items():
             if (codec := codec_of(field)).unsettled:
-                self.fields[name] = self._settled(name, codec, declared)
-        if declared:
-            self._declared_fields = set(self.fields)
-        else:
-            warn_of_doubtful_kinds(self._title, self.fields, self._some_values)
+                self.fields[name] = self._settled(name, codec, name in declared)
+        warn_of_doubtful_kinds(
+            self._title,
+            self.fields,
+            lambda name: () if name in declared else self._some_values(name),
+        )
 
     def _some_values(self, name: str) -> Iterator[Any]:
         """A field's values in a few samples that lie far apart, each read when it is asked for."""

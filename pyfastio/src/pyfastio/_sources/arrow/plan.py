@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..._base import arguments
-from ..._base.doubts import warn_once
+from ..._base.doubts import warn
 from ..._base.errors import DataError, UsageError
 from ..._data.fields import Field, checked_fields, is_field_name
 from ..._media.kinds import codec_of, declared_fields
@@ -139,7 +139,7 @@ def _guessed(
         else:
             cause = f"no kind holds {origin.type!s:.200}; {_advice(origin)}"
         message = f"{title}: the column {origin.title!r} is left out, as {cause}"
-        warn_once({name: f"{message}, or choose the others with `fields`"}, set())
+        warn(f"{message}, or choose the others with `fields`")
     if not fields:
         raise DataError(f"{title} has no column that can be a field")
     return fields

@@ -33,7 +33,7 @@ def _finder(texts: Collection[list[str]], access: Access) -> Finder:
         from .at_urls import AtUrls  # Its client is slow to import.
 
         return AtUrls(named, access)
-    access.volume(named[0])  # It refuses the options that are for URLs.
+    access.refuse_if_given()
     return OnDisk()
 
 
@@ -144,7 +144,7 @@ class Files(FileFolder):
             self._files, self._partners = lists.pop(next(iter(lists))), lists
             guessed = {n: kind_of(n, commonest_extension(own), exif) for n, own in files.items()}
             self.fields = guessed | declared
-            self._settle_each_field(declared)
+            self._settle_fields(declared)
         except BaseException:
             finder.close()
             raise

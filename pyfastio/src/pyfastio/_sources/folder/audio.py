@@ -97,7 +97,7 @@ class AudioFolder(FileFolder):
                     sample_rate=sample_rate or first.sample_rate,
                     channels=channels or first.channels,
                 )
-        self._settle_each_field(())
+        self._settle_fields(())
 
     def _report_transcripts(self, folder: Root) -> None:
         if has_transcript(folder, self._name(0)):

@@ -1,7 +1,7 @@
 """Folders with one file for each sample."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,6 @@ import numpy as np
 from ..._base.doubts import Doubts, warn_once
 from ..._base.errors import DataError, RowError
 from ..._data.fields import Field, Int
-from ..._media.kinds import codec_of
-from ..._media.values import warn_of_doubtful_kinds
 from ..._storage.whole_files import FileList
 from ..._system.listing import Listing
 from ..cells import Cells, ListedFiles, TableCells
@@ -57,18 +55,6 @@ class FileFolder(StoredSource):
         self._unchecked_counts = True
         digests = b"".join(cells.digest() for cells in found.cells.values())
         self._rows_digest = hashlib.sha256(digests).hexdigest()[:16]
-
-    def _settle_each_field(self, declared: Collection[str]) -> None:
-        """`_settle_fields`, where only some of them are `declared`."""
-        self._declared_fields = set(declared)
-        for name, field in self.fields.items():
-            if (codec := codec_of(field)).unsettled:
-                self.fields[name] = self._settled(name, codec, name in declared)
-        warn_of_doubtful_kinds(
-            self._title,
-            self.fields,
-            lambda name: () if name in declared else self._some_values(name),
-        )
 
     def __len__(self) -> int:
         return self._files.names.length

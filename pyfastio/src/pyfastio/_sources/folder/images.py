@@ -66,7 +66,7 @@ class ImageFolder(FileFolder):
             self._read_metadata(
                 folder, Request("image", Image(exif=exif), classes, unpaired, kinds)
             )
-            self._settle_each_field(kinds)
+            self._settle_fields(kinds)
         else:
             self._list(folder, kinds, Image(exif=exif), classes)
             self._check(declared="image" in kinds)
@@ -87,7 +87,7 @@ class ImageFolder(FileFolder):
             )
 
     def _check(self, declared: bool) -> None:
-        self._settle_fields(declared)
+        self._settle_fields(self.fields if declared else ())
         if declared or self.classes:
             return
         root, first = self._title, self._name(0)

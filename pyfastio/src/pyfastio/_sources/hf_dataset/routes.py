@@ -8,6 +8,7 @@ import pyarrow as pa
 from ..._data.fields import Audio, Bytes, Field, Image, Json, Mask, Numeric, Text
 from ..._media.kinds import codec_of
 from ..arrow import types
+from ..arrow.kinds import holds_bytes
 from ..arrow.origin import Origin
 from .store import has_addresses
 
@@ -53,8 +54,7 @@ def gives_plain_values(kind: Field, origin: Origin, format: str | None) -> bool:
     if isinstance(kind, Text):
         return types.is_text(origin.type)
     if isinstance(kind, Json):
-        has_bytes = any(map(types.is_binary, types.leaves(origin.type)))
-        return format is None and not has_bytes and not _has_extension(origin.type)
+        return format is None and not holds_bytes(origin) and not _has_extension(origin.type)
     item = types.axes_and_item(origin.type)[1]
     if not (isinstance(kind, Numeric) and types.is_number(item)) or codec_of(kind).takes_files:
         return False

@@ -146,7 +146,7 @@ class Manifest(StoredSource):
         self._store = store = places.store(lists, servers.values())
         for number, files in enumerate(self._files.values()):
             files.place_in(store, number)
-        self._settle_fields(options.fields is not None)
+        self._settle_fields(() if options.fields is None else self.fields)
 
     def _lacking(self, faults: Mapping[str, Mapping[int, str]]) -> Iterator[str]:
         for name, cells in self._listed.items():

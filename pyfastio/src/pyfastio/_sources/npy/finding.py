@@ -175,7 +175,8 @@ class Search:
         elif urls := list(filter(is_url, named)):
             self._remote = RemoteRoot(root if is_url(root) else urls[0], hosts_of(urls, access))
         else:
-            self._remote, _ = None, access.volume("")  # It refuses the options that are for URLs.
+            access.refuse_if_given()
+            self._remote = None
         if root is None and file_list is not None:
             root = (
                 folder_of(file_list) if is_url(file_list) else os.path.dirname(absolute(file_list))

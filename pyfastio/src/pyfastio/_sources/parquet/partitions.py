@@ -7,8 +7,7 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from ..._storage.volume import Entry
-from ..finding import Found
-from ..splits import parts_of
+from ..finding import Found, parts_of
 
 Partition: TypeAlias = dict[Entry, int | str | None]  # Each file's value.
 
@@ -25,8 +24,8 @@ def _as_numbers(texts: Partition) -> Partition | None:
 def partitions(found: Found) -> dict[str, Partition]:
     """A folder that the user named, and that all the files share, is no partition of them."""
     columns: dict[str, Partition] = defaultdict(lambda: dict.fromkeys(found.files))
-    for file, parts in zip(found.files, parts_of(found), strict=True):
-        for match in filter(None, map(_FOLDER.fullmatch, parts[:-1])):
+    for file in found.files:
+        for match in filter(None, map(_FOLDER.fullmatch, parts_of(file.path)[:-1])):
             columns[match[1]][file] = None if match[2] == _NULL else unquote(match[2])
     given = map(_FOLDER.fullmatch, found.title.replace(os.sep, "/").split("/"))
     named = {match[1] for match in given if match}

@@ -4,12 +4,12 @@ import datetime
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import datasets
 import pyarrow as pa
 
-from ..._base.errors import BadValueError, DataError, RowError, describe_exception
+from ..._base.errors import BadValueError, RowError, describe_exception
 from ..._base.urls import is_url, title_of
 from ..._data.fields import NAME, Field
 from ..._media.given_files import given_file, is_file_cell
@@ -19,7 +19,12 @@ from ..arrow import kinds
 from ..arrow.origin import Origin, column_origins
 from ..arrow.plan import classes_of
 from ..arrow.values import is_written_out
+from ..finding import Access
+from ..roots import hosts_of
 from .members import KEY
+
+if TYPE_CHECKING:
+    from ..._storage.remote.hosts import Hosts
 
 
 class Streaming:
@@ -99,20 +104,18 @@ class _Downloads:
     """Fetches the files that cells only name, as those of a folder on the Hub do."""
 
     def __init__(self) -> None:
-        self._hosts: Any = None
+        self._hosts: Hosts | None = None
 
     def bytes_of(self, cell: Mapping[str, Any]) -> bytes | None:
         if cell["bytes"] is not None or not is_url(url := cell["path"]):
             return (file := given_file(cell)) and file.data
-        from ..._storage.remote.hosts import Hosts
-
-        self._hosts = self._hosts or Hosts([url], None, None, None)
-        (whole,) = self._hosts.volume(url).read_whole([url])
-        if isinstance(whole, MissingError) and not whole.refused:
-            raise BadValueError(str(whole))
-        if isinstance(whole, DataError):
-            raise whole
-        return bytes(whole.data)
+        self._hosts = self._hosts or hosts_of([url], Access())
+        try:
+            return self._hosts.contents(url)
+        except MissingError as error:
+            if error.refused:
+                raise
+            raise BadValueError(str(error)) from None
 
     def close(self) -> None:
         if self._hosts:

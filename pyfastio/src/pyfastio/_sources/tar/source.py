@@ -172,7 +172,7 @@ class TarShards(StoredSource):
         }
         if samples.labels is not None:
             self._cells["label"] = TableCells(samples.labels)
-        self._settle_fields(declared is not None)
+        self._settle_fields(() if declared is None else self.fields)
 
     def __len__(self) -> int:
         return len(next(iter(self._samples.members.values())))
