@@ -5,7 +5,12 @@
 #include "fastio.h"
 
 /* Every level gives the same bytes. */
-enum fastio_simd { FASTIO_SIMD_SCALAR = 0, FASTIO_SIMD_AVX2 = 1, FASTIO_SIMD_NEON = 2 };
+enum fastio_simd {
+    FASTIO_SIMD_SCALAR = 0,
+    FASTIO_SIMD_AVX2 = 1,
+    FASTIO_SIMD_NEON = 2,
+    FASTIO_SIMD_AVX512 = 3
+};
 
 /* The best level that this CPU runs. Slow in a virtual machine: ask once. */
 FASTIO_API int32_t fastio_simd_detect(void);

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "decoders.h"
 #include "error.h"
 
 /* Keeps every offset into a row within 32 bits. */
@@ -9,12 +10,9 @@ static int inside(int32_t start, int32_t length, int32_t whole) {
     return start >= 0 && length > 0 && whole <= MAX_SIDE && (int64_t)start + length <= whole;
 }
 
-static const char *job_fault(const fastio_image_job *job, size_t channels) {
+static const char *job_fault(const fastio_image_job *job) {
     const fastio_image *image = &job->image;
-    if (image->encoding != FASTIO_ENCODING_RAW && image->encoding != FASTIO_ENCODING_JPEG)
-        return "only raw pixels and JPEG can be decoded here";
-    if (image->encoding == FASTIO_ENCODING_JPEG && channels != 3)
-        return "a JPEG decodes to 3 channels";
+    if (!fastio__decoder_for(image->encoding)) return "that encoding cannot be decoded here";
     if (!image->data || (image->index_size && !image->index)) return "a buffer is missing";
     if (image->orientation < 1 || image->orientation > 8) return "an orientation must be 1 to 8";
     const int transposed = fastio__turn_of(image->orientation).transposed;
@@ -29,7 +27,7 @@ static const char *job_fault(const fastio_image_job *job, size_t channels) {
 
 int32_t fastio__job_check(const fastio_image_job *job, size_t channels, fastio_error *error) {
     const fastio_image *image = &job->image;
-    const char *fault = job_fault(job, channels);
+    const char *fault = job_fault(job);
     if (fault) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "%s", fault);
     if (image->encoding == FASTIO_ENCODING_RAW &&
         image->size < (uint64_t)image->height * (uint64_t)image->width * channels)

@@ -1,7 +1,7 @@
 /* Joins each job's source to its resize and its destination. */
+#include "decoders.h"
 #include "error.h"
 #include "job.h"
-#include "jpeg/jpeg.h"
 #include "resize.h"
 
 static const fastio__kernels *kernels_for(int32_t simd) {
@@ -36,21 +36,6 @@ static int32_t check_job(const fastio_image_job *job, const fastio__store *store
     return FASTIO_OK;
 }
 
-/* Decoding at reduced scale averages squares of pixels. That is close to the real filter only while
- * the filter still has enough of them to blend. */
-static int32_t choose_reduction(const fastio_image_job *job, const fastio__jpeg_header *header,
-                                const fastio_image_options *options) {
-    if (!options->approximate || options->filter > FASTIO_FILTER_BICUBIC) return 1;
-    /* Chroma that is subsampled along only one axis stays that much coarser than luma. */
-    const int x = header->components[0].blocks_x, y = header->components[0].blocks_y;
-    const int64_t least = 2 * FASTIO_MAX(x, y) / FASTIO_MIN(x, y);
-    int32_t reduction = 8;
-    while (reduction > 1 && (job->crop_height < least * reduction * job->resized_height ||
-                             job->crop_width < least * reduction * job->resized_width))
-        reduction /= 2;
-    return reduction;
-}
-
 typedef struct runner {
     const fastio_image_options *options;
     int32_t last_stage;
@@ -79,37 +64,22 @@ static int32_t deliver(runner *run, const fastio_image_job *job, const fastio__r
 }
 
 static int32_t run_job(runner *run, const fastio_image_job *job, int library_only) {
-    const fastio_image *image = &job->image;
     fastio__arena_reset(&run->arena);
-    fastio__jpeg_header header;
-    int32_t reduction = 1;
-    if (image->encoding == FASTIO_ENCODING_JPEG) {
-        int32_t status = fastio__jpeg_read_header(image, &header, run->error);
-        if (!status)
-            status = fastio__jpeg_check_scans(&header, run->options->max_scans, run->error);
-        if (status) return status;
-        reduction = choose_reduction(job, &header, run->options);
-    }
+    const fastio__decoder *decoder = fastio__decoder_for(job->image.encoding);
+    fastio__decoding decoding = {job,         run->options, run->last_stage, library_only,
+                                 &run->arena, run->error,   .reduction = 1};
+    int32_t status = decoder->begin(&decoding);
+    if (status) return status;
 
     fastio__axis y, x;
-    fastio__job_axes(job, reduction, &y, &x);
+    fastio__job_axes(job, decoding.reduction, &y, &x);
     fastio__resize resize;
     fastio__resize_plan(&resize, &y, &x, run->options->filter, &run->arena);
     if (run->arena.failed) return fastio__out_of_memory(run->error);
-    const fastio__rect rect = fastio__job_rect(job, reduction, &resize.y, &resize.x);
+    const fastio__rect rect = fastio__job_rect(job, decoding.reduction, &resize.y, &resize.x);
 
     fastio__rows rows = {0};
-    int32_t status = FASTIO_OK;
-    if (image->encoding == FASTIO_ENCODING_JPEG) {
-        const fastio__jpeg_request request = {
-            &header,   image->index,       (size_t)image->index_size, rect,
-            reduction, run->options->simd, run->last_stage,           library_only};
-        status = fastio__jpeg_open(request, &rows, &run->arena, run->error);
-    } else {
-        const size_t channels = run->store.channels;
-        rows.stride = (size_t)image->width * channels;
-        rows.pixels = image->data + (size_t)rect.top * rows.stride + (size_t)rect.left * channels;
-    }
+    status = decoder->open(&decoding, rect, &rows);
     if (!status) status = deliver(run, job, &resize, &rows, rect);
     if (rows.close) rows.close(rows.decoder);
     return status;
@@ -126,7 +96,7 @@ int32_t fastio_image_run_until(const fastio_image_job *jobs, size_t count,
     for (size_t i = 0; i < count && !status; i++) {
         status = check_job(&jobs[i], &run.store, error);
         if (!status) status = run_job(&run, &jobs[i], 0);
-        if (status == FASTIO_JPEG_DECLINED) status = run_job(&run, &jobs[i], 1);
+        if (status == FASTIO_DECLINED) status = run_job(&run, &jobs[i], 1);
         if (status) fastio__fail_at(error, status, i);
     }
     fastio__arena_free(&run.arena);

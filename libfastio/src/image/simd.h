@@ -2,6 +2,8 @@
 #ifndef FASTIO_SIMD_H
 #define FASTIO_SIMD_H
 
+#include "fastio_image.h"
+
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(_M_ARM64EC)
 #define FASTIO_HAS_AVX2 1
 #elif defined(__aarch64__) || defined(_M_ARM64)
@@ -20,6 +22,11 @@
 #define FASTIO_UNLIKELY(condition) (condition)
 #define FASTIO_PREFETCH(address) ((void)(address))
 #endif
+
+/* Code that has no AVX-512 form runs its AVX2 one at that level. */
+static inline int fastio__runs_avx2(int32_t simd) {
+    return simd == FASTIO_SIMD_AVX2 || simd == FASTIO_SIMD_AVX512;
+}
 
 #define FASTIO_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FASTIO_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -128,8 +128,10 @@ static int stage_source(stager *stage, const fastio_image_job *job, fastio_gpu_t
                                              stage->room, &stage->arena);
         if (!stage->used) return 0;
         reserve_planes(task);
-    } else {
+    } else if (job->image.encoding == FASTIO_ENCODING_RAW) {
         copy_pixels(stage, &job->image, rect);
+    } else {
+        return 0;
     }
     reserve_taps(task, &task->y);
     reserve_taps(task, &task->x);

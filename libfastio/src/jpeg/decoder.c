@@ -127,10 +127,10 @@ static int32_t find_checkpoints(fastio__planes *planes, const fastio__jpeg_reque
         return fastio__index_read(&planes->frame, request->index, request->index_size,
                                   &planes->grid, arena, error);
     int32_t status = fastio__scan(&planes->frame, &planes->grid, arena, error);
-    if (status != FASTIO_JPEG_DECLINED) return status;
+    if (status != FASTIO_DECLINED) return status;
     /* Something is amiss, perhaps beyond the crop, where libjpeg would not otherwise look. */
     status = fastio__library_check(request->header, arena, error);
-    return status ? status : FASTIO_JPEG_DECLINED;
+    return status ? status : FASTIO_DECLINED;
 }
 
 int32_t fastio__decoder_open(const fastio__jpeg_request *request, fastio__rows *rows,

@@ -80,7 +80,7 @@ int32_t fastio__jpeg_check_ending(const fastio__jpeg_header *header, fastio__are
     uint64_t bit = 0;
     int32_t status = find_last_bit(header, &bit, arena, error);
     if (!status) return ends_as_encoded(header, bit) ? FASTIO_OK : fastio__jpeg_truncated(error);
-    if (status == FASTIO_JPEG_DECLINED) {
+    if (status == FASTIO_DECLINED) {
         /* libjpeg reads ahead, so to it the blocks may seem to end where the file does. */
         if (is_within_filler(header, header->size - 2) || has_plain_run(header, header->size))
             return fastio__jpeg_truncated(error);

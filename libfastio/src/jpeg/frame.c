@@ -41,7 +41,7 @@ static int32_t make_tables(fastio__frame *frame, fastio__arena *arena, fastio_er
             if (!*table) return fastio__out_of_memory(error);
             const uint8_t *counts = header->huffman[is_ac][numbers[is_ac]];
             if (!counts || !fastio__huffman_make(*table, counts, is_ac))
-                return FASTIO_JPEG_DECLINED;
+                return FASTIO_DECLINED;
         }
         frame->block[block].dc = made[0][numbers[0]];
         frame->block[block].ac = made[1][numbers[1]];
@@ -51,7 +51,7 @@ static int32_t make_tables(fastio__frame *frame, fastio__arena *arena, fastio_er
 
 int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
                            fastio__arena *arena, fastio_error *error) {
-    if (!fastio__frame_measure(frame, header)) return FASTIO_JPEG_DECLINED;
+    if (!fastio__frame_measure(frame, header)) return FASTIO_DECLINED;
     const int luma_blocks = frame->blocks_x * frame->blocks_y;
     for (int block = 0; block < frame->blocks; block++)
         frame->block[block].component = FASTIO_MAX(block - luma_blocks + 1, 0);
@@ -60,14 +60,14 @@ int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *head
 
 int32_t fastio__frame_make_for_scanning(fastio__frame *frame, const fastio__jpeg_header *header,
                                         fastio__arena *arena, fastio_error *error) {
-    if (!header->single_scan || header->arithmetic) return FASTIO_JPEG_DECLINED;
+    if (!header->single_scan || header->arithmetic) return FASTIO_DECLINED;
     *frame = (fastio__frame){.header = header};
     int most_x = 1, most_y = 1;
     for (int i = 0; i < header->component_count; i++) {
         /* A lone component has MCUs of one block, whatever its header says. */
         const int x = header->component_count == 1 ? 1 : header->components[i].blocks_x;
         const int y = header->component_count == 1 ? 1 : header->components[i].blocks_y;
-        if (frame->blocks + x * y > FASTIO_MAX_MCU_BLOCKS) return FASTIO_JPEG_DECLINED;
+        if (frame->blocks + x * y > FASTIO_MAX_MCU_BLOCKS) return FASTIO_DECLINED;
         for (int left = x * y; left > 0; left--) frame->block[frame->blocks++].component = i;
         most_x = FASTIO_MAX(most_x, x);
         most_y = FASTIO_MAX(most_y, y);

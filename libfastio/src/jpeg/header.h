@@ -2,10 +2,7 @@
 #ifndef FASTIO_JPEG_HEADER_H
 #define FASTIO_JPEG_HEADER_H
 
-#include "fastio.h"
-
-/* An internal status: the data is unusual, and libjpeg must decode or judge it. */
-#define FASTIO_JPEG_DECLINED (-1)
+#include "image/decoders.h"
 
 enum {
     JPEG_MARKER_RST0 = 0xD0,

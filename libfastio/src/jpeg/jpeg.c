@@ -7,20 +7,15 @@
 #include "index.h"
 #include "library.h"
 
-int32_t fastio_image_probe(fastio_image *images, size_t count, fastio_error *error) {
-    if (count && !images) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "no images were given");
-    for (size_t i = 0; i < count; i++) {
-        fastio_image *image = &images[i];
-        image->encoding = FASTIO_ENCODING_OTHER;
-        if (!image->data || !fastio__is_jpeg(image->data, (size_t)image->size)) continue;
-        fastio__jpeg_header header;
-        int32_t status = fastio__jpeg_parse(image->data, (size_t)image->size, &header, error);
-        if (status) return fastio__fail_at(error, status, i);
-        image->encoding = FASTIO_ENCODING_JPEG;
-        image->height = header.height;
-        image->width = header.width;
-        image->orientation = header.orientation;
-    }
+static int32_t probe(fastio_image *image, fastio_error *error) {
+    if (!fastio__is_jpeg(image->data, (size_t)image->size)) return FASTIO_OK;
+    fastio__jpeg_header header;
+    int32_t status = fastio__jpeg_parse(image->data, (size_t)image->size, &header, error);
+    if (status) return status;
+    image->encoding = FASTIO_ENCODING_JPEG;
+    image->height = header.height;
+    image->width = header.width;
+    image->orientation = header.orientation;
     return FASTIO_OK;
 }
 
@@ -41,7 +36,7 @@ int32_t fastio_jpeg_index(const uint8_t *data, size_t size, int32_t max_scans, u
     status = fastio__jpeg_check_ending(&header, &arena, error);
     if (!status) status = fastio__frame_make(&frame, &header, &arena, error);
     if (!status) status = fastio__index_write(&frame, budget, index, index_size, &arena, error);
-    if (status == FASTIO_JPEG_DECLINED) status = fastio__library_check(&header, &arena, error);
+    if (status == FASTIO_DECLINED) status = fastio__library_check(&header, &arena, error);
     fastio__arena_free(&arena);
     return status;
 }
@@ -55,18 +50,55 @@ int32_t fastio__jpeg_read_header(const fastio_image *image, fastio__jpeg_header 
                         (int)image->height);
 }
 
-int32_t fastio__jpeg_open(fastio__jpeg_request request, fastio__rows *rows, fastio__arena *arena,
-                          fastio_error *error) {
-    const fastio__jpeg_header *header = request.header;
-    if (request.index_size && request.index[0] != FASTIO_INDEX_VERSION) request.index_size = 0;
-    /* Only a whole file is given an index. */
-    int32_t status =
-        request.index_size ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);
-    if (status) return status;
-    status = FASTIO_JPEG_DECLINED;
-    if (!request.library_only &&
-        (request.index_size || header->size - header->scan >= FASTIO_LEAST_SCAN_BYTES))
-        status = fastio__decoder_open(&request, rows, arena, error);
-    if (status != FASTIO_JPEG_DECLINED) return status;
-    return fastio__library_open(header, request.rect, request.reduction, rows, arena, error);
+/* Decoding at reduced scale averages squares of pixels. That is close to the real filter only while
+ * the filter still has enough of them to blend. */
+static int32_t choose_reduction(const fastio_image_job *job, const fastio__jpeg_header *header,
+                                const fastio_image_options *options) {
+    if (!options->approximate || options->filter > FASTIO_FILTER_BICUBIC) return 1;
+    /* Chroma that is subsampled along only one axis stays that much coarser than luma. */
+    const int x = header->components[0].blocks_x, y = header->components[0].blocks_y;
+    const int64_t least = 2 * FASTIO_MAX(x, y) / FASTIO_MIN(x, y);
+    int32_t reduction = 8;
+    while (reduction > 1 && (job->crop_height < least * reduction * job->resized_height ||
+                             job->crop_width < least * reduction * job->resized_width))
+        reduction /= 2;
+    return reduction;
 }
+
+static int32_t begin(fastio__decoding *decoding) {
+    const fastio_image_options *options = decoding->options;
+    fastio_error *error = decoding->error;
+    if (options->channels != 3)
+        return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "a JPEG decodes to 3 channels");
+    fastio__jpeg_header *header = fastio__allocate(decoding->arena, 1, sizeof *header);
+    if (!header) return fastio__out_of_memory(error);
+    int32_t status = fastio__jpeg_read_header(&decoding->job->image, header, error);
+    if (!status) status = fastio__jpeg_check_scans(header, options->max_scans, error);
+    if (status) return status;
+    decoding->header = header;
+    decoding->reduction = choose_reduction(decoding->job, header, options);
+    return FASTIO_OK;
+}
+
+static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fastio__rows *rows) {
+    const fastio_image *image = &decoding->job->image;
+    const fastio__jpeg_header *header = decoding->header;
+    fastio__arena *arena = decoding->arena;
+    fastio_error *error = decoding->error;
+    const int indexed = image->index_size && image->index[0] == FASTIO_INDEX_VERSION;
+    const fastio__jpeg_request request = {
+        header, image->index,        indexed ? (size_t)image->index_size : 0,
+        rect,   decoding->reduction, decoding->options->simd,
+        decoding->last_stage};
+    /* Only a whole file is given an index. */
+    int32_t status = indexed ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);
+    if (status) return status;
+    status = FASTIO_DECLINED;
+    if (!decoding->library_only &&
+        (indexed || header->size - header->scan >= FASTIO_LEAST_SCAN_BYTES))
+        status = fastio__decoder_open(&request, rows, arena, error);
+    if (status != FASTIO_DECLINED) return status;
+    return fastio__library_open(header, rect, request.reduction, rows, arena, error);
+}
+
+const fastio__decoder fastio__jpeg_decoder = {probe, begin, open_rows};

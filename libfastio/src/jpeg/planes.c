@@ -141,7 +141,7 @@ static int32_t finish_run(fastio__planes *planes, int number, fastio_error *erro
             return fastio__index_mismatch(error);
         lane->row = -1;
     }
-    return in_range ? FASTIO_OK : FASTIO_JPEG_DECLINED;
+    return in_range ? FASTIO_OK : FASTIO_DECLINED;
 }
 
 int32_t fastio__planes_decode(fastio__planes *planes, int32_t row, fastio_error *error) {

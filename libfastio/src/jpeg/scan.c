@@ -117,7 +117,7 @@ static int32_t end_interval(scanner *scan, fastio_error *error) {
     /* A trailer in the end marker's place has been judged already, and may well read as MCUs. */
     if (finished && !scan->frame->header->has_end_marker) return FASTIO_OK;
     if (surplus_is_damage(scan)) return fastio__jpeg_corrupt(error, "it has too many blocks");
-    return finished ? FASTIO_OK : FASTIO_JPEG_DECLINED;
+    return finished ? FASTIO_OK : FASTIO_DECLINED;
 }
 
 static int32_t find_trail(scanner *scan, fastio_error *error) {
@@ -154,7 +154,7 @@ static int32_t pass_batch(scanner *scan, int32_t count, fastio_error *error) {
     /* A symbol that reaches past the data says nothing, and libjpeg can name the cause. */
     const size_t doubt = result == BAD_CODE ? 16 : 0;
     if (scan->stream.bit + doubt > 8 * scan->stream.size || result == TOO_MANY_ZEROS)
-        return FASTIO_JPEG_DECLINED;
+        return FASTIO_DECLINED;
     if (result == BAD_CODE) return fastio__jpeg_corrupt(error, "bad Huffman code");
     if (result != PASSED) return fastio__jpeg_corrupt(error, "a block has too many values");
     return FASTIO_OK;

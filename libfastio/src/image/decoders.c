@@ -1,0 +1,50 @@
+#include "decoders.h"
+
+#include "error.h"
+#include "jpeg/jpeg.h"
+
+/* Raw pixels need no decoding, and fastio__job_check has checked their size. */
+static int32_t begin_raw(fastio__decoding *decoding) {
+    (void)decoding;
+    return FASTIO_OK;
+}
+
+static int32_t open_raw(const fastio__decoding *decoding, fastio__rect rect, fastio__rows *rows) {
+    const fastio_image *image = &decoding->job->image;
+    const size_t channels = (size_t)decoding->options->channels;
+    rows->stride = (size_t)image->width * channels;
+    rows->pixels = image->data + (size_t)rect.top * rows->stride + (size_t)rect.left * channels;
+    return FASTIO_OK;
+}
+
+static const fastio__decoder raw_decoder = {NULL, begin_raw, open_raw};
+
+static const fastio__decoder *const decoders[] = {
+    [FASTIO_ENCODING_RAW] = &raw_decoder,
+    [FASTIO_ENCODING_JPEG] = &fastio__jpeg_decoder,
+};
+
+enum { ENCODINGS = sizeof decoders / sizeof *decoders };
+
+const fastio__decoder *fastio__decoder_for(int32_t encoding) {
+    return encoding >= 0 && encoding < ENCODINGS ? decoders[encoding] : NULL;
+}
+
+static int32_t probe(fastio_image *image, fastio_error *error) {
+    image->encoding = FASTIO_ENCODING_OTHER;
+    for (int32_t i = 0; i < ENCODINGS && image->data; i++) {
+        if (!decoders[i] || !decoders[i]->probe) continue;
+        const int32_t status = decoders[i]->probe(image, error);
+        if (status || image->encoding != FASTIO_ENCODING_OTHER) return status;
+    }
+    return FASTIO_OK;
+}
+
+int32_t fastio_image_probe(fastio_image *images, size_t count, fastio_error *error) {
+    if (count && !images) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "no images were given");
+    for (size_t i = 0; i < count; i++) {
+        const int32_t status = probe(&images[i], error);
+        if (status) return fastio__fail_at(error, status, i);
+    }
+    return FASTIO_OK;
+}
