@@ -44,11 +44,4 @@ void fastio__planes_start(fastio__planes *planes, fastio__arena *arena);
 /* Completes grid rows up to `row`, and keeps the one before it. May decline. */
 int32_t fastio__planes_decode(fastio__planes *planes, int32_t row, fastio_error *error);
 
-/* Row `y` of a plane, counted from the top of the grid. */
-static inline uint8_t *fastio__plane_row(const fastio__planes *planes, int component, int32_t y) {
-    const fastio__plane *plane = &planes->plane[component];
-    const uint32_t height = (uint32_t)(planes->ring_rows * plane->mcu_height);
-    return plane->samples + (uint32_t)y % height * plane->stride;
-}
-
 #endif
