@@ -31,6 +31,7 @@ def parse() -> argparse.Namespace:
     add("--peer", action="append", default=[], metavar="NAME=PYTHON", help="a peer's interpreter")
     add("--set-up-peers", action="store_true", help="install DALI and FFCV under .env/")
     add("--against-release", action="store_true", help="compare with the release, and no peer")
+    add("--alone", action="store_true", help="measure each row's first contender only, for tuning")
     add("--rounds", type=int, default=7)
     add("--seconds", type=float, help="the least that a round lasts: 1, or 0.3 against the release")
     add("--json", type=Path, default=BUILD / "bench" / "results.json", help="where results go")
@@ -41,6 +42,8 @@ def parse() -> argparse.Namespace:
         options.seconds = 0.3 if options.against_release else 1.0
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if options.alone and (options.publish or options.against_release):
+        parser.error("--alone goes with neither --publish nor --against-release")
     if not all("=" in peer for peer in options.peer):
         parser.error("--peer takes NAME=PYTHON")
     return options
@@ -101,6 +104,8 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
         if left_out := [name for name, row in compared.items() if not row]:
             print(f"Not compared with the release: {', '.join(left_out)}", flush=True)
         chosen = [row for row in compared.values() if row]
+    if options.alone:
+        chosen = [dataclasses.replace(row, against=[], beside=[]) for row in chosen]
     if options.list:
         print("\n".join(f"{row.name:28}{row.title}" for row in chosen))
         return

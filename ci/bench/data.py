@@ -33,7 +33,7 @@ class Data:
         coco: Path | None = None,
         speech: Path | None = None,
     ) -> None:
-        self.speech = speech
+        self._speech = speech
         self._coco = coco
         self._photos = photos
         self.scratch = scratch
@@ -42,6 +42,11 @@ class Data:
         if self._photos is None or not self._photos.is_dir():
             raise JobError("give --photos: a folder of class folders that hold JPEG photos")
         return self._photos.resolve()
+
+    def recordings(self) -> Path:
+        if self._speech is None or not self._speech.is_dir():
+            raise JobError("give --speech: a folder of audio files")
+        return self._speech.resolve()
 
     def coco(self) -> Path:
         if self._coco is None or not (self._coco / COCO_ANNOTATIONS).is_file():

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -12,6 +13,9 @@ from .process import TrialProcess
 from .release import judge
 from .report import describe_machine
 from .rows import Contender, Metric, Row
+
+# For each second of a round. At a share of 2%, five rounds have a standard error of about 0.1.
+GIL_SAMPLES = 5000
 
 
 def measure(
@@ -51,6 +55,8 @@ def measure(
                 elif row.metric is Metric.BYTES_SENT:
                     done = running[contender].run_round(seconds)
                     value = done["bytes_sent"] / done["samples"] / 1000
+                elif row.metric is Metric.GIL_SHARE:
+                    value = _gil_share(running[contender], seconds)
                 elif row.metric is Metric.BYTES_FETCHED:
                     done = running[contender].run_round(0)
                     value = done["fetched"] / done["asked_for"]
@@ -94,6 +100,14 @@ def _steady(row: Row, process: TrialProcess, seconds: float, busy: bool) -> floa
     if row.metric is Metric.THROUGHPUT:
         return float(done["samples"] / done["seconds"])
     return float(1000 * spent / done["samples"])
+
+
+def _gil_share(process: TrialProcess, seconds: float) -> float:
+    counts: Counter[str] = Counter()
+    while counts["gil_samples"] < GIL_SAMPLES * seconds:
+        counts.update(process.run_round(seconds))
+    process.settled_cpu_seconds()
+    return 100 * counts["gil_nanoseconds"] / counts["sampled_nanoseconds"]
 
 
 def _from_start(metric: Metric, process: TrialProcess, seconds: float) -> float:

@@ -15,6 +15,7 @@ class Metric(Enum):
     PADDING = "percent of the padded batches"
     BYTES_SENT = "KB per sample"
     BYTES_FETCHED = "times the bytes asked for"
+    GIL_SHARE = "percent of CPU time"
 
 
 class Contender:
@@ -90,12 +91,12 @@ class Row:
             return _judgement(
                 result, f"at most {_amount(self.at_most, unit)}", ours <= self.at_most
             )
-        if self.at_most_more is not None:
+        if self.at_most_more is not None and self.against:
             more = ours - min(medians[r.label] for r in self.against)
             target = f"at most {_amount(self.at_most_more, unit)} more"
             result = f"{abs(more):.1f} {unit} {'less' if round(more, 1) < 0 else 'more'}"
             return _judgement(result, target, more <= self.at_most_more)
-        if self.metric is Metric.PADDING:
+        if self.metric is Metric.PADDING and self.against:
             saved = 1 - (100 - medians[self.against[0].label]) / (100 - ours)
             return _judgement(f"padded batches are {saved:.0%} smaller", "", None)
 

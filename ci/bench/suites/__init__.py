@@ -14,5 +14,9 @@ def file_readers(folder: Input, **arguments: Any) -> list[Contender]:
     ]
 
 
+def release(ours: Contender, label: str = "the release") -> Contender:
+    return ours.run_by(label, "fastio_release")
+
+
 def ffcv(data: Data, folder: Input, label: str = "FFCV (re-encoded)", **more: Any) -> Contender:
     return Contender(label, "ffcv.images", source=folder, beton=data.beton(folder), **more)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 import pyfastio as fio
-from shell import JobError
 
 from ..data import Data
 from ..rows import Contender, Metric, Row
@@ -17,14 +16,12 @@ SECONDS = (1, 15)
 LONG_SECONDS = 1200
 
 
-def _end_to_end(recordings: Path | None) -> np.ndarray:
-    if recordings is None or not recordings.is_dir():
-        raise JobError("give --speech: a folder of audio files")
+def _end_to_end(recordings: Path) -> np.ndarray:
     sounds = fio.AudioFolder(recordings, sample_rate=SPEECH_RATE, channels=1)
     return np.concatenate([sounds[index]["audio"] for index in range(min(len(sounds), 500))])
 
 
-def write_utterances(recordings: Path | None, folder: Path) -> None:
+def write_utterances(recordings: Path, folder: Path) -> None:
     """Writes WAV files that are cut at random from the recordings, laid end to end."""
     import soundfile
 
@@ -36,7 +33,7 @@ def write_utterances(recordings: Path | None, folder: Path) -> None:
         soundfile.write(folder / f"{number:03}.wav", speech.take(times, mode="wrap"), SPEECH_RATE)
 
 
-def write_stretches(recordings: Path | None, manifest: Path, extension: str) -> None:
+def write_stretches(recordings: Path, manifest: Path, extension: str) -> None:
     """Writes one long recording, and a manifest of stretches that lie anywhere in it."""
     import soundfile
 
@@ -54,7 +51,7 @@ def _stretches(data: Data, format: str) -> Row:
     def manifest() -> Path:
         if not (path := data.scratch / f"stretches-{format.lower()}.jsonl").exists():
             data.scratch.mkdir(parents=True, exist_ok=True)
-            write_stretches(data.speech, path, f".{format.lower()}")
+            write_stretches(data.recordings(), path, f".{format.lower()}")
         return path
 
     def packed() -> Path:
@@ -77,7 +74,7 @@ def _stretches(data: Data, format: str) -> Row:
 def rows(data: Data) -> list[Row]:
     def utterances() -> Path:
         if not (root := data.scratch / "utterances").exists():
-            write_utterances(data.speech, root / "speech")
+            write_utterances(data.recordings(), root / "speech")
         return root
 
     def against_dali(name: str, title: str, perturb: bool, times_faster: float | None) -> Row:

@@ -2,26 +2,13 @@
 
 import ctypes
 import itertools
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import Epoch
+from . import Epoch, native
 
 VERSION = "C"
-
-
-def _library() -> ctypes.CDLL:
-    source, compiler = Path(__file__).with_name("bare.c"), os.environ.get("CC", "cc")
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["-O3", "-march=native", "-shared", "-fPIC", f"-I{sys.prefix}/include"]
-        subprocess.run([compiler, *flags, source, "-o", f"{folder}/bare.so"], check=True)
-        return ctypes.CDLL(f"{folder}/bare.so")
 
 
 def _pointer(array: np.ndarray) -> ctypes.c_void_p:
@@ -30,7 +17,7 @@ def _pointer(array: np.ndarray) -> ctypes.c_void_p:
 
 def rows(source: str, table: str, batch_size: int, in_memory: bool) -> Epoch:
     """`table` is a .npy file of each row's offset in `source`, its size and its checksum."""
-    library, places, file = _library(), np.load(table), open(source, "rb", buffering=0)
+    library, places, file = native.load("bare"), np.load(table), open(source, "rb", buffering=0)
     count, size = len(places), int(places[0, 1])
     orders = itertools.cycle([np.random.default_rng(seed).permutation(count) for seed in range(4)])
     batch = np.empty((batch_size, size), np.uint8)

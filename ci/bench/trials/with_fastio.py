@@ -13,18 +13,50 @@ import numpy as np
 import fastio_transforms as T
 import pyfastio as fio
 
-from . import MEAN, RESIZED_SIDE, SIDE, SSD_BATCHES, SSD_SIDE, STD, Epoch, ffcv_imagenet, recipes
+from . import (
+    MEAN,
+    RESIZED_SIDE,
+    SIDE,
+    SSD_BATCHES,
+    SSD_SIDE,
+    STD,
+    Epoch,
+    ffcv_imagenet,
+    gil,
+    recipes,
+)
 from .cores import keep_to_one_core
 from .python_dataset import PythonDataset
 from .speech_settings import HOP, MELS, NFFT, WINDOW
 
 VERSION = fio.__version__
+LONG_EPOCH = 100_000
 
 _counts = {"frames": 0, "padded_frames": 0}
+_samplers: list[gil.Sampler] = []
 
 
 def counters() -> dict[str, int]:
-    return dict(_counts)
+    return _counts | (_samplers[0].counters() if _samplers else {})
+
+
+def _repeated(source: str, samples: int) -> np.ndarray:
+    """Indices that go through the source again and again."""
+    with fio.open(source) as opened:
+        return np.arange(samples) % len(opened)
+
+
+def _in_stretches(epoch: Epoch, batches: int) -> Epoch:
+    """Each epoch of the result is that many batches, and the next one continues from it."""
+    endless = (batch for _ in itertools.count() for batch in epoch())
+    return lambda: itertools.islice(endless, batches)
+
+
+def sampled(recipe: str, source: str, **arguments: Any) -> Epoch:
+    """Another trial under the GIL's sampler, in epochs so long that their starts do not count."""
+    _samplers.append(gil.Sampler())
+    indices = _repeated(source, LONG_EPOCH)
+    return _in_stretches(globals()[recipe](source, indices=indices, **arguments), 8)
 
 
 def image_steps(job: str) -> list[Any]:
@@ -41,8 +73,7 @@ def image_loader(
 ) -> fio.Loader:
     """With `batches`, the photos are repeated until an epoch has that many."""
     if batches:
-        with fio.open(source) as opened:
-            options["indices"] = np.arange(batches * batch_size) % len(opened)
+        options["indices"] = _repeated(source, batches * batch_size)
     return fio.Loader(source, batch_size, pipeline=steps, shuffle=True, **options)
 
 
@@ -74,7 +105,9 @@ def waiting_images(**arguments: Any) -> Epoch:
     return epoch
 
 
-def augmented(source: str, job: str, batch_size: int = 64, threads: int = 1) -> Epoch:
+def augmented(
+    source: str, job: str, batch_size: int = 64, threads: int = 1, **options: Any
+) -> Epoch:
     normalise = [T.Normalize(MEAN, STD)]
     view = recipes.simclr_view(T, normalise)
     pipelines: dict[str, list[Any]] = {
@@ -83,7 +116,13 @@ def augmented(source: str, job: str, batch_size: int = 64, threads: int = 1) -> 
         "simclr": [T.Views({"a": view, "b": view})],
     }
     loader = fio.Loader(
-        source, batch_size, pipeline=pipelines[job], shuffle=True, threads=threads, as_tuple=True
+        source,
+        batch_size,
+        pipeline=pipelines[job],
+        shuffle=True,
+        threads=threads,
+        as_tuple=True,
+        **options,
     )
     return lambda: (batch[0] for batch in loader)
 
@@ -110,7 +149,7 @@ def python_dataset(processes: int) -> Epoch:
     return lambda: (batch["tokens"] for batch in loader)
 
 
-def ssd(source: str, batch_size: int = 32) -> Epoch:
+def ssd(source: str, batch_size: int = 32, threads: int = 1, **options: Any) -> Epoch:
     pipeline = [
         T.RandomBoxCrop(),
         T.Resize((SSD_SIDE, SSD_SIDE)),
@@ -125,8 +164,9 @@ def ssd(source: str, batch_size: int = 32) -> Epoch:
     packed = fio.open(source)
     # Every image equally often, as DALI's endless reader gives them.
     indices = [*range(len(packed))] * -(-SSD_BATCHES * batch_size // len(packed))
+    options.setdefault("indices", indices)
     loader = fio.Loader(
-        packed, batch_size, pipeline=pipeline, indices=indices, shuffle=True, threads=1
+        packed, batch_size, pipeline=pipeline, shuffle=True, threads=threads, **options
     )
     return lambda: (batch["image"] for batch in loader)
 
@@ -134,8 +174,7 @@ def ssd(source: str, batch_size: int = 32) -> Epoch:
 def rows(source: str, batch_size: int, batches: int | None = None, **options: Any) -> Epoch:
     """With `batches`, a trial's epoch is that many batches, and the next one continues from it."""
     loader = fio.Loader(source, batch_size, shuffle=True, threads=1, **options)
-    endless = (batch["x"] for _ in itertools.count() for batch in loader)
-    return lambda: itertools.islice(endless, batches or len(loader))
+    return _in_stretches(lambda: (batch["x"] for batch in loader), batches or len(loader))
 
 
 def first_epoch(source: str, shuffle: bool | str, options: dict[str, Any] | None = None) -> Epoch:
@@ -151,7 +190,9 @@ def first_epoch(source: str, shuffle: bool | str, options: dict[str, Any] | None
     return epoch
 
 
-def rnnt(source: str, perturb: bool = False, batch_size: int = 32, **options: Any) -> Epoch:
+def rnnt(
+    source: str, perturb: bool = False, batch_size: int = 32, threads: int = 1, **options: Any
+) -> Epoch:
     pipeline = [
         *([T.SpeedPerturb((0.85, 1.15)), T.TrimSilence(-80)] if perturb else []),
         T.Preemphasis(border="zero"),
@@ -160,7 +201,9 @@ def rnnt(source: str, perturb: bool = False, batch_size: int = 32, **options: An
         T.ToDecibels(multiplier=math.log(10), reference=1, cutoff_db=-80, epsilon=1e-20),
         T.NormalizeFeatures(ddof=1, epsilon=4e-5),
     ]
-    loader = fio.Loader(source, batch_size, pipeline=pipeline, shuffle=True, threads=1, **options)
+    loader = fio.Loader(
+        source, batch_size, pipeline=pipeline, shuffle=True, threads=threads, **options
+    )
     return lambda: (batch["audio"] for batch in loader)
 
 
