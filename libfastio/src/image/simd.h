@@ -23,6 +23,18 @@
 #define FASTIO_PREFETCH(address) ((void)(address))
 #endif
 
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+
+FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) {
+    unsigned long count;
+    _BitScanForward64(&count, word);
+    return count;
+}
+#else
+FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) { return (unsigned)__builtin_ctzll(word); }
+#endif
+
 /* Code that has no AVX-512 form runs its AVX2 one at that level. */
 static inline int fastio__runs_avx2(int32_t simd) {
     return simd == FASTIO_SIMD_AVX2 || simd == FASTIO_SIMD_AVX512;

@@ -27,7 +27,13 @@ enum {
     FASTIO_BLUE_FROM_CB = 25297
 };
 
-/* Blocks that share a quantiser and lie evenly spaced, both in a lane and in a plane. */
+/* The slot in zigzag order of the coefficient in row v and column u, at 8 * v + u. */
+static const uint8_t fastio__slot_of[64] = {
+    0,  1,  5,  6,  14, 15, 27, 28, 2,  4,  7,  13, 16, 26, 29, 42, 3,  8,  12, 17, 25, 30,
+    41, 43, 9,  11, 18, 24, 31, 40, 44, 53, 10, 19, 23, 32, 39, 45, 52, 54, 20, 22, 33, 38,
+    46, 51, 55, 60, 21, 34, 37, 47, 50, 56, 59, 61, 35, 36, 48, 49, 57, 58, 62, 63};
+
+/* Blocks in zigzag order that share a quantiser and lie evenly spaced, in a lane and in a plane. */
 typedef struct fastio__block_row {
     int16_t *blocks;
     size_t count, block_step; /* no more blocks than a run has */
@@ -36,14 +42,17 @@ typedef struct fastio__block_row {
     size_t out_step, stride;
 } fastio__block_row;
 
+FASTIO_INLINE int16_t fastio__dequantised(const fastio__block_row *row, int v, int u) {
+    const int slot = fastio__slot_of[8 * v + u];
+    return (int16_t)(row->blocks[slot] * row->quantiser[slot]);
+}
+
 /* Dequantises and transforms the blocks, and zeroes them. Returns 0 if one reached the limit. */
-typedef int fastio__idct(fastio__block_row row);
+typedef int fastio__idct(const fastio__block_row *row);
 
 typedef struct fastio__jpeg_kernels {
     void (*entropy)(fastio__entropy *entropy);
     fastio__idct *idct;
-    /* `idct` finds the coefficient of row v and column u at row_places[v] + column_places[u]. */
-    int8_t row_places[8], column_places[8];
     /* Doubles the width of (3 * near + far) / 4 with a triangle filter, reading a sample beyond
      * each end. Even and odd outputs get their own rounding, in sixteenths. */
     void (*widen)(const uint8_t *near_row, const uint8_t *far_row, size_t count, int even_bias,
@@ -57,7 +66,7 @@ extern const fastio__jpeg_kernels fastio__jpeg_kernels_scalar;
 extern const fastio__jpeg_kernels fastio__jpeg_kernels_avx2;
 extern const fastio__jpeg_kernels fastio__jpeg_kernels_neon;
 
-/* For the approximate mode: the n x n lowest frequencies, row by row, give n x n samples. */
+/* For the approximate mode: the n x n lowest frequencies give n x n samples. */
 fastio__idct fastio__idct_4, fastio__idct_2, fastio__idct_1;
 
 static inline uint8_t fastio__clamp(int32_t value) {

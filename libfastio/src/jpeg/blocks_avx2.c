@@ -7,26 +7,37 @@ FASTIO_AVX2 FASTIO_INLINE __m256i pair_of(int first, int second) {
     return _mm256_set1_epi32((int)((uint32_t)second << 16 | (uint16_t)first));
 }
 
-FASTIO_AVX2 FASTIO_INLINE __m256i weigh(__m256i pairs, const int16_t weights[2]) {
-    return _mm256_madd_epi16(pairs, pair_of(weights[0], weights[1]));
+/* A constant vector, spelled out so that every compiler works it out as it compiles. */
+#define FOUR_WORDS(WORD, n) WORD(n), WORD(n + 1), WORD(n + 2), WORD(n + 3)
+#define VECTOR_OF(WORD)                                                                            \
+    _mm256_setr_epi16(FOUR_WORDS(WORD, 0), FOUR_WORDS(WORD, 4), FOUR_WORDS(WORD, 8),               \
+                      FOUR_WORDS(WORD, 12))
+
+FASTIO_INLINE int16_t weight_of(int input, int output) {
+    if (input % 2) return fastio__idct_odd[output][input / 2];
+    if (input % 4) return fastio__idct_rotation[output][input / 4];
+    return input && output ? -FASTIO_IDCT_ONE : FASTIO_IDCT_ONE;
 }
 
-/* Eight transforms side by side. `in` holds inputs 0 and 4, 2 and 6, 1 and 3, 5 and 7 as pairs.
- * In each half of out[i] come four of output 2i, then four of output 2i + 1. */
-FASTIO_AVX2 FASTIO_INLINE void transform(const __m256i in[4], int shift, int offset,
-                                         __m256i out[4]) {
+/* What each of eight pairs adds to an output. `inputs` says which input each word is. */
+FASTIO_AVX2 FASTIO_INLINE __m256i weigh(__m256i pairs, const int8_t inputs[16], int output) {
+#define WEIGHT(word) weight_of(inputs[word], output)
+    return _mm256_madd_epi16(pairs, VECTOR_OF(WEIGHT));
+}
+
+/* Eight transforms side by side. `in` holds pairs of inputs, as `inputs` says: 0 and 4, then 2 and
+ * 6, then the odd ones. In each half of out[i] come four of output 2i, then four of output 2i + 1. */
+FASTIO_AVX2 FASTIO_INLINE void transform(const __m256i in[4], const int8_t inputs[4][16], int shift,
+                                         int offset, __m256i out[4]) {
     const __m256i bias = _mm256_set1_epi32((2 * offset + 1) << (shift - 1));
-    const int one = FASTIO_IDCT_ONE;
-    __m256i sum = _mm256_add_epi32(_mm256_madd_epi16(in[0], pair_of(one, one)), bias);
-    __m256i difference = _mm256_add_epi32(_mm256_madd_epi16(in[0], pair_of(one, -one)), bias);
-    __m256i outer = weigh(in[1], fastio__idct_rotation[0]);
-    __m256i inner = weigh(in[1], fastio__idct_rotation[1]);
+    __m256i sum = _mm256_add_epi32(weigh(in[0], inputs[0], 0), bias);
+    __m256i difference = _mm256_add_epi32(weigh(in[0], inputs[0], 1), bias);
+    __m256i outer = weigh(in[1], inputs[1], 0), inner = weigh(in[1], inputs[1], 1);
     const __m256i even[4] = {_mm256_add_epi32(sum, outer), _mm256_add_epi32(difference, inner),
                              _mm256_sub_epi32(difference, inner), _mm256_sub_epi32(sum, outer)};
     __m256i wide[8];
     for (int i = 0; i < 4; i++) {
-        __m256i odd = _mm256_add_epi32(weigh(in[2], fastio__idct_odd[i]),
-                                       weigh(in[3], fastio__idct_odd[i] + 2));
+        __m256i odd = _mm256_add_epi32(weigh(in[2], inputs[2], i), weigh(in[3], inputs[3], i));
         wide[i] = _mm256_srai_epi32(_mm256_add_epi32(even[i], odd), shift);
         wide[7 - i] = _mm256_srai_epi32(_mm256_sub_epi32(even[i], odd), shift);
     }
@@ -42,30 +53,89 @@ FASTIO_AVX2 FASTIO_INLINE void store_two_rows(uint8_t *out, size_t stride, __m12
     _mm_storeh_pi((__m64 *)(out + stride), _mm_castsi128_ps(rows));
 }
 
-/* The entropy decoder has already paired the rows, and ordered the columns 0 4 2 6 1 3 5 7, so this
- * pass needs no shuffle and its results come out paired for the next. Returns their magnitudes. */
-FASTIO_AVX2 FASTIO_INLINE __m256i first_pass(int16_t *block, const int16_t *quantiser,
-                                             __m256i pairs[4]) {
-    __m256i out[4], magnitudes = _mm256_setzero_si256();
+/* The shuffle that brings word `word` of vector `vector` out of the eight slots from `start`, or
+ * zero if it is not among them. See `arrange` for what the vectors hold. */
+FASTIO_INLINE int16_t shuffle_of(int vector, int word, int start) {
+    static const int8_t columns[16] = {0, 4, 2, 6, 1, 3, 5, 7, 1, 3, 5, 7, 0, 4, 2, 6};
+    const int u = columns[word], v = (2 * vector + word / 8 - u) & 7;
+    const int at = fastio__slot_of[8 * v + u] - start;
+    return (int16_t)(at >= 0 && at < 8 ? 0x0100 + 0x0202 * at : -1);
+}
+
+/* Takes what it can of a vector's halves from the slots that start at `low` and at `high`. */
+FASTIO_AVX2 FASTIO_INLINE __m256i pick(const int16_t *block, int vector, int low, int high) {
+#define SHUFFLE(word) shuffle_of(vector, word, (word) < 8 ? low : high)
+    const __m256i slots = low == high ? load_twice(block + low) : load32(block + low);
+    return _mm256_shuffle_epi8(slots, VECTOR_OF(SHUFFLE));
+}
+
+/* The rows that `arrange` leaves in each word. */
+static const int8_t arranged_rows[4][16] = {{0, 4, 4, 0, 0, 4, 4, 0, 0, 4, 0, 4, 4, 0, 4, 0},
+                                            {2, 6, 6, 2, 6, 2, 2, 6, 2, 6, 6, 2, 6, 2, 2, 6},
+                                            {1, 5, 5, 1, 7, 3, 3, 7, 1, 5, 7, 3, 5, 1, 3, 7},
+                                            {3, 7, 7, 3, 1, 5, 5, 1, 7, 3, 5, 1, 3, 7, 1, 5}};
+
+/* Turns zigzag order into pairs of rows, with the columns in the order 0 4 2 6 1 3 5 7.
+ *
+ * Each diagonal lies in one piece, and diagonals d and d + 8 together have one value of each column.
+ * Vector i first takes those of d = 2i and d = 2i + 1 as its halves. Putting every row in the same
+ * place in all columns would cost more shuffles, so the weights follow the rows instead. */
+FASTIO_AVX2 FASTIO_INLINE void arrange(const int16_t *block, __m256i pairs[4]) {
+    const __m256i diagonals[4] = {_mm256_or_si256(pick(block, 0, 0, 0), pick(block, 0, 35, 43)),
+                                  _mm256_or_si256(pick(block, 1, 2, 2), pick(block, 1, 46, 54)),
+                                  _mm256_or_si256(pick(block, 2, 7, 15), pick(block, 2, 56, 56)),
+                                  _mm256_or_si256(pick(block, 3, 20, 28), pick(block, 3, 56, 56))};
+    __m256i even[2], odd[2];
+    for (int i = 0; i < 2; i++) {
+        even[i] = _mm256_unpacklo_epi16(diagonals[i], diagonals[i + 2]);
+        odd[i] = _mm256_unpackhi_epi16(diagonals[i], diagonals[i + 2]);
+    }
+    for (int i = 0; i < 2; i++) {
+        pairs[i] = _mm256_blend_epi32(even[i], even[1 - i], 0xAC);
+        pairs[i + 2] = _mm256_permute2x128_si256(odd[i], odd[1 - i], 0x21);
+    }
+}
+
+FASTIO_AVX2 FASTIO_INLINE void take_block(int16_t *block, const __m256i quantiser[4],
+                                          __m256i pairs[4]) {
+    __m256i in[4];
+    arrange(block, in);
     for (int i = 0; i < 4; i++) {
-        pairs[i] = _mm256_mullo_epi16(load32(block + 16 * i), load32(quantiser + 16 * i));
+        pairs[i] = _mm256_mullo_epi16(in[i], quantiser[i]);
         store32(block + 16 * i, _mm256_setzero_si256());
     }
-    transform(pairs, FASTIO_IDCT_FIRST_SHIFT, 0, out);
-    const __m256i top[2] = {PICK_WORDS(out[0], out[1], 0x88), PICK_WORDS(out[0], out[1], 0xDD)};
-    const __m256i bottom[2] = {PICK_WORDS(out[2], out[3], 0x88), PICK_WORDS(out[2], out[3], 0xDD)};
+}
+
+/* With the columns in that order, the results come out paired for the next pass. */
+FASTIO_AVX2 FASTIO_INLINE void first_pass(__m256i pairs[4]) {
+    __m256i out[4];
+    transform(pairs, arranged_rows, FASTIO_IDCT_FIRST_SHIFT, 0, out);
+    for (int i = 0; i < 4; i++) pairs[i] = out[i];
+}
+
+/* Returns the magnitudes of the first pass's results. */
+FASTIO_AVX2 FASTIO_INLINE __m256i turn(__m256i pairs[4]) {
+    __m256i magnitudes = _mm256_setzero_si256();
+    for (int i = 0; i < 4; i++)
+        magnitudes = _mm256_or_si256(magnitudes, _mm256_abs_epi16(pairs[i]));
+    const __m256i top[2] = {PICK_WORDS(pairs[0], pairs[1], 0x88),
+                            PICK_WORDS(pairs[0], pairs[1], 0xDD)};
+    const __m256i bottom[2] = {PICK_WORDS(pairs[2], pairs[3], 0x88),
+                               PICK_WORDS(pairs[2], pairs[3], 0xDD)};
     for (int i = 0; i < 2; i++) {
         pairs[i] = _mm256_inserti128_si256(top[i], _mm256_castsi256_si128(bottom[i]), 1);
         pairs[i + 2] = _mm256_permute2x128_si256(top[i], bottom[i], 0x31);
     }
-    for (int i = 0; i < 4; i++) magnitudes = _mm256_or_si256(magnitudes, _mm256_abs_epi16(out[i]));
     return magnitudes;
 }
 
 FASTIO_AVX2 FASTIO_INLINE void second_pass(const __m256i pairs[4], uint8_t *to, size_t stride) {
     static const int8_t transpose[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+#define EIGHT_TIMES(a, b) {a, b, a, b, a, b, a, b, a, b, a, b, a, b, a, b}
+    static const int8_t columns[4][16] = {EIGHT_TIMES(0, 4), EIGHT_TIMES(2, 6), EIGHT_TIMES(1, 3),
+                                          EIGHT_TIMES(5, 7)};
     __m256i out[4];
-    transform(pairs, FASTIO_IDCT_SECOND_SHIFT, 128, out);
+    transform(pairs, columns, FASTIO_IDCT_SECOND_SHIFT, 128, out);
     __m256i left = _mm256_shuffle_epi8(_mm256_packus_epi16(out[0], out[1]), load_twice(transpose));
     __m256i right = _mm256_shuffle_epi8(_mm256_packus_epi16(out[2], out[3]), load_twice(transpose));
     __m256i rows_0145 = _mm256_unpacklo_epi32(left, right);
@@ -76,14 +146,18 @@ FASTIO_AVX2 FASTIO_INLINE void second_pass(const __m256i pairs[4], uint8_t *to, 
     store_two_rows(to + 6 * stride, stride, _mm256_extracti128_si256(rows_2367, 1));
 }
 
-/* One pass at a time over all the blocks: both together are too long a chain to overlap. */
-FASTIO_AVX2 static int idct(fastio__block_row row) {
-    __m256i pairs[FASTIO_RUN_BLOCKS][4], magnitudes = _mm256_setzero_si256();
-    for (size_t i = 0; i < row.count; i++)
-        magnitudes = _mm256_or_si256(
-            magnitudes, first_pass(row.blocks + i * row.block_step, row.quantiser, pairs[i]));
-    for (size_t i = 0; i < row.count; i++)
-        second_pass(pairs[i], row.out + i * row.out_step, row.stride);
+/* One stage at a time over all the blocks: any two together are too long a chain to overlap. */
+FASTIO_AVX2 static int idct(const fastio__block_row *row) {
+    __m256i pairs[FASTIO_RUN_BLOCKS][4], quantiser[4], magnitudes = _mm256_setzero_si256();
+    const size_t count = row->count, block_step = row->block_step;
+    const size_t out_step = row->out_step, stride = row->stride;
+    int16_t *blocks = row->blocks;
+    uint8_t *out = row->out;
+    arrange(row->quantiser, quantiser);
+    for (size_t i = 0; i < count; i++) take_block(blocks + i * block_step, quantiser, pairs[i]);
+    for (size_t i = 0; i < count; i++) first_pass(pairs[i]);
+    for (size_t i = 0; i < count; i++) magnitudes = _mm256_or_si256(magnitudes, turn(pairs[i]));
+    for (size_t i = 0; i < count; i++) second_pass(pairs[i], out + i * out_step, stride);
     return _mm256_testz_si256(magnitudes, _mm256_set1_epi16(-FASTIO_IDCT_LIMIT));
 }
 
@@ -176,7 +250,6 @@ FASTIO_AVX2 static void grey_to_rgb(const uint8_t *y, size_t count, uint8_t *out
                     _mm_shuffle_epi8(load16(y + x), load16(pixel_of[part])));
 }
 
-const fastio__jpeg_kernels fastio__jpeg_kernels_avx2 = {
-    fastio__entropy_run_bmi2, idct,   {0, 32, 16, 33, 1, 48, 17, 49}, {0, 8, 4, 10, 2, 12, 6, 14},
-    widen,                    to_rgb, grey_to_rgb};
+const fastio__jpeg_kernels fastio__jpeg_kernels_avx2 = {fastio__entropy_run_bmi2, idct, widen,
+                                                        to_rgb, grey_to_rgb};
 #endif

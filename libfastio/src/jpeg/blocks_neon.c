@@ -42,15 +42,34 @@ FASTIO_INLINE void transpose(int16x8_t rows[8]) {
     }
 }
 
-static int idct(fastio__block_row row) {
+/* Dequantises a block into rows, and zeroes it. Its low and high bytes are looked up apart, as each
+ * then fits one table of 64 bytes. */
+FASTIO_INLINE void take_rows(int16_t *block, const int16_t *quantiser, int16x8_t rows[8]) {
+    uint8x16x4_t low, high;
+    for (int i = 0; i < 4; i++) {
+        uint8x16_t two[2];
+        for (int j = 0; j < 2; j++, block += 8, quantiser += 8) {
+            two[j] = vreinterpretq_u8_s16(vmulq_s16(vld1q_s16(block), vld1q_s16(quantiser)));
+            vst1q_s16(block, vdupq_n_s16(0));
+        }
+        low.val[i] = vuzp1q_u8(two[0], two[1]);
+        high.val[i] = vuzp2q_u8(two[0], two[1]);
+    }
+    for (int i = 0; i < 4; i++) {
+        const uint8x16_t slots = vld1q_u8(fastio__slot_of + 16 * i);
+        const uint8x16_t lows = vqtbl4q_u8(low, slots), highs = vqtbl4q_u8(high, slots);
+        rows[2 * i] = vreinterpretq_s16_u8(vzip1q_u8(lows, highs));
+        rows[2 * i + 1] = vreinterpretq_s16_u8(vzip2q_u8(lows, highs));
+    }
+}
+
+static int idct(const fastio__block_row *given) {
+    fastio__block_row row = *given;
     int16x8_t largest = vdupq_n_s16(0);
     for (; row.count > 0; row.count--, row.blocks += row.block_step, row.out += row.out_step) {
         int16x8_t rows[8];
         int32x4_t low[8], high[8];
-        for (int i = 0; i < 8; i++) {
-            rows[i] = vmulq_s16(vld1q_s16(row.blocks + 8 * i), vld1q_s16(row.quantiser + 8 * i));
-            vst1q_s16(row.blocks + 8 * i, vdupq_n_s16(0));
-        }
+        take_rows(row.blocks, row.quantiser, rows);
         transform(rows, low, high);
         for (int i = 0; i < 8; i++) {
             rows[i] = vqrshrn_high_n_s32(vqrshrn_n_s32(low[i], FASTIO_IDCT_FIRST_SHIFT), high[i],
@@ -122,7 +141,6 @@ static void grey_to_rgb(const uint8_t *y, size_t count, uint8_t *out) {
     }
 }
 
-const fastio__jpeg_kernels fastio__jpeg_kernels_neon = {
-    fastio__entropy_run, idct,   {0, 8, 16, 24, 32, 40, 48, 56}, {0, 1, 2, 3, 4, 5, 6, 7},
-    widen,               to_rgb, grey_to_rgb};
+const fastio__jpeg_kernels fastio__jpeg_kernels_neon = {fastio__entropy_run, idct, widen, to_rgb,
+                                                        grey_to_rgb};
 #endif

@@ -18,12 +18,13 @@ FASTIO_INLINE void transform(const int16_t *in, int shift, int32_t out[8]) {
     }
 }
 
-static int idct(fastio__block_row row) {
+static int idct(const fastio__block_row *given) {
+    fastio__block_row row = *given;
     int in_range = 1;
     for (; row.count > 0; row.count--, row.blocks += row.block_step, row.out += row.out_step) {
         int16_t values[64], transposed[64];
         int32_t line[8];
-        for (int i = 0; i < 64; i++) values[i] = (int16_t)(row.blocks[i] * row.quantiser[i]);
+        for (int i = 0; i < 64; i++) values[i] = fastio__dequantised(&row, i / 8, i % 8);
         memset(row.blocks, 0, sizeof values);
         for (int u = 0; u < 8; u++) {
             transform(values + u, FASTIO_IDCT_FIRST_SHIFT, line);
@@ -65,6 +66,5 @@ static void grey_to_rgb(const uint8_t *y, size_t count, uint8_t *out) {
     for (size_t x = 0; x < count; x++) out[3 * x] = out[3 * x + 1] = out[3 * x + 2] = y[x];
 }
 
-const fastio__jpeg_kernels fastio__jpeg_kernels_scalar = {
-    fastio__entropy_run, idct,  {0, 8, 16, 24, 32, 40, 48, 56}, {0, 1, 2, 3, 4, 5, 6, 7},
-    widen,               to_rgb, grey_to_rgb};
+const fastio__jpeg_kernels fastio__jpeg_kernels_scalar = {fastio__entropy_run, idct, widen, to_rgb,
+                                                          grey_to_rgb};

@@ -1,8 +1,9 @@
 /* Huffman-decodes several independent runs of blocks at once.
  *
  * One stream is a chain of dependent loads that leaves most of a core idle, so the lanes take turns
- * symbol by symbol. A step has no unpredictable branch, not even at the end of a block: a lane's
- * whole state is a slot in its buffer of blocks, and the slot picks the next table. */
+ * step by step. A step has no unpredictable branch, not even at the end of a block: a lane's whole
+ * state is a slot in its buffer of blocks, and the slot picks the next table. Blocks stay in zigzag
+ * order, so that one store holds all the symbols of a step. */
 #ifndef FASTIO_JPEG_ENTROPY_H
 #define FASTIO_JPEG_ENTROPY_H
 
@@ -13,26 +14,28 @@
 /* The blocks that a lane holds: a multiple of every MCU's. */
 #define FASTIO_RUN_BLOCKS 24
 
-/* A block before the run takes discarded values. One after it takes those of a lane that has
- * finished, and is marking time. */
+/* A run starts from the last slot of a block before it. A block after it takes the values of a lane
+ * that has finished, and is marking time. */
 #define FASTIO_SLOTS (64 * (FASTIO_RUN_BLOCKS + 2))
 #define FASTIO_LAST_SLOT (64 * (FASTIO_RUN_BLOCKS + 1) - 1)
 
 typedef struct fastio__entropy {
-    int16_t coefficients[FASTIO_LANES][FASTIO_SLOTS];
-    const fastio__huffman *tables[FASTIO_SLOTS]; /* for the symbol after each slot */
-    uint16_t places[FASTIO_SLOTS];               /* where each slot's value goes */
+    /* Steps write a little past their slot, and the spare room keeps each lane aligned. */
+    int16_t coefficients[FASTIO_LANES][FASTIO_SLOTS + 32];
+    const fastio__steps *steps[FASTIO_SLOTS]; /* for the symbols after each slot */
+    const fastio__frame *frame;
     const uint8_t *next[FASTIO_LANES];
     uint64_t bits[FASTIO_LANES]; /* read from `next`, and followed by a 1 and then zeros */
     size_t slot[FASTIO_LANES];   /* the last that was set */
     size_t stop[FASTIO_LANES];
     int bad_code;
-    fastio__huffman idle; /* consumes nothing */
+    fastio__steps idle; /* consumes nothing */
 } fastio__entropy;
 
-/* `places` gives, for each component, where in a block each zigzag slot goes, or -1 to drop it. */
-void fastio__entropy_init(fastio__entropy *entropy, const fastio__frame *frame,
-                          int8_t places[3][64]);
+/* For decoding about `bytes` bytes, which says how large a table is worth making. NULL if out of
+ * memory. */
+fastio__entropy *fastio__entropy_make(const fastio__frame *frame, size_t bytes,
+                                      fastio__arena *arena);
 
 /* Sets a lane to decode `blocks` blocks, whole MCUs, from a filled stream. */
 void fastio__entropy_start(fastio__entropy *entropy, int lane, const fastio__stream *stream,

@@ -4,6 +4,9 @@
 
 enum { SIXTEEN_ZEROS = 0xF0 };
 
+/* A symbol leads only if it leaves this many bits. Fewer would seldom repay the entries' making. */
+enum { LEAST_REST = 4 };
+
 /* A DC symbol is a size alone, so it reads as an AC symbol with no run. */
 static fastio__symbol meaning(int symbol, int code_length, int is_ac) {
     const int size = symbol & 15, ends = is_ac && size == 0 && symbol != SIXTEEN_ZEROS;
@@ -11,28 +14,70 @@ static fastio__symbol meaning(int symbol, int code_length, int is_ac) {
                             ends ? 63 : 0, 0};
 }
 
+/* One entry of a step table. */
+typedef struct step {
+    uint64_t leading; /* the table's four values, with a zero for the first */
+    uint32_t offset, length, advance, jump;
+} step;
+
 /* Entries are filled in rising order, so what a fill spills is overwritten by the next. */
-static void fill_steps(fastio__huffman *table, size_t start, size_t count, fastio__symbol symbol) {
-    for (size_t at = start; at < start + count; at += 16) {
-        memset(table->length + at, symbol.length, 16);
-        memset(table->advance + at, symbol.advance, 16);
-        memset(table->jump + at, symbol.jump, 16);
-        for (size_t i = 0; i < 16; i++) table->offset[at + i] = (uint16_t)symbol.value;
+FASTIO_INLINE void fill_steps(fastio__steps *steps, size_t start, size_t count, step entry) {
+    const uint64_t values = entry.leading | (uint16_t)entry.offset;
+    for (size_t at = start; at < start + count; at += 8) {
+        memset(steps->length + at, (int)entry.length, 8);
+        memset(steps->advance + at, (int)entry.advance, 8);
+        memset(steps->jump + at, (int)entry.jump, 8);
+        for (size_t i = 0; i < 8; i++) steps->values[at + i] = values;
     }
 }
 
-static void add_steps(fastio__huffman *table, uint32_t code, int code_length, int byte) {
-    fastio__symbol symbol = meaning(byte, code_length, table->is_ac);
-    const int size = byte & 15, spare = FASTIO_STEP_BITS - code_length;
-    const size_t count = (size_t)1 << spare, start = code * count;
-    if (symbol.length > FASTIO_STEP_LONGEST || (size && !spare))
-        symbol = (fastio__symbol){FASTIO_STEP_MISSING, (uint8_t)(code_length - 1), 0, 0};
-    /* A magnitude that starts with 0 stands for itself less 2^size - 1. */
-    const uint32_t positive = 0 - (code << size), negative = positive + 1 - (1u << size);
-    symbol.value = (int16_t)negative;
-    fill_steps(table, start, (count + 1) / 2, symbol);
-    symbol.value = (int16_t)positive;
-    fill_steps(table, start + (count + 1) / 2, count / 2, symbol);
+/* Fills the entries that start with the bits `lead`, which are the symbols of `before`. Where the
+ * next symbol cannot be told, the entry is `before` itself. Further symbols may lead as far as slot
+ * `most_lead`. */
+static void add_steps(fastio__steps *steps, const fastio__huffman *table, uint32_t lead,
+                      const step *before, uint32_t most_lead) {
+    const uint32_t lead_length = before->advance ? before->length : 0;
+    const int width = FASTIO_STEP_BITS - (int)lead_length;
+    step entry = *before;
+    if (lead_length)
+        entry.leading |= (uint64_t)(uint16_t)(lead + before->offset) << 16 * before->advance;
+    const uint8_t *byte = table->symbols;
+    uint32_t code = lead;
+    for (int code_length = 1; code_length <= width; code_length++) {
+        code <<= 1;
+        const size_t count = (size_t)1 << (width - code_length);
+        for (int i = 0; i < table->counts[code_length - 1]; i++, code++, byte++) {
+            const fastio__symbol symbol = meaning(*byte, code_length, table->is_ac);
+            const int size = *byte & 15;
+            entry.length = lead_length + symbol.length;
+            entry.advance = before->advance + symbol.advance;
+            entry.jump = symbol.jump;
+            /* A magnitude that starts with 0 stands for itself less 2^size - 1. */
+            const uint32_t first = code << size, positive = 0 - first;
+            const uint32_t negative = positive + 1 - (1u << size);
+            if (!symbol.jump && entry.advance <= most_lead && symbol.length + LEAST_REST <= width) {
+                step longer = entry;
+                for (uint32_t magnitude = 0; magnitude < 1u << size; magnitude++) {
+                    longer.offset = 2 * magnitude >> size ? positive : negative;
+                    add_steps(steps, table, first + magnitude, &longer, most_lead);
+                }
+            } else if (size && count == 1) {
+                fill_steps(steps, code, 1, *before);
+            } else {
+                entry.offset = negative;
+                fill_steps(steps, code * count, (count + 1) / 2, entry);
+                entry.offset = positive;
+                fill_steps(steps, code * count + (count + 1) / 2, count / 2, entry);
+            }
+        }
+    }
+    fill_steps(steps, code, ((lead + 1) << width) - code, *before);
+}
+
+static const step missing = {.length = FASTIO_STEP_MISSING};
+
+void fastio__huffman_strides(const fastio__huffman *table, fastio__steps *steps) {
+    add_steps(steps, table, 0, &missing, FASTIO_STEP_LEAD);
 }
 
 int fastio__huffman_limits(const uint8_t *counts, int is_ac, uint16_t limit[16], int32_t base[16]) {
@@ -56,21 +101,14 @@ int fastio__huffman_make(fastio__huffman *table, const uint8_t *counts, int is_a
     table->symbols = counts + 16;
     table->is_ac = is_ac;
     if (!fastio__huffman_limits(counts, is_ac, table->limit, table->base)) return 0;
-    const uint8_t *symbol = table->symbols;
-    uint32_t code = 0;
-    for (int length = 1; length <= FASTIO_STEP_BITS; length++) {
-        code <<= 1;
-        for (int i = 0; i < counts[length - 1]; i++) add_steps(table, code++, length, *symbol++);
-    }
-    fill_steps(table, code, (1u << FASTIO_STEP_BITS) - code,
-               (fastio__symbol){FASTIO_STEP_MISSING, FASTIO_STEP_BITS, 0, 0});
+    add_steps(&table->singles, table, 0, &missing, 0);
     return 1;
 }
 
 fastio__symbol fastio__huffman_search(const fastio__huffman *table, uint64_t bits) {
     const uint16_t top = (uint16_t)(bits >> 48);
-    int shorter = table->advance[top >> (16 - FASTIO_STEP_BITS)];
-    for (int i = FASTIO_STEP_BITS; i < 15; i++) shorter += top >= table->limit[i];
+    int shorter = FASTIO_STEP_BITS - 1;
+    for (int i = FASTIO_STEP_BITS - 1; i < 15; i++) shorter += top >= table->limit[i];
     if (top >= table->limit[15]) return (fastio__symbol){0, 1, 0, 0};
     const int byte = table->symbols[table->base[shorter] + (top >> (15 - shorter))];
     fastio__symbol symbol = meaning(byte, shorter + 1, table->is_ac);

@@ -2,30 +2,16 @@
 
 #include "index.h"
 
-/* Where each coefficient of the zigzag order lies, as 8 * row + column. */
-static const uint8_t zigzag[64] = {
-    0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,  12, 19, 26, 33, 40, 48,
-    41, 34, 27, 20, 13, 6,  7,  14, 21, 28, 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23,
-    30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
-
-static void start_plane(fastio__planes *planes, int component, int8_t places[64],
-                        fastio__arena *arena) {
-    const fastio__jpeg_kernels *kernels = planes->kernels;
+static void start_plane(fastio__planes *planes, int component, fastio__arena *arena) {
     fastio__plane *plane = &planes->plane[component];
     const int size = plane->block_size;
-    plane->idct = size == 8   ? kernels->idct
+    plane->idct = size == 8   ? planes->kernels->idct
                   : size == 4 ? fastio__idct_4
                   : size == 2 ? fastio__idct_2
                               : fastio__idct_1;
-    for (int slot = 0; slot < 64; slot++) {
-        const int v = zigzag[slot] / 8, u = zigzag[slot] % 8;
-        int place = v < size && u < size ? v * size + u : -1;
-        if (size == 8) place = kernels->row_places[v] + kernels->column_places[u];
-        places[slot] = (int8_t)place;
-        if (place >= 0)
-            plane->quantiser[place] =
-                (int16_t)fastio__jpeg_quantiser(planes->frame.header, component, slot);
-    }
+    for (int slot = 0; slot < 64; slot++)
+        plane->quantiser[slot] =
+            (int16_t)fastio__jpeg_quantiser(planes->frame.header, component, slot);
     /* An odd number of cache lines keeps a block's rows in different sets. */
     const size_t width = (size_t)(planes->right - planes->left) * (size_t)plane->mcu_width;
     plane->stride = ((width + 2 + 63) / 64 | 1) * 64;
@@ -34,19 +20,24 @@ static void start_plane(fastio__planes *planes, int component, int8_t places[64]
     if (plane->samples) plane->samples += plane->stride;
 }
 
+static size_t coded_bytes(const fastio__grid *grid) {
+    uint64_t bits = 0;
+    for (int32_t row = 0; row < grid->rows; row++)
+        bits += fastio__grid_row(grid, row)[grid->segments].bit - fastio__grid_row(grid, row)->bit;
+    return (size_t)(bits / 8);
+}
+
 void fastio__planes_start(fastio__planes *planes, fastio__arena *arena) {
     /* The row awaited and the one before it, and enough after them to keep the lanes busy. */
     planes->ring_rows = 3 + 2 * FASTIO_LANES / planes->grid.segments;
     planes->next_row = planes->next_segment = 0;
-    int8_t places[3][64];
-    for (int i = 0; i < planes->frame.components; i++) start_plane(planes, i, places[i], arena);
+    for (int i = 0; i < planes->frame.components; i++) start_plane(planes, i, arena);
     for (int i = 0; i < FASTIO_LANES; i++) {
         planes->lanes[i].row = -1;
         fastio__stream_init(&planes->lanes[i].stream, planes->frame.header, FASTIO_RUN_BLOCKS, 0,
                             arena);
     }
-    planes->entropy = fastio__allocate(arena, 1, sizeof *planes->entropy);
-    if (planes->entropy) fastio__entropy_init(planes->entropy, &planes->frame, places);
+    planes->entropy = fastio__entropy_make(&planes->frame, coded_bytes(&planes->grid), arena);
 }
 
 static int32_t mcu_number(const fastio__planes *planes, const fastio__lane *lane) {
@@ -81,14 +72,21 @@ static void start_segment(fastio__planes *planes, int number) {
     start_run(planes, number);
 }
 
-/* Every layout keeps the DC coefficient first. */
 static void predict_dc(const fastio__frame *frame, fastio__lane *lane, int16_t *blocks) {
-    for (int32_t mcu = 0; mcu < lane->run; mcu++) {
-        for (int block = 0; block < frame->blocks; block++, blocks += 64) {
-            int16_t *dc = &lane->dc[frame->block[block].component];
-            *blocks = *dc = (int16_t)(*dc + *blocks);
-        }
+    const size_t luma_blocks = (size_t)(frame->blocks_x * frame->blocks_y);
+    const int16_t *end = blocks + 64 * lane->run * frame->blocks;
+    int16_t luma = lane->dc[0], blue = lane->dc[1], red = lane->dc[2];
+    while (blocks < end) {
+        for (size_t i = 0; i < luma_blocks; i++, blocks += 64)
+            *blocks = luma = (int16_t)(luma + *blocks);
+        if (frame->components == 1) continue;
+        blocks[0] = blue = (int16_t)(blue + blocks[0]);
+        blocks[64] = red = (int16_t)(red + blocks[64]);
+        blocks += 128;
     }
+    lane->dc[0] = luma;
+    lane->dc[1] = blue;
+    lane->dc[2] = red;
 }
 
 static int transform_run(fastio__planes *planes, const fastio__lane *lane, int16_t *blocks) {
@@ -108,7 +106,7 @@ static int transform_run(fastio__planes *planes, const fastio__lane *lane, int16
         uint8_t *out =
             plane->samples + column * (size_t)plane->mcu_width + x * plane->block_size +
             (size_t)(ring_row * plane->mcu_height + y * plane->block_size) * plane->stride;
-        in_range &= plane->idct((fastio__block_row){
+        in_range &= plane->idct(&(fastio__block_row){
             blocks + (size_t)unwanted * mcu_values + 64 * block, (size_t)(lane->run - unwanted),
             mcu_values, plane->quantiser, out, (size_t)plane->mcu_width, plane->stride});
     }

@@ -1,5 +1,9 @@
 #include "stream.h"
 
+#ifdef FASTIO_HAS_AVX2
+#include <emmintrin.h>
+#endif
+
 void fastio__stream_init(fastio__stream *stream, const fastio__jpeg_header *header, int blocks,
                          size_t capacity, fastio__arena *arena) {
     stream->header = header;
@@ -43,6 +47,32 @@ uint64_t fastio__stream_tell(fastio__stream *stream) {
     return 8 * (uint64_t)stream->file_mark + stream->bit % 8;
 }
 
+/* Copies up to `count` bytes, as far as the first 0xFF, and returns how many that was. It may write
+ * a little past them. */
+FASTIO_INLINE size_t copy_plain(uint8_t *to, const uint8_t *from, size_t count, size_t readable) {
+    size_t done = 0;
+#ifdef FASTIO_HAS_AVX2
+    /* The stretches are too short to pay for two calls. Every x86-64 processor has SSE2. */
+    const __m128i ones = _mm_set1_epi8(-1);
+    for (; readable - done >= 32; done += 32) {
+        if (done >= count) return count;
+        uint32_t found = 0;
+        for (size_t half = 0; half < 32; half += 16) {
+            const __m128i bytes = _mm_loadu_si128((const __m128i *)(from + done + half));
+            _mm_storeu_si128((__m128i *)(to + done + half), bytes);
+            found |= (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, ones)) << half;
+        }
+        if (found) return FASTIO_MIN(done + fastio__trailing_zeros(found), count);
+    }
+    if (done >= count) return count;
+#endif
+    (void)readable;
+    const uint8_t *found = memchr(from + done, 0xFF, count - done);
+    if (found) count = (size_t)(found - from);
+    memcpy(to + done, from + done, count - done);
+    return count;
+}
+
 void fastio__stream_fill(fastio__stream *stream) {
     const size_t consumed = stream->bit / 8, capacity = stream->capacity;
     if (stream->next >= stream->end || stream->size - consumed >= stream->reach) return;
@@ -55,14 +85,14 @@ void fastio__stream_fill(fastio__stream *stream) {
     }
     const uint8_t *data = stream->header->data;
     while (stream->next < stream->end && stream->size < capacity) {
-        size_t count = FASTIO_MIN(stream->end - stream->next, capacity - stream->size);
-        const uint8_t *from = data + stream->next, *found = memchr(from, 0xFF, count);
-        if (found) count = (size_t)(found - from);
-        memcpy(stream->buffer + stream->size, from, count);
+        const size_t most = FASTIO_MIN(stream->end - stream->next, capacity - stream->size);
+        const size_t count = copy_plain(stream->buffer + stream->size, data + stream->next, most,
+                                        stream->header->size - stream->next);
         stream->size += count;
         stream->next += count;
-        if (!found) continue;
-        if (stream->next + 1 == stream->header->size || found[1] != 0) return; /* a marker */
+        if (count == most) continue;
+        if (stream->next + 1 == stream->header->size || data[stream->next + 1] != 0)
+            return; /* a marker */
         stream->buffer[stream->size++] = 0xFF;
         stream->next += 2;
     }

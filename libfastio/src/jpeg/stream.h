@@ -51,10 +51,8 @@ FASTIO_INLINE uint64_t fastio__load_big_endian(const uint8_t *bytes) {
     memcpy(&word, bytes, sizeof word);
 #if defined(_MSC_VER) && !defined(__clang__)
     return _byteswap_uint64(word);
-#elif __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    return __builtin_bswap64(word);
 #else
-    return word;
+    return __builtin_bswap64(word);
 #endif
 }
 
