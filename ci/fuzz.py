@@ -51,6 +51,7 @@ def prepare_jpeg(corpus: Path) -> Path:
         "-fno-sanitize-coverage=trace-cmp",
         "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION",
         "-ffp-contract=off",
+        *(LIBRARY / "src" / name for name in ("checksum.c", "memo.c")),
         *sorted(LIBRARY.glob("src/image/*.c")),
         *sorted(LIBRARY.glob("src/jpeg/*.c")),
     )

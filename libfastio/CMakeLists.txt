@@ -22,7 +22,7 @@ endif()
 add_library(fastio SHARED
   src/cache.c src/checksum.c src/copy.c src/error.c src/placement.c src/read.c src/rows.c
   src/order.c src/shards.c src/shared.c src/version.c src/whole_files.c)
-target_sources(fastio PRIVATE src/region.c src/region_read.c)
+target_sources(fastio PRIVATE src/memo.c src/region.c src/region_read.c)
 target_include_directories(fastio PUBLIC include PRIVATE private src)
 target_compile_definitions(fastio PRIVATE FASTIO_BUILDING FASTIO_VERSION_TEXT="${PROJECT_VERSION}")
 
@@ -38,7 +38,7 @@ else()
   target_compile_definitions(fastio PRIVATE _FILE_OFFSET_BITS=64)
   set(placement src/unix/placement_none.c)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    target_sources(fastio PRIVATE src/unix/shared_linux.c)
+    target_sources(fastio PRIVATE src/unix/joining_linux.c src/unix/shared_linux.c)
     target_link_libraries(fastio PRIVATE rt) # shm_open, before glibc 2.34
     find_path(NUMA_INCLUDE_DIR numaif.h)
     find_library(NUMA_LIBRARY numa)

@@ -1,6 +1,7 @@
 """Fixtures and settings for the whole suite."""
 
 import gc
+import itertools
 import os
 import signal
 from pathlib import Path
@@ -28,6 +29,9 @@ keep_offline()
 # Otherwise gcsfs asks Google what kind of bucket it is given. It reads this as it is imported,
 # which any test may cause: Lightning imports it to handle a checkpoint.
 os.environ["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
+# Only equal budgets share a memory of checkpoints, so no other process shares this one's.
+_BUDGETS = itertools.count(8)
+os.environ["FASTIO_CHECKPOINT_MEMORY"] = str((next(_BUDGETS) << 22) + os.getpid())
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +44,15 @@ def own_limits(monkeypatch):
 def prompt_storage(monkeypatch):
     """Under Wine or on a busy machine, reads can wait long enough to start read-ahead."""
     monkeypatch.setattr("pyfastio._engine.read_policy._Pace.is_slow", lambda pace: False)
+
+
+@pytest.fixture
+def own_checkpoints(monkeypatch):
+    """A memory of checkpoints that is empty at first, and which nothing else uses. Its budget."""
+    gc.collect()  # Loaders that earlier tests dropped must not decode into it.
+    budget = (next(_BUDGETS) << 22) + os.getpid()
+    monkeypatch.setenv("FASTIO_CHECKPOINT_MEMORY", str(budget))
+    return budget
 
 
 @pytest.fixture

@@ -38,6 +38,23 @@ static void compare_with_libjpeg(fastio_image_job job, fastio_image_options opti
     free(whole);
 }
 
+/* Remembering changes neither the verdict nor the pixels, even once the memo is damaged. */
+static void exercise_memo(fastio_image_job job, fastio_image_options options, int32_t simd,
+                          uint64_t seed) {
+    const job_result plain = run_job(job, options, simd);
+    uint64_t memo[128] = {0};
+    options.memo = memo;
+    options.memo_size = sizeof memo;
+    for (int round = 0; round < 3; round++) {
+        if (round == 2) memo[next_random(&seed) % 32] ^= (uint64_t)1 << next_random(&seed) % 64;
+        const job_result result = run_job(job, options, simd);
+        EXPECT(result.status == plain.status);
+        if (plain.status) free(result.bytes);
+        else EXPECT(consume_equal(result, plain));
+    }
+    free(plain.bytes);
+}
+
 static void exercise(fastio_image image, const uint8_t *damage, size_t damage_size, uint64_t seed) {
     static int32_t simd = -1;
     if (simd < 0) simd = fastio_simd_detect();
@@ -47,7 +64,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
     fastio_image_options options = random_options(3, &seed);
     options.approximate = random_between(&seed, 0, 3) == 0;
     const int32_t level = random_between(&seed, 0, 3) ? simd : FASTIO_SIMD_SCALAR;
-    free(run_job(job, options, level).bytes);
+    exercise_memo(job, options, level, seed);
     exercise_staging(job, options.filter);
 
     uint8_t index[4096];

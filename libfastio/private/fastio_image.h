@@ -87,6 +87,8 @@ typedef struct fastio_image_options {
     /* Floats are pixel * scale + bias in float32, rounded after each step (never fused). */
     float scale[4];
     float bias[4];
+    void *memo; /* remembers the checkpoints of JPEGs without an index (fastio_memo.h), or NULL */
+    uint64_t memo_size;
 } fastio_image_options;
 
 /* Runs the jobs in order and stops at the first that fails. */

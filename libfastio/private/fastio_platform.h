@@ -7,6 +7,9 @@
 /* How many CPUs of `node` the process's affinity includes. 0 where NUMA is not available. */
 FASTIO_API int32_t fastio_numa_cpu_count(int32_t node);
 
+/* The machine's memory in bytes, or the process's limit on address space if that is less. */
+FASTIO_API uint64_t fastio_memory_size(void);
+
 /* Unix only. fastio_shared_create, always with a POSIX name. */
 FASTIO_API int32_t fastio_shared_create_posix(size_t size, fastio_shared **shared,
                                               fastio_error *error);

@@ -17,6 +17,11 @@ static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {
     _InterlockedOr64((volatile __int64 *)word, (__int64)bits);
 }
 
+/* Sets a word that is still zero, and returns whether it was. */
+static inline int fastio__publish_first(uint64_t *word, uint64_t bits) {
+    return !_InterlockedCompareExchange64((volatile __int64 *)word, (__int64)bits, 0);
+}
+
 static inline uint64_t fastio__published_bits(uint64_t *word) {
 #ifdef _M_X64
     return *(volatile uint64_t *)word; /* an acquiring load there */
@@ -31,6 +36,11 @@ static inline uint64_t fastio__add(uint64_t *counter, uint64_t amount) {
 
 static inline void fastio__publish_bits(uint64_t *word, uint64_t bits) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELEASE);
+}
+
+static inline int fastio__publish_first(uint64_t *word, uint64_t bits) {
+    uint64_t zero = 0;
+    return __atomic_compare_exchange_n(word, &zero, bits, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 static inline uint64_t fastio__published_bits(uint64_t *word) {

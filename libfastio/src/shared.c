@@ -1,10 +1,12 @@
 #include "shared.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "error.h"
 #include "fastio_io.h"
+#include "fastio_memo.h"
 
 int32_t fastio__fail_gone(fastio_error *error) {
     return fastio__fail(error, FASTIO_ERROR_NOT_FOUND,
@@ -31,7 +33,7 @@ int32_t fastio__shared_open(fastio__shared_opener *opener, const char *name, siz
     fastio_shared *handle = calloc(1, sizeof *handle);
     if (!handle) return fastio__fail(error, FASTIO_ERROR_MEMORY, "out of memory");
     handle->size = size;
-    handle->descriptor = -1;
+    handle->descriptor = handle->notice = -1;
     memcpy(handle->name, name, strlen(name));
     int32_t status = opener(handle, error);
     if (status) {
@@ -49,6 +51,12 @@ int32_t fastio_shared_create(size_t size, fastio_shared **shared, fastio_error *
 int32_t fastio_shared_attach(const char *name, size_t size, fastio_shared **shared,
                              fastio_error *error) {
     return fastio__shared_open(fastio__shared_attach, name, size, shared, error);
+}
+
+int32_t fastio_shared_join(uint64_t key, size_t size, fastio_shared **shared, fastio_error *error) {
+    char name[17];
+    snprintf(name, sizeof name, "%016llx", (unsigned long long)key);
+    return fastio__shared_open(fastio__shared_join, name, size, shared, error);
 }
 
 const char *fastio_shared_name(const fastio_shared *shared) { return shared->name; }

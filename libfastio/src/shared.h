@@ -8,17 +8,18 @@ struct fastio_shared {
     void *data;
     size_t size;
     char name[64];
-    /* What keeps the name valid. Only the creator's handle has these. */
+    /* What keeps the name valid. A handle that only attaches has none of these. */
     int descriptor; /* Linux's anonymous file, or -1 */
+    int notice;     /* what tells other processes of that file, or -1 */
     long creator;   /* the process that must remove a POSIX name, or 0 */
     void *section;  /* Windows' handle, or NULL */
 };
 
-/* Fills in a handle that has its size, and for attaching its name. After a failure,
+/* Fills in a handle that has its size, and for attaching or joining its name. After a failure,
  * fastio__shared_release is called on what it left. */
 typedef int32_t fastio__shared_opener(fastio_shared *shared, fastio_error *error);
 
-fastio__shared_opener fastio__shared_create, fastio__shared_attach;
+fastio__shared_opener fastio__shared_create, fastio__shared_attach, fastio__shared_join;
 void fastio__shared_release(fastio_shared *shared);
 
 int32_t fastio__shared_open(fastio__shared_opener *opener, const char *name, size_t size,

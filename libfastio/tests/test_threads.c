@@ -1,11 +1,12 @@
-/* Several threads share one file, one set of shards, one cache and one JPEG with its index, as a
- * loader's workers do. ThreadSanitizer watches this test. */
+/* Several threads share one file, one set of shards, one cache, one memo and one JPEG with its
+ * index, as a loader's workers do. ThreadSanitizer watches this test. */
 #include "image_support.h"
 
 #include <pthread.h>
 #include <sched.h>
 
 #include "fastio_io.h"
+#include "fastio_memo.h"
 #include "fastio_storage.h"
 
 #define PATH "test_threads.tmp"
@@ -19,6 +20,11 @@ static fastio_shard shards[2];
 static fastio_image_job jobs[JOBS];
 static fastio_image_options options[JOBS];
 static job_result results[JOBS];
+
+enum { FILES = 24 };
+static fastio_image files[FILES];
+static job_result pixels[FILES];
+static uint64_t ample_memo[1 << 14], small_memo[1 << 9];
 
 static fastio_pace pace;
 
@@ -73,9 +79,29 @@ static void decode(size_t thread) {
     }
 }
 
+/* All threads meet the same files at about the same time. One memo has room for only some. */
+static void share_a_memo(size_t thread, uint64_t *memo, size_t size) {
+    for (size_t i = 0; i < 2 * FILES; i++) {
+        const size_t number = (i + thread / 2) % FILES;
+        const fastio_image_options remembering = {.channels = 3, .memo = memo, .memo_size = size};
+        const job_result result = run_job(plain_job(files[number]), remembering, FASTIO_SIMD_SCALAR);
+        EXPECT(consume_equal(result, pixels[number]));
+    }
+}
+
+static void expect_memos(void) {
+    const fastio_memo_counts *ample = (void *)ample_memo, *small = (void *)small_memo;
+    EXPECT(ample->files == FILES && ample->hits >= THREADS * FILES);
+    EXPECT(ample->hits + ample->misses == 2 * THREADS * FILES);
+    EXPECT(small->files > 0 && small->files < FILES);
+    EXPECT(!fastio_memo_has_room(small_memo, sizeof small_memo));
+}
+
 static void *work(void *argument) {
     const size_t thread = *(const size_t *)argument;
     uint64_t seed = thread;
+    share_a_memo(thread, ample_memo, sizeof ample_memo);
+    share_a_memo(thread, small_memo, sizeof small_memo);
     decode(thread);
     read_pieces(&seed);
     share_the_cache(thread);
@@ -117,6 +143,13 @@ int main(void) {
         EXPECT(results[i].status == FASTIO_OK);
     }
 
+    for (size_t i = 0; i < FILES; i++) {
+        files[i] = indexed_jpeg(0, &seed);
+        pixels[i] = run_job(plain_job(files[i]), (fastio_image_options){.channels = 3}, 0);
+        free((void *)files[i].index);
+        files[i].index_size = 0;
+    }
+
     pthread_t threads[THREADS];
     size_t numbers[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
@@ -124,7 +157,12 @@ int main(void) {
         EXPECT(pthread_create(&threads[i], NULL, work, &numbers[i]) == 0);
     }
     for (size_t i = 0; i < THREADS; i++) EXPECT(pthread_join(threads[i], NULL) == 0);
+    expect_memos();
 
+    for (size_t i = 0; i < FILES; i++) {
+        free((void *)files[i].data);
+        free(pixels[i].bytes);
+    }
     for (size_t i = 0; i < JOBS; i++) free(results[i].bytes);
     for (size_t i = 0; i < 2; i++) {
         free((void *)images[i].data);

@@ -18,7 +18,9 @@ LAYERS = {
         _device _media
         _storage
         _storage.remote
-        _sources.source _sources.cells _sources.finding
+        _sources.cells _sources.finding
+        _sources.checkpoints
+        _sources.source
         _sources.splits _sources.stored _sources.roots _sources.options _sources.arrow
         _sources.python _sources.lengths _sources.manifest _sources.packed
         _sources.folder _sources.hf_dataset

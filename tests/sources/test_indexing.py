@@ -130,9 +130,10 @@ def test_a_large_manifest_and_a_large_coco_file(tmp_path, monkeypatch):
 
 
 def test_a_source_with_nothing_to_index_says_so(class_folder, tmp_path):
+    fio.pack(class_folder, packed := tmp_path / "a.fio")
     with pytest.warns(UserWarning, match="has nothing to index"):
-        assert fio.index(class_folder, tmp_path / "up") == []
-    result = fastio("index", class_folder)
+        assert fio.index(packed, tmp_path / "up") == []
+    result = fastio("index", packed)
     assert ("has nothing to index" in result.out, result.err) == (True, "")
 
 

@@ -124,8 +124,8 @@ static int stage_source(stager *stage, const fastio_image_job *job, fastio_gpu_t
     fastio__rect rect;
     if (!plan_resize(stage, job, task, &rect)) return 0;
     if (job->image.encoding == FASTIO_ENCODING_JPEG) {
-        stage->used = fastio__segments_write(&job->image, rect, &task->jpeg, stage->payload,
-                                             stage->room, &stage->arena);
+        stage->used = fastio__segments_write(&job->image, stage->options, rect, &task->jpeg,
+                                             stage->payload, stage->room, &stage->arena);
         if (!stage->used) return 0;
         reserve_planes(task);
     } else if (job->image.encoding == FASTIO_ENCODING_RAW) {

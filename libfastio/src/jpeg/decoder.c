@@ -1,9 +1,7 @@
 #include "decoder.h"
 
 #include "colour.h"
-#include "index.h"
 #include "library.h"
-#include "scan.h"
 
 /* Long enough to pay for starting a lane, and short enough that the lanes share a row. */
 #define SEGMENT_BLOCKS 96
@@ -20,10 +18,8 @@ const fastio__jpeg_kernels *fastio__jpeg_kernels_for(int32_t simd) {
 
 static int32_t find_checkpoints(fastio__planes *planes, const fastio__jpeg_request *request,
                                 fastio__arena *arena, fastio_error *error) {
-    if (request->index_size)
-        return fastio__index_read(&planes->frame, request->index, request->index_size,
-                                  &planes->grid, arena, error);
-    int32_t status = fastio__scan(&planes->frame, &planes->grid, arena, error);
+    int32_t status =
+        fastio__checkpoints_fill(&request->checkpoints, &planes->frame, &planes->grid, arena, error);
     if (status != FASTIO_DECLINED) return status;
     /* Something is amiss, perhaps beyond the crop, where libjpeg would not otherwise look. */
     status = fastio__library_check(request->header, arena, error);

@@ -76,11 +76,20 @@ static void fit_dc(layout *form, const fastio__grid *grid) {
     }
 }
 
-/* Fields are packed from the lowest bit of each byte up. The bytes start out zero. */
-static void put(uint8_t *index, uint64_t *at, int bits, uint64_t value) {
-    value <<= *at % 8;
-    for (uint64_t byte = *at / 8; value; byte++, value >>= 8) index[byte] |= (uint8_t)value;
-    *at += (uint64_t)bits;
+/* Fields are packed from the lowest bit of each byte up. */
+typedef struct bit_writer {
+    uint8_t *next; /* 8 bytes from here on may be overwritten. */
+    uint64_t bits;
+    int count; /* under 8 */
+} bit_writer;
+
+FASTIO_INLINE void put(bit_writer *writer, int bits, uint64_t value) {
+    const uint64_t word = writer->bits | value << writer->count;
+    uint8_t bytes[8];
+    for (int i = 0; i < 8; i++) bytes[i] = (uint8_t)(word >> 8 * i);
+    memcpy(writer->next, bytes, 8);
+    const int filled = (writer->count + bits) / 8;
+    *writer = (bit_writer){writer->next + filled, word >> 8 * filled, (writer->count + bits) % 8};
 }
 
 static uint64_t get(const uint8_t *index, size_t size, uint64_t *at, int bits) {
@@ -95,31 +104,48 @@ static uint64_t get(const uint8_t *index, size_t size, uint64_t *at, int bits) {
     return value;
 }
 
-int32_t fastio__index_write(const fastio__frame *frame, size_t budget, uint8_t *index,
-                            size_t *index_size, fastio__arena *arena, fastio_error *error) {
+static void write_index(layout form, const fastio__grid *grid, uint64_t first_bit, uint8_t *index) {
+    bit_writer writer = {index, 0, 0};
+    put(&writer, 8, FASTIO_INDEX_VERSION);
+    put(&writer, 16, (uint64_t)form.step);
+    put(&writer, 8, (uint64_t)form.position_bits);
+    for (int i = 0; i < 3; i++) put(&writer, 8, (uint64_t)form.dc_bits[i]);
+    for (int i = 0; i < 3; i++) put(&writer, 16, (uint16_t)form.dc_least[i]);
+    for (int32_t row = 0; row < grid->rows; row++) {
+        const fastio__checkpoint *point = fastio__grid_row(grid, row);
+        for (int32_t left = grid->segments + (row == grid->rows - 1); left > 0; left--, point++) {
+            uint64_t dc = 0;
+            for (int i = 2; i >= 0; i--)
+                dc = dc << form.dc_bits[i] | (uint64_t)(point->dc[i] - form.dc_least[i]);
+            put(&writer, form.position_bits, point->bit - first_bit);
+            put(&writer, form.dc_bits[0] + form.dc_bits[1] + form.dc_bits[2], dc);
+        }
+    }
+}
+
+int32_t fastio__index_make(const fastio__frame *frame, size_t budget, const uint8_t **index,
+                           size_t *index_size, fastio__arena *arena, fastio_error *error) {
     layout form = plan(frame, budget);
     fastio__grid grid = {.rows = frame->rows, .right = frame->columns, .step = form.step};
     int32_t status = fastio__scan(frame, &grid, arena, error);
     if (status) return status;
     fit_dc(&form, &grid);
-    if (size_of(&form, frame) > budget) return FASTIO_OK;
     *index_size = (size_t)size_of(&form, frame);
-    memset(index, 0, *index_size);
+    uint8_t *bytes = fastio__allocate(arena, *index_size + 8, 1);
+    if (!bytes) return fastio__out_of_memory(error);
+    write_index(form, &grid, 8 * (uint64_t)frame->header->scan, bytes);
+    *index = bytes;
+    return FASTIO_OK;
+}
 
-    uint64_t at = 0;
-    put(index, &at, 8, FASTIO_INDEX_VERSION);
-    put(index, &at, 16, (uint64_t)form.step);
-    put(index, &at, 8, (uint64_t)form.position_bits);
-    for (int i = 0; i < 3; i++) put(index, &at, 8, (uint64_t)form.dc_bits[i]);
-    for (int i = 0; i < 3; i++) put(index, &at, 16, (uint16_t)form.dc_least[i]);
-    for (int32_t row = 0; row < grid.rows; row++) {
-        const fastio__checkpoint *point = fastio__grid_row(&grid, row);
-        for (int32_t left = grid.segments + (row == grid.rows - 1); left > 0; left--, point++) {
-            put(index, &at, form.position_bits, point->bit - 8 * (uint64_t)frame->header->scan);
-            for (int i = 0; i < 3; i++)
-                put(index, &at, form.dc_bits[i], (uint64_t)(point->dc[i] - form.dc_least[i]));
-        }
-    }
+int32_t fastio__index_write(const fastio__frame *frame, size_t budget, uint8_t *index,
+                            size_t *index_size, fastio__arena *arena, fastio_error *error) {
+    const uint8_t *made = NULL;
+    size_t size = 0;
+    const int32_t status = fastio__index_make(frame, budget, &made, &size, arena, error);
+    if (status || size > budget) return status;
+    memcpy(index, made, size);
+    *index_size = size;
     return FASTIO_OK;
 }
 

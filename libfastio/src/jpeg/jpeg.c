@@ -85,17 +85,14 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     const fastio__jpeg_header *header = decoding->header;
     fastio__arena *arena = decoding->arena;
     fastio_error *error = decoding->error;
-    const int indexed = image->index_size && image->index[0] == FASTIO_INDEX_VERSION;
+    fastio__checkpoints known;
+    const int is_ours = !fastio__checkpoints_look_up(&known, image, header, decoding->options, arena);
     const fastio__jpeg_request request = {
-        header, image->index,        indexed ? (size_t)image->index_size : 0,
-        rect,   decoding->reduction, decoding->options->simd,
-        decoding->last_stage};
-    /* Only a whole file is given an index. */
-    int32_t status = indexed ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);
+        header, known, rect, decoding->reduction, decoding->options->simd, decoding->last_stage};
+    int32_t status = known.index ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);
     if (status) return status;
     status = FASTIO_DECLINED;
-    if (!decoding->library_only &&
-        (indexed || header->size - header->scan >= FASTIO_LEAST_SCAN_BYTES))
+    if (is_ours && !decoding->library_only)
         status = fastio__decoder_open(&request, rows, arena, error);
     if (status != FASTIO_DECLINED) return status;
     return fastio__library_open(header, rect, request.reduction, rows, arena, error);

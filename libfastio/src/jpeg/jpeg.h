@@ -2,15 +2,11 @@
 #ifndef FASTIO_JPEG_H
 #define FASTIO_JPEG_H
 
-#include "header.h"
-
-/* With less entropy-coded data than this, our decoder's larger tables are not worth building. */
-#define FASTIO_LEAST_SCAN_BYTES 1024
+#include "checkpoints.h"
 
 typedef struct fastio__jpeg_request {
     const fastio__jpeg_header *header;
-    const uint8_t *index;
-    size_t index_size;
+    fastio__checkpoints checkpoints;
     fastio__rect rect; /* in the reduced image */
     int32_t reduction; /* 1, 2, 4 or 8 */
     int32_t simd;

@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "ending.h"
-#include "index.h"
 #include "jpeg.h"
-#include "scan.h"
 
 /* A segment is one thread's work. Shorter ones would mostly add checkpoints to send. */
 #define SEGMENT_BLOCKS 18
@@ -36,16 +34,17 @@ static int write_tables(fastio_gpu_tables *tables, const fastio__jpeg_header *he
     return 1;
 }
 
-static int find_checkpoints(fastio__frame *frame, const fastio_image *image, fastio__grid *grid,
+static int find_checkpoints(fastio__frame *frame, const fastio_image *image,
+                            const fastio_image_options *options, fastio__grid *grid,
                             fastio__arena *arena) {
-    if (image->index_size && image->index[0] == FASTIO_INDEX_VERSION)
-        return !fastio__index_read(frame, image->index, (size_t)image->index_size, grid, arena,
-                                   NULL);
     const fastio__jpeg_header *header = frame->header;
-    /* The host gives so small a file to libjpeg, whose verdict on damage may be another. */
-    if (header->size - header->scan < FASTIO_LEAST_SCAN_BYTES) return 0;
-    if (fastio__jpeg_check_ending(header, arena, NULL)) return 0;
-    return !fastio__frame_make(frame, header, arena, NULL) && !fastio__scan(frame, grid, arena, NULL);
+    fastio__checkpoints known;
+    /* The host gives a small file to libjpeg, whose verdict on damage may be another. */
+    if (fastio__checkpoints_look_up(&known, image, header, options, arena)) return 0;
+    if (!known.index && (fastio__jpeg_check_ending(header, arena, NULL) ||
+                         fastio__frame_make(frame, header, arena, NULL)))
+        return 0;
+    return !fastio__checkpoints_fill(&known, frame, grid, arena, NULL);
 }
 
 /* Appends each row's bytes at `used`. Returns the payload's new size, or 0 if it does not fit. */
@@ -67,8 +66,9 @@ static uint64_t write_rows(const fastio__jpeg_header *header, const fastio__grid
     return used;
 }
 
-uint64_t fastio__segments_write(const fastio_image *image, fastio__rect rect, fastio_gpu_jpeg *jpeg,
-                                uint8_t *payload, uint64_t room, fastio__arena *arena) {
+uint64_t fastio__segments_write(const fastio_image *image, const fastio_image_options *options,
+                                fastio__rect rect, fastio_gpu_jpeg *jpeg, uint8_t *payload,
+                                uint64_t room, fastio__arena *arena) {
     fastio__jpeg_header header;
     fastio__frame frame;
     if (fastio__jpeg_read_header(image, &header, NULL) || !fastio__frame_measure(&frame, &header))
@@ -78,7 +78,7 @@ uint64_t fastio__segments_write(const fastio_image *image, fastio__rect rect, fa
                          frame.blocks_y > 1, frame.blocks_x > 1);
     fastio__grid grid = {cover.top, cover.rows, cover.left, cover.right,
                          .step = SEGMENT_BLOCKS / frame.blocks};
-    if (!find_checkpoints(&frame, image, &grid, arena)) return 0;
+    if (!find_checkpoints(&frame, image, options, &grid, arena)) return 0;
 
     const size_t table_bytes = (size_t)frame.components * sizeof(fastio_gpu_tables);
     const uint64_t points = (uint64_t)grid.rows * ((uint64_t)grid.segments + 1);

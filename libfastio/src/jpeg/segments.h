@@ -7,7 +7,8 @@
 
 /* Fills in `jpeg`, but for the places of its planes, and writes its payload. Returns the payload's
  * size, or 0 if the file is not covered, shows damage or needs over `room` bytes. */
-uint64_t fastio__segments_write(const fastio_image *image, fastio__rect rect, fastio_gpu_jpeg *jpeg,
-                                uint8_t *payload, uint64_t room, fastio__arena *arena);
+uint64_t fastio__segments_write(const fastio_image *image, const fastio_image_options *options,
+                                fastio__rect rect, fastio_gpu_jpeg *jpeg, uint8_t *payload,
+                                uint64_t room, fastio__arena *arena);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -55,9 +56,19 @@ static int reserve(int descriptor, off_t size) {
 #endif
 }
 
+static uint64_t physical_memory(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t fastio_memory_size(void) {
+    struct rlimit limit;
+    const uint64_t memory = physical_memory();
+    return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur < memory ? limit.rlim_cur : memory;
+}
+
 static int32_t reserve_and_map(fastio_shared *shared, int descriptor, fastio_error *error) {
     /* The system would try, and kill processes to find the room. */
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t memory = physical_memory();
     if (shared->size > memory) {
         return fastio__fail(error, FASTIO_ERROR_MEMORY, "the machine has only %llu bytes of memory",
                             (unsigned long long)memory);
@@ -124,10 +135,19 @@ int32_t fastio__shared_attach(fastio_shared *shared, fastio_error *error) {
     return status;
 }
 
+#ifndef __linux__
+/* A POSIX name would outlive a process that is killed. */
+int32_t fastio__shared_join(fastio_shared *shared, fastio_error *error) {
+    (void)shared;
+    return fastio__fail(error, FASTIO_ERROR_UNSUPPORTED, "memory cannot be found by a key here");
+}
+#endif
+
 void fastio_shared_unlink(const char *name) { shm_unlink(name); }
 
 void fastio__shared_release(fastio_shared *shared) {
     if (shared->data) munmap(shared->data, shared->size);
+    if (shared->notice >= 0) close(shared->notice);
     if (shared->descriptor >= 0) close(shared->descriptor);
     /* A forked child has the handle, but does not own the name. */
     if (shared->creator == (long)getpid()) shm_unlink(shared->name);

@@ -30,7 +30,9 @@ from ._sources.beton.layout import (
     rows_offset,
 )
 from ._sources.beton.source import is_beton
+from ._sources.checkpoints import Homes, hold_checkpoints
 from ._sources.packed.audit import packed_files, table_blocks
+from ._storage.local_volume import LOCAL
 from ._system.atomic_file import AtomicFile, writing_to
 from ._system.blame import interruption_behind, pass_on_interruption
 from ._system.buffers import BufferPool
@@ -75,6 +77,10 @@ __all__ = [
     "table_blocks",
     # Sending a dataset to worker processes.
     "pickled_for_workers",
+    # Remembering checkpoints from one epoch to the next.
+    "Homes",
+    "LOCAL",
+    "hold_checkpoints",
     # Running an epoch.
     "BufferPool",
     "CudaDevice",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import DataError, Source, UsageError
-from pyfastio._ffcv import Container, Descriptor
+from pyfastio._ffcv import LOCAL, Container, Descriptor, Homes
 from pyfastio._ops import Column, Deferred, Images
 
 from . import fields
@@ -48,6 +48,9 @@ class _Samples(Source):
     @property
     def _title(self) -> str:
         return self._container.store.name
+
+    def _checkpoint_homes(self) -> Homes:
+        return Homes(LOCAL, [self._title])
 
     def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]:
         return {}

@@ -1,4 +1,4 @@
-"""Build the sidecars of tars, Parquet files, a manifest or a COCO file, ahead of training."""
+"""Build a source's sidecars, such as a tar's index and JPEGs' checkpoints, ahead of training."""
 
 import argparse
 import time

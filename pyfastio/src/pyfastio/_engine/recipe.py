@@ -14,6 +14,7 @@ from .._base.errors import DataError, RowError
 from .._data.columns import Column, blame_largest, shapes_of
 from .._data.fields import INDEX, NAME, VALID, Field, Image, Mask, Numeric
 from .._data.ragged import Ragged
+from .._media.image.checkpoints import Hold
 from .._media.image.column import Images
 from .._order.order import Order
 from .._order.schedule import BatchSpec
@@ -56,6 +57,7 @@ class Recipe:
     unfinished: bool = False  # steps on the device follow, and get every column
     staged: Collection[str] = ()  # the image fields that CUDA's kernels may decode
     read_wish: ReadWish | None = None  # None if nothing is to be read ahead.
+    checkpoints: Hold | None = None  # By this a worker process joins the memory of checkpoints.
 
     def is_dense(self, name: str, field: Field) -> bool:
         """Whether a field is delivered as one array with a row for each sample."""

@@ -242,6 +242,7 @@ class Loader:
             unfinished=stage is not None,
             staged=placement.staged,
             read_wish=self._storage.wish,
+            checkpoints=self._storage.checkpoints,
         )
 
     def _whole_epoch(self) -> Schedule:
@@ -376,11 +377,14 @@ class Loader:
           and between them.
         - `bottleneck`: `"loader"` if the consumer waited over a tenth of the time after the first
           batch, else `"consumer"`. `None` until there are two batches.
+        - `checkpoints`: Only for a source with images: the `files`, `bytes`, `hits`, `scans` and
+          `budget` of the memory of JPEG checkpoints, which count for all the loaders that share it
+          (docs/jpeg.md#remembered-checkpoints).
         - `gpu_decoding`: Only with `T.ToDevice()` first on CUDA: images, bytes and device memory
           (docs/gpu.md#memory-and-stats).
         """
         decoding = {"gpu_decoding": self._decoder.report()} if self._decoder else {}
-        return self._stats.report() | decoding
+        return self._stats.report() | self._storage.report() | decoding
 
     @property
     def errors(self) -> list[BadSample]:

@@ -4,6 +4,8 @@ from .._base import arguments
 from .._base.errors import UsageError
 from .._engine.read_policy import ReadPolicy
 from .._engine.recipe import ReadWish
+from .._media.image.checkpoints import Hold
+from .._sources.checkpoints import hold_checkpoints, image_fields
 from .._sources.source import Source
 from .._sources.stored import StoredSource
 from .._storage.memory_cache import CachedStore
@@ -16,11 +18,14 @@ class StorageOptions:
             None if read_ahead is None else arguments.integer("read_ahead", read_ahead, 0)
         )
         self._cache: CachedStore | None = None
+        self.checkpoints: Hold | None = None
         self.wish: ReadWish | None = None
         self.policy: ReadPolicy | None = None  # Worker processes have their own instead.
 
     def apply(self, source: Source, blocks: bool, inline: bool, processes: int) -> Source:
         """The source as the loader should read it. With `inline`, no thread starts unasked."""
+        if image_fields(source.fields):
+            self.checkpoints = hold_checkpoints(source._checkpoint_homes())
         if not isinstance(source, StoredSource):
             if self._budget or self._caching:
                 option = "cache='memory'" if self._caching else "read_ahead"
@@ -41,3 +46,8 @@ class StorageOptions:
             self.policy.stop()
         if self._cache:
             self._cache.release()
+        if self.checkpoints:
+            self.checkpoints.release()
+
+    def report(self) -> dict[str, dict[str, int]]:
+        return {"checkpoints": self.checkpoints.report()} if self.checkpoints else {}

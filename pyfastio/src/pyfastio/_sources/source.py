@@ -26,6 +26,7 @@ from .._system.blame import lacked_memory, pass_on_interruption
 
 if TYPE_CHECKING:
     from .._storage.sidecar import Indexing
+    from .checkpoints import Homes
 
 
 def spread_over(length: int) -> list[int]:
@@ -132,6 +133,14 @@ class Source(ABC):
     def _indexing(self) -> list["Indexing"]:
         """What `fio.index` does ahead of time: a task for each file that has a sidecar."""
         return []
+
+    def _checkpointing(self) -> list["Indexing"]:
+        """What it does next: the tasks that keep JPEGs' checkpoints."""
+        return []
+
+    def _checkpoint_homes(self) -> "Homes | None":
+        """The paths that those tasks are for. This must not read."""
+        return None
 
     def _for_scanning(self) -> Self:
         """A view that suits reading every sample in order."""

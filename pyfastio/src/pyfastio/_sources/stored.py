@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +17,15 @@ from .._media.values import check_following, warn_of_doubtful_kinds
 from .._media.whole_columns import IDS_AT_ONCE
 from .._storage.parts import fetch_parts
 from .._storage.sequential import ScanningFiles, ScanningStore
+from .._storage.sidecar import Indexing
+from .._storage.sidecar.places import name_in_folder
 from .._storage.store import Store
+from .._storage.whole_files import ListedStore
+from .._system.checksum import checksum
+from . import checkpoints
 from .cells import Cells, FileCells
-from .source import Source
+from .checkpoints import Homes
+from .source import Source, spread_over
 
 _TRIES = 64  # Samples, to settle a field.
 _LOOKS = 4  # Samples, to check a kind that was guessed.
@@ -130,6 +137,32 @@ class StoredSource(Source):
         if codec.usable:
             return self.fields[name]
         raise self._data_error(0, failures[0])
+
+    def _checkpoints_label(self) -> str:
+        """What tells its files from those of other sources in the same folder."""
+        return self._title.replace("\\", "/").rpartition("/")[2]
+
+    def _checkpoint_homes(self) -> Homes | None:
+        if not isinstance(files := self._store.base, ListedStore):
+            return None
+        place = files.in_folder(name_in_folder(self._checkpoints_label()))
+        return Homes(place[0], [place[1]]) if place else None
+
+    def _image_files(self, ids: np.ndarray) -> Iterator[bytes]:
+        return checkpoints.files_in_cells(self.fields, self._cells, self._store, self._rows(ids))
+
+    def _has_jpegs(self) -> bool:
+        """Whether a few samples show any that gain from checkpoints."""
+        rows = np.array(spread_over(len(self)), np.int64)[:, None] if len(self) else ()
+        return any(checkpoints.entries_for(self._image_files, row) for row in rows)
+
+    def _checkpointing(self) -> list[Indexing]:
+        """One task for the whole source."""
+        if not (homes := self._checkpoint_homes()) or not self._has_jpegs():
+            return []
+        (path,), (identity, sizes) = homes.paths, self._store.survey()
+        build = partial(checkpoints.learn, self._image_files, len(self))
+        return [checkpoints.task(homes.volume, path, int(sizes.sum()), checksum(identity), build)]
 
     def _for_scanning(self) -> Self:
         layer = ScanningFiles if self._store.whole_files else ScanningStore

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,31 +11,13 @@ from .._base.errors import FastioError
 from .._data.columns import starts_of
 from .._data.contents import Contents
 from .._native import NativeError, address, call, ffi, lib, pointer
-from .._system.locks import locked
+from .._system.keyed_memory import reserved_for
 from .._system.memory import AllocationError
-from .._system.platform import private_folder, use_huge_pages
-from .._system.shared_memory import SharedArray
+from .._system.platform import use_huge_pages
 from .store import Layer, Parts, Store, among_items, check_rows, row_ranges
 
-_PATIENCE_SECONDS = 900  # reserving a terabyte takes minutes
 _SMALL_SAMPLE = 16 << 10  # below this, finding a page is much of the cost of copying a sample
 _LARGEST_FETCH = 16 << 20  # Unchecked parts that are longer are loaded in pieces.
-
-
-def _shared_bytes(key: str, size: int) -> SharedArray:
-    """The memory that another process has made for this key, or else new memory."""
-    path = os.path.join(private_folder(), hashlib.sha256(f"{key}/{size}".encode()).hexdigest()[:32])
-    refusal = f"the process that is reserving this memory cache is stuck; it holds {path}"
-    with locked(path, _PATIENCE_SECONDS, refusal) as note:
-        shared = object.__new__(SharedArray)
-        try:
-            shared.__setstate__((note.read().decode(), (size,), np.dtype(np.uint8)))
-        except FastioError:  # there is none yet, or its creator has gone
-            shared = SharedArray(size, np.uint8)
-            note.seek(0)
-            note.truncate()
-            note.write(shared._name.encode())
-        return shared
 
 
 class MemoryCache:
@@ -47,7 +28,7 @@ class MemoryCache:
         record_size = 8 * (size // (64 * lib.FASTIO_CACHE_GRAIN) + 1)
         record_size += -record_size % 64
         try:
-            shared = _shared_bytes(key, record_size + size)
+            shared = reserved_for(key, record_size + size)
         except AllocationError as error:
             raise AllocationError(f"{title} is too large for cache='memory': {error}") from None
         except OSError as error:

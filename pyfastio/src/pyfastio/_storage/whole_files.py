@@ -19,8 +19,10 @@ from .._data.strings import Strings
 from .._native import NativeError, address, call, ffi, lib, pointer, struct, struct_dtype
 from .._system.file import native_path
 from .local import stamp_of
+from .local_volume import LOCAL
 from .long_files import on_disk
 from .store import Parts, Store
+from .volume import Volume
 
 WHOLE_FILE = struct_dtype("fastio_whole_file")
 _FILES_TO_MEASURE = 16
@@ -102,6 +104,10 @@ class ListedStore(Store):
         """What tells a file from the store's others."""
 
     @abstractmethod
+    def in_folder(self, name: str) -> tuple[Volume, str] | None:
+        """The place of `name` in the folder of the first list, or else of its first file."""
+
+    @abstractmethod
     def long_files(self, parts: Parts) -> list[LongFile]:
         """The files, for a decoder that seeks in them. Raises RowError."""
 
@@ -117,9 +123,12 @@ class ListedStore(Store):
 class WholeFiles(ListedStore):
     """The files lie on this machine."""
 
+    _root = ""  # The pickles of earlier releases lack it.
+
     def __init__(self, name: str, lists: Sequence[FileList]) -> None:
         super().__init__(name, lists)
         one_root = len({files.root for files in lists}) == 1
+        self._root = lists[0].root if lists else ""
         self._prefix = lists[0].prefix if one_root else b""
         self._names = Strings.joined([f.names if one_root else f.from_top() for f in lists])
         self.pace = ffi.new("fastio_pace *")
@@ -133,6 +142,11 @@ class WholeFiles(ListedStore):
 
     def _path(self, file: int) -> bytes:
         return self._names.at(file)
+
+    def in_folder(self, name: str) -> tuple[Volume, str] | None:
+        first = os.fsdecode(self._path(0)) if self._count else ""
+        folder = self._root or os.path.dirname(first)
+        return (LOCAL, os.path.join(folder, name)) if os.path.isabs(folder) else None
 
     def long_files(self, parts: Parts) -> list[LongFile]:
         names = self._names.take(self.files_of(parts.offsets))

@@ -28,6 +28,13 @@ def available_memory() -> int | None:
     return min(rooms, default=None)
 
 
+def memory_limit() -> int | None:
+    """The tightest limit on memory, in bytes, or None if there is none."""
+    names = ("memory.max", "memory.limit_in_bytes")
+    paths = (group / name for group in _groups("memory") for name in names)
+    return min((limit for path in paths for limit in _numbers(path)), default=None)
+
+
 def _memory_room(group: Path) -> int | None:
     if limit := _numbers(group / "memory.max", group / "memory.current"):
         caches = ["active_file", "inactive_file", "slab_reclaimable"]

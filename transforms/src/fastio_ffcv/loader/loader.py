@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ffcv import default_threads
+from pyfastio._ffcv import default_threads, hold_checkpoints
 from pyfastio._ops import integer
 
 from .._epoch import EpochIterator
@@ -137,6 +137,8 @@ class Loader:
         self._serial_number = next(_SERIAL_NUMBERS)
 
         self.reader = Reader(fname, custom_fields)
+        # Each epoch has an engine of its own, and the checkpoints must outlast it.
+        self._checkpoints = hold_checkpoints(self.reader._data.source._checkpoint_homes())
         count = self.reader.num_samples
         self.indices: np.ndarray = np.arange(count, dtype=np.uint64)
         if indices is not None:

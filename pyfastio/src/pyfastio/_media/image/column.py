@@ -12,6 +12,7 @@ from ..._data.columns import Arrays, Deferred, flat, resolve, shapes_of, starts_
 from ..._data.move_pixels import move_pixels
 from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from ..._native import address, call_rows, ffi, lib, pointer, simd_level, struct_dtype
+from .checkpoints import with_memo
 
 IMAGE = struct_dtype("fastio_image")
 _JOB = struct_dtype("fastio_image_job")
@@ -205,4 +206,4 @@ class Images(Deferred):
         options.max_scans = max_scans()
         if self._resize:
             options.filter = _FILTERS[self._resize.filter]
-        return options
+        return with_memo(options)

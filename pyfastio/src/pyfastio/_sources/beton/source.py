@@ -7,8 +7,10 @@ import numpy as np
 
 from ..._base.errors import DataError, UsageError
 from ..._data.fields import Array, Bytes, Field, Float, Image, Int, Json, Text
+from ..._storage.local_volume import LOCAL
 from ..._storage.store import Store
 from ..._system.file import File
+from ..checkpoints import Homes
 from ..packed.layout import MAGIC
 from ..stored import StoredSource
 from . import layout
@@ -158,6 +160,9 @@ class BetonFile(StoredSource):
     @property
     def _title(self) -> str:
         return self._path
+
+    def _checkpoint_homes(self) -> Homes:
+        return Homes(LOCAL, [self._path])
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "tables": self._container.digest()}

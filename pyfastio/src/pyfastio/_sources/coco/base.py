@@ -61,6 +61,9 @@ class BoxedImages(FileFolder):
         watch.warn()
         return watch
 
+    def _checkpoints_label(self) -> str:
+        return self._files.digest()  # Splits may share a folder and a title.
+
     def _doubts(self) -> Doubts:
         return self._turns.doubts() if self._turns else {}
 

@@ -105,6 +105,10 @@ class FileFolder(StoredSource):
         warn_once(self._guessed_encodings(), self._told)
         return values
 
+    def _checkpoints_label(self) -> str:
+        # A folder's own name is left out, so that a copy of it finds the sidecar too.
+        return "" if self._title == self._files.root else super()._checkpoints_label()
+
     def _identity(self) -> dict[str, Any]:
         names = "".join(files.digest() for files in (self._files, *self._partners.values()))
         rows = {"rows": self._rows_digest} if self._rows_digest else {}

@@ -11,6 +11,7 @@ from ..._base.errors import DataError, UsageError
 from ..._base.urls import title_of
 from ..._storage.sidecar import DamagedFileError, Indexing
 from ..._system.file import AnyPath
+from ..checkpoints import Homes
 from ..finding import Access, find_files
 from ..splits import warn_of_mixing
 from ..stored import StoredSource
@@ -86,7 +87,7 @@ class Parquet(StoredSource):
             if isinstance(error, DamagedFileError):
                 raise DataError(f"{error}{advice}") from None
             raise
-        self._pattern, self._table = found.title, table
+        self._pattern, self._table, self._rename = found.title, table, dict(rename or {})
         self._skipped_files = table.skipped_files
         self._store, self._cells = table.files.store, table.cells
         self.fields, self.classes = table.plan.fields, table.plan.classes
@@ -125,6 +126,15 @@ class Parquet(StoredSource):
         from .sidecar import indexing
 
         return indexing(self._table.files)
+
+    def _checkpoint_homes(self) -> Homes:
+        files = self._table.files
+        return Homes(files.volume, [footer.file.path for footer in files.footers])
+
+    def _checkpointing(self) -> list[Indexing]:
+        from .checkpoints import tasks_for
+
+        return tasks_for(self._table, self._rename) if self._has_jpegs() else []
 
     def close(self) -> None:
         self._table.columns.clear()

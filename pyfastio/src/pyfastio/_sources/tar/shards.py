@@ -15,8 +15,10 @@ from ..._storage.store import Store
 from ..._storage.volume import Entry, Volume
 from ..._system.checksum import checksum
 from ..._system.file import AnyPath
+from ..checkpoints import Homes
 from ..finding import Access
 from . import index
+from .checkpoints import jpeg_members, task_for
 from .class_tars import holds_class_tars
 from .compression import Inflated
 from .members import MEMBER, Index, Knows
@@ -128,6 +130,23 @@ class Shards:
         indexes = (learnt and Index.from_learnt(learnt) for learnt in looks)
         inner = [n for n, own in enumerate(indexes) if own and holds_class_tars(own, stated)]
         return self._tasks(inner, True)
+
+    def checkpoint_homes(self) -> Homes:
+        """A damaged tar, and the copy of a compressed one, have none."""
+        intact = (tar for number, tar in enumerate(self._files) if number not in self._damage)
+        return Homes(self._volume, [tar.path for tar in intact if tar.path not in self._copies])
+
+    def checkpoint_tasks(self) -> list[Indexing]:
+        """What follows once the tars are indexed. If any has JPEGs, each has a task."""
+        paths, jpegs = set(self.checkpoint_homes().paths), {}
+        for tar in (tar for tar in self._files if tar.path in paths):
+            (learnt,) = index.sidecar().look(self._volume, [tar])
+            if learnt and holds_class_tars(Index.from_learnt(learnt), True):
+                learnt = index.sidecar(nested=True).look(self._volume, [tar])[0] or learnt
+            if learnt:
+                jpegs[tar] = jpeg_members(Index.from_learnt(learnt))
+        wanted = jpegs if any(map(len, jpegs.values())) else {}
+        return [task_for(self._volume, tar, members) for tar, members in wanted.items()]
 
     def close(self) -> None:
         self._inflated.remove()

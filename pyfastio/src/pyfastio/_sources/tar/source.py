@@ -20,6 +20,7 @@ from ..._storage.whole_files import FileList
 from ..._system.file import AnyPath
 from ..._system.listing import checked_classes
 from ..cells import TableCells
+from ..checkpoints import Homes
 from ..finding import Access
 from ..folder.sample_files import file_kind
 from ..folder.validation import lacking_imagenet_labels
@@ -220,6 +221,12 @@ class TarShards(StoredSource):
 
     def _indexing(self) -> list[Indexing]:
         return self._shards.tasks()
+
+    def _checkpoint_homes(self) -> Homes:
+        return self._shards.checkpoint_homes()
+
+    def _checkpointing(self) -> list[Indexing]:
+        return self._shards.checkpoint_tasks()
 
     def close(self) -> None:
         self._shards.close()

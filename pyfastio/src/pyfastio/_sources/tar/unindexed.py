@@ -34,5 +34,8 @@ class UnindexedTars(Source):
         """Which tars hold other tars is known only once they are indexed."""
         return self.shards.tasks_for_inner_tars(self._stated)
 
+    def _checkpointing(self) -> list[Indexing]:
+        return self.shards.checkpoint_tasks()
+
     def close(self) -> None:
         self.shards.close()

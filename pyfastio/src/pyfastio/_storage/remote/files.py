@@ -13,7 +13,16 @@ import numpy as np
 
 from ..._base.errors import BadValueError, DataError, among_rows, map_rows
 from ..._base.side_by_side import map_rows_side_by_side
-from ..._base.urls import WEB, is_url, plain_path, protocol_of, split_url, title_of, url_in
+from ..._base.urls import (
+    WEB,
+    folder_of,
+    is_url,
+    plain_path,
+    protocol_of,
+    split_url,
+    title_of,
+    url_in,
+)
 from ..._data.contents import Contents
 from ..._data.stretches import LongFile
 from ..._native import NativeError
@@ -99,6 +108,13 @@ class RemoteFiles(ListedStore):
     def _path(self, file: int) -> str:
         root, name = self._place(file)
         return name and (url_in(root, name) if is_url(root) else os.path.join(root, name))
+
+    def in_folder(self, name: str) -> tuple[Volume, str] | None:
+        if not self._count or not (first := self._path(0)):
+            return None
+        folder = self._place(0)[0] or (folder_of if is_url(first) else os.path.dirname)(first)
+        path = url_in(folder, name) if is_url(folder) else os.path.join(folder, name)
+        return self._hosts.volume(path), path
 
     def _key(self, file: int) -> str:
         """A root's query is a signature, which changes. A file's own may be what names it."""

@@ -18,6 +18,7 @@ processes, and `look` builds nothing. docs/storage.md gives the rules and specif
 
 from .cache import Indexing, Sidecar, by_path
 from .container import Learnt
+from .data_files import Summary
 from .opening import Reading, Warn
 from .shelf import DamagedFileError
 from .stamps import Stamp
@@ -29,6 +30,7 @@ __all__ = [
     "Reading",
     "Sidecar",
     "Stamp",
+    "Summary",
     "Warn",
     "by_path",
 ]

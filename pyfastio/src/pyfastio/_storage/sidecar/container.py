@@ -3,7 +3,8 @@
 import json
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
@@ -76,7 +77,7 @@ class Reader:
 
     def __init__(self, file: Readable) -> None:
         self._file, self._offset, self._size = file, 0, file.size
-        magic, size, expected = _PREFIX.unpack(self._next(_PREFIX.size).data)
+        magic, size, expected = _PREFIX.unpack(self._checked(_PREFIX.size).data)
         if magic != _MAGIC:
             raise ValueError("it is not a sidecar of this version")
         self.header = parse_json(self._checked(size, expected).tobytes())
@@ -90,20 +91,31 @@ class Reader:
             raise ValueError("it is longer than its header says")
         return arrays
 
-    def _next(self, size: int) -> np.ndarray:
+    def blocks(self) -> Iterator[tuple[int, int, Callable[[], np.ndarray]]]:
+        """For arrays that are all bytes: each one's checksum, size, and a function to read it."""
+        for _, (entry,) in self.header["arrays"]:
+            (size,), expected = entry["shape"], int(entry["checksum"], 16)
+            if entry["dtype"] != "|u1" or type(size) is not int or expected >> 64:
+                raise ValueError("it describes an impossible array")
+            yield expected, size, partial(self._read, self._pass(size), size, expected)
+
+    def _pass(self, size: int) -> int:
+        """Where the next `size` bytes start."""
         if not 0 <= size <= self._size - self._offset:
             raise ValueError("it is cut short")
-        block = np.empty(size, np.uint8)
-        if self._file.pread_into(block, self._offset) != size:
-            raise ValueError("it was cut short while it was being read")
         self._offset += size
-        return block
+        return self._offset - size
 
-    def _checked(self, size: int, expected: int) -> np.ndarray:
-        block = self._next(size)
-        if checksum(block) != expected:
+    def _read(self, offset: int, size: int, expected: int | None = None) -> np.ndarray:
+        block = np.empty(size, np.uint8)
+        if self._file.pread_into(block, offset) != size:
+            raise ValueError("it was cut short while it was being read")
+        if expected is not None and checksum(block) != expected:
             raise ValueError("a checksum does not match")
         return block
+
+    def _checked(self, size: int, expected: int | None = None) -> np.ndarray:
+        return self._read(self._pass(size), size, expected)
 
     def _array(self, dtype: Any, shape: list[int], checksum: str) -> np.ndarray:
         item = descr_to_dtype(dtype)

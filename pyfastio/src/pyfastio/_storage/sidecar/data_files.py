@@ -85,7 +85,29 @@ class AtUrl(DataFile):
         return bool(self.entry.version) or self._stamped() == self.stamp
 
 
+class Summary(Entry):
+    """Data that may be many files. Its `version` is a digest of them, in 16 hexadecimal digits."""
+
+
+class Digested(DataFile):
+    """It is known by its source's word, so its sidecars are found without reading it."""
+
+    def _stamped(self) -> Stamp:
+        return Stamp(self.entry.size, 0, int(self.entry.version, 16))
+
+    def stems(self) -> list[str]:
+        return [places.shared_stem(self.title)] if self.volume.remote else places.stems(self.title)
+
+    def fits(self, about: Mapping[str, Any]) -> bool:
+        return self.has_contents(about)
+
+    def is_unchanged(self) -> bool:
+        return True
+
+
 def data_file(volume: Volume, entry: Entry, ends_only: bool) -> DataFile:
+    if isinstance(entry, Summary):
+        return Digested(volume, entry, ends_only)
     return (AtUrl if volume.remote else OnDisk)(volume, entry, ends_only)
 
 

@@ -26,16 +26,29 @@ def shared_stem(key: str, cache_subfolder: str = "sidecars") -> str:
     return os.path.join(shared, hashlib.sha256(os.fsencode(key)).hexdigest()[:32])
 
 
+def name_in_folder(label: str) -> str:
+    """The name that stands for a folder's files, which `label` tells from others in that folder.
+
+    Their sidecars are hidden files there, as torchvision would take a hidden folder for a class.
+    """
+    return f"{_FOLDER}-{hashlib.sha256(os.fsencode(label)).hexdigest()[:8]}"
+
+
+def _stands_for_folder(name: str) -> bool:
+    return name.startswith(f"{_FOLDER}-")
+
+
 def stem_beside(path: str) -> str:
     folder, name = os.path.split(path)
-    return os.path.join(folder, _FOLDER, name)
+    return path if _stands_for_folder(name) else os.path.join(folder, _FOLDER, name)
 
 
 def url_beside(url: str, ending: str) -> str:
     """The URL of a sidecar that was uploaded with its data file."""
     address, query = split_url(url)
     folder, _, name = address.rpartition("/")
-    return f"{folder}/{_FOLDER}/{name}{ending}{query}"
+    stem = address if _stands_for_folder(name) else f"{folder}/{_FOLDER}/{name}"
+    return f"{stem}{ending}{query}"
 
 
 def stems(path: str, cache_subfolder: str = "sidecars") -> list[str]:
