@@ -7,7 +7,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from .._base.errors import RowError, out_of_memory
+from .._native import address
 from .._system.buffers import scratch
+from .contents import Contents
 from .ragged import Ragged
 
 
@@ -31,6 +33,10 @@ class Deferred(ABC):
     @abstractmethod
     def write(self, out: np.ndarray) -> None:
         """Fill a contiguous array with the samples, back to back."""
+
+    def scatter(self, dests: np.ndarray) -> None:
+        """Write each sample to its address in `dests`. Override this to save a copy."""
+        scatter(resolve(self), dests)
 
     def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
         """Rows of several columns, of which this is the first, as one that is still deferred.
@@ -97,6 +103,16 @@ def resolve(column: Arrays | Deferred) -> Arrays:
     except MemoryError as error:
         raise blame_largest(shapes, error) from error
     return from_flat(data, shapes)
+
+
+def scatter(column: Arrays | Deferred, dests: np.ndarray) -> None:
+    """Put each sample at its address in `dests`, in one native call for all."""
+    if isinstance(column, Deferred):
+        return column.scatter(dests)
+    data = np.ascontiguousarray(flat(column))
+    sizes = shapes_of(column).prod(axis=1) * data.itemsize
+    assert sizes.sum() == data.nbytes
+    Contents(address(data) + starts_of(sizes), sizes, [data]).copy_to(dests)
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import operator
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,10 @@ class Ragged:
     def __init__(self, data: Any, shapes: np.ndarray) -> None:
         self._data = data  # flat: the samples lie back to back
         self._shapes = shapes
-        self._offsets = np.concatenate([[0], shapes.prod(axis=1).cumsum()])
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        return np.concatenate([[0], self._shapes.prod(axis=1).cumsum()])
 
     @classmethod
     def _from_arrays(cls, arrays: Sequence[np.ndarray]) -> "Ragged":

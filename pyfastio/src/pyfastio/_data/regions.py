@@ -138,17 +138,26 @@ class Regions(Addressable):
         else:
             np.copyto(data, data.byteswap(), where=self.swapped.repeat(sizes))
 
-    def write(self, out: np.ndarray) -> None:
-        data, shapes, item_size = out.reshape(-1), self.shapes, self.item.itemsize
-        sizes = shapes.prod(axis=1)
-        assert sizes.sum() * item_size == out.nbytes
+    def _copy_to(self, dests: np.ndarray) -> None:
+        """Copy what lies inside the arrays to samples at these addresses."""
+        shapes, item_size = self.shapes, self.item.itemsize
         axes = np.empty((*shapes.shape, 3), np.int64)
         axes[..., 0], axes[..., 1] = self.lengths, self.steps
         axes[..., 2] = steps_of(shapes, item_size)
-        dests = address(out) + starts_of(sizes) * item_size
+        if self.padding:
+            dests = dests + (self.padding.before * axes[..., 2]).sum(axis=1)
+        self.fetch(Copies(self.offsets, dests, axes, item_size))
+
+    def write(self, out: np.ndarray) -> None:
+        data, sizes = out.reshape(-1), self.shapes.prod(axis=1)
+        assert sizes.sum() * self.item.itemsize == out.nbytes
         if self.padding:
             data[:] = self.padding.fill
             self._swap(data, sizes)  # since it is swapped back with the rest
-            dests += (self.padding.before * axes[..., 2]).sum(axis=1)
-        self.fetch(Copies(self.offsets, dests, axes, item_size))
+        self._copy_to(address(out) + starts_of(sizes) * self.item.itemsize)
         self._swap(data, sizes)
+
+    def scatter(self, dests: np.ndarray) -> None:
+        if self.padding or self.swapped is not None:
+            return super().scatter(dests)
+        self._copy_to(dests)

@@ -39,6 +39,8 @@ _LEG_BUDGETS = 16
 _LEG_SAMPLES = 1 << 19
 # The next epoch may never come, so its start is fetched only if that is a small part of this one.
 _CROSSING_BUDGETS = 16
+_LEAD_PARTS = 4  # Under "blocks", the lanes may take the other three quarters of the budget.
+_LARGEST_PIECE = 16 << 20  # Of the arena.
 _JOIN_SECONDS = 1.0
 
 
@@ -97,6 +99,11 @@ class ReadAhead:
         self.crosses_epochs = False
         self._closed = False
         self._pid = os.getpid()
+
+    @property
+    def safe_lead(self) -> int:
+        """By how many samples the workers may lead the consumer, and still find bytes here."""
+        return self._budget // (_LEAD_PARTS * self._sample_bytes)
 
     def _next_epoch(self, schedule: Schedule, epoch: int, step: int) -> tuple[Schedule, int, int]:
         """The same step, counted from the next epoch if it lies there and that is read ahead."""
@@ -199,7 +206,7 @@ class ReadAhead:
             return partial(self._fetch, leg, task)
 
     def _work(self) -> None:
-        reuse_scratch(self._arena.allocate)
+        reuse_scratch(self._arena.allocate, _LARGEST_PIECE)
         while task := self._claim():
             task()
             del task

@@ -1,7 +1,6 @@
 """How a batch is made. Executors differ only in where they run these steps."""
 
 import itertools
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -59,6 +58,32 @@ class Recipe:
     read_wish: ReadWish | None = None  # None if nothing is to be read ahead.
     checkpoints: Hold | None = None  # By this a worker process joins the memory of checkpoints.
 
+    @property
+    def runs_user_code(self) -> bool:
+        return self.user_steps or self.source._runs_user_code
+
+    @property
+    def leaves_shapes_open(self) -> bool:
+        """Whether the next steps run on the device, and may yet give a field's rows one shape."""
+        return self.unfinished and not self.pipeline.batch_steps
+
+    def read(self, chunk: Chunk) -> list[str] | None:
+        """Give a chunk its columns. Returns its samples' names, if they are to be delivered."""
+        chunk.columns = self.source._read(chunk.ids, list(chunk.fields))
+        names = self.source._delivered_names(chunk.ids) if NAME in self.names else None
+        for column in chunk.columns.values():
+            if isinstance(column, Images):
+                column.approximate = self.approximate
+        chunk.stopwatch.lap("read")
+        return names
+
+    def doubts(self) -> Doubts:
+        """All that this process has had so far."""
+        doubts = {**self.source._doubts(), **doubts_of(self.pipeline.steps)}
+        if self.every_key:
+            doubts.update(self.source._dropped_keys())
+        return doubts
+
     def is_dense(self, name: str, field: Field) -> bool:
         """Whether a field is delivered as one array with a row for each sample."""
         return isinstance(field, Numeric) and not (field._always_ragged or name in self.ragged)
@@ -92,14 +117,36 @@ class Batch(NamedTuple):
     values: dict[str, Any]
     rows: int
     seconds: Mapping[str, float]  # by stage, summed over threads
-    cpu_seconds: float
     faults: Sequence[Fault]
-    doubts: Doubts = {}  # all that this process has had so far
+    doubts: Doubts = {}
 
     @property
     def nbytes(self) -> int:
-        arrays = (v._data if isinstance(v, Ragged) else v for v in self.values.values())
-        return sum(getattr(array, "nbytes", 0) for array in arrays)
+        total = 0
+        for value in self.values.values():
+            total += getattr(value._data if isinstance(value, Ragged) else value, "nbytes", 0)
+        return total
+
+
+def _output_for(recipe: Recipe, name: str, field: Field, rows: int, allocate: Allocate) -> Output:
+    if not recipe.is_dense(name, field):
+        return JoinedOutput(name, allocate)
+    if recipe.leaves_shapes_open:
+        return AnyShapeOutput(name, rows, allocate)
+    return DenseOutput(name, rows, allocate, recipe.replace)
+
+
+def run_batch_steps(recipe: Recipe, chunk: Chunk, allocate: Allocate) -> dict[str, Column]:
+    """The columns of a whole batch, after the steps that need one. It may raise RowError."""
+    columns = dict(chunk.columns)
+    run_steps(recipe.pipeline.batch_steps, chunk, recipe.seed)
+    for name, field in chunk.fields.items():
+        # What an operation left alone, or changed in place, is already where it belongs.
+        if chunk.columns[name] is not columns.get(name):
+            output = _output_for(recipe, name, field, len(chunk), allocate)
+            output.put(0, chunk)
+            columns[name] = output.finish(partial(recipe.shape_clash, chunk.ids, name, field))
+    return columns
 
 
 class BatchBuilder:
@@ -114,23 +161,15 @@ class BatchBuilder:
         self._faults: list[Fault] = []
         self._sample_names = [""] * spec.rows if NAME in recipe.names else None
         self._stopwatches: list[Stopwatch] = []
-        self._cpu_seconds: list[float] = []
         steps = recipe.pipeline.chunk_steps
         self._fields = steps[-1].outputs if steps else recipe.pipeline.inputs
-        self._outputs = self._outputs_for(self._fields)
+        self._outputs = {name: self._output(name, field) for name, field in self._fields.items()}
 
-    def _outputs_for(self, fields: Mapping[str, Field]) -> dict[str, Output]:
-        return {name: self._output_for(name, field) for name, field in fields.items()}
-
-    def _output_for(self, name: str, field: Field) -> Output:
-        recipe, rows, decode_on = self._recipe, self._spec.rows, self._spec.decode_on
-        if name in recipe.staged and decode_on != "host":
+    def _output(self, name: str, field: Field) -> Output:
+        rows, decode_on = self._spec.rows, self._spec.decode_on
+        if name in self._recipe.staged and decode_on != "host":
             return StagedOutput(name, rows, self._allocate, decode_on)
-        if not recipe.is_dense(name, field):
-            return JoinedOutput(name, self._allocate)
-        if recipe.unfinished and not recipe.pipeline.batch_steps:
-            return AnyShapeOutput(name, rows, self._allocate)
-        return DenseOutput(name, rows, self._allocate, recipe.replace)
+        return _output_for(self._recipe, name, field, rows, self._allocate)
 
     def _chunk(self, start: int, stop: int, fields: dict[str, Field]) -> Chunk:
         spec = self._spec
@@ -141,11 +180,9 @@ class BatchBuilder:
         return chunk
 
     def run(self, start: int, stop: int) -> None:
-        recipe, began = self._recipe, time.thread_time()
         positions = self._spec.positions(start, stop)
-        self._ids[start:stop] = recipe.order.ids(self._spec.epoch, positions)
+        self._ids[start:stop] = self._recipe.order.ids(self._spec.epoch, positions)
         self._fill(start, stop)
-        self._cpu_seconds.append(time.thread_time() - began)
 
     def _fill(self, start: int, stop: int) -> None:
         """A sample is bad only if it fails alone, so the verdict does not depend on its chunk."""
@@ -198,13 +235,9 @@ class BatchBuilder:
     def _make(self, start: int, stop: int) -> None:
         recipe = self._recipe
         chunk = self._chunk(start, stop, recipe.pipeline.inputs)
-        chunk.columns = recipe.source._read(chunk.ids, list(chunk.fields))
-        if self._sample_names is not None:
-            self._sample_names[start:stop] = recipe.source._delivered_names(chunk.ids)
-        for column in chunk.columns.values():
-            if isinstance(column, Images):
-                column.approximate = recipe.approximate
-        chunk.stopwatch.lap("read")
+        sample_names = recipe.read(chunk)
+        if self._sample_names is not None and sample_names is not None:
+            self._sample_names[start:stop] = sample_names
         try:
             run_steps(recipe.pipeline.chunk_steps, chunk, recipe.seed)
             self._store(start, chunk)
@@ -220,32 +253,21 @@ class BatchBuilder:
             output.put(start, chunk)
         chunk.stopwatch.lap("assemble")
 
-    def _collect(self) -> dict[str, Column]:
-        clash = partial(self._recipe.shape_clash, self._ids)
+    def finish(self) -> Batch:
+        recipe = self._recipe
+        chunk = self._chunk(0, self._spec.rows, self._fields)
         try:
-            return {
-                name: output.finish(partial(clash, name, self._fields[name]))
+            columns = {
+                name: output.finish(
+                    partial(recipe.shape_clash, self._ids, name, self._fields[name])
+                )
                 for name, output in self._outputs.items()
             }
+            if recipe.pipeline.batch_steps:
+                chunk.columns = columns
+                columns = run_batch_steps(recipe, chunk, self._allocate)
         except RowError as error:
-            raise self._recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
-
-    def finish(self) -> Batch:
-        recipe, began = self._recipe, time.thread_time()
-        chunk = self._chunk(0, self._spec.rows, self._fields)
-        columns = self._collect()
-        if recipe.pipeline.batch_steps:
-            chunk.columns = dict(columns)
-            try:
-                run_steps(recipe.pipeline.batch_steps, chunk, recipe.seed)
-                self._fields = chunk.fields
-                # What an operation left alone, or changed in place, is already where it belongs.
-                moved = [n for n in chunk.fields if chunk.columns[n] is not columns.get(n)]
-                self._outputs = self._outputs_for({name: chunk.fields[name] for name in moved})
-                self._store(0, chunk)
-            except RowError as error:
-                raise recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
-            columns.update(self._collect())
+            raise recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
         columns[INDEX], columns[VALID] = self._ids, self._valid
         if self._sample_names is not None:
             columns[NAME] = self._sample_names
@@ -254,9 +276,5 @@ class BatchBuilder:
         for stopwatch in self._stopwatches:
             for stage, seconds in stopwatch.seconds.items():
                 total[stage] += seconds
-        cpu_seconds = sum(self._cpu_seconds) + time.thread_time() - began
         values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
-        doubts = {**recipe.source._doubts(), **doubts_of(recipe.pipeline.steps)}
-        if recipe.every_key:
-            doubts.update(recipe.source._dropped_keys())
-        return Batch(values, self._spec.rows, total, cpu_seconds, sorted(self._faults), doubts)
+        return Batch(values, self._spec.rows, total, sorted(self._faults), recipe.doubts())

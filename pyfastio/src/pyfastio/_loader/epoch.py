@@ -54,7 +54,7 @@ class Epoch:
         recipe, read_ahead = self._prefetcher.recipe, self._prefetcher.read_ahead
         if read_ahead and not read_ahead.crosses_epochs:
             return
-        if not (recipe.source._runs_user_code or recipe.user_steps):
+        if not recipe.runs_user_code:
             whole = dataclasses.replace(self._schedule, start=0)
             for step in range(max(self._step + skip - self._steps, 0), len(whole)):
                 yield whole.batch(self._number + 1, step)
@@ -70,7 +70,7 @@ class Epoch:
             self._read_ahead(policy)
         prefetcher = self._prefetcher
         if prefetcher.under_way <= prefetcher.refill_at:
-            prefetcher.extend(self._coming(prefetcher.under_way), self._schedule.batch_size)
+            prefetcher.extend(self._coming(prefetcher.under_way), self._schedule)
 
     def _read_ahead(self, policy: ReadPolicy) -> None:
         prefetcher = self._prefetcher

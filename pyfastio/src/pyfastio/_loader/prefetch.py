@@ -8,11 +8,12 @@ from typing import Any
 
 from .._device.devices import Transfer
 from .._engine.device.delivery import Delivery
-from .._engine.executor import Executor, Job
-from .._engine.groups import follows, may_group, submit_together
+from .._engine.executor import Executor, Job, Postponed
+from .._engine.pacing import Pace, Room
 from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
-from .._order.schedule import Asker, BatchSpec
+from .._engine.spans import follows, may_span, most_span_bytes
+from .._order.schedule import Asker, BatchSpec, Schedule
 from .._system.blame import pass_on_interruption
 
 _numbers = itertools.count()
@@ -27,8 +28,8 @@ class Prefetcher:
         self._delivery = delivery
         self._jobs: deque[tuple[BatchSpec, Job]] = deque()
         self._sent_ahead: Transfer | None = None  # of the first job
-        self._may_group = may_group(recipe)
-        self.refill_at = inf  # with more jobs than this under way, there is no room for a group
+        self._streak = 0  # The rows that have been taken since the start, or the last bad sample.
+        self.refill_at = inf  # With more jobs than this under way, there is no room for a span.
         self.epoch = 0  # The one that its iterator is in.
         self._number = next(_numbers)
         self.read_ahead: ReadAhead | None = None
@@ -45,20 +46,31 @@ class Prefetcher:
         matches = (spec == wanted for (spec, _), wanted in zip(self._jobs, coming, strict=False))
         self.cancel(sum(itertools.takewhile(bool, matches)))
 
-    def extend(self, later: Iterator[BatchSpec], batch_size: int) -> None:
+    def _room(self, schedule: Schedule) -> Room:
+        """Chunks grow as batches are taken, so that the first come soon and a break wastes little.
+
+        They start small again after a bad sample, as each one costs its span's work.
+        """
+        if not may_span(self.recipe):
+            return Room(0)
+        rows = min(2 * self._streak, schedule.length // schedule.world_size)
+        if self.read_ahead:
+            rows = min(rows, self.read_ahead.safe_lead)
+        return Room(rows, most_span_bytes(self.recipe))
+
+    def extend(self, later: Iterator[BatchSpec], schedule: Schedule) -> None:
         """Start the first of the batches that come after those under way, if there is room."""
-        together = self.executor.group_size(batch_size) if self._may_group else 1
-        depth = self.executor.depth(batch_size)
-        room = (depth * together - len(self._jobs)) // together
-        self.refill_at = (depth - 1) * together if together > 1 else inf
+        pace = self.executor.pace(schedule.batch_size, self._room(schedule))
+        self.refill_at = pace.depth - pace.span if pace.span > 1 else inf
+        spans = max(pace.depth - len(self._jobs), 0) // pace.span
         specs: list[BatchSpec] = []
-        for spec in itertools.islice(later, max(room, 0) * together):
-            if specs and (len(specs) == together or not follows(spec, specs[-1])):
-                self._submit(specs)
+        for spec in itertools.islice(later, spans * pace.span):
+            if specs and (len(specs) == pace.span or not follows(spec, specs[-1])):
+                self._submit(specs, pace)
                 specs = []
             specs.append(spec)
         if specs:
-            self._submit(specs)
+            self._submit(specs, pace)
 
     def _recipe_for(self, spec: BatchSpec) -> Recipe:
         return self.read_ahead.recipe_for(spec) if self.read_ahead else self.recipe
@@ -70,28 +82,32 @@ class Prefetcher:
         self.executor.askers.add(self._number)
         return Asker(self._number, self.epoch, frozenset(self.executor.askers))
 
-    def _submit(self, specs: list[BatchSpec]) -> None:
+    def _submit(self, specs: list[BatchSpec], pace: Pace) -> None:
         recipe = self._recipe_for(specs[0])
         if len(specs) > 1 and recipe is not self._recipe_for(specs[-1]):
             for spec in specs:
-                self._submit([spec])
+                self._submit([spec], pace)
             return
         # The specs are kept as they came, so that a batch which is made again uses the host.
-        decode_on, asker = self._delivery.decode_on, self._asker()
-        asked = [spec._replace(decode_on=decode_on, asker=asker) for spec in specs]
-        self._jobs.extend(zip(specs, submit_together(self.executor, recipe, asked), strict=True))
+        asked, decode_on, asker = specs, self._delivery.decode_on, self._asker()
+        if asker or decode_on != specs[0].decode_on:
+            asked = [spec._replace(decode_on=decode_on, asker=asker) for spec in specs]
+        self._jobs.extend(zip(specs, self.executor.submit_ahead(recipe, asked, pace), strict=True))
 
     def wait(self) -> None:
         """Wait until the first job is done. An interruption leaves it in place."""
-        self.executor.wait(self._jobs[0][1])
+        spec, job = self._jobs[0]
+        self.executor.wait(job)
+        if isinstance(job.error, Postponed):
+            self._jobs[0] = spec, (job := self.executor.submit(self._recipe_for(spec), spec))
+            self.executor.wait(job)
 
     def take(self) -> tuple[Batch, Any]:
         """The first job's batch, and that batch as the user gets it."""
         transfer, self._sent_ahead = self._sent_ahead, None
         spec, job = self._jobs.popleft()
+        streak, self._streak = self._streak, 0
         batch = job.take()
-        if batch.seconds:  # one batch of a group speaks for all
-            self.executor.observe(batch)
         while True:
             try:
                 transfer = transfer or self._delivery.send(self.recipe, spec, batch.values)
@@ -101,6 +117,8 @@ class Prefetcher:
                 spec, transfer = remake.spec, None
             self.executor.wait(job := self.executor.submit(self._recipe_for(spec), spec))
             batch = job.take()
+        if not batch.faults:
+            self._streak = streak + batch.rows
         if self._delivery.sends_ahead and self._jobs:
             self._send_ahead(*self._jobs[0])
         self._delivery.warn(batch.doubts)

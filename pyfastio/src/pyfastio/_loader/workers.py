@@ -6,8 +6,9 @@ import numpy as np
 
 from .._base import arguments
 from .._device.devices import Device
-from .._engine.executor import Executor, InlineExecutor, ThreadExecutor
+from .._engine.executor import Executor, InlineExecutor
 from .._engine.numa_policy import bind_thread, resolve_node
+from .._engine.threads import ThreadExecutor
 from .._system import numa
 from .._system.buffers import BufferPool
 from .._system.cpus import default_threads
@@ -61,7 +62,7 @@ class Workers:
             # Processes are for Python-heavy work, which a second thread would not speed up.
             return ProcessExecutor(self._processes, self._threads or 1, node, spare)
         threads = default_threads(node) if self._threads is None else self._threads
-        pool = _buffer_pool(spare + threads, node, self._device)
+        pool = _buffer_pool(spare, node, self._device)
         if self.inline:
             return InlineExecutor(pool)
         return ThreadExecutor(threads, pool, partial(bind_thread, node))

@@ -1,6 +1,5 @@
 """A few consecutive rows of a batch, as operations see them."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from .._media.image.column import Images
 from .._media.image.decoding import runs_in_c
 from .._media.image.mask_runs import MaskRuns
+from .._system.sharing import work_clock
 
 
 class Stopwatch:
@@ -26,10 +26,10 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
-        self._last = time.perf_counter()
+        self._last = work_clock()
 
     def lap(self, stage: str) -> None:
-        now = time.perf_counter()
+        now = work_clock()
         self.seconds[stage] += now - self._last
         self._last = now
 

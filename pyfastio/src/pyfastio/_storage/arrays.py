@@ -101,7 +101,10 @@ class StoredArrays(Addressable):
 
     def write(self, out: np.ndarray) -> None:
         assert self._parts.sizes.sum() == out.nbytes
-        read_parts(self._store, self._parts, address(out) + starts_of(self._parts.sizes))
+        self.scatter(address(out) + starts_of(self._parts.sizes))
+
+    def scatter(self, dests: np.ndarray) -> None:
+        read_parts(self._store, self._parts, dests)
 
     def _fetch(self, copies: Copies) -> None:
         read_regions(self._store, self._parts, self._tables(), copies)

@@ -17,6 +17,7 @@ from .._data.contents import Contents
 from .._data.stretches import LongFile
 from .._data.strings import Strings
 from .._native import NativeError, address, call, ffi, lib, pointer, struct, struct_dtype
+from .._system.buffers import loose_scratch
 from .._system.file import native_path
 from .local import stamp_of
 from .local_volume import LOCAL
@@ -177,7 +178,7 @@ class WholeFiles(ListedStore):
             # This is generous, since pages that stay untouched cost nothing.
             capacity = int(rest["size"][0]) + (len(rest) + 2) * self._typical_size * 3 // 2
             try:
-                arenas.append(np.empty(capacity, np.uint8))
+                arenas.append(loose_scratch(capacity))
             except MemoryError:
                 if not (size := int(rest["size"][0])):
                     raise

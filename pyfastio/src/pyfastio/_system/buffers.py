@@ -1,11 +1,12 @@
 """Batch memory that is reused only once nobody can see it."""
 
+import itertools
 import math
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from .._native import address
 # Below this size malloc reuses memory itself; above it, fresh pages cost a fault each.
 POOLED_FROM = 64 << 10
 _ALIGNMENT = 64
-_SCRATCH_BLOCKS = 4
-_SCRATCH_BLOCK_LIMIT = 16 << 20
+_BYTE = np.dtype(np.uint8)
+_MISFIT_BYTES = 128 << 20  # The most idle memory that a pool keeps when it has to grow.
 
 Allocate = Callable[[tuple[int, ...], np.dtype[Any]], np.ndarray]
 
@@ -46,12 +47,23 @@ class Lease:
         }
 
     def array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
-        return np.asarray(self)[: math.prod(shape) * dtype.itemsize].view(dtype).reshape(shape)
+        return np.ndarray(shape, dtype, np.asarray(self))
 
 
 def aligned_block(size: int) -> np.ndarray:
     block = np.empty(size + _ALIGNMENT, np.uint8)
     return block[-address(block) % _ALIGNMENT :][:size]
+
+
+def _worth_keeping(misfits: list[Notice], size: int) -> list[Notice]:
+    """Of idle blocks, latest first, those to keep beside a new one of `size`.
+
+    One that is a little too small makes way for it, or sizes that vary would pile blocks up.
+    """
+    outgrown = next((each for each in misfits if size // 2 <= len(each.subject) < size), None)
+    others = [each for each in misfits if each is not outgrown]
+    totals = itertools.accumulate(len(each.subject) for each in others)
+    return others[: sum(total <= _MISFIT_BYTES for total in totals)]
 
 
 class BufferPool:
@@ -63,6 +75,7 @@ class BufferPool:
     def __init__(self, spare: int, new_block: Callable[[int], np.ndarray] = aligned_block) -> None:
         self._idle: deque[Notice] = deque(maxlen=spare)
         self._new_block = new_block
+        self._spare = spare
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
@@ -76,30 +89,71 @@ class BufferPool:
         try:
             while not size <= len((notice := self._idle.pop()).subject) <= 2 * size:
                 misfits.append(notice)
-            block: np.ndarray = notice.subject
         except IndexError:
+            self._idle.extend(reversed(_worth_keeping(misfits, size)))
+            del misfits[:]
             # Rounded up, so that ragged batches of about the same size can share blocks.
             step = 1 << size.bit_length() - 5
-            block = self._new_block(size + -size % step)
+            return self._new_block(size + -size % step)
         self._idle.extend(reversed(misfits))
-        return block
+        return notice.subject  # type: ignore[no-any-return]
+
+    def expect(self, blocks: int) -> None:
+        """Keep this many idle blocks besides the spare ones, as so many may come back at once."""
+        if 0 < (self._idle.maxlen or 0) < self._spare + blocks:
+            # Emptied, since another thread might take a block while it is being carried over.
+            deque.__init__(self._idle, maxlen=self._spare + (1 << (blocks - 1).bit_length()))
 
     def close(self) -> None:
         # The same deque, since leases hold it, but emptied and with no room.
         deque.__init__(self._idle, maxlen=0)
 
 
-_thread = threading.local()
+class Gauge:
+    """Inside its `with` block, it knows the bytes in this thread's largest array of scratch."""
+
+    def __init__(self, ceiling: float = math.inf) -> None:
+        """An array of more bytes than `ceiling` is a MemoryError."""
+        self.largest = 0
+        self._ceiling = ceiling
+
+    def __enter__(self) -> Self:
+        _thread.gauge = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _thread.gauge = None
+
+    def note(self, size: int) -> None:
+        if size > self._ceiling:
+            raise MemoryError(f"{size} bytes are more than this chunk may take")
+        self.largest = max(self.largest, size)
 
 
-def reuse_scratch(allocate: Allocate | None = None) -> None:
-    """Let the calling thread take its `scratch` from `allocate`, or else from a pool of its own."""
-    _thread.allocate = allocate or BufferPool(_SCRATCH_BLOCKS).allocate
+class _Thread(threading.local):
+    allocate: Allocate | None = None
+    limit = 0
+    gauge: Gauge | None = None
+
+
+_thread = _Thread()
+
+
+def reuse_scratch(allocate: Allocate, limit: int) -> None:
+    """Let the calling thread take its `scratch` from `allocate`, up to `limit` bytes an array."""
+    _thread.allocate, _thread.limit = allocate, limit
 
 
 def scratch(length: int, dtype: np.dtype[Any]) -> np.ndarray:
     """An array for a chunk's work. malloc would hand its pages back to the system every time."""
-    allocate: Allocate | None = getattr(_thread, "allocate", None)
-    if allocate is None or length * dtype.itemsize > _SCRATCH_BLOCK_LIMIT:
+    size = length * dtype.itemsize
+    if gauge := _thread.gauge:
+        gauge.note(size)
+    if _thread.allocate is None or size > _thread.limit:
         return np.empty(length, dtype)
-    return allocate((length,), dtype)
+    return _thread.allocate((length,), dtype)
+
+
+def loose_scratch(size: int) -> np.ndarray:
+    """Bytes of which many may stay untouched. Read-ahead's arena would have to pay for those."""
+    return scratch(size, _BYTE) if _thread.gauge else np.empty(size, _BYTE)

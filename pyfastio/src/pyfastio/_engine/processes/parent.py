@@ -18,6 +18,7 @@ from ..._order.schedule import BatchSpec
 from ..._system import memory_maps
 from ..._system.blame import pass_on_interruption
 from ..executor import Executor, Job
+from ..pacing import Pace, Room
 from ..recipe import Recipe
 from . import system
 from .channel import Failure, Request, open_pipe, receive, send
@@ -34,6 +35,7 @@ _BOOTSTRAP = (
 _PYTHON_OPTIONS = ("-P", "-W", "ignore:resource_tracker")
 _SINGLE_THREADED = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _REQUESTS_AT_ONCE = 2  # one to work on and one waiting; the rest can still be cancelled
+_PREFETCH_BYTES_PER_WORKER = 32 << 20
 _EXIT_SECONDS = 2.0
 _Order = tuple[Job, bytes, BatchSpec, dict[str, int]]  # with the pickled recipe and the limits
 
@@ -154,6 +156,7 @@ class ProcessExecutor(Executor):
         super().__init__(processes)
         self._pickled: tuple[Recipe, bytes] | None = None
         self._copies_maps = False
+        self._batch_bytes = 0  # of the latest batch
         self._processes: list[WorkerProcess] = []
         try:
             for _ in range(processes):
@@ -203,9 +206,12 @@ class ProcessExecutor(Executor):
             job.reopen()
             self._send(job, recipe)
             super().wait(job)
+        if batch := job.ready:
+            self._batch_bytes = batch.nbytes
 
-    def depth(self, batch_size: int) -> int:
-        return max(self._within_budget(_REQUESTS_AT_ONCE * self.workers), self.workers + 1)
+    def pace(self, batch_size: int, room: Room) -> Pace:
+        affordable = _PREFETCH_BYTES_PER_WORKER * self.workers // max(self._batch_bytes, 1)
+        return Pace(max(min(_REQUESTS_AT_ONCE * self.workers, affordable), self.workers + 1))
 
     def check(self) -> None:
         super().check()

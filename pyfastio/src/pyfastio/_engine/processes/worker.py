@@ -13,9 +13,10 @@ from typing import BinaryIO
 from ..._base.errors import FastioError, describe_exception
 from ..._base.limits import limits
 from ..._system.buffers import BufferPool
-from ..executor import Executor, InlineExecutor, ThreadExecutor, exit_if_forked
+from ..executor import Executor, InlineExecutor, exit_if_forked
 from ..numa_policy import bind_thread
 from ..recipe import Batch, Recipe
+from ..threads import ThreadExecutor
 from . import system
 from .channel import Failure, Request, open_pipe, receive, send
 from .reading import Readers
@@ -66,12 +67,10 @@ class Worker:
             recipe = self._readers.recipe_for(self._recipe, request.spec)
             job = self._executor.submit(recipe, request.spec)
             self._executor.wait(job)
-            batch = job.take()
+            return job.take()
         except BaseException as error:
             exit_if_forked(self._pid, error)
             return _failure(error)
-        self._executor.observe(batch)
-        return batch
 
 
 def main(parent: int, threads: int, node: int | None, spare: int, tokens: list[str]) -> None:

@@ -12,6 +12,7 @@ from ..._data.columns import Arrays, Deferred, flat, resolve, shapes_of, starts_
 from ..._data.move_pixels import move_pixels
 from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from ..._native import address, call_rows, ffi, lib, pointer, simd_level, struct_dtype
+from ..._system.sharing import in_pieces
 from .checkpoints import with_memo
 
 IMAGE = struct_dtype("fastio_image")
@@ -174,14 +175,24 @@ class Images(Deferred):
     def scaled(self, scale: Scale) -> "Images | None":
         return None if self._scale or not can_fuse(scale) else self._with(_scale=scale)
 
+    def _byte_sizes(self) -> np.ndarray:
+        height, width = self.sizes
+        return np.asarray(height * width * (self._channels * self.dtype.itemsize))
+
     def write(self, out: np.ndarray) -> None:
-        jobs, (height, width) = self.jobs(), self.sizes
-        jobs["dest_size"] = sizes = height * width * (self._channels * out.itemsize)
+        sizes = self._byte_sizes()
         assert sizes.sum() == out.nbytes
-        jobs["dest"] = address(out) + starts_of(sizes)
-        call_rows(
-            lib.fastio_image_run, pointer(jobs, "fastio_image_job"), len(jobs), self.options()
-        )
+        self.scatter(address(out) + starts_of(sizes))
+
+    def scatter(self, dests: np.ndarray) -> None:
+        jobs, options = self.jobs(), self.options()
+        jobs["dest"], jobs["dest_size"] = dests, self._byte_sizes()
+        first = pointer(jobs, "fastio_image_job")
+
+        def run(start: int, stop: int) -> None:
+            call_rows(lib.fastio_image_run, first + start, stop - start, options)
+
+        in_pieces(len(jobs), run)
 
     def jobs(self) -> np.ndarray:
         """A `fastio_image_job` for each row, with no destination yet."""

@@ -1,0 +1,142 @@
+"""Making several batches as one chunk, since a chunk's Python costs the same for few rows or many.
+
+A span knows only how to succeed. If anything fails, each batch is made alone, to meet its own fate.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import FastioError
+from .._data.columns import Arrays, Column, Deferred, flat, from_flat, scatter, shapes_of
+from .._data.fields import INDEX, NAME, VALID
+from .._data.ragged import Ragged
+from .._native import address
+from .._order.schedule import BatchSpec
+from .._pipeline.chunk import Chunk
+from .._pipeline.steps import run_steps
+from .._system.buffers import POOLED_FROM, Allocate
+from .recipe import Batch, Recipe, run_batch_steps
+
+# Rows that are only read cost little more than a copy, so their span should stay in the cache.
+_PLAIN_BYTES = 8 << 20
+
+
+def may_span(recipe: Recipe) -> bool:
+    """User code must not run twice after a failure, and CUDA's kernels get bytes for each batch."""
+    return not (recipe.runs_user_code or recipe.staged)
+
+
+def most_span_bytes(recipe: Recipe) -> float:
+    return math.inf if recipe.pipeline.steps else _PLAIN_BYTES
+
+
+def follows(spec: BatchSpec, before: BatchSpec) -> bool:
+    """Whether two batches may be neighbours in a span."""
+    return (
+        spec.first == before.first + before.rows * spec.stride
+        and spec.epoch == before.epoch
+        and spec.stride == before.stride
+        and spec.valid_rows == spec.rows
+        and before.valid_rows == before.rows
+    )
+
+
+class _Dealer:
+    """Deals the rows of a span's columns to its batches."""
+
+    def __init__(
+        self, recipe: Recipe, specs: Sequence[BatchSpec], allocate: Allocate, ceiling: float
+    ) -> None:
+        self._recipe, self._allocate, self._ceiling = recipe, allocate, ceiling
+        self._counts = [spec.rows for spec in specs]
+        self._borders = [0, *itertools.accumulate(self._counts)]
+        self.rows = self._borders[-1]
+        self.own_rows = list(map(slice, self._borders, self._borders[1:]))
+        # Up to this size a column is one array, all of which a batch that is held keeps in memory.
+        self._shared_bytes = POOLED_FROM if recipe.pipeline.steps else _PLAIN_BYTES
+
+    def views(self, column: np.ndarray | list[Any]) -> list[Any]:
+        return [column[own] for own in self.own_rows]
+
+    def deal(self, chunk: Chunk, name: str) -> Sequence[Column]:
+        if isinstance(column := chunk.columns[name], list):
+            return self.views(column)
+        recipe = self._recipe
+        dense = recipe.is_dense(name, chunk.fields[name])
+        if dense and isinstance(column, np.ndarray) and column.nbytes < POOLED_FROM:
+            return self.views(column.copy())
+        shapes = shapes_of(column)
+        parts = self._flat_parts(column, shapes.prod(axis=1))
+        chunk.stopwatch.lap(column.stage if isinstance(column, Deferred) else "assemble")
+        if dense and (shapes == shapes[0]).all():
+            shape = shapes[0].tolist()
+            return [part.reshape(n, *shape) for part, n in zip(parts, self._counts, strict=True)]
+        if not dense:
+            return list(map(Ragged, parts, self.views(shapes)))
+        columns = list(map(from_flat, parts, self.views(shapes)))
+        if not recipe.leaves_shapes_open and any(isinstance(each, Ragged) for each in columns):
+            raise FastioError(f"the shapes of {name!r} differ within a batch")
+        return columns
+
+    def _flat_parts(self, column: Arrays | Deferred, sizes: np.ndarray) -> list[np.ndarray]:
+        """Each batch's samples, back to back."""
+        dtype, starts = column.dtype, np.zeros(self.rows + 1, np.int64)
+        sizes.cumsum(out=starts[1:])
+        borders = starts[self._borders].tolist()
+        extents = list(itertools.pairwise(borders))
+        if (size := borders[-1] * dtype.itemsize) > self._ceiling:
+            raise MemoryError(f"{size} bytes are more than this span may take")
+        if size <= self._shared_bytes:
+            whole = self._allocate((borders[-1],), dtype)
+            if isinstance(column, Deferred):
+                column.write(whole)
+            else:
+                np.copyto(whole, flat(column), casting="no")
+            return [whole[start:end] for start, end in extents]
+        parts = [self._allocate((end - start,), dtype) for start, end in extents]
+        origins = [address(p) - at * dtype.itemsize for p, at in zip(parts, borders, strict=False)]
+        scatter(
+            column, np.array(origins, np.int64).repeat(self._counts) + starts[:-1] * dtype.itemsize
+        )
+        return parts
+
+
+def make_span(
+    recipe: Recipe, specs: Sequence[BatchSpec], allocate: Allocate, ceiling: float
+) -> list[Batch]:
+    """Make batches of which each `follows` the one before. The first has the seconds of all.
+
+    It gives up on a field of more bytes than `ceiling`.
+    """
+    dealer = _Dealer(recipe, specs, allocate, ceiling)
+    first, pipeline = specs[0], recipe.pipeline
+    positions = first._replace(valid_rows=dealer.rows, rows=dealer.rows).positions(0, dealer.rows)
+    ids, valid = recipe.order.ids(first.epoch, positions), np.ones(dealer.rows, bool)
+    chunk = Chunk({}, pipeline.inputs, ids, positions, valid, first.epoch, recipe.fuse)
+    sample_names = recipe.read(chunk)
+    run_steps(pipeline.chunk_steps, chunk, recipe.seed)
+    fields, stopwatch = chunk.fields, chunk.stopwatch
+    dealt = {name: dealer.deal(chunk, name) for name in fields}
+    del chunk  # Its memory is free for the steps that follow.
+    if pipeline.batch_steps:
+        finished = []
+        for number, own in enumerate(dealer.own_rows):
+            columns = {name: parts[number] for name, parts in dealt.items()}
+            about = ids[own], positions[own], valid[own], first.epoch, recipe.fuse, stopwatch
+            finished.append(run_batch_steps(recipe, Chunk(columns, fields, *about), allocate))
+        dealt = {name: [columns[name] for columns in finished] for name in finished[0]}
+    for name, column in ((INDEX, ids), (VALID, valid), (NAME, sample_names)):
+        if column is not None and (recipe.unfinished or name in recipe.names):
+            dealt[name] = dealer.views(column)
+    names, doubts = list(dealt) if recipe.unfinished else recipe.names, recipe.doubts()
+    batches = [
+        Batch({name: dealt[name][number] for name in names}, spec.rows, {}, (), doubts)
+        for number, spec in enumerate(specs)
+    ]
+    stopwatch.lap("assemble")
+    batches[0] = batches[0]._replace(seconds=stopwatch.seconds)
+    return batches
