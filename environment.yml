@@ -11,7 +11,9 @@ dependencies:
   - c-compiler
   - cmake>=3.20
   - ninja
+  - libdeflate
   - libjpeg-turbo
+  - libwebp-base
   - xxhash
   - hatchling
   - editables

@@ -3,6 +3,8 @@ project(libfastio VERSION 0.1.0 LANGUAGES C)
 
 option(FASTIO_WERROR "Treat warnings as errors" OFF)
 option(FASTIO_LIBNUMA "Use libnuma, on Linux, if it is found" ON)
+option(FASTIO_LIBDEFLATE "Decode PNG with libdeflate, if it is found" ON)
+option(FASTIO_LIBWEBP "Decode WebP with libwebp, if it is found" ON)
 option(FASTIO_TESTS "Build the C tests" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -93,7 +95,9 @@ endif()
 
 include(src/image/sources.cmake)
 include(src/parquet/sources.cmake)
+include(src/png/sources.cmake)
 include(src/sound/sources.cmake)
+include(src/webp/sources.cmake)
 
 if(FASTIO_TESTS AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   find_package(Threads REQUIRED)

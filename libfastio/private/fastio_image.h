@@ -18,10 +18,20 @@ FASTIO_API int32_t fastio_simd_detect(void);
 /* The libjpeg-turbo release that the library was built against. */
 FASTIO_API const char *fastio_jpeg_library_version(void);
 
+/* The same for libdeflate, or NULL if the build lacks it, and so leaves PNG to the caller. */
+FASTIO_API const char *fastio_png_library_version(void);
+
+/* The libwebp release in use, as 0xMMmmpp, or 0 if the build leaves WebP to the caller. */
+FASTIO_API int32_t fastio_webp_library_version(void);
+
 enum fastio_encoding {
     FASTIO_ENCODING_RAW = 0, /* uint8 rows of interleaved channels, without padding */
     FASTIO_ENCODING_JPEG = 1,
-    FASTIO_ENCODING_OTHER = 2 /* a file that the caller must decode */
+    FASTIO_ENCODING_OTHER = 2, /* a file that the caller must decode */
+    /* A pack records these two as OTHER. Only the usual forms of each are decoded here, so if a job
+     * fails with FASTIO_ERROR_UNSUPPORTED, the caller must decode its file or judge it. */
+    FASTIO_ENCODING_PNG = 4,
+    FASTIO_ENCODING_WEBP = 5
 };
 
 typedef struct fastio_image {
@@ -33,9 +43,10 @@ typedef struct fastio_image {
     int32_t height; /* as stored, before orientation; checked against a JPEG's own header */
     int32_t width;
     int32_t orientation; /* EXIF, 1 to 8 */
+    int32_t found_whole; /* These bytes have decoded to their end before, so a WebP need not. */
 } fastio_image;
 
-/* Fills in encoding (JPEG or OTHER, by content) from data and size, and for a JPEG its height,
+/* Fills in encoding, by content, from data and size, and unless that is OTHER also the height,
  * width and orientation. A JPEG whose header is bad, or that cannot be decoded here, fails. */
 FASTIO_API int32_t fastio_image_probe(fastio_image *images, size_t count, fastio_error *error);
 
@@ -76,9 +87,17 @@ enum fastio_filter {
 
 enum fastio_dtype { FASTIO_DTYPE_UINT8 = 0, FASTIO_DTYPE_FLOAT32 = 1, FASTIO_DTYPE_FLOAT16 = 2 };
 
+/* What the channels of a PNG's pixels are to hold. Other files have only colours. */
+enum fastio_samples {
+    FASTIO_SAMPLES_COLOURS = 0, /* as Pillow converts them, but the high byte of 16-bit grey */
+    FASTIO_SAMPLES_LABELS = 1,  /* in 1 channel: a palette's index, or a grey level of few bits */
+    FASTIO_SAMPLES_DEEP = 2     /* in 4 channels: 16-bit grey and its alpha, as two uint16_t */
+};
+
 typedef struct fastio_image_options {
     int32_t simd;     /* FASTIO_SIMD_SCALAR, or what fastio_simd_detect gave */
     int32_t channels; /* 1, 3 or 4, in and out; a JPEG source needs 3 */
+    int32_t samples;
     int32_t filter;
     int32_t dtype;
     int32_t planar;      /* CHW rather than HWC */

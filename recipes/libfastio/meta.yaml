@@ -26,8 +26,10 @@ requirements:
     - cmake >=3.20
     - ninja
   host:
+    - libdeflate
     - libjpeg-turbo
     - libnuma  # [linux]
+    - libwebp-base
     - xxhash
 
 test:

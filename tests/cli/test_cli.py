@@ -80,11 +80,11 @@ def test_info_counts_the_routes_and_the_index(tmp_path):
     images += [encode(large[:9, :7], "PNG")] * 2 + [large[:20, :20]]
     path = write(tmp_path / "a.fio", {"x": fio.fields.Image}, zip(images))
     out = fastio("info", path).out
-    counts = re.findall(r"(fast path|libjpeg-turbo|Pillow|raw pixels): (\d+) ", out)
+    counts = re.findall(r"(fast path|libjpeg-turbo|other formats|raw pixels): (\d+) ", out)
     assert counts == [
         ("fast path", "4"),
         ("libjpeg-turbo", "3"),
-        ("Pillow", "2"),
+        ("other formats", "2"),
         ("raw pixels", "1"),
     ]
     index = sum(row["x/jpeg_index.size"] for row in SpecFile(path).rows)

@@ -2,6 +2,8 @@
 
 #include "error.h"
 #include "jpeg/jpeg.h"
+#include "png/png.h"
+#include "webp/webp.h"
 
 /* Raw pixels need no decoding, and fastio__job_check has checked their size. */
 static int32_t begin_raw(fastio__decoding *decoding) {
@@ -22,12 +24,18 @@ static const fastio__decoder raw_decoder = {NULL, begin_raw, open_raw};
 static const fastio__decoder *const decoders[] = {
     [FASTIO_ENCODING_RAW] = &raw_decoder,
     [FASTIO_ENCODING_JPEG] = &fastio__jpeg_decoder,
+    [FASTIO_ENCODING_PNG] = FASTIO_PNG_DECODER,
+    [FASTIO_ENCODING_WEBP] = FASTIO_WEBP_DECODER,
 };
 
 enum { ENCODINGS = sizeof decoders / sizeof *decoders };
 
 const fastio__decoder *fastio__decoder_for(int32_t encoding) {
     return encoding >= 0 && encoding < ENCODINGS ? decoders[encoding] : NULL;
+}
+
+int32_t fastio__leave_to_caller(fastio_error *error) {
+    return fastio__fail(error, FASTIO_ERROR_UNSUPPORTED, "the image is damaged or unusual");
 }
 
 static int32_t probe(fastio_image *image, fastio_error *error) {

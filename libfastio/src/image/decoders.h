@@ -35,4 +35,16 @@ typedef struct fastio__decoder {
 /* NULL if this build does not decode the encoding. */
 const fastio__decoder *fastio__decoder_for(int32_t encoding);
 
+/* Records what a probe has found. */
+static inline void fastio__describe(fastio_image *image, int32_t encoding, int32_t height,
+                                    int32_t width, int32_t orientation) {
+    image->encoding = encoding;
+    image->height = height;
+    image->width = width;
+    image->orientation = orientation;
+}
+
+/* Fails a job whose file only the caller's own decoder can decode or judge. */
+int32_t fastio__leave_to_caller(fastio_error *error);
+
 #endif

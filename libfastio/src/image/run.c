@@ -18,6 +18,10 @@ static const char *options_fault(const fastio_image_options *options) {
     if (!kernels_for(options->simd)) return "this build lacks that SIMD level";
     if (options->channels != 1 && options->channels != 3 && options->channels != 4)
         return "an image must have 1, 3 or 4 channels";
+    if (options->samples != FASTIO_SAMPLES_COLOURS &&
+        !(options->samples == FASTIO_SAMPLES_LABELS && options->channels == 1) &&
+        !(options->samples == FASTIO_SAMPLES_DEEP && options->channels == 4))
+        return "those samples do not fit the channels";
     if (options->filter < FASTIO_FILTER_BILINEAR || options->filter > FASTIO_FILTER_AREA)
         return "unknown resize filter";
     if (options->dtype < FASTIO_DTYPE_UINT8 || options->dtype > FASTIO_DTYPE_FLOAT16)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "error.h"
-#include "exif.h"
+#include "image/exif.h"
 #include "image/simd.h"
 
 /* libjpeg's own limit. */

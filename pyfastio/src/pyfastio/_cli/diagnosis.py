@@ -12,6 +12,7 @@ from .._system.shared_memory import SharedArray
 from .._version import __version__
 
 PACKAGES = ("numpy", "cffi", "pillow", "numba", "soundfile", "soxr", "torch", "cuda-bindings")
+_LEFT_TO_PILLOW = "not in this build, so Pillow decodes {}, more slowly"
 
 
 def report() -> str:
@@ -23,6 +24,8 @@ def report() -> str:
         "pyfastio": __version__,
         "libfastio": f"{_text(lib.fastio_version())} ({_native.LIBRARY_PATH})",
         "libjpeg-turbo": _text(lib.fastio_jpeg_library_version()),
+        "libdeflate": _libdeflate(),
+        "libwebp": _libwebp(),
         **{name: _installed_version(name) for name in PACKAGES},
         "SIMD": _simd(),
         "NUMA nodes": _nodes(),
@@ -37,6 +40,16 @@ def report() -> str:
 
 def _text(string: object) -> str:
     return str(ffi.string(string).decode())
+
+
+def _libdeflate() -> str:
+    version = lib.fastio_png_library_version()
+    return _text(version) if version else _LEFT_TO_PILLOW.format("PNG")
+
+
+def _libwebp() -> str:
+    version: int = lib.fastio_webp_library_version()
+    return ".".join(map(str, version.to_bytes(3))) if version else _LEFT_TO_PILLOW.format("WebP")
 
 
 def _installed_version(package: str) -> str:

@@ -20,7 +20,7 @@ _CLASSES_SHOWN = 8
 _ROUTES = (
     "JPEG, indexed fast path",
     "JPEG, libjpeg-turbo",
-    "other formats, Pillow",
+    "other formats",
     "raw pixels",
 )
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.errors import BlameField
+from .._base.errors import BlameField, RowError
 from .._data.columns import Deferred
 from .._media.image.column import Images
 from .._native import call_rows, ffi, lib, pointer, struct_dtype
@@ -79,7 +79,13 @@ class StagedOutput:
             images = Images.from_pixels(chunk.arrays(self._name))
         rows, expected = slice(start, start + len(chunk)), None
         with BlameField(self._name):
-            payload = self._stage(images, self._tasks[rows])
+            try:
+                payload = self._stage(images, self._tasks[rows])
+            except RowError as error:
+                if not images.declined(error):
+                    raise
+                images = Images.from_pixels(chunk.arrays(self._name))
+                payload = self._stage(images, self._tasks[rows])
             if self._is_checked(self._tasks[rows]):
                 expected = np.empty(images.shapes.prod(axis=1).sum(), _BYTE)
                 images.write(expected)

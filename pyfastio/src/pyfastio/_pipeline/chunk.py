@@ -18,6 +18,7 @@ from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from .._media.image.column import Images
 from .._media.image.decoding import runs_in_c
 from .._media.image.mask_runs import MaskRuns
+from .._media.image.png_webp import MaskFiles
 from .._system.sharing import work_clock
 
 
@@ -132,7 +133,7 @@ class Chunk:
 
     def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
         column, field = self.columns[name], self.fields[name]
-        if self.fuse and isinstance(column, Images | MaskRuns):
+        if self.fuse and isinstance(column, Images | MaskRuns | MaskFiles):
             with BlameField(name):
                 if fused := column.moved(move):
                     return fused

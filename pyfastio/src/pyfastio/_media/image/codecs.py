@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,24 +16,26 @@ from ..codec import EncodedFile, Payloads
 from ..encoded import EncodedCodec
 from ..npy import MAGIC as NPY_MAGIC
 from ..tv_tensors import is_tv
-from .column import IMAGE, max_scans
+from .column import IMAGE, max_scans, probed
 from .decoding import (
     check_jpeg_sizes,
     decode_picture,
     describe_image,
     fitted_image,
     image_column,
-    probe,
+    probe_packed,
     runs_in_c,
 )
 from .mask_colours import table_of
 from .mask_runs import MaskRuns, holds_runs, parse_runs
+from .png_webp import png_webp_column
 from .signatures import IMAGE_EXTENSIONS, IMAGE_FORMATS
 
 _MASK_NAME = re.compile(r"(?<![a-z])(masks?|seg|segmentation)(?![a-z])")
 _SIGNATURES = {known.extension: known.signature for known in IMAGE_FORMATS}
 # Decoding checks a JPEG's recorded size, but only once room has been made for it.
 _TRUSTED_PIXELS = 1 << 25
+_Picture = TypeVar("_Picture", Image, Mask)
 
 
 def is_pillow_image(value: object) -> bool:
@@ -57,11 +59,32 @@ def jpeg_index(data: bytes) -> bytes:
     return index[: size[0]].tobytes()
 
 
-class ImageCodec(EncodedCodec[Image]):
+class _PictureCodec(EncodedCodec[_Picture]):
+    """Decodes a chunk of PNG or WebP files in one call, and any other chunk row by row."""
+
+    signatures = _SIGNATURES
+
+    def column(self, values: Sequence[Any]) -> Column:
+        column = None
+        if all(isinstance(value, EncodedFile) for value in values):
+            column = png_webp_column(self.field, Contents.of_bytes([v.data for v in values]))
+        return super().column(values) if column is None else column
+
+    def files_column(self, files: Contents) -> Column:
+        column = png_webp_column(self.field, files)
+        return super().files_column(files) if column is None else column
+
+    def packed_column(self, payloads: Payloads) -> Column:
+        if self._is_raw(payloads).any():
+            return super().packed_column(payloads)
+        self._packed_shapes(payloads, np.False_)  # This refuses a table that makes no sense.
+        return self.files_column(payloads.contents())
+
+
+class ImageCodec(_PictureCodec[Image]):
     """Columns of uint8 images stay undecoded, so that operations can be fused into the decoder."""
 
     extensions = IMAGE_EXTENSIONS
-    signatures = _SIGNATURES
     axis_dtype = "<i4"
     shortest_axis = 1
     needs_side_data = True
@@ -89,9 +112,7 @@ class ImageCodec(EncodedCodec[Image]):
 
     def files_column(self, files: Contents) -> Column:
         if runs_in_c(self.field):
-            images = np.zeros(len(files.sizes), IMAGE)
-            images["data"], images["size"] = files.addresses, files.sizes
-            probe(images)
+            images = probed(files)
             others = (images["encoding"] == lib.FASTIO_ENCODING_OTHER).nonzero()[0]
             if not (len(others) and (files.of(others).heads(1) == NPY_MAGIC[0]).any()):
                 return image_column(self.field, images, list(files.owners))
@@ -133,14 +154,14 @@ class ImageCodec(EncodedCodec[Image]):
             images["index"], images["index_size"] = indexes.addresses, indexes.sizes
         if (shapes[:, 0] * shapes[:, 1]).max() > _TRUSTED_PIXELS:
             check_jpeg_sizes(images)
+        probe_packed(images)
         return image_column(self.field, images, list(files.owners))
 
 
-class MaskCodec(EncodedCodec[Mask]):
+class MaskCodec(_PictureCodec[Mask]):
     """A file is an image without loss or, where there is a mask for each box, run lengths."""
 
     extensions = {name for name in IMAGE_EXTENSIONS if not name.startswith((".jp", ".jf"))}
-    signatures = _SIGNATURES
 
     @classmethod
     def suits(cls, field_name: str, extension: str) -> bool:

@@ -6,14 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._base.errors import among_rows, map_rows
+from ..._base.errors import RowError, among_rows, map_rows
 from ..._base.limits import check_pixels, limit
 from ..._data.columns import Arrays, Deferred, flat, resolve, shapes_of, starts_of
+from ..._data.contents import Contents
 from ..._data.move_pixels import move_pixels
 from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from ..._native import address, call_rows, ffi, lib, pointer, simd_level, struct_dtype
 from ..._system.sharing import in_pieces
 from .checkpoints import with_memo
+from .declined import decode_declined, was_declined
 
 IMAGE = struct_dtype("fastio_image")
 _JOB = struct_dtype("fastio_image_job")
@@ -34,9 +36,18 @@ def check_pixel_limit(images: np.ndarray) -> None:
     """Raw pixels are free of the limit, as they take no more room than their file."""
     pixels = images["height"].astype(np.int64) * images["width"]
     if pixels.max(initial=0) > limit("pixels"):
-        jpeg = images["encoding"] == lib.FASTIO_ENCODING_JPEG
-        sizes = np.stack([images["height"], images["width"]], axis=1) * jpeg[:, None]
+        encoded = images["encoding"] != lib.FASTIO_ENCODING_RAW
+        sizes = np.stack([images["height"], images["width"]], axis=1) * encoded[:, None]
         map_rows(lambda size: check_pixels(*size), sizes.tolist())
+
+
+def probed(files: Contents) -> np.ndarray:
+    """A `fastio_image` for each file, with what its header says."""
+    images = np.zeros(len(files.sizes), IMAGE)
+    images["data"], images["size"] = files.addresses, files.sizes
+    call_rows(lib.fastio_image_probe, pointer(images, "fastio_image"), len(images))
+    check_pixel_limit(images)
+    return images
 
 
 def can_fuse(scale: Scale) -> bool:
@@ -54,8 +65,22 @@ def store_options(scale: Scale | None) -> Any:
     return options
 
 
+def _run(jobs: np.ndarray, options: Any) -> None:
+    """Run the jobs in order, going on from any that libfastio declines once Pillow has its file."""
+    first = 0
+    while True:
+        try:
+            rest = pointer(jobs[first:], "fastio_image_job")
+            return call_rows(lib.fastio_image_run, rest, len(rest), options)
+        except RowError as error:
+            first = error.row = first + error.row
+            if not was_declined(jobs["image"], error):
+                raise
+        _pixels = decode_declined(jobs["image"], first, options)
+
+
 class Images(Deferred):
-    """JPEG files or raw pixels, with a pending crop, resize, window, flip and scale.
+    """Image files or raw pixels, with a pending crop, resize, window, flip and scale.
 
     Immutable: each step gives a new object, or None if doing it in the same call could change
     the result.
@@ -63,11 +88,18 @@ class Images(Deferred):
 
     stage = "decode"
 
-    def __init__(self, images: np.ndarray, channels: int, owners: Sequence[object]) -> None:
+    def __init__(
+        self,
+        images: np.ndarray,
+        channels: int,
+        owners: Sequence[object],
+        samples: int = lib.FASTIO_SAMPLES_COLOURS,
+    ) -> None:
         """`images` holds `fastio_image` structs that point into `owners`."""
         check_pixel_limit(images)
         self._images = images
         self._channels = channels
+        self._samples = samples
         self._owners = owners
         turned = images["orientation"] > 4
         height = np.where(turned, images["width"], images["height"]).astype(np.int64)
@@ -187,12 +219,11 @@ class Images(Deferred):
     def scatter(self, dests: np.ndarray) -> None:
         jobs, options = self.jobs(), self.options()
         jobs["dest"], jobs["dest_size"] = dests, self._byte_sizes()
-        first = pointer(jobs, "fastio_image_job")
+        in_pieces(len(jobs), lambda start, stop: _run(jobs[start:stop], options))
 
-        def run(start: int, stop: int) -> None:
-            call_rows(lib.fastio_image_run, first + start, stop - start, options)
-
-        in_pieces(len(jobs), run)
+    def declined(self, error: RowError) -> bool:
+        """Whether libfastio failed on one of the `jobs` only to leave its file to `write`."""
+        return was_declined(self._images, error)
 
     def jobs(self) -> np.ndarray:
         """A `fastio_image_job` for each row, with no destination yet."""
@@ -213,6 +244,7 @@ class Images(Deferred):
         options = store_options(self._scale)
         options.simd = simd_level()
         options.channels = self._channels
+        options.samples = self._samples
         options.approximate = self.approximate
         options.max_scans = max_scans()
         if self._resize:

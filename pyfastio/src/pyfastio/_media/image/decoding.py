@@ -6,12 +6,13 @@ import numpy as np
 
 from ..._base.errors import BadValueError, RowError, among_rows, map_rows, out_of_memory
 from ..._data.columns import resolve
-from ..._data.contents import bytes_at
+from ..._data.contents import Contents, bytes_at
 from ..._data.fields import Field, Image, Mask
-from ..._native import address, call_rows, lib, pointer
+from ..._native import address, lib
 from ..arrays import fitted
 from ..codec import EncodedFile
-from .column import IMAGE, Images, check_pixel_limit
+from .column import IMAGE, Images, probed
+from .png_webp import png_webp_column
 from .signatures import image_format
 
 
@@ -29,6 +30,8 @@ def fitted_image(field: Image, array: np.ndarray) -> np.ndarray:
 
 def decode_picture(field: Image | Mask, data: bytes) -> np.ndarray:
     """Decode one whole file. For a JPEG in a uint8 RGB field, `image_column` is faster."""
+    if (column := png_webp_column(field, Contents.of_bytes([data]))) is not None:
+        return resolve(column)[0]
     from . import pillow_arrays, tiff_bands
 
     format = image_format(data).name
@@ -42,18 +45,22 @@ def decode_picture(field: Image | Mask, data: bytes) -> np.ndarray:
     return pillow_arrays.from_rgb(resolve(column)[0], field)
 
 
-def probe(images: np.ndarray) -> None:
-    call_rows(lib.fastio_image_probe, pointer(images, "fastio_image"), len(images))
-    check_pixel_limit(images)
+def _probed_again(images: np.ndarray, rows: Any) -> np.ndarray:
+    with among_rows(rows):
+        return probed(Contents(images["data"][rows], images["size"][rows], []))
+
+
+def probe_packed(images: np.ndarray) -> None:
+    """Look into the files that a pack lists as OTHER. Packing decoded each of them to its end."""
+    if len(rows := (images["encoding"] == lib.FASTIO_ENCODING_OTHER).nonzero()[0]):
+        images[rows] = _probed_again(images, rows)
+        images["found_whole"][rows] = True
 
 
 def check_jpeg_sizes(images: np.ndarray) -> None:
     """Compare the size that each JPEG is said to have with its own header."""
     for row in (images["encoding"] == lib.FASTIO_ENCODING_JPEG).nonzero()[0].tolist():
-        found = images[[row]]
-        found["height"] = found["width"] = 0
-        with among_rows([row]):
-            probe(found)
+        found = _probed_again(images, [row])
         if any(found[side][0] != images[side][row] for side in ("height", "width")):
             raise RowError(row, "the JPEG's size is not the one recorded for it")
 
@@ -92,17 +99,14 @@ def _convert_jpegs(field: Image, images: np.ndarray, owners: list[Any]) -> None:
 
 
 def _raw_image(pixels: np.ndarray) -> tuple[int, ...]:
-    return (address(pixels), pixels.size, 0, 0, lib.FASTIO_ENCODING_RAW, *pixels.shape[:2], 1)
+    return (address(pixels), pixels.size, 0, 0, lib.FASTIO_ENCODING_RAW, *pixels.shape[:2], 1, 0)
 
 
 def describe_image(value: np.ndarray | EncodedFile) -> np.ndarray:
     """A one-element array of `fastio_image` that points into `value`."""
     if isinstance(value, np.ndarray):
         return np.array([_raw_image(value)], IMAGE)
-    image = np.zeros(1, IMAGE)
-    image["data"], image["size"] = address(value.data), len(value.data)
-    probe(image)
-    return image
+    return probed(Contents.of_bytes([value.data]))
 
 
 def runs_in_c(field: Field) -> bool:

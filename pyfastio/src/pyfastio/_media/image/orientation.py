@@ -4,15 +4,12 @@ import numpy as np
 
 from ..._data.contents import Contents
 from ..._native import lib
-from .column import IMAGE
-from .decoding import probe
+from .column import probed
 
 
 def are_turned(files: Contents) -> np.ndarray:
     """Whether each file has an EXIF orientation that changes it. Only headers are parsed."""
-    images = np.zeros(len(files.sizes), IMAGE)
-    images["data"], images["size"] = files.addresses, files.sizes
-    probe(images)
+    images = probed(files)
     turned: np.ndarray = images["orientation"] > 1
     if len(others := (images["encoding"] == lib.FASTIO_ENCODING_OTHER).nonzero()[0]):
         from . import pillow_files

@@ -1,6 +1,6 @@
-/* The orientation in a JPEG's EXIF data, read as Pillow reads it. */
-#ifndef FASTIO_JPEG_EXIF_H
-#define FASTIO_JPEG_EXIF_H
+/* The orientation in EXIF data, read as Pillow reads it. */
+#ifndef FASTIO_EXIF_H
+#define FASTIO_EXIF_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 /* A megabyte, if they are full. */
 #define FASTIO_MAX_EXIF_PIECES 16
 
-/* EXIF data may go on over several segments. Start with all zeros. */
+/* A JPEG's EXIF data may go on over several segments. Start with all zeros. */
 typedef struct fastio__exif {
     int count;
     struct {
@@ -24,5 +24,9 @@ void fastio__exif_add(fastio__exif *exif, const uint8_t *body, size_t size);
 
 /* From 1 to 8. Metadata that makes no sense gives 1, which leaves the image as it is stored. */
 int32_t fastio__exif_orientation(const fastio__exif *exif);
+
+/* The same for data in one piece, from its TIFF header on. The result is 0 if the data is unusual
+ * in a way for which Pillow might give another answer, or a warning. */
+int32_t fastio__exif_plain_orientation(const uint8_t *data, size_t size);
 
 #endif

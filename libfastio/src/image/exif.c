@@ -65,3 +65,26 @@ int32_t fastio__exif_orientation(const fastio__exif *exif) {
     }
     return value >= 1 && value <= 8 && value == (int32_t)value ? (int32_t)value : 1;
 }
+
+static int is_plain_entry(const fastio__exif *exif, uint64_t entry) {
+    static const uint8_t sizes[] = {0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8};
+    const uint64_t type = number(exif, entry + 2, 2), count = number(exif, entry + 4, 4);
+    if (number(exif, entry, 2) == ORIENTATION) return type == SHORT && count == 1;
+    if (type >= sizeof sizes) return 0;
+    const uint64_t size = count * sizes[type];
+    return size <= 4 || number(exif, entry + 8, 4) + size <= exif->size;
+}
+
+int32_t fastio__exif_plain_orientation(const uint8_t *data, size_t size) {
+    if (size < TIFF_HEADER || (memcmp(data, "II*\0", 4) && memcmp(data, "MM\0*", 4))) return 0;
+    const fastio__exif exif = {1, {{data, size}}, size, data[0] == 'M'};
+    const uint64_t first = number(&exif, 4, 4) + 2;
+    const uint64_t end = first + ENTRY * number(&exif, first - 2, 2);
+    if (end + 4 > size) return 0;
+    int orientations = 0;
+    for (uint64_t at = first; at < end; at += ENTRY) {
+        orientations += number(&exif, at, 2) == ORIENTATION;
+        if (orientations > 1 || !is_plain_entry(&exif, at)) return 0;
+    }
+    return fastio__exif_orientation(&exif);
+}

@@ -1,0 +1,16 @@
+# WebP, on libwebp. Without that library, pyfastio decodes WebP with Pillow.
+find_path(WEBP_INCLUDE_DIR webp/decode.h)
+# Windows loads one DLL of a name, and torchvision's wheel brings a libwebp.dll of its own.
+find_library(WEBP_LIBRARY NAMES webpdecoder libwebpdecoder webp libwebp)
+if(NOT (FASTIO_LIBWEBP AND WEBP_INCLUDE_DIR AND WEBP_LIBRARY))
+  message(STATUS "Building without libwebp: Pillow will decode WebP")
+  target_sources(fastio PRIVATE src/webp/absent.c)
+  return()
+endif()
+
+set(webp_sources src/webp/container.c src/webp/decoder.c)
+target_sources(fastio PRIVATE ${webp_sources})
+set_source_files_properties(${webp_sources} PROPERTIES COMPILE_OPTIONS "${image_options}")
+target_compile_definitions(fastio PRIVATE FASTIO_HAS_LIBWEBP)
+target_include_directories(fastio SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
+target_link_libraries(fastio PRIVATE ${WEBP_LIBRARY})
