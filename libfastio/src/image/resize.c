@@ -111,6 +111,7 @@ static void filter(const fastio__resize *resize, fastio__rows *rows, int flip_x,
         for (size_t tap = 0; tap < taps; tap++)
             window[tap] = fastio__row(rows, resize->y.starts[y] + (int32_t)tap);
         if (rows->status) return;
+        fastio__store_expect(store, y + 2);
         if (resize->method == FASTIO_QUICK) {
             kernels->quick_rows(window, weights, taps, pass.input_count, pass.input);
             kernels->quick_columns(pass.input, &pass.columns, line);

@@ -35,6 +35,10 @@ FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) {
 FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) { return (unsigned)__builtin_ctzll(word); }
 #endif
 
+static inline void fastio__prefetch(const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; at < size; at += 64) FASTIO_PREFETCH(bytes + at);
+}
+
 /* Code that has no AVX-512 form runs its AVX2 one at that level. */
 static inline int fastio__runs_avx2(int32_t simd) {
     return simd == FASTIO_SIMD_AVX2 || simd == FASTIO_SIMD_AVX512;

@@ -34,4 +34,10 @@ static inline uint8_t *fastio__store_direct(const fastio__store *store, size_t y
     return store->dest + y * store->width * store->channels;
 }
 
+/* Starts to fetch the memory for row `y`, if there is one. A batch is seldom in cache. */
+static inline void fastio__store_expect(const fastio__store *store, size_t y) {
+    const uint8_t *row = y < store->height ? fastio__store_direct(store, y) : NULL;
+    if (row) fastio__prefetch(row, store->width * store->channels);
+}
+
 #endif

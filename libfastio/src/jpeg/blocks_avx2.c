@@ -213,30 +213,40 @@ FASTIO_AVX2 FASTIO_INLINE __m256i widen_half(__m256i bytes, int high) {
     return high ? _mm256_unpackhi_epi8(bytes, zero) : _mm256_unpacklo_epi8(bytes, zero);
 }
 
-FASTIO_AVX2 FASTIO_INLINE __m256i green_part(__m256i pairs) {
-    pairs = _mm256_madd_epi16(pairs, pair_of(FASTIO_GREEN_FROM_CB, FASTIO_GREEN_FROM_CR));
-    return _mm256_srai_epi32(_mm256_add_epi32(pairs, _mm256_set1_epi32(1 << 14)), 15);
+/* Weighs pairs of signed Cb and Cr. */
+FASTIO_AVX2 FASTIO_INLINE __m256i weigh_chroma(__m256i pairs, int blue, int red) {
+    return _mm256_maddubs_epi16(_mm256_set1_epi16((short)(blue | red << 8)), pairs);
 }
 
-FASTIO_AVX2 FASTIO_INLINE __m256i add_chroma(__m256i luma, __m256i chroma, short fraction) {
-    return _mm256_add_epi16(_mm256_add_epi16(luma, chroma),
-                            _mm256_mulhrs_epi16(chroma, _mm256_set1_epi16(fraction)));
+/* The weights' high and low bytes are applied apart, so that the sums fit 16 bits. */
+FASTIO_AVX2 FASTIO_INLINE __m256i green_part(__m256i pairs) {
+    const int blue = -FASTIO_GREEN_FROM_CB, red = -FASTIO_GREEN_FROM_CR;
+    __m256i low = weigh_chroma(pairs, blue % 256, red % 256);
+    low = _mm256_srai_epi16(_mm256_add_epi16(low, _mm256_set1_epi16(255)), 8);
+    const __m256i sum = _mm256_add_epi16(weigh_chroma(pairs, blue / 256, red / 256), low);
+    return _mm256_mulhrs_epi16(sum, _mm256_set1_epi16(-256));
+}
+
+/* Twice the chroma by half the weight rounds as the whole weight does, for all 256 values. */
+FASTIO_AVX2 FASTIO_INLINE __m256i times_weight(__m256i doubled, int fraction) {
+    return _mm256_mulhrs_epi16(doubled, _mm256_set1_epi16((short)((32768 + fraction + 1) / 2)));
 }
 
 FASTIO_AVX2 static void to_rgb(const uint8_t *y, const uint8_t *cb, const uint8_t *cr, size_t count,
                                uint8_t *out) {
-    const __m256i centre = _mm256_set1_epi16(128);
+    const __m256i centre = _mm256_set1_epi8(-128);
     for (size_t x = 0; x < count; x += 32) {
+        const __m256i blue = _mm256_xor_si256(load32(cb + x), centre);
+        const __m256i red = _mm256_xor_si256(load32(cr + x), centre);
         __m256i wide[3][2], planes[3];
         for (int half = 0; half < 2; half++) {
-            __m256i luma = widen_half(load32(y + x), half);
-            __m256i blue = _mm256_sub_epi16(widen_half(load32(cb + x), half), centre);
-            __m256i red = _mm256_sub_epi16(widen_half(load32(cr + x), half), centre);
-            __m256i green = _mm256_packs_epi32(green_part(_mm256_unpacklo_epi16(blue, red)),
-                                               green_part(_mm256_unpackhi_epi16(blue, red)));
-            wide[0][half] = add_chroma(luma, red, FASTIO_RED_FROM_CR);
-            wide[1][half] = _mm256_add_epi16(luma, green);
-            wide[2][half] = add_chroma(luma, blue, FASTIO_BLUE_FROM_CB);
+            const __m256i luma = widen_half(load32(y + x), half);
+            const __m256i pairs =
+                half ? _mm256_unpackhi_epi8(blue, red) : _mm256_unpacklo_epi8(blue, red);
+            const __m256i parts[3] = {times_weight(weigh_chroma(pairs, 0, 2), FASTIO_RED_FROM_CR),
+                                      green_part(pairs),
+                                      times_weight(weigh_chroma(pairs, 2, 0), FASTIO_BLUE_FROM_CB)};
+            for (int i = 0; i < 3; i++) wide[i][half] = _mm256_add_epi16(luma, parts[i]);
         }
         for (int i = 0; i < 3; i++) planes[i] = _mm256_packus_epi16(wide[i][0], wide[i][1]);
         store_rgb(planes, out + 3 * x);

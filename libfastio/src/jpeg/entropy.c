@@ -143,7 +143,7 @@ FASTIO_INLINE void step_slowly(fastio__entropy *entropy, int lane) {
 }
 
 /* Spelled out, so that every compiler keeps the lanes in registers. */
-#define EACH_LANE(DO) DO(0) DO(1) DO(2) DO(3)
+#define EACH_LANE(DO) DO(0) DO(1) DO(2) DO(3) DO(4)
 #define LOAD(n) lane_state lane##n = load(entropy, n);
 #define REFILL(n) lane##n.bits = refill(entropy, n, lane##n.bits);
 #define STEP(n) if (!step(entropy, n, &lane##n)) { stuck = n; break; }

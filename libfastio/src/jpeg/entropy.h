@@ -9,10 +9,10 @@
 
 #include "stream.h"
 
-#define FASTIO_LANES 4
+#define FASTIO_LANES 5
 
 /* The blocks that a lane holds: a multiple of every MCU's. */
-#define FASTIO_RUN_BLOCKS 24
+#define FASTIO_RUN_BLOCKS 48
 
 /* A run starts from the last slot of a block before it. A block after it takes the values of a lane
  * that has finished, and is marking time. */

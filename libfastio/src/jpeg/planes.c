@@ -65,6 +65,12 @@ static void start_segment(fastio__planes *planes, int number) {
     memcpy(lane->dc, from->dc, sizeof lane->dc);
     fastio__stream_seek(&lane->stream, mcu_number(planes, lane), from->bit,
                         (size_t)(from[1].bit / 8) + 1);
+    if (planes->next_row + 1 < grid->rows) {
+        /* The processor cannot foresee the jump to the next row's part of the file. */
+        const fastio__checkpoint *below = from + grid->segments + 1;
+        fastio__prefetch(planes->frame.header->data + below[0].bit / 8,
+                         (size_t)((below[1].bit - below[0].bit) / 8));
+    }
     if (++planes->next_segment == grid->segments) {
         planes->next_segment = 0;
         planes->next_row++;
