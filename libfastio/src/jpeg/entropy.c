@@ -4,8 +4,13 @@
 #define IDLE_JUMP 64
 _Static_assert((FASTIO_LAST_SLOT | IDLE_JUMP) == FASTIO_SLOTS - 1, "a run has an even block count");
 
-/* A table of several symbols a step pays for its making after about this many bytes. */
+/* A table of several symbols a step pays for its making after about this many bytes. A fuzzer's
+ * files are small, and must reach such tables too. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define STRIDE_BYTES 200
+#else
 #define STRIDE_BYTES 6000
+#endif
 
 /* The 1 that follows a lane's bits starts here, so that a missing symbol's length loses it. */
 #define MARKER ((uint64_t)2)
