@@ -54,6 +54,7 @@ def prepare_jpeg(corpus: Path) -> Path:
         *(LIBRARY / "src" / name for name in ("checksum.c", "memo.c")),
         *sorted(LIBRARY.glob("src/image/*.c")),
         *sorted(LIBRARY.glob("src/jpeg/*.c")),
+        *sorted(LIBRARY.glob("src/recoded/*.c")),
     )
 
 

@@ -27,7 +27,8 @@ FASTIO_API int32_t fastio_webp_library_version(void);
 enum fastio_encoding {
     FASTIO_ENCODING_RAW = 0, /* uint8 rows of interleaved channels, without padding */
     FASTIO_ENCODING_JPEG = 1,
-    FASTIO_ENCODING_OTHER = 2, /* a file that the caller must decode */
+    FASTIO_ENCODING_OTHER = 2,   /* a file that the caller must decode */
+    FASTIO_ENCODING_RECODED = 3, /* a JPEG after fastio_recode */
     /* A pack records these two as OTHER. Only the usual forms of each are decoded here, so if a job
      * fails with FASTIO_ERROR_UNSUPPORTED, the caller must decode its file or judge it. */
     FASTIO_ENCODING_PNG = 4,

@@ -3,6 +3,7 @@
 #include "error.h"
 #include "jpeg/jpeg.h"
 #include "png/png.h"
+#include "recoded/recoded.h"
 #include "webp/webp.h"
 
 /* Raw pixels need no decoding, and fastio__job_check has checked their size. */
@@ -24,6 +25,7 @@ static const fastio__decoder raw_decoder = {NULL, begin_raw, open_raw};
 static const fastio__decoder *const decoders[] = {
     [FASTIO_ENCODING_RAW] = &raw_decoder,
     [FASTIO_ENCODING_JPEG] = &fastio__jpeg_decoder,
+    [FASTIO_ENCODING_RECODED] = &fastio__recoded_decoder,
     [FASTIO_ENCODING_PNG] = FASTIO_PNG_DECODER,
     [FASTIO_ENCODING_WEBP] = FASTIO_WEBP_DECODER,
 };

@@ -2,7 +2,8 @@
 find_package(JPEG REQUIRED)
 
 file(GLOB FASTIO_IMAGE_SOURCES CONFIGURE_DEPENDS
-  "${CMAKE_CURRENT_LIST_DIR}/*.c" "${CMAKE_CURRENT_LIST_DIR}/../jpeg/*.c")
+  "${CMAKE_CURRENT_LIST_DIR}/*.c" "${CMAKE_CURRENT_LIST_DIR}/../jpeg/*.c"
+  "${CMAKE_CURRENT_LIST_DIR}/../recoded/*.c")
 target_sources(fastio PRIVATE ${FASTIO_IMAGE_SOURCES})
 target_link_libraries(fastio PRIVATE JPEG::JPEG)
 

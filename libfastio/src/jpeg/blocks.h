@@ -69,6 +69,11 @@ extern const fastio__jpeg_kernels fastio__jpeg_kernels_neon;
 /* For the approximate mode: the n x n lowest frequencies give n x n samples. */
 fastio__idct fastio__idct_4, fastio__idct_2, fastio__idct_1;
 
+static inline fastio__idct *fastio__idct_for(const fastio__jpeg_kernels *kernels, int size) {
+    if (size == 8) return kernels->idct;
+    return size == 4 ? fastio__idct_4 : size == 2 ? fastio__idct_2 : fastio__idct_1;
+}
+
 static inline uint8_t fastio__clamp(int32_t value) {
     return (uint8_t)FASTIO_MIN(FASTIO_MAX(value, 0), 255);
 }

@@ -1,22 +1,32 @@
 #include "frame.h"
 
-static int covered(const fastio__jpeg_header *header) {
+static int has_plain_scan(const fastio__jpeg_header *header) {
     const fastio__jpeg_component *parts = header->components;
     if (!header->single_scan || header->arithmetic || header->arithmetic_tables) return 0;
     for (int i = 0; i < header->component_count; i++) {
         if (!header->quantisers[parts[i].quantiser] || !header->huffman[0][parts[i].dc] ||
             !header->huffman[1][parts[i].ac])
             return 0;
-        if (parts[i].blocks_x > (i ? 1 : 2) || parts[i].blocks_y > (i ? 1 : 2)) return 0;
         if (i > 0 && (parts[i].id == parts[0].id || parts[i].id == parts[i - 1].id)) return 0;
     }
+    return 1;
+}
+
+static int has_plain_sampling(const fastio__jpeg_header *header) {
+    const fastio__jpeg_component *parts = header->components;
+    for (int i = 0; i < header->component_count; i++)
+        if (parts[i].blocks_x > (i ? 1 : 2) || parts[i].blocks_y > (i ? 1 : 2)) return 0;
     /* libjpeg upsamples a very narrow image by another rule. */
     return header->component_count == 1 ||
            (header->component_count == 3 && header->ycbcr && header->width > 4);
 }
 
 int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *header) {
-    if (!covered(header)) return 0;
+    return has_plain_scan(header) && fastio__frame_shape(frame, header);
+}
+
+int fastio__frame_shape(fastio__frame *frame, const fastio__jpeg_header *header) {
+    if (!has_plain_sampling(header)) return 0;
     frame->header = header;
     frame->components = header->component_count;
     frame->blocks_x = frame->components == 1 ? 1 : header->components[0].blocks_x;

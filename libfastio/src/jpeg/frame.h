@@ -24,6 +24,9 @@ typedef struct fastio__frame {
 /* Sets all but `block`. Returns 0 for a file that our decoder does not cover. */
 int fastio__frame_measure(fastio__frame *frame, const fastio__jpeg_header *header);
 
+/* The same however the scans are coded: only the components and their sampling count. */
+int fastio__frame_shape(fastio__frame *frame, const fastio__jpeg_header *header);
+
 /* Declines a file that our decoder does not cover. */
 int32_t fastio__frame_make(fastio__frame *frame, const fastio__jpeg_header *header,
                            fastio__arena *arena, fastio_error *error);

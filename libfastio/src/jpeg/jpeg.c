@@ -44,7 +44,12 @@ int32_t fastio_jpeg_index(const uint8_t *data, size_t size, int32_t max_scans, u
 int32_t fastio__jpeg_read_header(const fastio_image *image, fastio__jpeg_header *header,
                                  fastio_error *error) {
     int32_t status = fastio__jpeg_parse(image->data, (size_t)image->size, header, error);
-    if (status || (header->height == image->height && header->width == image->width)) return status;
+    return status ? status : fastio__jpeg_check_size(header, image, error);
+}
+
+int32_t fastio__jpeg_check_size(const fastio__jpeg_header *header, const fastio_image *image,
+                                fastio_error *error) {
+    if (header->height == image->height && header->width == image->width) return FASTIO_OK;
     return fastio__fail(error, FASTIO_ERROR_CORRUPT, "the JPEG is %dx%d, not %dx%d as recorded",
                         (int)header->width, (int)header->height, (int)image->width,
                         (int)image->height);
@@ -52,8 +57,8 @@ int32_t fastio__jpeg_read_header(const fastio_image *image, fastio__jpeg_header 
 
 /* Decoding at reduced scale averages squares of pixels. That is close to the real filter only while
  * the filter still has enough of them to blend. */
-static int32_t choose_reduction(const fastio_image_job *job, const fastio__jpeg_header *header,
-                                const fastio_image_options *options) {
+int32_t fastio__jpeg_reduction(const fastio_image_job *job, const fastio__jpeg_header *header,
+                               const fastio_image_options *options) {
     if (!options->approximate || options->filter > FASTIO_FILTER_BICUBIC) return 1;
     /* Chroma that is subsampled along only one axis stays that much coarser than luma. */
     const int x = header->components[0].blocks_x, y = header->components[0].blocks_y;
@@ -76,7 +81,7 @@ static int32_t begin(fastio__decoding *decoding) {
     if (!status) status = fastio__jpeg_check_scans(header, options->max_scans, error);
     if (status) return status;
     decoding->header = header;
-    decoding->reduction = choose_reduction(decoding->job, header, options);
+    decoding->reduction = fastio__jpeg_reduction(decoding->job, header, options);
     return FASTIO_OK;
 }
 

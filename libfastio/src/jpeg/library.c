@@ -25,6 +25,7 @@ typedef struct library_decoder {
     int32_t status;
     int has_end_marker;
     int stray_bytes; /* have been met after a scan */
+    jvirt_barray_ptr *coefficients;
 } library_decoder;
 
 static void escape(library_decoder *decoder, int32_t status) {
@@ -97,8 +98,7 @@ static JDIMENSION narrow(struct jpeg_decompress_struct *jpeg, fastio__rect rect)
     return (JDIMENSION)rect.left - left;
 }
 
-static int32_t start(library_decoder *decoder, const fastio__jpeg_header *header,
-                     const fastio__rect *rect, int32_t reduction, fastio__rows *rows) {
+static int32_t read_header(library_decoder *decoder, const fastio__jpeg_header *header) {
     struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     jpeg_create_decompress(jpeg);
     jpeg_mem_src(jpeg, header->data, (unsigned long)FASTIO_MIN(header->size, 0xFFFFFFFFu));
@@ -106,6 +106,14 @@ static int32_t start(library_decoder *decoder, const fastio__jpeg_header *header
     if (jpeg->image_height != (JDIMENSION)header->height ||
         jpeg->image_width != (JDIMENSION)header->width)
         return fastio__jpeg_corrupt(decoder->error, "ambiguous frame header");
+    return FASTIO_OK;
+}
+
+static int32_t start(library_decoder *decoder, const fastio__jpeg_header *header,
+                     const fastio__rect *rect, int32_t reduction, fastio__rows *rows) {
+    struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    const int32_t status = read_header(decoder, header);
+    if (status) return status;
     jpeg->out_color_space = jpeg->num_components == 4 ? JCS_CMYK : JCS_RGB;
     jpeg->dct_method = JDCT_ISLOW;
     jpeg->scale_num = 1;
@@ -126,17 +134,24 @@ static int32_t start_guarded(library_decoder *decoder, const fastio__jpeg_header
     return start(decoder, header, rect, reduction, rows);
 }
 
-int32_t fastio__library_open(const fastio__jpeg_header *header, fastio__rect rect,
-                             int32_t reduction, fastio__rows *rows, fastio__arena *arena,
-                             fastio_error *error) {
+static library_decoder *new_decoder(const fastio__jpeg_header *header, fastio__arena *arena,
+                                    fastio_error *error) {
     library_decoder *decoder = fastio__allocate(arena, 1, sizeof *decoder);
-    if (!decoder) return fastio__out_of_memory(error);
+    if (!decoder) return NULL;
     memset(decoder, 0, sizeof *decoder);
     decoder->error = error;
     decoder->has_end_marker = header->has_end_marker;
     decoder->jpeg.err = jpeg_std_error(&decoder->errors);
     decoder->errors.error_exit = on_error;
     decoder->errors.emit_message = on_message;
+    return decoder;
+}
+
+int32_t fastio__library_open(const fastio__jpeg_header *header, fastio__rect rect,
+                             int32_t reduction, fastio__rows *rows, fastio__arena *arena,
+                             fastio_error *error) {
+    library_decoder *decoder = new_decoder(header, arena, error);
+    if (!decoder) return fastio__out_of_memory(error);
     *rows = (fastio__rows){decode_row, close_decoder, .decoder = decoder};
     return start_guarded(decoder, header, &rect, reduction, rows);
 }
@@ -177,4 +192,40 @@ int32_t fastio__library_check(const fastio__jpeg_header *header, fastio__arena *
 int32_t fastio__library_check_ending(const fastio__jpeg_header *header, fastio__arena *arena,
                                      fastio_error *error) {
     return check(header, 1, arena, error);
+}
+
+static int32_t read_coefficients(library_decoder *decoder, const fastio__jpeg_header *header,
+                                 uint16_t quantisers[4][64]) {
+    struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    const int32_t status = read_header(decoder, header);
+    if (status) return status;
+    decoder->coefficients = jpeg_read_coefficients(jpeg);
+    for (int i = 0; i < jpeg->num_components; i++) {
+        const JQUANT_TBL *table = jpeg->comp_info[i].quant_table;
+        if (!table) return FASTIO_DECLINED;
+        for (int place = 0; place < DCTSIZE2; place++) quantisers[i][place] = table->quantval[place];
+    }
+    return is_fully_refined(jpeg) ? FASTIO_OK : FASTIO_DECLINED;
+}
+
+int32_t fastio__library_read(const fastio__jpeg_header *header, fastio__coefficients *coefficients,
+                             fastio__arena *arena, fastio_error *error) {
+    library_decoder *decoder = coefficients->decoder = new_decoder(header, arena, error);
+    if (!decoder) return fastio__out_of_memory(error);
+    if (setjmp(decoder->escape)) return decoder->status;
+    return read_coefficients(decoder, header, coefficients->quantisers);
+}
+
+int32_t fastio__library_blocks(const fastio__coefficients *coefficients, int component, int32_t row,
+                               const int16_t **blocks) {
+    library_decoder *decoder = coefficients->decoder;
+    if (setjmp(decoder->escape)) return decoder->status;
+    JBLOCKARRAY rows = decoder->jpeg.mem->access_virt_barray(
+        (j_common_ptr)&decoder->jpeg, decoder->coefficients[component], (JDIMENSION)row, 1, FALSE);
+    *blocks = rows[0][0];
+    return FASTIO_OK;
+}
+
+void fastio__library_release(fastio__coefficients *coefficients) {
+    if (coefficients->decoder) close_decoder(coefficients->decoder);
 }

@@ -18,4 +18,21 @@ int32_t fastio__library_check(const fastio__jpeg_header *header, fastio__arena *
 int32_t fastio__library_check_ending(const fastio__jpeg_header *header, fastio__arena *arena,
                                      fastio_error *error);
 
+/* A file's coefficients, as its last scan leaves them. It starts zeroed. */
+typedef struct fastio__coefficients {
+    void *decoder;
+    uint16_t quantisers[4][64]; /* row by row, as they stood at each component's first scan */
+} fastio__coefficients;
+
+/* Declines a file whose scans leave bits out, as libjpeg would smooth its blocks. The caller
+ * releases the coefficients even after a failure. */
+int32_t fastio__library_read(const fastio__jpeg_header *header, fastio__coefficients *coefficients,
+                             fastio__arena *arena, fastio_error *error);
+
+/* Points `*blocks` at a row of a component's blocks, until the next call. */
+int32_t fastio__library_blocks(const fastio__coefficients *coefficients, int component, int32_t row,
+                               const int16_t **blocks);
+
+void fastio__library_release(fastio__coefficients *coefficients);
+
 #endif

@@ -4,11 +4,7 @@
 
 static void start_plane(fastio__planes *planes, int component, fastio__arena *arena) {
     fastio__plane *plane = &planes->plane[component];
-    const int size = plane->block_size;
-    plane->idct = size == 8   ? planes->kernels->idct
-                  : size == 4 ? fastio__idct_4
-                  : size == 2 ? fastio__idct_2
-                              : fastio__idct_1;
+    plane->idct = fastio__idct_for(planes->kernels, plane->block_size);
     for (int slot = 0; slot < 64; slot++)
         plane->quantiser[slot] =
             (int16_t)fastio__jpeg_quantiser(planes->frame.header, component, slot);
