@@ -63,7 +63,7 @@ class LargeData:
 
     @cached_property
     def _photos(self) -> Path:
-        encoder = Encoder(fio.ImageFolder(self._data.originals()), None)
+        encoder = Encoder(fio.ImageFolder(self._data.originals()))
         samples = encoder.encoded(range(min(len(self._data.files), PHOTOS)))
         builder = FileBuilder(self._data.scratch / "many-photos.fio", overwrite=False)
         builder.begin(encoder.schema)

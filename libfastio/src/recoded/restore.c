@@ -57,6 +57,9 @@ static void describe(restorer *self) {
     jpeg->input_components = frame->components;
     jpeg->in_color_space = frame->components == 1 ? JCS_GRAYSCALE : JCS_YCbCr;
     jpeg_set_defaults(jpeg);
+#if JPEG_LIB_VERSION >= 70
+    jpeg_calc_jpeg_dimensions(jpeg);
+#endif
     jpeg->write_JFIF_header = FALSE;
     jpeg->optimize_coding = TRUE;
     jpeg->comp_info[0].h_samp_factor = frame->blocks_x;

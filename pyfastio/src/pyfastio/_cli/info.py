@@ -17,7 +17,9 @@ from .source import add_source, open_source
 from .terminal import count_of, say_table, size_of
 
 _CLASSES_SHOWN = 8
+_RECODED = "JPEG, recoded"
 _ROUTES = (
+    _RECODED,
     "JPEG, indexed fast path",
     "JPEG, libjpeg-turbo",
     "other formats",
@@ -40,7 +42,9 @@ class _ImageCensus:
         encoding, index = rows[f"{self._name}/encoding"], f"{self._name}/jpeg_index.size"
         jpeg, raw = encoding == lib.FASTIO_ENCODING_JPEG, encoding == lib.FASTIO_ENCODING_RAW
         indexed = jpeg & (rows[index] > 0 if index in (rows.dtype.names or ()) else False)
-        self._routes += np.sum([indexed, jpeg & ~indexed, ~jpeg & ~raw, raw], axis=1)
+        recoded = encoding == lib.FASTIO_ENCODING_RECODED
+        others = ~(jpeg | recoded | raw)
+        self._routes += np.sum([recoded, indexed, jpeg & ~indexed, others, raw], axis=1)
         self._heights.update(np.unique(rows[f"{self._name}/axis0"]).tolist())
         self._widths.update(np.unique(rows[f"{self._name}/axis1"]).tolist())
 
@@ -50,7 +54,8 @@ class _ImageCensus:
         yield "", ""
         yield self._name, f"{_span(self._widths)} wide, {_span(self._heights)} high"
         for route, count in zip(_ROUTES, self._routes.tolist(), strict=True):
-            yield "", f"{route}: {count:,} ({count / self._routes.sum():.1%})"
+            if count or route != _RECODED:
+                yield "", f"{route}: {count:,} ({count / self._routes.sum():.1%})"
 
 
 def _span(values: set[int]) -> str:

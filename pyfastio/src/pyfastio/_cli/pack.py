@@ -18,6 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-side", type=at_least(1), metavar="N", help="shrink larger images to fit (lossy)"
     )
     parser.add_argument(
+        "--recode",
+        action="store_true",
+        help="store JPEGs in a larger form that decodes faster, to the same pixels",
+    )
+    parser.add_argument(
         "--on-error",
         choices=("raise", "skip"),
         default="raise",
@@ -41,6 +46,7 @@ def run(options: argparse.Namespace) -> int:
         options.dest,
         on_error=options.on_error,
         max_side=options.max_side,
+        recode=options.recode,
         shard_size=options.shard_size,
         append=options.append,
         overwrite=options.overwrite,

@@ -147,6 +147,10 @@ class Codec(ABC, Generic[_Kind]):
         """A canonical value's payload, then its numbers, and then any side data."""
         return [value]
 
+    def packed_recoded(self, value: Any) -> list[Any]:
+        """`packed`, where the payload may take a form that decodes faster to the same value."""
+        return self.packed(value)
+
     def packed_values(self, payloads: Payloads) -> list[Any]:
         """The canonical values that `packed` was given."""
         return payloads.contents().each()

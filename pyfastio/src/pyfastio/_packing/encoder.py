@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,16 @@ Numbered = tuple[int, Encoded]
 OnPacked = Callable[[int], object]  # is told of that many more samples
 
 
+class Changes(NamedTuple):
+    """What `pack` does to values before it stores them."""
+
+    max_side: int | None = None
+    recode: bool = False
+
+
+AS_IT_IS = Changes()
+
+
 def _has_names(source: Source) -> bool:
     """Some samples may lack one, as where a table's `path` is null."""
     try:
@@ -42,10 +52,13 @@ def _has_names(source: Source) -> bool:
 class Encoder:
     """Turns a source's samples into cells, in order, on several threads."""
 
-    def __init__(self, source: Source, max_side: int | None, joining: Schema | None = None) -> None:
+    def __init__(
+        self, source: Source, changes: Changes = AS_IT_IS, joining: Schema | None = None
+    ) -> None:
         """The samples are named as in `joining`, the schema of a set that they are for."""
         self._source = source._for_scanning()
-        self._max_side = max_side
+        self._max_side = max_side = changes.max_side
+        self.recode = changes.recode
         if max_side is not None:
             check_shrinkable(source.fields)
         self._strays = None if max_side is None else Strays(source, max_side)
@@ -94,7 +107,7 @@ class Encoder:
                 for name, field in self._source.fields.items():
                     with BlameField(name):
                         values[name] = shrink(field, values[name], self._max_side)
-            return encode_sample(self.schema.fields, values)
+            return encode_sample(self.schema.fields, values, self.recode)
         except RowError as error:
             return self._refusal(index, error)
         except MemoryError as error:
@@ -153,7 +166,7 @@ def write_samples(
 ) -> dict[int, str]:
     """Returns why each skipped sample was left out."""
     skipped = {}
-    builder.begin(encoder.schema)
+    builder.begin(encoder.schema, encoder.recode)
     with closing(encoder.encoded(ids)) as encoded:  # type: ignore[type-var]
         for index, cells in encoded:
             cells = encoder.with_shared_files(index, cells, builder)

@@ -38,7 +38,9 @@ class SharedFile:
         self.parts = _part(data), _part(block_checksums(data))
 
 
-def encode_sample(fields: Mapping[str, Field], values: Mapping[str, Any]) -> list[Any]:
+def encode_sample(
+    fields: Mapping[str, Field], values: Mapping[str, Any], recode: bool = False
+) -> list[Any]:
     """A sample's parts and numbers, in the order of `Schema.plan`'s columns."""
     cells: list[Any] = []
     for name, field in fields.items():
@@ -51,6 +53,6 @@ def encode_sample(fields: Mapping[str, Field], values: Mapping[str, Any]) -> lis
                 numbers = *codec.packed_stretch(value), value.offset, value.duration
                 packed = [SharedFile(value.file), *numbers]
             else:
-                packed = codec.packed(value)
+                packed = codec.packed_recoded(value) if recode else codec.packed(value)
         cells += [_part(cell) if isinstance(cell, bytes | np.ndarray) else cell for cell in packed]
     return cells

@@ -21,7 +21,7 @@ from .._sources.source import Source
 from .._sources.stream.recognising import is_stream
 from .._sources.stream.source import Stream
 from .destinations import destination_of
-from .encoder import Encoder, OnPacked, write_samples
+from .encoder import Changes, Encoder, OnPacked, write_samples
 from .set_writer import SetWriter
 from .stream_writer import StreamSetWriter
 from .writer import FileBuilder
@@ -87,14 +87,15 @@ def pack(
     append: bool = False,
     executor: Executor | None = None,
     max_side: int | None = None,
+    recode: bool = False,
     overwrite: bool = False,
     progress: bool = False,
     storage_options: Mapping[str, Any] | None = None,
 ) -> PackReport:
     """Write a source to one file, which is either whole or absent, and return a `fio.PackReport`.
 
-    Files are stored byte for byte, with checksums. Every sample is decoded once, so a packed file
-    starts with no bad one.
+    By default files are stored byte for byte, with checksums. Every sample is decoded once, so a
+    packed file starts with no bad one.
 
     Args:
         source: A `fio.Source`, anything that `fio.open` takes, or any iterable of samples, such as
@@ -117,6 +118,9 @@ def pack(
         max_side: Shrinks images whose longer side is over this many pixels. That loses data: a JPEG
             is encoded again at quality 95 and other formats as PNG, upright and without metadata or
             unused channels. Names stay.
+        recode: Whether to store JPEGs in a form that decodes faster to the same pixels, and is
+            somewhat larger (docs/recoded.md). Their coefficients and metadata are kept, but not
+            their files' exact bytes.
         overwrite: Whether to replace `dest`, once the new data is complete.
         progress: Whether to show a progress bar.
         storage_options: fsspec's settings for `dest`, such as credentials and an endpoint. They
@@ -129,6 +133,7 @@ def pack(
     arguments.choice("on_error", on_error, ("raise", "skip"))
     if max_side is not None:
         max_side = arguments.integer("max_side", max_side, 1)
+    changes = Changes(max_side, bool(recode))
     title = title_of(dest) if is_url(dest) else str(dest)
     _check_destination(title, shard_size, append, overwrite, executor)
     if executor is not None and is_stream(source):
@@ -164,12 +169,12 @@ def pack(
             reading.enter_context(opened)
         advance = _progress_bar(total, reading) if progress else None
         if isinstance(writer, FileBuilder):
-            encoder = Encoder(opened, max_side)
+            encoder = Encoder(opened, changes)
             encoder.schema = encoder.schema._replace(origin=origin_of(opened, max_side is None))
             skipped = write_samples(encoder, ids, writer, on_error, advance)
             doubts = encoder.doubts()
         else:
-            skipped = writer.write(opened, max_side, on_error, advance)
+            skipped = writer.write(opened, changes, on_error, advance)
             doubts = writer.doubts
         reading.close()
         first_cause = next(iter(skipped.values()), "it has none")

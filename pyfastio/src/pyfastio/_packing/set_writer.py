@@ -18,7 +18,7 @@ from .._sources.packed.set_index import SET_INDEX, UNFINISHED, SetIndex, Shard, 
 from .._sources.source import Source
 from .._system.atomic_file import AtomicFile
 from .destinations import Destination
-from .encoder import Encoder, OnPacked
+from .encoder import AS_IT_IS, Changes, Encoder, OnPacked
 from .shards import Receipt, ShardWriter, Task, run_on
 
 # From just before an append is published until its very end: what it wrote, and from what.
@@ -95,15 +95,14 @@ class SetWriter:
             return SetIndex(schema, [])
         old = SetIndex.from_json(self._published, self._dest.title)
         self._check_present(old.shards)  # A set with a shard missing must not grow.
-        new = Encoder(source, None, old.schema).schema
+        new = Encoder(source, AS_IT_IS, old.schema).schema
         _check_appendable(self._dest.title, old.schema, new, source._joins_sets_without_classes)
         return old
 
     def _settings(self, writer: ShardWriter) -> bytes:
-        source = writer.source
-        return repr(
-            (source._identity(), source.classes, writer.max_side, self._shard_size)
-        ).encode()
+        source, changes = writer.source, writer.changes
+        settings = source._identity(), source.classes, changes.max_side, self._shard_size
+        return repr(settings).encode() + b"recode" * changes.recode
 
     def _shard_names(self, writer: ShardWriter, first: int) -> Iterator[str]:
         """They are the same after a kill, and never a published shard's."""
@@ -131,14 +130,14 @@ class SetWriter:
         return {int(index): cause for index, cause in note["skipped"].items()}
 
     def write(
-        self, source: Source, max_side: int | None, on_error: str, progress: OnPacked | None
+        self, source: Source, changes: Changes, on_error: str, progress: OnPacked | None
     ) -> dict[int, str]:
         """Returns why each skipped sample was left out."""
         # This refuses what cannot be packed, before anything is written.
-        schema = Encoder(source, max_side).schema
+        schema = Encoder(source, changes).schema
         with self._exclusive():
             start = self._start(source, schema)
-            writer = ShardWriter(source, max_side, start.schema, on_error)
+            writer = ShardWriter(source, changes, start.schema, on_error)
             return self._add(writer, start, progress)
 
     def _add(
@@ -164,8 +163,12 @@ class SetWriter:
         self.count = sum(shard.samples for shard in added)
         skipped = {index: why for receipt in receipts for index, why in receipt.skipped.items()}
         if added:
-            origin = None if start.shards else origin_of(writer.source, writer.max_side is None)
-            set_index = SetIndex(start.schema._replace(origin=origin), start.shards + added)
+            lossless = writer.changes.max_side is None
+            schema = start.schema._replace(
+                origin=None if start.shards else origin_of(writer.source, lossless),
+                recoded=start.schema.recoded or any(receipt.recoded for receipt in receipts),
+            )
+            set_index = SetIndex(schema, start.shards + added)
             self._check_present(set_index.shards)
             if self._append:
                 key = self._key(writer, set_index)

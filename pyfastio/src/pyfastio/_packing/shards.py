@@ -18,7 +18,7 @@ from .._sources.source import Source
 from .._system.blame import pass_on_interruption
 from .destinations import Destination
 from .destinations.local import describe_shard
-from .encoder import Encoder, OnPacked, write_samples
+from .encoder import Changes, Encoder, OnPacked, write_samples
 from .encoding import Part
 from .writer import FileBuilder
 
@@ -32,6 +32,7 @@ class Receipt(NamedTuple):
     shard: Shard | None  # if every sample was skipped
     skipped: dict[int, str]
     doubts: Doubts = {}
+    recoded: bool = False  # whether the shard holds a recoded JPEG
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class ShardWriter:
     """Writes single shards, in any process that reaches the destination."""
 
     source: Source
-    max_side: int | None
+    changes: Changes
     schema: Schema
     on_error: str
 
     def _encoder(self) -> Encoder:
-        return Encoder(self.source, self.max_side, self.schema)
+        return Encoder(self.source, self.changes, self.schema)
 
     def witness(self, ids: range) -> str:
         """Tells a shard of this source from one of another source with the same length."""
@@ -67,7 +68,7 @@ class ShardWriter:
                     shard = describe_shard(path)
             finally:
                 builder.discard()
-        return Receipt(shard, skipped, encoder.doubts())
+        return Receipt(shard, skipped, encoder.doubts(), builder.recoded)
 
     def _recall(self, dest: Destination, name: str, note: str, witness: str) -> Receipt | None:
         try:
@@ -79,7 +80,8 @@ class ShardWriter:
             return None
         if record["skipped"] and self.on_error == "raise":
             return None
-        return Receipt(shard, {int(index): cause for index, cause in record["skipped"].items()})
+        skipped = {int(index): cause for index, cause in record["skipped"].items()}
+        return Receipt(shard, skipped, recoded=record.get("recoded", False))
 
     def run(self, dest: Destination, task: Task, progress: OnPacked | None = None) -> Receipt:
         """`write`, unless a pack that was stopped has left this very shard."""
@@ -91,7 +93,7 @@ class ShardWriter:
         receipt = self.write(dest, task.name, task.ids, progress)
         digest = receipt.shard and receipt.shard.digest
         record = {"witness": witness, "digest": digest, "skipped": receipt.skipped}
-        dest.write(note, json.dumps(record).encode())
+        dest.write(note, json.dumps({**record, "recoded": receipt.recoded}).encode())
         return receipt
 
 

@@ -39,18 +39,32 @@ class FileBuilder:
         self._rows = tempfile.SpooledTemporaryFile(8 << 20, dir=self._out.folder)
         self._digest = hashlib.blake2b(digest_size=8)
 
-    def begin(self, schema: Schema) -> None:
-        self._schema = schema.to_json()
+    def begin(self, schema: Schema, may_recode: bool = False) -> None:
+        self._schema, self._may_recode = schema, may_recode
         try:
-            limits.check("schema_bytes", len(self._schema), "the list of fields and classes")
+            longest = schema._replace(recoded=may_recode).to_json()
+            limits.check("schema_bytes", len(longest), "the list of fields and classes")
         except ValueError as error:
             raise UsageError(f"cannot write {self.dest}: {error}") from None
         codes = (_STRUCT_CODES[str(column[1])] for column in schema.row.descr)
         self._row = struct.Struct("<" + "".join(codes))
-        self._header = HEADER.pack(MAGIC, VERSION, schema.features)
+        names = (schema.row.names or ()) if may_recode else ()
+        self._encodings = [at for at, name in enumerate(names) if name.endswith("/encoding")]
         with writing_to(self.dest):
-            self._out.write(self._header)
+            if may_recode:  # Only the samples tell which features the header must state.
+                self._out.seek(HEADER.size)
+            else:
+                self._out.write(self._header)
         self._offset = HEADER.size
+
+    @property
+    def recoded(self) -> bool:
+        """Whether any sample so far holds a recoded JPEG."""
+        return self._schema.recoded
+
+    @property
+    def _header(self) -> bytes:
+        return HEADER.pack(MAGIC, VERSION, self._schema.features)
 
     def _write(self, data: Any) -> int:
         """Append at the next aligned offset, and return it."""
@@ -93,6 +107,8 @@ class FileBuilder:
                 else:
                     numbers.append(cell)
             self._new_rows += self._row.pack(*numbers, 0)
+            if any(numbers[at] == lib.FASTIO_ENCODING_RECODED for at in self._encodings):
+                self._schema = self._schema._replace(recoded=True)
             self.count += 1
             if self.count % _ROWS_AT_ONCE == 0:
                 self._put_rows_aside()
@@ -110,6 +126,10 @@ class FileBuilder:
 
     def _finish(self) -> None:
         self._put_rows_aside()
+        if self._may_recode:
+            self._out.seek(0)
+            self._out.write(self._header)
+            self._out.seek(self._offset)
         # Seeding each row's checksum with the digest and its id ties it to this file and place.
         digest = int.from_bytes(self._digest.digest(), "little")
         table_offset, seed = self._write(b""), digest
@@ -123,7 +143,8 @@ class FileBuilder:
             seed = (seed + count) % 2**64
         if read_back.digest() != self._digest.digest():
             raise self._out.damaged()
-        ending = self._schema + SUMMARY.pack(table_offset, self.count, len(self._schema), digest)
+        schema = self._schema.to_json()
+        ending = schema + SUMMARY.pack(table_offset, self.count, len(schema), digest)
         self._out.publish(ending + SEAL.pack(checksum(self._header + ending), MAGIC))
 
     @property

@@ -182,15 +182,17 @@ class Source(ABC):
             raise IndexError(f"no sample {index} among the {len(self)} of {self._title}")
         index = operator.index(index) % len(self)
         try:
-            values = self._values(index, list(self.fields))
-            sample = {}
-            for name, field in self.fields.items():
-                with BlameField(name):
-                    sample[name] = codec_of(field).decoded(values[name])
+            return self._decoded(index, list(self.fields))
         except RowError as error:
             raise self._data_error(index, error)  # noqa: B904
         except MemoryError as error:
             raise self._data_error(index, out_of_memory(0, error)) from error
+
+    def _decoded(self, index: int, names: Sequence[str]) -> dict[str, Any]:
+        values, sample = self._values(index, names), {}
+        for name in names:
+            with BlameField(name):
+                sample[name] = codec_of(self.fields[name]).decoded(values[name])
         return sample
 
     def column(self, name: str) -> Any:

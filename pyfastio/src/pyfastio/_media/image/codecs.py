@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._base.errors import map_rows, require
+from ..._base.errors import among_rows, map_rows, require
 from ..._data.columns import Column, resolve
 from ..._data.contents import Contents
 from ..._data.fields import Image, Mask
-from ..._native import call_rows, ffi, lib, pointer
+from ..._native import address, call_rows, ffi, lib, pointer
 from ..codec import EncodedFile, Payloads
 from ..encoded import EncodedCodec
 from ..npy import MAGIC as NPY_MAGIC
@@ -29,6 +29,7 @@ from .decoding import (
 from .mask_colours import table_of
 from .mask_runs import MaskRuns, holds_runs, parse_runs
 from .png_webp import png_webp_column
+from .recoding import check_recoded_sizes, recoded, restored
 from .signatures import IMAGE_EXTENSIONS, IMAGE_FORMATS
 
 _MASK_NAME = re.compile(r"(?<![a-z])(masks?|seg|segmentation)(?![a-z])")
@@ -139,6 +140,27 @@ class ImageCodec(_PictureCodec[Image]):
         payload, encoding, *rest = super().packed(value)
         return [payload, encoding, 1, *rest]
 
+    def packed_recoded(self, value: Any) -> list[Any]:
+        plain = self.packed(value)  # This refuses a damaged file.
+        if not (isinstance(value, EncodedFile) and runs_in_c(self.field)):
+            return plain
+        image = describe_image(value)[0]
+        if image["encoding"] != lib.FASTIO_ENCODING_JPEG or not (data := recoded(value.data)):
+            return plain
+        cells = (int(image[name]) for name in ("orientation", "height", "width"))
+        return [data, lib.FASTIO_ENCODING_RECODED, *cells, b""]
+
+    def packed_values(self, payloads: Payloads) -> list[Any]:
+        values = super().packed_values(payloads)
+        for row in (payloads.cell("encoding") == lib.FASTIO_ENCODING_RECODED).nonzero()[0].tolist():
+            image, data = np.zeros(1, IMAGE), values[row].data
+            image["data"], image["size"] = address(data), len(data)
+            image["height"], image["width"] = (payloads.cell(f"axis{n}")[row] for n in (0, 1))
+            image["encoding"] = lib.FASTIO_ENCODING_RECODED
+            with among_rows([row]):
+                values[row] = EncodedFile(restored(image))
+        return values
+
     def packed_column(self, payloads: Payloads) -> Column:
         if not runs_in_c(self.field):
             return super().packed_column(payloads)
@@ -147,13 +169,15 @@ class ImageCodec(_PictureCodec[Image]):
         images["height"], images["width"] = shapes[:, 0], shapes[:, 1]
         images["encoding"] = encoding = payloads.cell("encoding")
         images["orientation"] = orientation = payloads.cell("orientation")
-        require((encoding <= 2) & (orientation - 1 < 8), "the table holds an unknown encoding")
+        known = (encoding <= lib.FASTIO_ENCODING_RECODED) & (orientation - 1 < 8)
+        require(known, "the table holds an unknown encoding")
         files, indexes = payloads.with_side_data()
         images["data"], images["size"] = files.addresses, files.sizes
         if indexes:
             images["index"], images["index_size"] = indexes.addresses, indexes.sizes
         if (shapes[:, 0] * shapes[:, 1]).max() > _TRUSTED_PIXELS:
             check_jpeg_sizes(images)
+            check_recoded_sizes(images)
         probe_packed(images)
         return image_column(self.field, images, list(files.owners))
 

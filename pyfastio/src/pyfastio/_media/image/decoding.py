@@ -86,7 +86,9 @@ def image_column(field: Image, images: np.ndarray, owners: list[Any]) -> Images:
 
 def _convert_jpegs(field: Image, images: np.ndarray, owners: list[Any]) -> None:
     """Replaces them by raw pixels of the field's channels, since the decoder gives only RGB."""
-    if not len(rows := (images["encoding"] == lib.FASTIO_ENCODING_JPEG).nonzero()[0]):
+    encodings = images["encoding"]
+    jpegs = (encodings == lib.FASTIO_ENCODING_JPEG) | (encodings == lib.FASTIO_ENCODING_RECODED)
+    if not len(rows := jpegs.nonzero()[0]):
         return
     from . import pillow_arrays
 

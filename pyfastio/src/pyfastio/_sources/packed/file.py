@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._base import limits
 from ..._base.errors import BlameField, DataError, RowError
+from ..._data.columns import resolve
 from ..._data.contents import RANGE
-from ..._data.fields import NAME, Text
+from ..._data.fields import NAME, Image, Text
 from ..._data.names import keys_of
 from ..._media.kinds import codec_of
 from ..._native import NativeError, address
@@ -158,6 +159,15 @@ class PackedFile(StoredSource):
         except NativeError as error:
             cause = self._store.cause(error, self._table_offset, "its row of the table")
             raise RowError(error.item, cause) from None
+
+    def _decoded(self, index: int, names: Sequence[str]) -> dict[str, Any]:
+        """Recoded images come from their columns, since their values are JPEGs made anew."""
+        images = [n for n in names if self._schema.recoded and isinstance(self.fields[n], Image)]
+        sample = super()._decoded(index, [name for name in names if name not in images])
+        for name in images:
+            with BlameField(name):
+                sample[name] = resolve(self._read(np.array([index]), [name])[name])[0]
+        return {name: sample[name] for name in names}
 
     def _recorded_names(self, rows: np.ndarray) -> list[str]:
         with BlameField(NAME):

@@ -25,7 +25,8 @@ MAGIC = b"\x89FIO\r\n\x1a\n"
 VERSION = 1
 STRETCHES = 1  # The feature bit of a file in which some field is cut.
 COLOURS = 2  # That of a file in which some mask has a table of colours.
-FEATURES = STRETCHES | COLOURS
+RECODED = 4  # That of a file that holds a recoded JPEG.
+FEATURES = STRETCHES | COLOURS | RECODED
 HEADER = struct.Struct("<8sII")  # magic, version, required features
 SUMMARY = struct.Struct("<QQQQ")  # table offset, samples, schema size, digest
 SEAL = struct.Struct("<Q8s")  # checksum of header, schema and summary; magic
@@ -91,6 +92,7 @@ class Schema(NamedTuple):
     cut: frozenset[str] = frozenset()  # The fields whose values are stretches of shared files.
     origin: dict[str, Any] | None = None  # The identity of the source that was packed.
     key_endings: tuple[str, ...] | None = None  # Set if the names are WebDataset members'.
+    recoded: bool = False  # Whether any image is.
 
     @classmethod
     def plan(
@@ -106,7 +108,7 @@ class Schema(NamedTuple):
     @property
     def features(self) -> int:
         coloured = any("colors" in field._settings for field in self.fields.values())
-        return STRETCHES * bool(self.cut) | COLOURS * coloured
+        return STRETCHES * bool(self.cut) | COLOURS * coloured | RECODED * self.recoded
 
     def to_json(self) -> bytes:
         document = {
@@ -120,6 +122,7 @@ class Schema(NamedTuple):
             "classes": self.classes,
             **({"origin": self.origin} if self.origin else {}),
             **({} if self.key_endings is None else {"key_endings": self.key_endings}),
+            **({"recoded": True} if self.recoded else {}),
         }
         return json.dumps(document, separators=(",", ":")).encode()
 
@@ -165,4 +168,5 @@ class Schema(NamedTuple):
         if origin is not None and not all(type(part) in (str, int) for part in origin.values()):
             raise ValueError("the origin is not made of digests")
         row = np.dtype([*columns, ("checksum", "<u8")])
-        return cls(fields, row, classes, frozenset(cut), origin, _key_endings(document))
+        recoded = document.get("recoded") is True
+        return cls(fields, row, classes, frozenset(cut), origin, _key_endings(document), recoded)

@@ -12,8 +12,8 @@ from .layout import COLOURS, HEADER, Schema
 
 SET_INDEX = "fastio-set.json"
 UNFINISHED = "fastio-unfinished"  # a folder that holds the state of a pack that is under way
-_VERSION = 1
-_VERSION_WITH_COLOURS = 2  # Earlier releases refuse it, and say to upgrade.
+# A set takes the lowest version that it can. Earlier releases refuse the others, and say to upgrade.
+_VERSIONS = _PLAIN, _WITH_COLOURS, _WITH_RECODED = 1, 2, 3
 
 
 class Shard(NamedTuple):
@@ -60,8 +60,9 @@ class SetIndex(NamedTuple):
         return checksum(b"".join(shard.digest.to_bytes(8, "little") for shard in self.shards))
 
     def to_json(self) -> bytes:
+        version = _WITH_COLOURS if self.schema.features & COLOURS else _PLAIN
         document = {
-            "version": _VERSION_WITH_COLOURS if self.schema.features & COLOURS else _VERSION,
+            "version": _WITH_RECODED if self.schema.recoded else version,
             "schema": json.loads(self.schema.to_json()),
             "shards": [shard.to_document() for shard in self.shards],
         }
@@ -77,7 +78,7 @@ class SetIndex(NamedTuple):
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> "SetIndex":
-        if document["version"] not in (_VERSION, _VERSION_WITH_COLOURS):
+        if document["version"] not in _VERSIONS:
             raise ValueError(f"it has version {document['version']!r}; upgrade fastio")
         if document.pop("checksum") != _checksum_of(document):
             raise ValueError("its checksum does not match")
