@@ -82,7 +82,7 @@ def test_damage_names_the_sample_and_its_shard(small_set):
     ("old", "new", "cause"),
     [
         ('"samples": 30', '"samples": 29', "checksum"),
-        ('"version": 1', '"version": 3', "upgrade fastio"),
+        ('"version": 1', '"version": 99', "upgrade fastio"),
         ("}", "", "invalid"),
     ],
 )

@@ -47,7 +47,8 @@ class SpecFile:
         )
         self.schema = json.loads(data[schema_offset:-48].decode())
         self.cut = {field["name"] for field in self.schema["fields"] if field.get("cut")}
-        assert struct.unpack("<8sII", data[:16]) == (MAGIC, 1, 1 if self.cut else 0)
+        recoded = self.schema.get("recoded", False)
+        assert struct.unpack("<8sII", data[:16]) == (MAGIC, 1, bool(self.cut) | 4 * recoded)
         names, row = (
             [name for name, _ in self.schema["columns"]],
             row_struct(self.schema["columns"]),
@@ -61,6 +62,8 @@ class SpecFile:
                 xxh3(body, (digest + i) % 2**64),
             )
         self.rows = [dict(zip(names, row.unpack(body), strict=True)) for body in bodies]
+        encodings = {row[name] for row in self.rows for name in names if name.endswith("/encoding")}
+        assert recoded == (3 in encodings)
         self._check_parts_fill_the_file()
         self.samples = [
             {field["name"]: self._value(row, field) for field in self.schema["fields"]}

@@ -6,13 +6,16 @@ from ..._base.errors import among_rows
 from ..._native import call_rows, ffi, lib, pointer
 from .column import check_pixel_limit, max_scans
 
-# Photos grow by less. Almost flat pictures can grow by more, and decode quickly as they are.
-_MOST_GROWTH = 1.5
+# A few smooth photos nearly double, but would cost far more than the rest if left progressive.
+_MOST_GROWTH = 2
+# A thumbnail decodes quickly as it is, and is seldom the only one of its dataset.
+_THUMBNAIL_BYTES, _MOST_THUMBNAIL_GROWTH = 4096, 1.3
 
 
 def recoded(jpeg: bytes) -> bytes | None:
     """None for a file that is better left as it is. The file is known to be undamaged."""
-    out, size = np.empty(int(len(jpeg) * _MOST_GROWTH), np.uint8), ffi.new("size_t *")
+    growth = _MOST_THUMBNAIL_GROWTH if len(jpeg) < _THUMBNAIL_BYTES else _MOST_GROWTH
+    out, size = np.empty(int(len(jpeg) * growth), np.uint8), ffi.new("size_t *")
     source, dest = pointer(jpeg, "uint8_t"), pointer(out, "uint8_t")
     call_rows(lib.fastio_recode, source, len(jpeg), max_scans(), dest, len(out), size)
     return out[: size[0]].tobytes() or None

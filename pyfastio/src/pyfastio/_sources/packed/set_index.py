@@ -12,7 +12,7 @@ from .layout import COLOURS, HEADER, Schema
 
 SET_INDEX = "fastio-set.json"
 UNFINISHED = "fastio-unfinished"  # a folder that holds the state of a pack that is under way
-# A set takes the lowest version that it can. Earlier releases refuse the others, and say to upgrade.
+# A set takes the lowest version that it can, since earlier releases refuse the others.
 _VERSIONS = _PLAIN, _WITH_COLOURS, _WITH_RECODED = 1, 2, 3
 
 

@@ -1,0 +1,59 @@
+"""JPEGs of every kind that is recoded, and a view of what a pack made of them."""
+
+import numpy as np
+
+import pyfastio as fio
+from damaged_jpegs import resized_header
+from jpegs import write_folder
+from photos import encode, photo
+from recoded_reader import Coefficients
+from spec_reader import SpecFile
+
+RECODED = 3
+SAMPLINGS = "4:4:4", "4:2:2", "4:4:0", "4:2:0", "grey"
+
+
+def sampled(height, width, sampling, seed=0, **options):
+    options.setdefault(
+        "comment", bytes(4096)
+    )  # Without it, a small file may not be worth recoding.
+    if sampling == "grey":
+        return encode(photo(height, width, seed, channels=1), **options)
+    if sampling != "4:4:0":
+        return encode(photo(height, width, seed), subsampling=sampling, **options)
+    # Pillow cannot write it, but a baseline 4:2:2 file of the transposed size has as many blocks.
+    file = sampled(width, height, "4:2:2", seed, **{**options, "progressive": False})
+    return resized_header(file, 0xC0, height, width).replace(b"\x03\x01\x21", b"\x03\x01\x12", 1)
+
+
+def assorted(count, longest=150):
+    rng = np.random.default_rng(count)
+    return [
+        sampled(
+            int(rng.integers(1, longest)),
+            int(rng.integers(5, longest)),
+            SAMPLINGS[number % 5],
+            number,
+            quality=int(rng.choice([75, 90, 100])),
+            progressive=number % 3 == 0,
+        )
+        for number in range(count)
+    ]
+
+
+def grey_blocks(plane, quantiser=1):
+    rows, columns, _ = plane.shape
+    return Coefficients(8 * rows, 8 * columns, (1, 1), np.full((1, 64), quantiser), [plane])
+
+
+def recoded_pack(root, files, **options):
+    fio.pack(write_folder(root, files), root / "recoded.fio", recode=True, **options)
+    return root / "recoded.fio"
+
+
+def encodings(pack):
+    return [row["image/encoding"] for row in SpecFile(pack).rows]
+
+
+def payloads(pack):
+    return [sample["image"] for sample in SpecFile(pack).samples]
