@@ -9,7 +9,11 @@
 #include "fastio_memo.h"
 
 /* Every thread writes to the counts, so they have a cache line to themselves. */
-enum { COUNT_WORDS = 8, WORDS_PER_SLOT = 64, MOST_PROBES = 64 };
+enum { COUNT_WORDS = 8, WORDS_PER_SLOT = 64 };
+
+/* The slots are in tiers, each four times the size of the one before. A key tries a few in each
+ * tier, and the rest in the last, so a table with few entries has touched only its first pages. */
+enum { TIERS = 8, PROBES_PER_TIER = 4, MOST_PROBES = 64 };
 
 /* A slot has its entry's first word, and above that the top of its key's checksum. 0 is empty. */
 #define PLACE_MASK (((uint64_t)1 << 40) - 1)
@@ -33,7 +37,9 @@ static uint64_t slot_count(fastio__memo memo) { return word_count(memo) / WORDS_
 static uint64_t first_entry(fastio__memo memo) { return COUNT_WORDS + slot_count(memo); }
 
 static uint64_t *slot_at(fastio__memo memo, fastio__memo_key key, uint64_t probe) {
-    return memo.words + COUNT_WORDS + (key.checksum + probe) % slot_count(memo);
+    const uint64_t tier = probe / PROBES_PER_TIER < TIERS ? probe / PROBES_PER_TIER : TIERS - 1;
+    const uint64_t end = slot_count(memo) >> 2 * (TIERS - 1 - tier), start = end / 4;
+    return memo.words + COUNT_WORDS + (end ? start + (key.checksum + probe) % (end - start) : 0);
 }
 
 static head head_of(const uint8_t *entry) {
@@ -76,7 +82,7 @@ static const uint8_t *entry_of(fastio__memo memo, uint64_t slot, fastio__memo_ke
 
 /* The key's intact entry. With an arena it is a copy, which nobody can change after the check. */
 static const uint8_t *search(fastio__memo memo, fastio__memo_key key, fastio__arena *arena) {
-    for (uint64_t probe = 0; probe < MOST_PROBES && probe < slot_count(memo); probe++) {
+    for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
         const uint64_t slot = fastio__published_bits(slot_at(memo, key, probe));
         if (!slot) break;
         head own;
@@ -122,7 +128,7 @@ void fastio__memo_add(fastio__memo memo, const uint8_t *entry) {
     const fastio__memo_key key = head_of(entry).key;
     if (fastio__memo_is_full(memo)) return;
     uint64_t place = 0;
-    for (uint64_t probe = 0; probe < MOST_PROBES && probe < slot_count(memo); probe++) {
+    for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
         uint64_t *slot = slot_at(memo, key, probe);
         if (!fastio__published_bits(slot)) {
             if (!place) place = append(memo, entry);
@@ -163,5 +169,6 @@ int32_t fastio_memo_has_room(void *memory, uint64_t memo_size) {
 }
 
 int32_t fastio_memo_has_loaded(void *memory, uint64_t memo_size, uint64_t name) {
-    return search((fastio__memo){memory, memo_size}, key_of_block(name), NULL) != NULL;
+    const fastio__memo memo = {memory, memo_size};
+    return slot_count(memo) && search(memo, key_of_block(name), NULL);
 }

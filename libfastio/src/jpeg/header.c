@@ -96,7 +96,20 @@ static int parse_scan(fastio__jpeg_header *header, const uint8_t *body, size_t s
     return 1;
 }
 
+/* Coded data has an 0xFF every few hundred bytes, too often for memchr to be quick. */
+static size_t past_coded_data(const uint8_t *data, size_t size, size_t at) {
+    enum { STRETCH = 256 };
+    for (; size - at > STRETCH; at += STRETCH) {
+        uint8_t codes = 0;
+        const uint8_t *bytes = data + at;
+        for (int i = 0; i < STRETCH; i++) codes |= (uint8_t)(-(bytes[i] == 0xFF) & bytes[i + 1]);
+        if (codes) break;
+    }
+    return at;
+}
+
 int fastio__jpeg_next_marker(const uint8_t *data, size_t size, size_t *at) {
+    if (*at < size && data[*at] != 0xFF) *at = past_coded_data(data, size, *at);
     while (*at + 1 < size) {
         const uint8_t *found = memchr(data + *at, 0xFF, size - 1 - *at);
         if (!found) break;

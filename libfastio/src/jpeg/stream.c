@@ -21,16 +21,20 @@ void fastio__stream_seek(fastio__stream *stream, int32_t mcu, uint64_t bit, size
     stream->end = FASTIO_MIN(end, stream->header->size);
 }
 
-/* Counting in bytes lets the compiler compare many at once. */
+/* Counting in bytes lets the compiler compare many at once. A last stretch that reaches past the
+ * end, into the buffer's slack, costs less than the branches of a shorter one. */
 static size_t count_stuffed(const uint8_t *bytes, size_t size) {
+    enum { STRETCH = 64 };
     size_t total = 0;
-    for (size_t at = 0; at < size;) {
+    for (; size >= STRETCH; size -= STRETCH, bytes += STRETCH) {
         uint8_t count = 0;
-        for (const size_t end = FASTIO_MIN(at + 240, size); at < end; at++)
-            count = (uint8_t)(count + (bytes[at] == 0xFF));
+        for (int i = 0; i < STRETCH; i++) count = (uint8_t)(count + (bytes[i] == 0xFF));
         total += count;
     }
-    return total;
+    uint8_t count = 0;
+    for (int8_t i = 0; i < STRETCH; i++)
+        count = (uint8_t)(count + ((bytes[i] == 0xFF) & (i < (int8_t)size)));
+    return total + count;
 }
 
 uint64_t fastio__stream_tell(fastio__stream *stream) {

@@ -16,7 +16,7 @@
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* A fuzzer's files are small. */
 #define FASTIO_TRAIL_LEAST_BYTES ((size_t)64)
 #else
-#define FASTIO_TRAIL_LEAST_BYTES ((size_t)8 << 10)
+#define FASTIO_TRAIL_LEAST_BYTES ((size_t)3 << 10)
 #endif
 
 typedef struct fastio__trail_finder fastio__trail_finder;
