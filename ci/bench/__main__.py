@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import os
 import pkgutil
+import shutil
 import sys
 import tempfile
 import time
@@ -14,7 +15,7 @@ from shell import BUILD, ROOT, JobError
 
 from . import peers, report, suites
 from .data import Data
-from .measure import measure
+from .measure import measure, runs
 from .release import against_release
 from .rows import Row
 
@@ -64,31 +65,37 @@ def choose(rows: list[Row], names: list[str]) -> list[Row]:
     return [row for row, own in zip(rows, aliases, strict=True) if not names or own & set(names)]
 
 
-def measure_all(rows: list[Row], options: argparse.Namespace) -> tuple[report.Results, list[str]]:
+def measure_all(
+    rows: list[Row], data: Data, options: argparse.Namespace
+) -> tuple[report.Results, list[str]]:
     """The results, and the names of the rows that failed. A failure does not end a long run."""
     interpreters = peers.Interpreters(dict(peer.split("=", 1) for peer in options.peer))
     with_release = options.against_release
     if with_release and not interpreters.find("fastio_release"):
         raise JobError("there is no release to compare with")
     results: report.Results = {"against_release": with_release, "rows": []}
-    failed = []
+    failed, available = [], []
     for row in rows:
         if row.unavailable or not interpreters.find(row.subject.library):
             reason = row.unavailable or f"{row.subject.library} is absent"
             print(f"{row.name}: not measured, as {reason}", flush=True)
-            continue
-        start = time.monotonic()
+        else:
+            available.append(row)
+    for run in runs(available):
+        start, names = time.monotonic(), [row.name for row in run]
         try:
             measured = measure(
-                row, interpreters, options.rounds, options.seconds, with_release=with_release
+                run, interpreters, options.rounds, options.seconds, with_release=with_release
             )
         except JobError as error:
-            print(f"{row.name}: {error}", flush=True)
-            failed.append(row.name)
+            print(f"{', '.join(names)}: {error}", flush=True)
+            failed += names
             continue
-        took = time.monotonic() - start
-        print(f"{row.name}: {measured['result']}, {measured['verdict']} [{took:.0f} s]", flush=True)
-        results["rows"].append(measured)
+        finally:
+            shutil.rmtree(data.unseen)
+        lines = (f"{row['name']}: {row['result']}, {row['verdict']}" for row in measured)
+        print("\n".join(lines), f"[{time.monotonic() - start:.0f} s]", flush=True)
+        results["rows"] += measured
         report.save(results, options.json)
     return results, failed
 
@@ -97,7 +104,8 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     if options.set_up_peers:
         peers.set_up()
         return
-    rows = all_rows(Data(options.photos, scratch, options.coco, options.speech))
+    data = Data(options.photos, scratch, options.coco, options.speech)
+    rows = all_rows(data)
     chosen = choose(rows, options.names)
     if options.against_release:
         compared = {row.name: against_release(row) for row in chosen}
@@ -107,13 +115,13 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     if options.alone:
         chosen = [dataclasses.replace(row, against=[], beside=[]) for row in chosen]
     if options.list:
-        print("\n".join(f"{row.name:28}{row.title}" for row in chosen))
+        print("\n".join(f"{row.name:32}{row.title}" for row in chosen))
         return
     order = [row.name for row in rows]
     if options.publish_from:
         report.publish(report.load(options.publish_from), order, ROOT / "docs")
         return
-    results, failed = measure_all(chosen, options)
+    results, failed = measure_all(chosen, data, options)
     if not results["rows"]:
         raise JobError("none of these rows could be measured")
     print(f"\n{report.table(results)}\n\nEvery round is in {options.json}")

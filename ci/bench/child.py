@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from .trials import Epoch
+from .trials import Epoch, run_python
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def _python_running_flat_out() -> Iterator[None]:
 
     def spin() -> None:
         while not done:
-            sum(number * number for number in range(1000))
+            run_python()
 
     thread = threading.Thread(target=spin, daemon=True)
     thread.start()
@@ -32,15 +32,18 @@ def _python_running_flat_out() -> Iterator[None]:
         thread.join()
 
 
-def run_round(epoch: Epoch, seconds: float | None, lead_in: bool, busy: bool) -> dict[str, float]:
-    """Whole epochs for at least `seconds`, after an untimed one if `lead_in`."""
+def run_round(
+    epoch: Epoch, seconds: float | None, epochs: int, lead_in: bool, busy: bool
+) -> dict[str, float]:
+    """At least `epochs` whole epochs for at least `seconds`, after an untimed one if `lead_in`."""
     if seconds is None:
         return {}
     with _python_running_flat_out() if busy else nullcontext():
         if lead_in:
             sum(map(len, epoch()))
-        start, samples = time.perf_counter(), 0
-        while not samples or time.perf_counter() - start < seconds:
+        start = time.perf_counter()
+        samples = sum(len(batch) for _ in range(epochs) for batch in epoch())
+        while time.perf_counter() - start < seconds:
             samples += sum(map(len, epoch()))
         return {"samples": samples, "seconds": time.perf_counter() - start}
 

@@ -6,7 +6,7 @@ import itertools
 import os
 import random
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,9 @@ import pyfastio as fio
 from shell import BUILD, JobError
 
 Input = Callable[[], Path]
+Samples = Sequence[tuple[Path, int]]
 
+JPEG = (".jpg", ".jpeg")
 COCO_IMAGES, COCO_ANNOTATIONS = "val2017", "annotations/instances_val2017.json"
 MANY_PHOTOS = 4000
 MOSAICS = 32
@@ -37,6 +39,12 @@ class Data:
         self._coco = coco
         self._photos = photos
         self.scratch = scratch
+
+    @property
+    def unseen(self) -> Path:
+        """Where sources go that no process has read. They are deleted after each run."""
+        (folder := self.scratch / "unseen").mkdir(exist_ok=True)
+        return folder
 
     def originals(self) -> Path:
         if self._photos is None or not self._photos.is_dir():
@@ -75,25 +83,37 @@ class Data:
     def manifest(self) -> Path:
         """A CSV file that lists the photos."""
         if not (path := self.scratch / "photos.csv").exists():
-            rows = [("image", "label"), *self.labelled()]
-            with path.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows(rows)
+            write_manifest(path, self.labelled())
         return path
 
     def quality_90(self) -> Path:
         """The photos as FFCV stores them."""
-        return self._derived("quality-90", self._write_quality_90)
+        return self._converted("quality-90", self.files, _save)
+
+    def progressive(self) -> Path:
+        """The photos as progressive JPEGs, each with its own quantisation and subsampling."""
+
+        def save(photo: Image.Image, path: Path) -> None:
+            photo.save(path, "JPEG", quality="keep", progressive=True)
+
+        return self._converted("progressive", self.files, save)
+
+    def png(self) -> Path:
+        return self._every_other_photo("png")
+
+    def webp(self) -> Path:
+        return self._every_other_photo("webp", quality=90)
 
     def mosaics(self) -> Path:
         """12-megapixel photos with the detail of real ones: tiles are cut, never enlarged."""
         return self._derived("mosaics", self._write_mosaics)
 
-    def packed(self, folder: Input) -> Input:
+    def packed(self, folder: Input, *, recode: bool = False) -> Input:
         # Not kept between runs: the file must be what today's fastio writes.
         def make() -> Path:
-            path = self.scratch / f"{folder.__name__}.fio"
+            path = self.scratch / f"{folder.__name__}{'-recoded' * recode}.fio"
             if not path.exists():
-                fio.pack(folder(), path)
+                fio.pack(folder(), path, **({"recode": True} if recode else {}))
             return path
 
         return make
@@ -113,16 +133,12 @@ class Data:
 
     @cached_property
     def files(self) -> list[Path]:
-        found = self.originals().glob("*/*")
-        files = sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg"))
-        if not files:
+        if not (files := [path for path, _ in self.labelled()]):
             raise JobError(f"{self._photos} has no class folders with JPEG photos")
         return files
 
-    def labelled(self) -> list[tuple[Path, int]]:
-        classes = sorted({path.parent.name for path in self.files})
-        labels = {name: label for label, name in enumerate(classes)}
-        return [(path, labels[path.parent.name]) for path in self.files]
+    def labelled(self) -> Samples:
+        return labelled(self.originals(), JPEG)
 
     @cached_property
     def _cache(self) -> Path:
@@ -139,10 +155,25 @@ class Data:
             partial.rename(folder)
         return folder
 
-    def _write_quality_90(self, folder: Path) -> None:
-        for path in self.files:
-            with Image.open(path) as photo:
-                _save(photo.convert("RGB"), folder / path.parent.name / path.name)
+    def _converted(
+        self, name: str, files: list[Path], save: Callable[[Image.Image, Path], None]
+    ) -> Path:
+        def write(folder: Path) -> None:
+            for path in files:
+                (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+                with Image.open(path) as photo:
+                    save(photo, folder / path.parent.name / path.name)
+
+        return self._derived(name, write)
+
+    def _every_other_photo(self, extension: str, **options: int) -> Path:
+        """Half of the photos, because these formats are slow to write and to read."""
+
+        def save(photo: Image.Image, path: Path) -> None:
+            pixels = Image.fromarray(np.asarray(photo.convert("RGB")))  # This drops the metadata.
+            pixels.save(path.with_suffix(f".{extension}"), None, **options)
+
+        return self._converted(extension, self.files[::2], save)
 
     def _write_mosaics(self, folder: Path) -> None:
         tiles = []
@@ -167,6 +198,23 @@ class Data:
             _save(mosaic, folder / "mosaic" / f"{number:02}.jpg")
 
 
+def labelled(folder: Path, suffixes: Sequence[str] = (*JPEG, ".png", ".webp")) -> Samples:
+    """The photos in a folder of class folders, each with its label."""
+    files = sorted(path for path in folder.glob("*/*") if path.suffix.lower() in suffixes)
+    classes = sorted({path.parent.name for path in files})
+    labels = {name: label for label, name in enumerate(classes)}
+    return [(path, labels[path.parent.name]) for path in files]
+
+
+def repeated(samples: Samples, count: int) -> Samples:
+    return list(itertools.islice(itertools.cycle(samples), count))
+
+
+def write_manifest(path: Path, samples: Samples) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("image", "label"), *samples])
+
+
 def _save(image: Image.Image, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    image.save(path, "JPEG", quality=90, subsampling="4:2:0")
+    image.convert("RGB").save(path, "JPEG", quality=90, subsampling="4:2:0")

@@ -1,14 +1,17 @@
-"""Measuring a row: its contenders take turns, round after round, and the median counts."""
+"""Measuring rows: their contenders take turns, round after round, and the median counts."""
 
+import json
+import os
 import statistics
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
 
-from .peers import Interpreters
+from .peers import Interpreter, Interpreters
 from .process import TrialProcess
 from .release import judge
 from .report import describe_machine
@@ -18,53 +21,87 @@ from .rows import Contender, Metric, Row
 GIL_SAMPLES = 5000
 
 
-def measure(
-    row: Row, interpreters: Interpreters, rounds: int, seconds: float, *, with_release: bool
-) -> dict[str, Any]:
-    """`with_release` says that the row is from `against_release`, and is to be judged as such."""
-    pythons = {each: found for each in row.contenders if (found := interpreters.find(each.library))}
-    present = list(pythons)
-    values: dict[str, list[float]] = {each.label: [] for each in present}
-    versions, background = {}, []
+@dataclass
+class _Entrant:
+    """A trial with its figures. It stands for all the contenders of a run that do the same."""
 
-    def start(contender: Contender) -> TrialProcess:
-        arguments = contender.arguments()
-        python = pythons[contender].with_variables(contender.variables())
-        process = TrialProcess(python, contender.library, contender.function, arguments)
-        versions[contender.library] = process.version
+    contender: Contender
+    python: Interpreter
+    version: str = ""
+    figures: list[float] = field(default_factory=list)
+
+    def start(self) -> TrialProcess:
+        each = self.contender
+        python = self.python.with_variables(each.variables())
+        process = TrialProcess(python, each.library, each.function, each.arguments())
+        self.version = process.version
         return process
 
+
+def runs(rows: list[Row]) -> list[list[Row]]:
+    """The rows, with those together that name the same run."""
+    together: dict[str, list[Row]] = {}
+    for row in rows:
+        together.setdefault(row.run or row.name, []).append(row)
+    return list(together.values())
+
+
+def measure(
+    rows: list[Row], interpreters: Interpreters, rounds: int, seconds: float, *, with_release: bool
+) -> list[dict[str, Any]]:
+    """Measures the rows of one run. `with_release` says that they are from `against_release`."""
+    distinct: dict[str, _Entrant] = {}
+    entrants = {
+        each: distinct.setdefault(_work_of(each), _Entrant(each, python))
+        for row in rows
+        for each in row.contenders
+        if (python := interpreters.find(each.library))
+    }
+    # Ours and the release's differ least, so their turns lie closest together.
+    order = sorted(distinct.values(), key=lambda each: "fastio" not in each.contender.library)
+    shared = {
+        "machine": describe_machine(),
+        "round_seconds": seconds,
+        "background_cores": _take_turns(rows[0], order, rounds, seconds),
+    }
+    return [_result(row, entrants, with_release) | shared for row in rows]
+
+
+def _work_of(each: Contender) -> str:
+    work = [each.library, each.function, each.busy, each.variables(), each.arguments()]
+    return json.dumps(work, default=str, sort_keys=True)
+
+
+def _take_turns(row: Row, entrants: list[_Entrant], rounds: int, seconds: float) -> float:
+    """Gathers each entrant's figures. Returns how many cores other programs were using."""
+    background = []
     with ExitStack() as stack:
         running = {}
-        for contender in (each for each in present if not each.once):
+        for entrant in (each for each in entrants if not each.contender.once):
             # Warms the page cache and the bytecode cache, and lets compilers run.
-            running[contender] = process = stack.enter_context(closing(start(contender)))
+            running[entrant.contender] = process = stack.enter_context(closing(entrant.start()))
             process.run_round(None if row.cold else 0)
             process.settled_cpu_seconds()
+        if hasattr(os, "sync"):
+            os.sync()  # Otherwise the system would be writing new inputs during the rounds.
         for number in range(min(rounds, row.most_rounds or rounds)):
             background.append(_busy_cores())
             # Reversed every other round, so that a drift in the machine favours nobody.
-            for contender in present[:: -1 if number % 2 else 1]:
+            for entrant in entrants[:: -1 if number % 2 else 1]:
+                contender = entrant.contender
                 if contender.once and number:
                     continue
-                if row.metric in (Metric.CPU_TIME, Metric.THROUGHPUT):
-                    value = _steady(row, running[contender], seconds, contender.busy)
-                elif row.metric is Metric.PADDING:
-                    done = running[contender].run_round(0)
-                    value = 100 * (1 - done["frames"] / done["padded_frames"])
-                elif row.metric is Metric.BYTES_SENT:
-                    done = running[contender].run_round(seconds)
-                    value = done["bytes_sent"] / done["samples"] / 1000
-                elif row.metric is Metric.GIL_SHARE:
-                    value = _gil_share(running[contender], seconds)
-                elif row.metric is Metric.BYTES_FETCHED:
-                    done = running[contender].run_round(0)
-                    value = done["fetched"] / done["asked_for"]
+                if row.metric in (Metric.FIRST_BATCH, Metric.PEAK_MEMORY):
+                    with closing(entrant.start()) as fresh:
+                        entrant.figures.append(_from_start(row.metric, fresh, seconds))
                 else:
-                    with closing(start(contender)) as fresh:
-                        value = _from_start(row.metric, fresh, seconds)
-                values[contender.label].append(value)
+                    entrant.figures.append(_round(row, contender, running[contender], seconds))
+    return statistics.mean(background)
 
+
+def _result(row: Row, entrants: dict[Contender, _Entrant], with_release: bool) -> dict[str, Any]:
+    present = [each for each in row.contenders if each in entrants]
+    values = {each.label: entrants[each].figures for each in present}
     medians = {label: statistics.median(series) for label, series in values.items()}
     judgement = judge(row.metric, *values.values()) if with_release else row.judge(medians)
     return {
@@ -81,21 +118,39 @@ def measure(
             }
             for each in row.contenders
         ],
-        "machine": describe_machine(),
-        "versions": versions,
+        "versions": {each.library: entrants[each].version for each in present},
         "most_rounds": row.most_rounds,
-        "round_seconds": seconds,
-        "background_cores": statistics.mean(background),
         **judgement,
     }
 
 
-def _steady(row: Row, process: TrialProcess, seconds: float, busy: bool) -> float:
+def _round(row: Row, contender: Contender, process: TrialProcess, seconds: float) -> float:
+    if row.metric in (Metric.CPU_TIME, Metric.THROUGHPUT):
+        return _steady(row, contender, process, seconds)
+    if row.metric is Metric.GIL_SHARE:
+        return _gil_share(process, seconds)
+    if row.metric is Metric.BYTES_SENT:
+        done = process.run_round(seconds)
+        return float(done["bytes_sent"] / done["samples"] / 1000)
+    done = process.run_round(0)
+    if row.metric is Metric.PADDING:
+        return float(100 * (1 - done["frames"] / done["padded_frames"]))
+    if row.metric is Metric.SIZE:
+        return float(done["packed_bytes"] / done["file_bytes"])
+    return float(done["fetched"] / done["asked_for"])
+
+
+def _steady(row: Row, contender: Contender, process: TrialProcess, seconds: float) -> float:
     # Work done ahead must not come free. CPU time runs from full queues to full queues, and
     # the clock starts after an epoch that empties them.
     before = process.cpu_seconds()  # It has been idle since its warm-up or its last round.
     lead_in = row.metric is Metric.THROUGHPUT and not row.cold
-    done = process.run_round(seconds, lead_in=lead_in, busy=busy)
+    done = process.run_round(
+        0 if contender.epochs else seconds,
+        epochs=contender.epochs or 1,
+        lead_in=lead_in,
+        busy=contender.busy,
+    )
     spent = process.settled_cpu_seconds() - before
     if row.metric is Metric.THROUGHPUT:
         return float(done["samples"] / done["seconds"])

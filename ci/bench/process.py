@@ -50,9 +50,11 @@ class TrialProcess:
             raise
         self.seconds_to_first_batch = time.perf_counter() - start
 
-    def run_round(self, seconds: float | None, *, lead_in: bool = False, busy: bool = False) -> Any:
+    def run_round(
+        self, seconds: float | None, *, epochs: int = 1, lead_in: bool = False, busy: bool = False
+    ) -> Any:
         """Runs whole epochs for `seconds`. With None, it only finishes the first epoch."""
-        request = {"seconds": seconds, "lead_in": lead_in, "busy": busy}
+        request = {"seconds": seconds, "epochs": epochs, "lead_in": lead_in, "busy": busy}
         print(json.dumps(request), file=self._process.stdin, flush=True)
         return self._reply()
 

@@ -15,7 +15,7 @@ def against_release(row: Row) -> Row | None:
     if row.subject.library != "fastio" or not row.compared_with_release:
         return None
     rival = row.subject.run_by("the release", "fastio_release")
-    return dataclasses.replace(row, against=[rival], beside=[], charted=False)
+    return dataclasses.replace(row, against=[rival], beside=[], charted=False, run="")
 
 
 def judge(metric: Metric, today: list[float], release: list[float]) -> dict[str, str]:

@@ -18,6 +18,7 @@ Measured = dict[str, Any]  # one of those rows, as `measure` returns it
 
 MOST_BACKGROUND_CORES = 0.2
 FEWEST_ROUNDS = 5
+UNTIMED = {metric.value for metric in (Metric.BYTES_FETCHED, Metric.PEAK_MEMORY, Metric.SIZE)}
 SECTION = re.compile(
     r"(?P<start><!-- results(?: of (?P<name>\w+))? -->\n).*?(?=<!-- end of results -->)", re.DOTALL
 )
@@ -88,7 +89,7 @@ def _release_cells(row: Measured) -> dict[str, str]:
 def reasons_not_to_publish(rows: list[Measured]) -> list[str]:
     reasons = []
     for row in rows:
-        timed = row["unit"] not in (Metric.BYTES_FETCHED.value, Metric.PEAK_MEMORY.value)
+        timed = row["unit"] not in UNTIMED
         if timed and (load := row["background_cores"]) > MOST_BACKGROUND_CORES:
             reasons.append(f"{row['name']}: other programs were using {load:.1f} cores")
         fewest = row.get("most_rounds") or FEWEST_ROUNDS

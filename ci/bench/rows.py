@@ -15,6 +15,7 @@ class Metric(Enum):
     PADDING = "percent of the padded batches"
     BYTES_SENT = "KB per sample"
     BYTES_FETCHED = "times the bytes asked for"
+    SIZE = "times the files' size"
     GIL_SHARE = "percent of CPU time"
 
 
@@ -23,6 +24,7 @@ class Contender:
 
     `variables` gives more environment variables for the trial's process. With `once`, a trial that
     is measured from its process's start gets one round and no warm-up, because it starts slowly.
+    With `epochs`, a round is exactly that many, because the trial's data would not last for more.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class Contender:
         *,
         busy: bool = False,
         once: bool = False,
+        epochs: int | None = None,
         variables: Callable[[], dict[str, str]] = dict,
         **arguments: Any,
     ) -> None:
@@ -39,6 +42,7 @@ class Contender:
         self.library, self.function = trial.split(".")
         self.busy = busy
         self.once = once
+        self.epochs = epochs
         self.variables = variables
         self._arguments = arguments
 
@@ -69,6 +73,9 @@ class Row:
     at_most: float | None = None
     at_most_more: float | None = None
     charted: bool = False
+    # Rows that name the same run are measured together, and a trial that they share runs once.
+    # They must agree in their metric, `most_rounds` and `cold`.
+    run: str = ""
     most_rounds: int | None = None  # for a figure that hardly varies, or whose rounds are long
     cold: bool = False  # each of the trial's epochs starts afresh, so none is needed to lead in
     compared_with_release: bool = True  # False if it cannot run the trial, or is a contender

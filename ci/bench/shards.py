@@ -1,12 +1,11 @@
 """The photos as Parquet files and WebDataset shards, on a disk and in a bucket."""
 
 import io
-import itertools
 import math
 import random
 import tarfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,11 @@ from typing import Any
 import pyfastio as fio
 
 from .bucket import Bucket
-from .data import Data
+from .data import Data, Samples, repeated
 from .trials.recipes import CLASSES
 from .trials.with_fastio import image_steps
 
-Samples = Sequence[tuple[Path, int]]
+Read = Callable[[Path], bytes]
 
 SHARDS = 8
 PHOTOS_IN_A_PASS = 10_000
@@ -26,61 +25,64 @@ EPOCH_SECONDS = 70  # So that it lasts a minute even if the machine then gets fa
 MANY_FILES = 1000
 
 
-def _dataset(samples: Samples) -> Any:
+def _dataset(samples: Samples, read: Read) -> Any:
     import datasets
 
     datasets.disable_progress_bars()
     classes = datasets.ClassLabel(num_classes=CLASSES)
-    images = [{"bytes": path.read_bytes(), "path": path.name} for path, _ in samples]
+    images = [{"bytes": read(path), "path": path.name} for path, _ in samples]
     columns = {"image": images, "label": [label % CLASSES for _, label in samples]}
     features = datasets.Features({"image": datasets.Image(), "label": classes})
     return datasets.Dataset.from_dict(columns, features)
 
 
-def _write_plain(samples: Samples, path: Path) -> None:
-    _dataset(samples).to_parquet(path)
+def _write_plain(samples: Samples, path: Path, read: Read) -> None:
+    _dataset(samples, read).to_parquet(path)
 
 
-def _write_snappy(samples: Samples, path: Path) -> None:
+def _write_snappy(samples: Samples, path: Path, read: Read) -> None:
     """As `datasets` did before version 4.6: pyarrow's defaults, in groups of 100 rows."""
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(_dataset(samples).data.table, path, row_group_size=100)
+    pyarrow.parquet.write_table(_dataset(samples, read).data.table, path, row_group_size=100)
 
 
-def _write_tar(samples: Samples, path: Path) -> None:
+def _write_tar(samples: Samples, path: Path, read: Read) -> None:
     with tarfile.open(path, "w") as tar:
         for number, (photo, label) in enumerate(samples):
-            for extension, contents in ("cls", b"%d" % label), ("jpg", photo.read_bytes()):
+            for extension, contents in ("cls", b"%d" % label), ("jpg", read(photo)):
                 member = tarfile.TarInfo(f"{path.stem}-{number:05}.{extension}")
                 member.size = len(contents)
                 tar.addfile(member, io.BytesIO(contents))
 
 
-LAYOUTS: dict[str, tuple[str, Callable[[Samples, Path], None]]] = {
+LAYOUTS: dict[str, tuple[str, Callable[[Samples, Path, Read], None]]] = {
     "plain": (".parquet", _write_plain),
     "snappy": (".parquet", _write_snappy),
     "tars": (".tar", _write_tar),
 }
 
 
+def write_shards(folder: Path, layout: str, samples: Samples, read: Read) -> None:
+    folder.mkdir()
+    size, (suffix, write) = math.ceil(len(samples) / SHARDS), LAYOUTS[layout]
+    for number, start in enumerate(range(0, len(samples), size)):
+        write(samples[start : start + size], folder / f"train-{number:05}{suffix}", read)
+
+
 class Shards:
     def __init__(self, data: Data) -> None:
         self._data = data
 
-    def _samples(self, count: int) -> list[tuple[Path, int]]:
+    def _samples(self, count: int) -> Samples:
         """The photos in turn. None repeats within a row group, where it would be stored once."""
-        return list(itertools.islice(itertools.cycle(self._data.labelled()), count))
+        return repeated(self._data.labelled(), count)
 
     def folder(self, layout: str, count: int | None = None) -> Path:
         """Shards of `count` photos, or of each photo once."""
         count = count or len(self._data.files)
         if not (folder := self._data.scratch / f"{layout}-{count}").exists():
-            folder.mkdir()
-            samples, (suffix, write) = self._samples(count), LAYOUTS[layout]
-            size = math.ceil(count / SHARDS)
-            for number, start in enumerate(range(0, count, size)):
-                write(samples[start : start + size], folder / f"train-{number:05}{suffix}")
+            write_shards(folder, layout, self._samples(count), Path.read_bytes)
         return folder
 
     def tars(self) -> Path:
@@ -121,5 +123,6 @@ class Shards:
         (folder := self._data.scratch / "many-parquet-files").mkdir()
         samples = self._samples(1000)
         for number in range(MANY_FILES):
-            _write_plain(random.Random(number).sample(samples, 4), folder / f"{number:04}.parquet")
+            four = random.Random(number).sample(samples, 4)
+            _write_plain(four, folder / f"{number:04}.parquet", Path.read_bytes)
         return Bucket.of(self._data).upload(folder)

@@ -2,18 +2,26 @@
 
 import ast
 import importlib
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import pyfastio as fio
 from places import ROOT
 
 CI = ROOT / "ci"
+
+needs_linux_and_a_compiler = pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which(os.environ.get("CC", "cc")),
+    reason="needs Linux and a C compiler",
+)
 
 
 @pytest.fixture
@@ -146,6 +154,38 @@ def test_the_generated_annotations_have_the_stated_counts_and_open(load, tmp_pat
         assert sum(len(coco[index]["boxes"]) for index in range(len(coco))) == 70
 
 
+def test_rows_of_one_run_agree_in_how_they_are_measured(load, tmp_path):
+    rows = load("bench.__main__").all_rows(load("bench.data").Data(None, tmp_path))
+    assert len({row.name for row in rows}) == len(rows)
+    runs = load("bench.measure").runs(rows)
+    assert len(runs) < len(rows) == sum(map(len, runs))
+    for run in runs:
+        assert len({(row.metric, row.most_rounds, row.cold) for row in run}) == 1, run[0].name
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_a_first_epoch_has_new_bytes_in_every_file_and_the_same_pixels(load, tmp_path, format):
+    (photo := tmp_path / "photos" / "class" / f"0.{format.lower()}").parent.mkdir(parents=True)
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (24, 40, 3), np.uint8)).save(photo)
+    data, files = load("bench.data").Data(None, tmp_path), {photo.read_bytes()}
+    for name in "ab":
+        folder = load("bench.unseen").source(data, name, "folder", lambda: photo.parents[1], 3)
+        files |= {path.read_bytes() for path in folder.glob("*/*")}
+        with fio.open(folder) as source, Image.open(photo) as original:
+            assert all(np.array_equal(source[index]["image"], original) for index in range(3))
+    assert len(files) == 7
+
+
+def test_jpegs_are_stamped_within_a_container_without_moving(load):
+    Image.new("RGB", (8, 8), "red").save(file := io.BytesIO(), "JPEG")
+    jpeg = file.getvalue()
+    container = bytearray(b"head" + 2 * jpeg)
+    assert load("bench.stamps").stamp_within(container) == 2
+    stamped = [bytes(container[4 : 4 + len(jpeg)]), bytes(container[4 + len(jpeg) :])]
+    assert len({jpeg, *stamped}) == 3
+    assert len({Image.open(io.BytesIO(each)).tobytes() for each in (jpeg, *stamped)}) == 1
+
+
 def results(name, *, machine="one machine", rounds=5, background=0.0):
     row = {
         **dict.fromkeys(["title", "unit", "result", "target", "verdict"], ""),
@@ -257,10 +297,7 @@ for folder in sys.argv[1:]:
 """
 
 
-@pytest.mark.skipif(
-    sys.platform != "linux" or not shutil.which(os.environ.get("CC", "cc")),
-    reason="needs LD_PRELOAD and a C compiler",
-)
+@needs_linux_and_a_compiler
 def test_each_open_and_read_waits_under_the_slow_folder_only(load, tmp_path):
     folders = [tmp_path / "slow", tmp_path / "slow-not"]
     for folder in folders:
@@ -275,3 +312,30 @@ def test_each_open_and_read_waits_under_the_slow_folder_only(load, tmp_path):
         text=True,
     )
     assert output.splitlines() == ["3 2", "0 0"]
+
+
+SAMPLE_THE_GIL = """
+import ctypes, signal, sys
+sys.path.insert(0, sys.argv[1])
+from bench.trials.gil import Sampler
+
+def samples_and_time_without_the_gil():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPROF, signal.SIGTRAP])
+    now = sampler.counters()
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    return now["gil_samples"], now["sampled_nanoseconds"] - now["gil_nanoseconds"]
+
+sampler, block = Sampler(), ctypes.create_string_buffer(1 << 24)
+for library in ctypes.PyDLL(None), ctypes.CDLL(None):  # Only the first keeps the GIL in a call.
+    before = now = samples_and_time_without_the_gil()
+    while now[0] < before[0] + 50:
+        library.memset(block, 1, ctypes.c_size_t(len(block)))
+        now = samples_and_time_without_the_gil()
+    print(now[1] > before[1])
+"""
+
+
+@needs_linux_and_a_compiler
+def test_the_sampler_tells_a_call_that_holds_the_gil_from_one_that_does_not():
+    output = subprocess.check_output([sys.executable, "-c", SAMPLE_THE_GIL, CI], text=True)
+    assert output.split() == ["False", "True"]

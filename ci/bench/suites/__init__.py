@@ -5,6 +5,10 @@ from typing import Any
 from ..data import Data, Input
 from ..rows import Contender
 
+CROP = "Random resized crop to 224 and flip"
+# The rows that time one recipe on the original photos share a run, and so their peers' rounds.
+CROP_RUN, CENTRE_RUN = "the random crop", "the centre crop"
+
 
 def file_readers(folder: Input, **arguments: Any) -> list[Contender]:
     """The peers that read a folder's own files."""
@@ -12,6 +16,10 @@ def file_readers(folder: Input, **arguments: Any) -> list[Contender]:
         Contender("torchvision", "torchvision.images", source=folder, **arguments),
         Contender("DALI", "dali.images", source=folder, **arguments),
     ]
+
+
+def from_pack(label: str, pack: Input, job: str = "train", **arguments: Any) -> Contender:
+    return Contender(label, "fastio.images", source=pack, job=job, **arguments)
 
 
 def release(ours: Contender, label: str = "the release") -> Contender:

@@ -46,7 +46,7 @@ def _dali(**arguments: Any) -> list[Contender]:
 def _whole(name: str, size: str, times_faster: float, **arguments: Any) -> Row:
     return Row(
         name=name,
-        title=f"Whole .npy files of {size}",
+        title=f"Whole .npy files of {size}; later epochs",
         metric=Metric.CPU_TIME,
         subject=Contender("fastio", "fastio.arrays", **arguments),
         against=_dali(**arguments),
@@ -68,7 +68,7 @@ def rows(data: Data) -> list[Row]:
         _whole("large-16", "4 MB, batches of 16", 1, source=large, batch_size=16),
         Row(
             name="region",
-            title="A random 64-cubed region of a 256-cubed float32 .npy volume",
+            title="A random 64-cubed region of a 256-cubed float32 .npy volume; later epochs",
             metric=Metric.CPU_TIME,
             subject=fastio,
             against=[Contender("np.load and slice", "numpy.arrays", **files)],
@@ -76,7 +76,7 @@ def rows(data: Data) -> list[Row]:
         ),
         Row(
             name="region-dali",
-            title="The same beside DALI",
+            title="The same beside DALI; later epochs",
             metric=Metric.CPU_TIME,
             subject=fastio,
             against=_dali(extent=VOLUMES[1][0], **files),

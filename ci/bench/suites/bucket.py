@@ -5,6 +5,7 @@ from typing import Any
 
 from ..bucket import Bucket
 from ..data import Data
+from ..epochs import REMEMBER_NOTHING
 from ..rows import Contender, Metric, Row
 from ..shards import MANY_FILES, Shards
 
@@ -22,6 +23,17 @@ def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
         s3 = Contender("S3", trial, files=urls, options=partial(Bucket.options_for, data), **more)
         return {"subject": s3, "against": [Contender("local files", trial, files=paths, **more)]}
 
+    def speed(name: str, epoch: str, **more: Any) -> Row:
+        return Row(
+            name=name,
+            title=f'{epoch} of over a minute from {NAMES[layout]} on S3, with `"blocks"`',
+            metric=Metric.THROUGHPUT,
+            times_faster=0.8 if has_targets and name == layout else None,
+            most_rounds=1,
+            cold=True,
+            **s3_and_disk(passes=shards.passes, **more),
+        )
+
     ranks = Contender(
         "eight ranks",
         "fastio_in_place.ranks",
@@ -31,15 +43,7 @@ def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
         photo_bytes=shards.photo_bytes,
     )
     return [
-        Row(
-            name=layout,
-            title=f'A first epoch of over a minute from {NAMES[layout]} on S3, with `"blocks"`',
-            metric=Metric.THROUGHPUT,
-            times_faster=0.8 if has_targets else None,
-            most_rounds=1,
-            cold=True,
-            **s3_and_disk(passes=shards.passes),
-        ),
+        speed(layout, "A first epoch", variables=REMEMBER_NOTHING),
         Row(
             name=f"{layout}-bytes",
             title="What eight ranks fetch together in such an epoch",
@@ -56,6 +60,7 @@ def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
             most_rounds=1,
             **s3_and_disk(passes=PASSES_TO_FILL, once=True),
         ),
+        speed(f"{layout}-later", "A later epoch"),
     ]
 
 

@@ -3,42 +3,47 @@
 from typing import Any
 
 from ..data import Data
+from ..epochs import First, Later, new_photos
 from ..rows import Contender, Metric, Row
-from . import ffcv, file_readers
+from . import CENTRE_RUN, CROP, CROP_RUN, ffcv, file_readers, release
 
 
-def rows(data: Data) -> list[Row]:
-    photos = data.originals
-
-    def fastio(label: str = "fastio", job: str = "train", **options: Any) -> Contender:
-        return Contender(label, "fastio.images", source=photos, job=job, **options)
-
+def _steady(data: Data, epochs: Later) -> list[Row]:
+    photos, fastio = data.originals, epochs.reader
+    busy, idle = fastio("fastio", busy=True), fastio("fastio with an idle consumer")
+    busy_peers = [
+        Contender("DALI", "dali.images", source=photos, job="train", busy=True),
+        ffcv(data, photos, job="train", busy=True),
+    ]
     return [
         Row(
             name="train",
-            title="Random resized crop to 224 and flip, from a folder",
+            title=f"{CROP}, from a folder",
             metric=Metric.CPU_TIME,
-            subject=fastio(),
+            subject=fastio("fastio"),
             against=file_readers(photos, job="train"),
-            beside=[ffcv(data, photos, job="train")],
+            beside=[] if epochs.first else [ffcv(data, photos, job="train")],
             times_faster=1.5,
+            run=CROP_RUN,
         ),
         Row(
             name="normalise",
             title="The same, normalised to float32 CHW",
             metric=Metric.CPU_TIME,
-            subject=fastio("float32", "normalise"),
+            subject=fastio("float32", job="normalise"),
             against=[fastio("uint8")],
             percent_dearer=10,
+            run=CROP_RUN,
         ),
         Row(
             name="evaluate",
             title="Resize to 256 and centre crop to 224, from a folder",
             metric=Metric.CPU_TIME,
-            subject=fastio(job="evaluate"),
+            subject=fastio("fastio", job="evaluate"),
             against=file_readers(photos, job="evaluate"),
-            beside=[ffcv(data, photos, job="evaluate")],
+            beside=[] if epochs.first else [ffcv(data, photos, job="evaluate")],
             times_faster=1.3,
+            run=CENTRE_RUN,
         ),
         Row(
             name="threads",
@@ -52,26 +57,38 @@ def rows(data: Data) -> list[Row]:
             name="busy",
             title="One thread, while the consumer runs Python flat out",
             metric=Metric.THROUGHPUT,
-            subject=fastio(busy=True),
-            against=[fastio("fastio with an idle consumer")],
+            subject=busy,
+            against=[idle],
             beside=[
-                Contender("DALI", "dali.images", source=photos, job="train", busy=True),
-                ffcv(data, photos, job="train", busy=True),
+                release(busy),
+                release(idle, "the release with an idle consumer"),
+                *([] if epochs.first else busy_peers),
             ],
+            times_faster=0.8,
         ),
+    ]
+
+
+def rows(data: Data) -> list[Row]:
+    def fresh(label: str, job: str = "train") -> Contender:
+        arguments: dict[str, Any] = {"source": new_photos(data), "job": job, "threads": 2}
+        return Contender(label, "fastio.images", **arguments)
+
+    return [
+        *(each.named(row) for each in (First(data), Later(data)) for row in _steady(data, each)),
         Row(
             name="start",
-            title="Process start to first batch of 64, two threads",
+            title="Process start to the first batch of 64 of a first epoch, two threads",
             metric=Metric.FIRST_BATCH,
-            subject=fastio(threads=2),
+            subject=fresh("fastio"),
             at_most=0.5,
         ),
         Row(
             name="memory",
-            title="Peak memory, batches of 64, two threads",
+            title="Peak memory over first and later epochs, batches of 64, two threads",
             metric=Metric.PEAK_MEMORY,
-            subject=fastio("uint8", threads=2),
-            beside=[fastio("float32", "normalise", threads=2)],
+            subject=fresh("uint8"),
+            beside=[fresh("float32", "normalise")],
             at_most=200,
         ),
     ]

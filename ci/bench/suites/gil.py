@@ -1,8 +1,9 @@
-"""The share of CPU time that holds the GIL, which bounds the cores that one process can use.
+"""The share of CPU time that holds the GIL, and what the loader takes from a training loop.
 
-For tuning, this measures one recipe in a few seconds, without the release:
+That share bounds the cores that one process can use. For tuning, this measures one recipe in a
+few seconds, without the release:
 
-    python ci/run.py bench gil/imagenet --alone --rounds 3
+    python ci/run.py bench gil/imagenet --alone --rounds 1
 """
 
 from typing import Any
@@ -13,15 +14,20 @@ from ..trials.gil import UNAVAILABLE
 from . import release
 
 
-def _row(name: str, recipe: str, trial: str, source: Input, at_most: float, **more: Any) -> Row:
-    fastio = Contender("fastio", "fastio.sampled", recipe=trial, source=source, threads=2, **more)
+def _share(name: str, title: str, source: Input, batch_size: int, **arguments: Any) -> Row:
+    fastio = Contender(
+        "fastio", "fastio.sampled", source=source, batch_size=batch_size, threads=2, **arguments
+    )
+    # The lowest target takes the most samples to judge.
+    at_most, most_rounds = (2, None) if name == "imagenet" else (5, 3)
     return Row(
         name=name,
-        title=f"Holding the GIL: {recipe}, batches of {more['batch_size']}",
+        title=f"Holding the GIL, in batches of {batch_size}: {title}",
         metric=Metric.GIL_SHARE,
         subject=fastio,
         beside=[release(fastio)],
         at_most=at_most,
+        most_rounds=most_rounds,
         compared_with_release=False,
         unavailable=UNAVAILABLE,
     )
@@ -29,20 +35,35 @@ def _row(name: str, recipe: str, trial: str, source: Input, at_most: float, **mo
 
 def rows(data: Data) -> list[Row]:
     photos, clips = data.packed(data.originals), data.packed(data.recordings)
+    loop = Contender("fastio", "fastio.training_loop", source=photos)
     return [
-        _row("imagenet", "ImageNet", "images", photos, 2, job="train", batch_size=64),
-        _row("imagenet-8", "ImageNet", "images", photos, 5, job="train", batch_size=8),
-        _row(
+        _share("imagenet", "ImageNet, packed", photos, 64, recipe="images", job="train"),
+        _share("imagenet-8", "the same", photos, 8, recipe="images", job="train"),
+        _share(
             "randaugment",
             "RandAugment and MixUp",
-            "augmented",
             photos,
-            5,
+            64,
+            recipe="augmented",
             job="randaugment",
-            batch_size=64,
         ),
-        _row("simclr", "SimCLR", "augmented", photos, 5, job="simclr", batch_size=64),
-        _row("ssd", "SSD", "ssd", data.packed_coco, 5, batch_size=32),
-        _row("speech", "RNN-T features of short clips", "rnnt", clips, 5, batch_size=32),
-        _row("speech-folder", "the same from a folder", "rnnt", data.recordings, 5, batch_size=32),
+        _share("simclr", "SimCLR", photos, 64, recipe="augmented", job="simclr"),
+        _share("ssd", "SSD", data.packed_coco, 32, recipe="ssd"),
+        _share("speech", "RNN-T features of short clips, packed", clips, 32, recipe="rnnt"),
+        _share(
+            "speech-folder",
+            "the same from a folder; later epochs",
+            data.recordings,
+            32,
+            recipe="rnnt",
+        ),
+        Row(
+            name="training-loop",
+            title="A training loop that runs Python, fed by one thread from a pack",
+            metric=Metric.THROUGHPUT,
+            subject=loop,
+            against=[Contender("no loader", "fastio.training_loop", source=None)],
+            beside=[release(loop)],
+            compared_with_release=False,
+        ),
     ]

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..data import Data, Input
 from ..rows import Contender, Metric, Row
-from . import ffcv, file_readers
+from . import CENTRE_RUN, CROP, CROP_RUN, ffcv, file_readers, from_pack, release
 
 
 def rows(data: Data) -> list[Row]:
@@ -12,7 +12,10 @@ def rows(data: Data) -> list[Row]:
     large: dict[str, Any] = {"job": "train", "batch_size": 8}
 
     def fastio(folder: Input, label: str = "fastio", **arguments: Any) -> Contender:
-        return Contender(label, "fastio.images", source=data.packed(folder), **arguments)
+        return from_pack(label, data.packed(folder), **arguments)
+
+    # An epoch is long enough for the threads to work as far ahead as they may.
+    crowded = fastio(photos, job="train", threads=64, batch_size=256, batches=24, once=True)
 
     def packing(name: str, title: str, metric: Metric) -> Row:
         return Row(
@@ -27,13 +30,24 @@ def rows(data: Data) -> list[Row]:
     return [
         Row(
             name="train",
-            title="Random resized crop to 224 and flip, packed original files",
+            title=f"{CROP}, packed original files",
             metric=Metric.CPU_TIME,
             subject=fastio(photos, job="train"),
             against=file_readers(photos, job="train"),
             beside=[ffcv(data, photos, job="train")],
             times_faster=3,
             charted=True,
+            run=CROP_RUN,
+        ),
+        Row(
+            name="release",
+            title="The same against the release",
+            metric=Metric.CPU_TIME,
+            subject=fastio(photos, job="train"),
+            against=[release(fastio(photos, job="train"))],
+            times_faster=1.2,
+            run=CROP_RUN,
+            compared_with_release=False,
         ),
         Row(
             name="quality-90",
@@ -55,6 +69,7 @@ def rows(data: Data) -> list[Row]:
             beside=[ffcv(data, photos, job="evaluate")],
             times_faster=2,
             charted=True,
+            run=CENTRE_RUN,
         ),
         Row(
             name="12-megapixel",
@@ -65,6 +80,16 @@ def rows(data: Data) -> list[Row]:
             beside=[fastio(data.mosaics, "fastio (exact)", **large)],
             times_faster=4,
             charted=True,
+        ),
+        Row(
+            name="memory",
+            title="Peak memory, batches of 256, 64 threads",
+            metric=Metric.PEAK_MEMORY,
+            subject=crowded,
+            beside=[release(crowded)],
+            at_most=1200,
+            most_rounds=1,
+            compared_with_release=False,
         ),
         packing("pack", "Packing on every core, index included", Metric.THROUGHPUT),
         packing("pack-cpu", "The same, in CPU time", Metric.CPU_TIME),

@@ -1,28 +1,32 @@
 """The same photos from tar shards and from a manifest, against their folder."""
 
-from ..data import Data, Input
-from ..rows import Contender, Metric, Row
-from ..shards import Shards
+from ..data import Data
+from ..epochs import First, Later
+from ..rows import Metric, Row
+from . import CROP, CROP_RUN
 
 
-def rows(data: Data) -> list[Row]:
-    def fastio(label: str, source: Input, field: str = "image") -> Contender:
-        return Contender(label, "fastio.images", source=source, job="train", field=field)
-
+def _rows(epochs: Later) -> list[Row]:
     return [
         Row(
             name="tar",
-            title="Random resized crop to 224 and flip, from WebDataset shards",
+            title=f"{CROP}, from WebDataset shards",
             metric=Metric.CPU_TIME,
-            subject=fastio("tar shards", Shards(data).tars, field="jpg"),
-            against=[fastio("a folder", data.originals)],
+            subject=epochs.reader("tar shards", "tars"),
+            against=[epochs.reader("a folder")],
             percent_dearer=10,
+            run=CROP_RUN,
         ),
         Row(
             name="manifest",
             title="The same, from a CSV manifest",
             metric=Metric.CPU_TIME,
-            subject=fastio("a manifest", data.manifest),
-            against=[fastio("a folder", data.originals)],
+            subject=epochs.reader("a manifest", "manifest"),
+            against=[epochs.reader("a folder")],
+            run=CROP_RUN,
         ),
     ]
+
+
+def rows(data: Data) -> list[Row]:
+    return [each.named(row) for each in (First(data), Later(data)) for row in _rows(each)]

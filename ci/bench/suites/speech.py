@@ -61,7 +61,7 @@ def _stretches(data: Data, format: str) -> Row:
 
     return Row(
         name=f"stretches-{format.lower()}",
-        title=f"Stretches of 20 minutes of {format}",
+        title=f"Stretches of 20 minutes of {format}; later epochs",
         metric=Metric.CPU_TIME,
         subject=Contender("fastio", "fastio.stretches", source=manifest),
         against=[Contender("soundfile", "soundfile.stretches", source=manifest)],
@@ -81,7 +81,7 @@ def rows(data: Data) -> list[Row]:
         layouts = {"DALI": "ft", "DALI, time first": "tf"}
         return Row(
             name=name,
-            title=title,
+            title=f"{title}; later epochs",
             metric=Metric.CPU_TIME,
             subject=Contender("fastio", "fastio.rnnt", source=utterances, perturb=perturb),
             against=[

@@ -4,6 +4,7 @@ from typing import Any
 
 from .. import waiting
 from ..data import Data, Input
+from ..epochs import REMEMBER_NOTHING, first_epoch, later_epochs
 from ..rows import Contender, Metric, Row
 from ..shards import Shards
 
@@ -13,24 +14,33 @@ READ_AHEAD_MIB = 32  # This is less than the photos take, so the reading never r
 RELEASE_BATCHES = 6
 
 
-def _slow_folder(folder: Input) -> Row:
+def _named(row: Row, first: bool) -> Row:
+    return first_epoch(row) if first else later_epochs(row)
+
+
+def _slow_folder(folder: Input, first: bool) -> Row:
+    remembering = REMEMBER_NOTHING if first else dict
+
     def slow(label: str, library: str, **options: Any) -> Contender:
         return Contender(
             label,
             f"{library}.waiting_images",
-            variables=lambda: waiting.variables(folder()),
+            variables=lambda: waiting.variables(folder()) | remembering(),
             source=folder,
             **RECIPE,
             **options,
         )
 
+    local = Contender(
+        "a local folder", "fastio.images", variables=remembering, source=folder, **RECIPE
+    )
     return Row(
         name="slow-folder",
         title="The training recipe, two threads, from a folder whose every open and read "
         f"waits {waiting.WAIT_MS} ms",
         metric=Metric.THROUGHPUT,
         subject=slow("waiting", "fastio"),
-        against=[Contender("a local folder", "fastio.images", source=folder, **RECIPE)],
+        against=[local],
         beside=[slow("the release waiting", "fastio_release", batches=RELEASE_BATCHES)],
         times_faster=0.8,
         most_rounds=3,
@@ -40,28 +50,32 @@ def _slow_folder(folder: Input) -> Row:
 
 
 def _options(name: str, place: str, **source: Any) -> list[Row]:
-    def row(suffix: str, shown: str, **option: Any) -> Row:
-        return Row(
+    def row(suffix: str, shown: str, first: bool, **option: Any) -> Row:
+        arguments = {"variables": REMEMBER_NOTHING if first else dict, **source, **RECIPE}
+        plain = Row(
             name=f"{name}-{suffix}",
             title=f"The training recipe, two threads, from {place} with {shown}",
             metric=Metric.THROUGHPUT,
-            subject=Contender("with it", "fastio.images", **source, **RECIPE, **option),
-            against=[Contender("without", "fastio.images", **source, **RECIPE)],
+            subject=Contender("with it", "fastio.images", **arguments, **option),
+            against=[Contender("without", "fastio.images", **arguments)],
             # The release reads ahead in packed files only.
             compared_with_release="read_ahead" not in option,
         )
+        return _named(plain, first)
 
+    ahead = f"a `read_ahead` of {READ_AHEAD_MIB} MiB"
     return [
-        row(
-            "read-ahead", f"a `read_ahead` of {READ_AHEAD_MIB} MiB", read_ahead=READ_AHEAD_MIB << 20
+        *(
+            row("read-ahead", ahead, each, read_ahead=READ_AHEAD_MIB << 20)
+            for each in (True, False)
         ),
-        row("cached", '`cache="memory"`', cache="memory"),
+        row("cached", '`cache="memory"`', False, cache="memory"),
     ]
 
 
 def rows(data: Data) -> list[Row]:
     return [
-        _slow_folder(data.many_photos),
+        *(_named(_slow_folder(data.many_photos, first), first) for first in (True, False)),
         *_options("folder", "a local folder", source=data.originals),
         *_options("tar", "local tar shards", source=Shards(data).tars, field="jpg"),
     ]

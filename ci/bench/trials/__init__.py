@@ -16,3 +16,8 @@ MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
 SSD_SIDE = 300
 SSD_BATCHES = 8  # the fewest in an epoch, since a small set is gone through several times
+
+
+def run_python() -> None:
+    """A moment's work that holds the GIL throughout."""
+    sum(number * number for number in range(1000))

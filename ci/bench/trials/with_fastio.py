@@ -24,6 +24,7 @@ from . import (
     ffcv_imagenet,
     gil,
     recipes,
+    run_python,
 )
 from .cores import keep_to_one_core
 from .python_dataset import PythonDataset
@@ -31,8 +32,9 @@ from .speech_settings import HOP, MELS, NFFT, WINDOW
 
 VERSION = fio.__version__
 LONG_EPOCH = 100_000
+STEP_SUMS = 1000  # A training step of these takes longer than one thread needs for its batch.
 
-_counts = {"frames": 0, "padded_frames": 0}
+_counts = dict.fromkeys(["frames", "padded_frames", "packed_bytes", "file_bytes"], 0)
 _samplers: list[gil.Sampler] = []
 
 
@@ -57,6 +59,19 @@ def sampled(recipe: str, source: str, **arguments: Any) -> Epoch:
     _samplers.append(gil.Sampler())
     indices = _repeated(source, LONG_EPOCH)
     return _in_stretches(globals()[recipe](source, indices=indices, **arguments), 8)
+
+
+def first_sight(recipe: str, stretch: int, **arguments: Any) -> Epoch:
+    """The first epoch of another trial, in stretches of that many batches. It must not run out."""
+    batches = iter(globals()[recipe](**arguments)())
+
+    def epoch() -> Iterator[Sized]:
+        for _ in range(stretch):
+            if (batch := next(batches, None)) is None:
+                raise RuntimeError("the first epoch is over, so every file has been seen")
+            yield batch
+
+    return epoch
 
 
 def image_steps(job: str) -> list[Any]:
@@ -105,6 +120,20 @@ def waiting_images(**arguments: Any) -> Epoch:
     return epoch
 
 
+def training_loop(source: str | None) -> Epoch:
+    """Runs the same Python for each batch. Without a source, the batches cost nothing."""
+    batches = images(source, "train", batches=1000) if source else lambda: [range(64)]
+    stretch = _in_stretches(batches, 8)
+
+    def epoch() -> Iterator[Sized]:
+        for batch in stretch():
+            for _ in range(STEP_SUMS):
+                run_python()
+            yield batch
+
+    return epoch
+
+
 def augmented(
     source: str, job: str, batch_size: int = 64, threads: int = 1, **options: Any
 ) -> Epoch:
@@ -139,6 +168,15 @@ def pack(source: str) -> Epoch:
             folder = fio.ImageFolder(source)
             fio.pack(folder, Path(scratch, "photos.fio"))
         return [range(len(folder))]
+
+    return epoch
+
+
+def size(source: str, files: str) -> Epoch:
+    def epoch() -> list[range]:
+        _counts["packed_bytes"] += Path(source).stat().st_size
+        _counts["file_bytes"] += sum(path.stat().st_size for path in Path(files).glob("*/*"))
+        return [range(1)]
 
     return epoch
 

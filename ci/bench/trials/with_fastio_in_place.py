@@ -1,4 +1,4 @@
-"""Our trials of Parquet files and tars, each of whose epochs opens the source anew."""
+"""Our trials of Parquet files and tars. Most of their epochs open the source anew."""
 
 import itertools
 from collections.abc import Iterator, Sized
@@ -10,7 +10,7 @@ import pyfastio as fio
 from . import Epoch
 from .cores import keep_to_one_core
 from .with_fastio import VERSION as VERSION
-from .with_fastio import image_steps
+from .with_fastio import image_steps, images
 
 RANKS = 8
 
@@ -35,15 +35,14 @@ def _growing(files: list[str], passes: int) -> Iterator[list[str]]:
     return itertools.chain([files[:1]], itertools.repeat(files * passes))
 
 
-def images(source: str) -> Epoch:
-    return lambda: _images(source, None, 64, shuffle=True)
+def first_epochs(sources: list[str]) -> Epoch:
+    return lambda: _images(sources.pop(0), None, 64, shuffle=True)
 
 
 def dataset_images(source: str) -> Epoch:
     from .with_datasets import converted
 
-    dataset = converted(source)
-    return lambda: _images(dataset, None, 64, shuffle=True)
+    return images(converted(source), "train")
 
 
 def long_epoch(files: list[str], passes: int, options: Any = None) -> Epoch:

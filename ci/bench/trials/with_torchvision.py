@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 import torchvision
-from torchvision.io import ImageReadMode, decode_jpeg, read_file
+from PIL import Image
+from torchvision.io import ImageReadMode, decode_image, decode_jpeg, read_file
 from torchvision.transforms import v2
 
-from . import MEAN, RESIZED_SIDE, SIDE, STD, Epoch, recipes
+from . import MEAN, RESIZED_SIDE, SIDE, STD, Epoch, pillow_recipe, recipes
 
 VERSION = torchvision.__version__
 
@@ -35,10 +36,15 @@ def images(source: str, job: str, batch_size: int = 64) -> Epoch:
         for start in range(0, len(samples), batch_size):
             chosen = samples[start : start + batch_size]
             for row, (path, _) in enumerate(chosen):
-                batch[row] = transform(decode_jpeg(read_file(path), mode=ImageReadMode.RGB))
+                batch[row] = transform(decode_image(read_file(path), mode=ImageReadMode.RGB))
             yield batch[: len(chosen)]
 
     return epoch
+
+
+def pillow_images(source: str) -> Epoch:
+    paths = [path for path, _ in torchvision.datasets.ImageFolder(source).samples]
+    return lambda: pillow_recipe.batches(map(Image.open, random.sample(paths, len(paths))))
 
 
 def augmented(source: str, job: str, batch_size: int = 64) -> Epoch:
