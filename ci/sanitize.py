@@ -1,7 +1,9 @@
 """Run the C tests under ASan and UBSan, and the one that has threads under TSan.
 
-Needs clang with its runtime libraries (Debian: clang and libclang-rt-dev), and CMake, Ninja,
-libjpeg-turbo and xxHash from this Python's environment or from the system.
+The first run also tests the AVX-512 kernels through SIMDe, so that they are checked on a CPU that
+lacks them. Needs clang with its runtime libraries and SIMDe (Debian: clang, libclang-rt-dev and
+libsimde-dev), and CMake, Ninja, libjpeg-turbo and xxHash from this Python's environment or from the
+system.
 """
 
 from __future__ import annotations
@@ -26,6 +28,7 @@ def check(sanitizers: str, optimisation: str, test: str | None = None) -> None:
         "CMAKE_C_FLAGS": f"-fsanitize={sanitizers} -fno-sanitize-recover=all",
         "CMAKE_PREFIX_PATH": sys.prefix,
         "FASTIO_TESTS": "ON",
+        "FASTIO_EMULATED_TESTS": "OFF" if test else "ON",
     }
     # conda's compiler packages set these for their own gcc.
     variables = {k: v for k, v in os.environ.items() if k not in ("CFLAGS", "CPPFLAGS", "LDFLAGS")}
@@ -35,7 +38,7 @@ def check(sanitizers: str, optimisation: str, test: str | None = None) -> None:
         run(configure, variables=variables, quiet=True)
         run(["cmake", "--build", folder, "--target", f"test_{test}" if test else "all"], quiet=True)
     command = ["ctest", "--test-dir", str(folder), "--output-on-failure", "--no-tests=error"]
-    command += ["--timeout", "120", "--parallel", str(os.cpu_count() or 1)]
+    command += ["--timeout", "300", "--parallel", str(os.cpu_count() or 1)]
     with step("Testing"):
         run([*_fixed_addresses(), *command, *(["-R", test] if test else [])])
 

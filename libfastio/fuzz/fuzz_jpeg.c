@@ -56,8 +56,7 @@ static void exercise_memo(fastio_image_job job, fastio_image_options options, in
 }
 
 static void exercise(fastio_image image, const uint8_t *damage, size_t damage_size, uint64_t seed) {
-    static int32_t simd = -1;
-    if (simd < 0) simd = fastio_simd_detect();
+    const int32_t simd = some_vector_level(next_random(&seed));
     image.orientation =
         random_between(&seed, 0, 1) ? image.orientation : random_between(&seed, 1, 8);
     fastio_image_job job = random_job(image, random_between(&seed, 0, 2) * 20, &seed);
@@ -129,7 +128,8 @@ static void exercise_raw(const uint8_t *bytes, size_t size, uint64_t seed) {
     const int32_t field = random_between(&seed, 0, 21);
     if (field < 11) *fields[field] = numbers[random_between(&seed, 0, 7)];
     free(run_job(job, random_options(channels, &seed), FASTIO_SIMD_SCALAR).bytes);
-    free(run_job(job, random_options(channels, &seed), fastio_simd_detect()).bytes);
+    const int32_t simd = some_vector_level(next_random(&seed));
+    free(run_job(job, random_options(channels, &seed), simd).bytes);
     if (channels == 3) exercise_staging(job, FASTIO_FILTER_BICUBIC);
     free(pixels);
 }

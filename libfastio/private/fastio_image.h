@@ -4,7 +4,7 @@
 
 #include "fastio.h"
 
-/* Every level gives the same bytes. */
+/* Every level gives the same bytes. A CPU with AVX-512 also runs AVX2, and any runs scalar. */
 enum fastio_simd {
     FASTIO_SIMD_SCALAR = 0,
     FASTIO_SIMD_AVX2 = 1,
@@ -96,7 +96,7 @@ enum fastio_samples {
 };
 
 typedef struct fastio_image_options {
-    int32_t simd;     /* FASTIO_SIMD_SCALAR, or what fastio_simd_detect gave */
+    int32_t simd;     /* what fastio_simd_detect gave, or a level below it */
     int32_t channels; /* 1, 3 or 4, in and out; a JPEG source needs 3 */
     int32_t samples;
     int32_t filter;

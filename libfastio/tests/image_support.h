@@ -7,7 +7,7 @@
 #include <jpeglib.h>
 #include <setjmp.h>
 
-#include "fastio_image.h"
+#include "levels.h"
 
 static inline int32_t random_between(uint64_t *seed, int32_t least, int32_t most) {
     return least + (int32_t)(next_random(seed) % (uint32_t)(most - least + 1));

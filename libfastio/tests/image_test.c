@@ -240,18 +240,21 @@ static void test_impossible_jobs_are_refused(void) {
     }
 }
 
-int main(void) {
-    static const char *const names[] = {"scalar", "avx2", "neon"};
-    const int32_t simd = fastio_simd_detect();
-    printf("SIMD level: %s; libjpeg-turbo %s\n", names[simd], fastio_jpeg_library_version());
+static void test_level(int32_t simd) {
+    printf("SIMD level: %s; libjpeg-turbo %s\n", level_name(simd), fastio_jpeg_library_version());
     test_levels_agree_on_raw_pixels(simd);
     test_levels_agree_on_streamed_floats(simd);
     test_jpeg_equals_libjpeg(simd);
     test_large_files_equal_libjpeg(simd);
-    test_a_bad_code_anywhere_in_a_large_file_is_refused();
     test_levels_agree_when_approximate(simd);
     test_overflowing_blocks_equal_libjpeg(simd);
     test_no_bit_of_an_index_changes_the_pixels(simd);
+}
+
+int main(void) {
+    const simd_levels levels = levels_of_cpu();
+    for (int i = 0; i < vector_levels(levels); i++) test_level(levels.level[i]);
+    test_a_bad_code_anywhere_in_a_large_file_is_refused();
     test_every_cut_of_data_is_refused();
     test_impossible_jobs_are_refused();
     return 0;

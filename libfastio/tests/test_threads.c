@@ -74,7 +74,8 @@ static void share_the_cache(size_t thread) {
 static void decode(size_t thread) {
     for (size_t i = 0; i < JOBS; i++) {
         const size_t job = (i + thread) % JOBS;
-        const int32_t simd = thread % 2 ? FASTIO_SIMD_SCALAR : fastio_simd_detect();
+        const simd_levels levels = levels_of_cpu();
+        const int32_t simd = levels.level[thread % (size_t)levels.count];
         EXPECT(consume_equal(run_job(jobs[job], options[job], simd), results[job]));
     }
 }

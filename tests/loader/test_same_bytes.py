@@ -11,6 +11,7 @@ import fastio_transforms as T
 import pyfastio as fio
 from loading import MEAN, STD, run_python, snapshot
 from photos import encode, photo
+from pyfastio._native import simd_level, simd_levels
 from systems import SPARSENESS
 
 PIPELINES = {
@@ -46,13 +47,14 @@ def test_threads_and_storage_change_nothing(class_folder, packed, name, threads)
         assert two_epochs(source, PIPELINES[name], threads=threads) == expected
 
 
-def test_the_scalar_kernels_give_the_same_bytes(class_folder):
+@pytest.mark.parametrize("name", [n for n, level in simd_levels().items() if level != simd_level()])
+def test_every_simd_level_gives_the_same_bytes(class_folder, name):
     code = """
         import sys, test_same_bytes
-        from pyfastio._native import lib, simd_level
-        print(simd_level() == lib.FASTIO_SIMD_SCALAR, test_same_bytes.digest(sys.argv[1]))
+        from pyfastio._native import SIMD_NAMES, simd_level
+        print(SIMD_NAMES[simd_level()], test_same_bytes.digest(sys.argv[1]))
     """
-    assert run_python(code, class_folder, FASTIO_SIMD="scalar") == f"True {digest(class_folder)}"
+    assert run_python(code, class_folder, FASTIO_SIMD=name) == f"{name} {digest(class_folder)}"
 
 
 def test_approximate_pixels_do_not_depend_on_a_samples_neighbours():

@@ -3,6 +3,7 @@
 #define FASTIO_AVX2_H
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "simd.h"
 
@@ -27,6 +28,17 @@ FASTIO_AVX2 FASTIO_INLINE void store32(void *to, __m256i value) { _mm256_storeu_
 FASTIO_AVX2 FASTIO_INLINE void store_halves(void *low, void *high, __m256i value) {
     store16(low, _mm256_castsi256_si128(value));
     store16(high, _mm256_extracti128_si256(value, 1));
+}
+
+FASTIO_AVX2 FASTIO_INLINE void store_two_rows(uint8_t *out, size_t stride, __m128i rows) {
+    const int64_t first = _mm_cvtsi128_si64(rows);
+    memcpy(out, &first, 8);
+    _mm_storeh_pi((__m64 *)(out + stride), _mm_castsi128_ps(rows));
+}
+
+/* Two 16-bit weights, as a multiplication of pairs takes them. */
+FASTIO_INLINE int fastio__pair(int first, int second) {
+    return (int)((uint32_t)second << 16 | (uint16_t)first);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef FASTIO_KERNELS_H
 #define FASTIO_KERNELS_H
 
+#include "arena.h"
 #include "fastio_image.h"
 #include "simd.h"
 
@@ -30,6 +31,11 @@ typedef struct fastio__affine {
     int streamed; /* the output may bypass the cache, until `fence` */
 } fastio__affine;
 
+/* Streaming pays only for whole cache lines. */
+static inline int fastio__streams(const fastio__affine *map, const uint8_t *out, size_t size) {
+    return map->streamed && (uintptr_t)out % 64 == 0 && size % 64 == 0;
+}
+
 typedef struct fastio__columns {
     size_t count;           /* output pixels; the arrays are filled up to a whole group */
     size_t taps;            /* of every output; even */
@@ -37,7 +43,14 @@ typedef struct fastio__columns {
     const int32_t *offsets; /* of each output's first tap, in values */
     const int32_t *exact;   /* [output][tap] */
     const int16_t *quick;   /* [group][pair of taps][output][4 copies][tap in pair] */
+    const struct fastio__windows *windows; /* the same again, if `rearrange` has made them */
 } fastio__columns;
+
+static inline const int16_t *fastio__quick_pair(const fastio__columns *columns, size_t x,
+                                                size_t pair) {
+    const size_t group = FASTIO_COLUMN_GROUP;
+    return columns->quick + ((x / group * (columns->taps / 2) + pair) * group + x % group) * 8;
+}
 
 typedef struct fastio__kernels {
     /* Weighted sums of `taps` rows of `count` values. */
@@ -56,10 +69,16 @@ typedef struct fastio__kernels {
     void (*to_float32)(const uint8_t *in, size_t count, const fastio__affine *map, uint8_t *out);
     void (*to_float16)(const uint8_t *in, size_t count, const fastio__affine *map, uint8_t *out);
     void (*fence)(void); /* NULL if nothing is ever streamed */
+    /* Adds a layout of its own for the quick or the exact column kernel. NULL if there is none. */
+    void (*rearrange)(fastio__columns *columns, int quick, fastio__arena *arena);
 } fastio__kernels;
 
 extern const fastio__kernels fastio__kernels_scalar;
 extern const fastio__kernels fastio__kernels_avx2;
+extern const fastio__kernels fastio__kernels_avx512;
 extern const fastio__kernels fastio__kernels_neon;
+
+/* NULL if this build lacks the level. */
+const fastio__kernels *fastio__kernels_for(int32_t simd);
 
 #endif

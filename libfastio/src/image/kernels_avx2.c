@@ -188,8 +188,7 @@ FASTIO_AVX2 static void split(const uint8_t *in, size_t count, size_t channels, 
 /* Converts whole vectors, and returns how many values that was. */
 FASTIO_AVX2 FASTIO_INLINE size_t to_floats(const uint8_t *in, size_t count,
                                            const fastio__affine *map, size_t size, uint8_t *out) {
-    /* Streaming pays only for whole cache lines. */
-    const int streamed = map->streamed && (uintptr_t)out % 64 == 0 && count * size % 64 == 0;
+    const int streamed = fastio__streams(map, out, count * size);
     size_t i = 0;
     for (size_t phase = 0; i + 8 <= count; i += 8, phase = phase == 16 ? 0 : phase + 8) {
         __m256 value = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(load8(in + i)));
@@ -226,5 +225,5 @@ static void fence(void) { _mm_sfence(); }
 
 const fastio__kernels fastio__kernels_avx2 = {
     quick_rows, exact_rows, quick_columns, exact_columns, mirror,
-    split,      to_float32, to_float16,    fence};
+    split,      to_float32, to_float16,    fence,         NULL};
 #endif

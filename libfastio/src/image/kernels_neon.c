@@ -172,5 +172,5 @@ static void to_float16(const uint8_t *in, size_t count, const fastio__affine *ma
 
 const fastio__kernels fastio__kernels_neon = {
     quick_rows, exact_rows, quick_columns, exact_columns, mirror,
-    split,      to_float32, to_float16,    NULL};
+    split,      to_float32, to_float16,    NULL,          NULL};
 #endif

@@ -33,7 +33,7 @@ static void quick_columns(const int16_t *in, const fastio__columns *columns, uin
     const size_t channels = columns->channels, taps = columns->taps, group = FASTIO_COLUMN_GROUP;
     const int shift = FASTIO_QUICK_COLUMN_BITS + FASTIO_FRACTION_BITS;
     for (size_t x = 0; x < columns->count; x++) {
-        const int16_t *weights = columns->quick + (x / group * group * taps / 2 + x % group) * 8;
+        const int16_t *weights = fastio__quick_pair(columns, x, 0);
         for (size_t channel = 0; channel < channels; channel++) {
             const int16_t *values = in + columns->offsets[x] + channel;
             int32_t sum = 1 << (shift - 1);
@@ -103,4 +103,4 @@ static void to_float16(const uint8_t *in, size_t count, const fastio__affine *ma
 
 const fastio__kernels fastio__kernels_scalar = {
     quick_rows, exact_rows, quick_columns, exact_columns, mirror,
-    split,      to_float32, to_float16,    NULL};
+    split,      to_float32, to_float16,    NULL,          NULL};

@@ -93,8 +93,9 @@ static void filter(const fastio__resize *resize, fastio__rows *rows, int flip_x,
                         .source = rows};
     const size_t room = pass.input_count + ((size_t)resize->x.longest + 1) * channels;
     pass.input = fastio__allocate(arena, room, sizeof(int16_t));
-    fastio__columns_make(&pass.columns, &resize->x, channels, resize->method == FASTIO_QUICK,
-                         flip_x, arena);
+    const int quick = resize->method == FASTIO_QUICK;
+    fastio__columns_make(&pass.columns, &resize->x, channels, quick, flip_x, arena);
+    if (kernels->rearrange && !arena->failed) kernels->rearrange(&pass.columns, quick, arena);
     fastio__rows narrowed = {resize_next_row, .decoder = &pass, .stride = store->width * channels};
     if (resize->method == FASTIO_EXACT) {
         fastio__rows_keep(rows, 1, arena);
@@ -112,7 +113,7 @@ static void filter(const fastio__resize *resize, fastio__rows *rows, int flip_x,
             window[tap] = fastio__row(rows, resize->y.starts[y] + (int32_t)tap);
         if (rows->status) return;
         fastio__store_expect(store, y + 2);
-        if (resize->method == FASTIO_QUICK) {
+        if (quick) {
             kernels->quick_rows(window, weights, taps, pass.input_count, pass.input);
             kernels->quick_columns(pass.input, &pass.columns, line);
         } else if (resize->method == FASTIO_EXACT) {

@@ -4,9 +4,10 @@
 #include "job.h"
 #include "resize.h"
 
-static const fastio__kernels *kernels_for(int32_t simd) {
+const fastio__kernels *fastio__kernels_for(int32_t simd) {
 #if defined(FASTIO_HAS_AVX2)
     if (simd == FASTIO_SIMD_AVX2) return &fastio__kernels_avx2;
+    if (simd == FASTIO_SIMD_AVX512) return &fastio__kernels_avx512;
 #elif defined(FASTIO_HAS_NEON)
     if (simd == FASTIO_SIMD_NEON) return &fastio__kernels_neon;
 #endif
@@ -15,7 +16,7 @@ static const fastio__kernels *kernels_for(int32_t simd) {
 
 static const char *options_fault(const fastio_image_options *options) {
     if (!options) return "no options were given";
-    if (!kernels_for(options->simd)) return "this build lacks that SIMD level";
+    if (!fastio__kernels_for(options->simd)) return "this build lacks that SIMD level";
     if (options->channels != 1 && options->channels != 3 && options->channels != 4)
         return "an image must have 1, 3 or 4 channels";
     if (options->samples != FASTIO_SAMPLES_COLOURS &&
@@ -95,7 +96,7 @@ int32_t fastio_image_run_until(const fastio_image_job *jobs, size_t count,
     const char *fault = count && !jobs ? "no jobs were given" : options_fault(options);
     if (fault) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "%s", fault);
     runner run = {options, last_stage, .error = error};
-    fastio__store_init(&run.store, kernels_for(options->simd), options);
+    fastio__store_init(&run.store, fastio__kernels_for(options->simd), options);
     int32_t status = FASTIO_OK;
     for (size_t i = 0; i < count && !status; i++) {
         status = check_job(&jobs[i], &run.store, error);

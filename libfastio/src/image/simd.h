@@ -10,14 +10,18 @@
 #define FASTIO_HAS_NEON 1
 #endif
 
-/* AVX2 is enabled function by function, so that no other code can come to need it. */
+/* AVX2 and AVX-512 are enabled function by function, so that no other code can come to need them. */
 #if defined(__GNUC__) || defined(__clang__)
 #define FASTIO_AVX2 __attribute__((target("avx2,bmi,bmi2,f16c,movbe")))
+#define FASTIO_AVX512                                                                              \
+    __attribute__((target("avx2,bmi,bmi2,f16c,movbe,avx512f,avx512bw,avx512dq,avx512vl,"           \
+                          "avx512vbmi,avx512vnni")))
 #define FASTIO_INLINE static inline __attribute__((always_inline))
 #define FASTIO_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define FASTIO_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define FASTIO_AVX2
+#define FASTIO_AVX512
 #define FASTIO_INLINE static __forceinline
 #define FASTIO_UNLIKELY(condition) (condition)
 #define FASTIO_PREFETCH(address) ((void)(address))

@@ -167,7 +167,7 @@ void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, si
     int32_t *offsets = fastio__allocate(arena, padded, sizeof *offsets);
     void *table = fastio__allocate(arena, padded, pairs * (quick ? 16 : 8));
     if (arena->failed) return;
-    *columns = (fastio__columns){count, 2 * pairs, channels, offsets, table, table};
+    *columns = (fastio__columns){count, 2 * pairs, channels, offsets, table, table, NULL};
 
     for (size_t x = 0; x < padded; x++) {
         size_t from = x >= count ? 0 : mirrored ? count - 1 - x : x;

@@ -64,6 +64,7 @@ typedef struct fastio__jpeg_kernels {
 
 extern const fastio__jpeg_kernels fastio__jpeg_kernels_scalar;
 extern const fastio__jpeg_kernels fastio__jpeg_kernels_avx2;
+extern const fastio__jpeg_kernels fastio__jpeg_kernels_avx512;
 extern const fastio__jpeg_kernels fastio__jpeg_kernels_neon;
 
 /* For the approximate mode: the n x n lowest frequencies give n x n samples. */

@@ -4,7 +4,7 @@
 #include "image/avx2.h"
 
 FASTIO_AVX2 FASTIO_INLINE __m256i pair_of(int first, int second) {
-    return _mm256_set1_epi32((int)((uint32_t)second << 16 | (uint16_t)first));
+    return _mm256_set1_epi32(fastio__pair(first, second));
 }
 
 /* A constant vector, spelled out so that every compiler works it out as it compiles. */
@@ -46,12 +46,6 @@ FASTIO_AVX2 FASTIO_INLINE void transform(const __m256i in[4], const int8_t input
 
 #define PICK_WORDS(a, b, which)                                                                    \
     _mm256_castps_si256(_mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), which))
-
-FASTIO_AVX2 FASTIO_INLINE void store_two_rows(uint8_t *out, size_t stride, __m128i rows) {
-    const int64_t first = _mm_cvtsi128_si64(rows);
-    memcpy(out, &first, 8);
-    _mm_storeh_pi((__m64 *)(out + stride), _mm_castsi128_ps(rows));
-}
 
 /* The shuffle that brings word `word` of vector `vector` out of the eight slots from `start`, or
  * zero if it is not among them. See `arrange` for what the vectors hold. */

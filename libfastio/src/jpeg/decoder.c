@@ -10,6 +10,7 @@ const fastio__jpeg_kernels *fastio__jpeg_kernels_for(int32_t simd) {
     (void)simd;
 #if defined(FASTIO_HAS_AVX2)
     if (simd == FASTIO_SIMD_AVX2) return &fastio__jpeg_kernels_avx2;
+    if (simd == FASTIO_SIMD_AVX512) return &fastio__jpeg_kernels_avx512;
 #elif defined(FASTIO_HAS_NEON)
     if (simd == FASTIO_SIMD_NEON) return &fastio__jpeg_kernels_neon;
 #endif

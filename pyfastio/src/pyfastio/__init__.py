@@ -10,7 +10,8 @@ These environment variables are read:
 - `FASTIO_CHECKPOINT_MEMORY`: The most bytes in which a machine remembers JPEGs' checkpoints
   (docs/jpeg.md#remembered-checkpoints). By default it is 1/16 of the memory, and 0 turns it off.
 - `FASTIO_MAX_PIXELS` and the like: The values of `fio.limits`.
-- `FASTIO_SIMD=scalar`: Uses the plain C kernels rather than AVX2 or NEON. The bytes are the same.
+- `FASTIO_SIMD`: `scalar`, `avx2`, `avx512` or `neon`, to use those kernels rather than the best
+  that the CPU has. The bytes are the same.
 - `FASTIO_SHARED_MEMORY=posix`: Lets containers that share only `/dev/shm` use one
   `fio.SharedArray`.
 - `FASTIO_LIBRARY`: The path of the libfastio to load.

@@ -55,19 +55,26 @@ lib = _load(LIBRARY_PATH)
 SIMD_NAMES = {
     lib.FASTIO_SIMD_SCALAR: "scalar",
     lib.FASTIO_SIMD_AVX2: "avx2",
+    lib.FASTIO_SIMD_AVX512: "avx512",
     lib.FASTIO_SIMD_NEON: "neon",
 }
+
+
+def simd_levels() -> dict[str, int]:
+    """The kernels that this CPU runs, by name, with the best last."""
+    best: int = lib.fastio_simd_detect()
+    between = [lib.FASTIO_SIMD_AVX2] if best == lib.FASTIO_SIMD_AVX512 else []
+    return {SIMD_NAMES[level]: level for level in (lib.FASTIO_SIMD_SCALAR, *between, best)}
 
 
 @cache
 def simd_level() -> int:
     """The kernels to run: the best that the CPU has, unless FASTIO_SIMD says otherwise."""
-    best: int = lib.fastio_simd_detect()
-    wanted = os.environ.get("FASTIO_SIMD", "").strip().lower() or SIMD_NAMES[best]
-    usable = {SIMD_NAMES[level]: level for level in (lib.FASTIO_SIMD_SCALAR, best)}
+    usable = simd_levels()
+    wanted = os.environ.get("FASTIO_SIMD", "").strip().lower() or [*usable][-1]
     if wanted not in usable:
         raise UsageError(f"FASTIO_SIMD is {wanted!r}, but this CPU runs {' or '.join(usable)}")
-    return int(usable[wanted])
+    return usable[wanted]
 
 
 class NativeError(FastioError):

@@ -64,9 +64,8 @@ def _simd() -> str:
         level = _native.simd_level()
     except FastioError as error:
         return str(error)
-    best = lib.fastio_simd_detect()
-    note = "" if level == best else f" (set by FASTIO_SIMD; the CPU has {_native.SIMD_NAMES[best]})"
-    return _native.SIMD_NAMES[level] + note
+    name, best = _native.SIMD_NAMES[level], [*_native.simd_levels()][-1]
+    return name if name == best else f"{name} (set by FASTIO_SIMD; the CPU has {best})"
 
 
 def _nodes() -> str:
