@@ -74,6 +74,18 @@ static int seek(seeker *self, off_t start, off_t end) {
     return descriptor < 0 ? seek(self, found.l_start + 1, end) : descriptor;
 }
 
+/* Makes our descriptor lead to the memory of a notice, if there is one. */
+static int adopt(const fastio_shared *shared, unsigned long long token) {
+    seeker self = {token, shared->size, open_board(), 0};
+    if (self.board < 0) return 0;
+    const int found = seek(&self, first_notice(token), first_notice(token) + NOTICES);
+    close(self.board);
+    if (found < 0) return 0;
+    dup3(found, shared->descriptor, O_CLOEXEC);
+    close(found);
+    return 1;
+}
+
 int32_t fastio__shared_join(fastio_shared *shared, fastio_error *error) {
     const uint64_t parts[] = {geteuid(), shared->size};
     const unsigned long long token =
@@ -82,14 +94,10 @@ int32_t fastio__shared_join(fastio_shared *shared, fastio_error *error) {
     if (shared->descriptor >= 0) {
         if (ftruncate(shared->descriptor, (off_t)shared->size))
             return fastio__fail(error, FASTIO_ERROR_MEMORY, "cannot make shared memory so large");
+        /* Looking first keeps our own notice from being found in place of a holder's. */
+        const int is_held = adopt(shared, token);
         post(shared, token);
-        seeker self = {token, shared->size, open_board(), 0};
-        const int oldest = seek(&self, first_notice(token), first_notice(token) + NOTICES);
-        if (self.board >= 0) close(self.board);
-        if (oldest >= 0) { /* From here on, our own notice leads to it as well. */
-            dup3(oldest, shared->descriptor, O_CLOEXEC);
-            close(oldest);
-        }
+        if (!is_held) adopt(shared, token);
     }
     /* Where processes are hidden from each other, each has its own. */
     const int kind = shared->descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
