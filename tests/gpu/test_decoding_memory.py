@@ -7,10 +7,11 @@ from decoding import assert_same_bytes, on_gpu, torch
 
 import fastio_transforms as T
 import pyfastio as fio
-from jpegs import folder_and_pack
+from jpegs import folder_and_pack, write_folder
 from photos import encode, photo
 from pyfastio._engine import staging
 from pyfastio._engine.device.jpeg import launching
+from remembering import COUNT, scanned_jpegs
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -74,3 +75,12 @@ def test_stats_count_the_bytes_that_are_sent(class_folder, standin):
         assert len(list(loader)) == 6
     flags = 4 * 24  # The stand-in makes their zeros on the host.
     assert loader.stats()["gpu_decoding"]["bytes_sent"] == standin.bytes_uploaded - flags
+
+
+@pytest.mark.usefixtures("own_checkpoints")
+def test_staging_remembers_checkpoints(tmp_path):
+    folder, steps = write_folder(tmp_path, scanned_jpegs()), [T.RandomResizedCrop(24)]
+    with on_gpu(folder, steps, threads=0) as first:
+        list(first)
+        assert assert_same_bytes(folder, steps, seed=1) == (COUNT, 0)
+        assert first.stats()["checkpoints"]["scans"] == COUNT
