@@ -113,7 +113,7 @@ class Data:
         def make() -> Path:
             path = self.scratch / f"{folder.__name__}{'-recoded' * recode}.fio"
             if not path.exists():
-                fio.pack(folder(), path, **({"recode": True} if recode else {}))
+                fio.pack(folder(), path, recode=recode)
             return path
 
         return make

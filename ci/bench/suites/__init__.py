@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..data import Data, Input
-from ..rows import Contender
+from ..rows import Contender, Metric, Row
 
 CROP = "Random resized crop to 224 and flip"
 # The rows that time one recipe on the original photos share a run, and so their peers' rounds.
@@ -16,6 +16,20 @@ def file_readers(folder: Input, **arguments: Any) -> list[Contender]:
         Contender("torchvision", "torchvision.images", source=folder, **arguments),
         Contender("DALI", "dali.images", source=folder, **arguments),
     ]
+
+
+def against_the_release(subject: Contender, rival: Contender, times_faster: float) -> Row:
+    """Follows the row that has `subject` against the peers."""
+    return Row(
+        name="release",
+        title="The same against the release",
+        metric=Metric.CPU_TIME,
+        subject=subject,
+        against=[rival],
+        times_faster=times_faster,
+        run=CROP_RUN,
+        compared_with_release=False,
+    )
 
 
 def from_pack(label: str, pack: Input, job: str = "train", **arguments: Any) -> Contender:

@@ -4,7 +4,16 @@ from typing import Any
 
 from ..data import Data, Input
 from ..rows import Contender, Metric, Row
-from . import CENTRE_RUN, CROP, CROP_RUN, ffcv, file_readers, from_pack, release
+from . import (
+    CENTRE_RUN,
+    CROP,
+    CROP_RUN,
+    against_the_release,
+    ffcv,
+    file_readers,
+    from_pack,
+    release,
+)
 
 
 def rows(data: Data) -> list[Row]:
@@ -14,6 +23,7 @@ def rows(data: Data) -> list[Row]:
     def fastio(folder: Input, label: str = "fastio", **arguments: Any) -> Contender:
         return from_pack(label, data.packed(folder), **arguments)
 
+    train = fastio(photos, job="train")
     # An epoch is long enough for the threads to work as far ahead as they may.
     crowded = fastio(photos, job="train", threads=64, batch_size=256, batches=24, once=True)
 
@@ -32,23 +42,14 @@ def rows(data: Data) -> list[Row]:
             name="train",
             title=f"{CROP}, packed original files",
             metric=Metric.CPU_TIME,
-            subject=fastio(photos, job="train"),
+            subject=train,
             against=file_readers(photos, job="train"),
             beside=[ffcv(data, photos, job="train")],
             times_faster=3,
             charted=True,
             run=CROP_RUN,
         ),
-        Row(
-            name="release",
-            title="The same against the release",
-            metric=Metric.CPU_TIME,
-            subject=fastio(photos, job="train"),
-            against=[release(fastio(photos, job="train"))],
-            times_faster=1.2,
-            run=CROP_RUN,
-            compared_with_release=False,
-        ),
+        against_the_release(train, release(train), 1.2),
         Row(
             name="quality-90",
             title="The same on JPEGs of quality 90, 4:2:0",
