@@ -1,8 +1,8 @@
-"""Fuzz the JPEG decoder, the resize and the reading of Parquet with libFuzzer, ASan and UBSan.
+"""Fuzz the image decoders, the resize and the reading of Parquet with libFuzzer, ASan and UBSan.
 
 Needs clang with its runtime libraries (Debian: clang and libclang-rt-dev), pyarrow, and
-libjpeg-turbo and xxHash from this Python's conda environment or from the system. A failing input is
-saved in build/fuzz; pass it to fuzz_jpeg or fuzz_parquet there to run it again.
+libjpeg-turbo, libdeflate, libwebp and xxHash from this Python's conda environment or from the
+system. A failing input is saved in build/fuzz; pass it to its program there to run it again.
 """
 
 from __future__ import annotations
@@ -43,10 +43,9 @@ def compile_fuzzer(name: str, *arguments: str | Path) -> Path:
     return compile_program(name, *sanitizers, LIBRARY / "src" / "error.c", *arguments)
 
 
-def prepare_jpeg(corpus: Path) -> Path:
-    run([compile_program("make_seeds"), corpus], quiet=True)
+def compile_image_fuzzer(name: str, *arguments: str | Path) -> Path:
     return compile_fuzzer(
-        "fuzz_jpeg",
+        name,
         # Tracing each comparison in the pixel loops would take most of the time.
         "-fno-sanitize-coverage=trace-cmp",
         "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION",
@@ -55,6 +54,23 @@ def prepare_jpeg(corpus: Path) -> Path:
         *sorted(LIBRARY.glob("src/image/*.c")),
         *sorted(LIBRARY.glob("src/jpeg/*.c")),
         *sorted(LIBRARY.glob("src/recoded/*.c")),
+        *arguments,
+    )
+
+
+def prepare_jpeg(corpus: Path) -> Path:
+    run([compile_program("make_seeds"), corpus], quiet=True)
+    return compile_image_fuzzer("fuzz_jpeg")
+
+
+def prepare_png_webp(corpus: Path) -> Path:
+    run([sys.executable, ROOT / "tests" / "support" / "damaged_pictures.py", corpus], quiet=True)
+    sources = [*LIBRARY.glob("src/png/*.c"), *LIBRARY.glob("src/webp/*.c")]
+    return compile_image_fuzzer(
+        "fuzz_png_webp",
+        *("-DFASTIO_HAS_LIBDEFLATE", "-DFASTIO_HAS_LIBWEBP"),
+        *sorted(path for path in sources if path.name != "absent.c"),
+        *("-ldeflate", "-lwebp"),
     )
 
 
@@ -88,7 +104,7 @@ def prepare_parquet(corpus: Path) -> Path:
 
 
 # Each writes its first inputs into a folder, and returns its program.
-TARGETS = {"jpeg": prepare_jpeg, "parquet": prepare_parquet}
+TARGETS = {"jpeg": prepare_jpeg, "png-webp": prepare_png_webp, "parquet": prepare_parquet}
 
 
 def fuzz(target: str, seconds: int, seed: int) -> None:

@@ -1,9 +1,13 @@
 """Run by a newly installed fastio: pack photos, load them, and compare with Pillow.
 
-Usage: python main_job.py FOLDER PACKED
+Usage: python main_job.py FOLDER PACKED DECODER
+
+DECODER is what this build must decode PNG and WebP with: C or Pillow.
 """
 
 import importlib.util
+import io
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,7 +18,16 @@ import fastio_transforms as T
 import pyfastio as fio
 
 
-def main(folder: Path, packed: Path) -> None:
+def check_png_and_webp(photo: Image.Image, decoder: str) -> None:
+    doctor = subprocess.check_output([sys.executable, "-m", "pyfastio", "doctor"], text=True)
+    for format in ("PNG", "WebP"):
+        assert (f"Pillow decodes {format}" in doctor) == (decoder == "Pillow"), doctor
+        photo.save(file := io.BytesIO(), format)
+        source = fio.open([{"image": file.getvalue()}], fields={"image": fio.fields.Image})
+        assert np.array_equal(source[0]["image"], Image.open(file)), f"{format} is not Pillow's"
+
+
+def main(folder: Path, packed: Path, decoder: str) -> None:
     for module in (fio, T):
         location = Path(str(module.__file__)).resolve()
         assert location.is_relative_to(Path(sys.prefix).resolve()), f"{location} is not installed"
@@ -36,9 +49,10 @@ def main(folder: Path, packed: Path) -> None:
         first = next(iter(loader))["image"][0]
     with Image.open(photos[0]) as photo:
         expected = np.asarray(photo.resize((224, 224), Image.Resampling.BILINEAR))
+        check_png_and_webp(photo, decoder)
     assert np.abs(first.astype(int) - expected).max() <= 1, "the pixels differ from Pillow's"
     print(f"fastio {fio.__version__} loaded {len(images)} photos on Python {sys.version}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])

@@ -18,6 +18,7 @@ from suite import run_python_tests
 PARTS = ("render", "conda", "pip")
 CHANNEL = BUILD / "channel"
 RECIPES = ("libfastio", "pyfastio", "fastio-transforms")
+OPTIONAL_LIBRARIES = ("LIBDEFLATE", "LIBWEBP")
 # The testing part of environment.yml. The whole file would bring its own Python and the compilers.
 SUITE_NEEDS = (
     "pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
@@ -52,6 +53,14 @@ def check(development: Environment, parts: Sequence[str], python: str, suite: bo
                 options = ["--quiet", "--no-compile"]
                 installed.run("python", "-m", "pip", "install", *options, f"git+{ROOT.as_uri()}")
                 _run_main_job(installed, photos, scratch)
+            with step("Installing it again, without libdeflate and libwebp"):
+                options += ["--force-reinstall", "--no-deps", "--no-cache-dir"]
+                options += [
+                    f"--config-settings=cmake.define.FASTIO_{name}=OFF"
+                    for name in OPTIONAL_LIBRARIES
+                ]
+                installed.run("python", "-m", "pip", "install", *options, f"git+{ROOT.as_uri()}")
+                _run_main_job(installed, photos, scratch, decoder="Pillow")
 
 
 def _copy_sources(copy: Path) -> Path:
@@ -83,7 +92,7 @@ def _build_channel(development: Environment, scratch: Path) -> None:
         print(f"{name} was built and passed its recipe's test", flush=True)
 
 
-def _run_main_job(installed: Environment, photos: Path, scratch: Path) -> None:
-    packed = scratch / f"{installed.prefix.name}.fio"
+def _run_main_job(installed: Environment, photos: Path, scratch: Path, decoder: str = "C") -> None:
+    packed = scratch / f"{installed.prefix.name}-{decoder}.fio"
     installed.run("fastio", "pack", photos, packed, cwd=scratch)
-    installed.run("python", ROOT / "ci" / "main_job.py", photos, packed, cwd=scratch)
+    installed.run("python", ROOT / "ci" / "main_job.py", photos, packed, decoder, cwd=scratch)

@@ -46,7 +46,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     job.add_argument("parts", nargs="*", help=f"any of {', '.join(packages.PARTS)}; default: all")
     job.add_argument("--python", default=packages.NEWEST_PYTHON, help="for the conda packages")
     job.add_argument("--suite", action="store_true", help="run the suite on the conda packages")
-    job = jobs.add_parser("fuzz", help="fuzz JPEG and Parquet; needs clang with libFuzzer")
+    job = jobs.add_parser("fuzz", help="fuzz images and Parquet; needs clang with libFuzzer")
     job.add_argument("--seconds", type=int, default=30)
     jobs.add_parser("sanitize", help="run the C tests under ASan, UBSan and TSan; needs clang")
     for name, summary in FORWARDING.items():

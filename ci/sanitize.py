@@ -2,8 +2,8 @@
 
 The first run also tests the AVX-512 kernels through SIMDe, so that they are checked on a CPU that
 lacks them. Needs clang with its runtime libraries and SIMDe (Debian: clang, libclang-rt-dev and
-libsimde-dev), and CMake, Ninja, libjpeg-turbo and xxHash from this Python's environment or from the
-system.
+libsimde-dev), and CMake, Ninja, libjpeg-turbo, libdeflate, libwebp and xxHash from this Python's
+environment or from the system.
 """
 
 from __future__ import annotations

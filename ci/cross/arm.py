@@ -11,7 +11,7 @@ QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 
 def download(job: Job) -> None:
-    packages = [f"python={PYTHON}", "libjpeg-turbo"]
+    packages = [f"python={PYTHON}", *tools.LIBRARIES]
     tools.conda_packages(job, job.folder / "python", "linux-aarch64", packages)
     packages = ["cffi", "numpy", "pillow", "tqdm"]
     tools.wheels(job, job.folder / "wheels", packages, "aarch64-manylinux_2_28", PYTHON)

@@ -29,6 +29,7 @@ def digest(source: str, pipeline: list[Any]) -> str:
 
 
 def main(photos: str, pack_to: str, packed_on_linux: str) -> None:
+    assert _native.lib.fastio_png_library_version() and _native.lib.fastio_webp_library_version()
     fio.pack(photos, pack_to, overwrite=True)
     sources = {"the folder": photos, "its own pack": pack_to, "Linux's pack": packed_on_linux}
     digests = {

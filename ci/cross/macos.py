@@ -13,7 +13,7 @@ MACH_O_ARM64 = bytes.fromhex("cffaedfe0c000001")
 
 
 def download(job: Job) -> None:
-    tools.conda_packages(job, job.folder / "libraries", "osx-arm64", ["libjpeg-turbo"])
+    tools.conda_packages(job, job.folder / "libraries", "osx-arm64", tools.LIBRARIES)
     tools.program(job, job.folder / "zig", "ziglang==0.17.*")
 
 

@@ -61,7 +61,7 @@ def _result(output: str) -> Any:
 
 
 def _write_photos(root: Path) -> None:
-    """Smooth shapes under noise, in many sizes and every common kind of JPEG."""
+    """Smooth shapes under noise, in many sizes and every common kind of JPEG, PNG and WebP."""
     random = np.random.default_rng(0)
     for number in range(PHOTO_COUNT):
         width, height = map(int, random.integers(90, 520, 2))
@@ -78,3 +78,7 @@ def _write_photos(root: Path) -> None:
             subsampling=number // 3 % 3,
             progressive=number % 7 == 6,
         )
+        if number < 4:
+            photo.convert(("RGB", "RGBA", "L", "P")[number]).save(folder / f"{number}.png")
+        elif number < 6:
+            photo.save(folder / f"{number}.webp", lossless=number == 5, method=0)

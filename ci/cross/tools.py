@@ -14,6 +14,7 @@ from shell import ROOT
 from .job import CACHE, Job
 
 SOURCES = [ROOT / "pyfastio" / "src", ROOT / "transforms" / "src"]
+LIBRARIES = ["libjpeg-turbo", "libdeflate", "libwebp-base"]
 # What the solver cannot find out from the machine that it runs on.
 SYSTEMS = {
     "win-64": {"CONDA_OVERRIDE_WIN": "10"},

@@ -19,7 +19,7 @@ WITHOUT_COPYFILE2 = "import _winapi; vars(_winapi).pop('CopyFile2', None)"
 
 def download(job: Job) -> None:
     tools.conda_packages(
-        job, job.folder / "python", "win-64", [f"python={PYTHON}", "libjpeg-turbo"]
+        job, job.folder / "python", "win-64", [f"python={PYTHON}", *tools.LIBRARIES]
     )
     # The installer writes the folder's path into this binary, which breaks if the path is long.
     (job.folder / "python" / "DLLs" / "_tkinter.pyd").unlink(missing_ok=True)

@@ -191,4 +191,16 @@ static inline int consume_equal(job_result result, job_result expected) {
     return equal;
 }
 
+/* A random crop of a file must be that of its stored `pixels`. */
+static inline void expect_crop_of(fastio_image image, const uint8_t *pixels,
+                                  fastio_image_options options, int32_t simd, uint64_t *seed) {
+    fastio_image_job job = random_job(image, 0, seed);
+    const job_result found = run_job(job, options, simd);
+    EXPECT(found.status == FASTIO_OK);
+    job.image = raw_image(pixels, image.height, image.width, options.channels);
+    job.image.orientation = image.orientation;
+    EXPECT(consume_equal(run_job(job, options, simd), found));
+    free(found.bytes);
+}
+
 #endif

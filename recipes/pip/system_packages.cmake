@@ -24,3 +24,14 @@ function(fastio_require_system_packages)
 endfunction()
 
 fastio_require_system_packages()
+
+# libfastio builds without these two, and says so in `fastio doctor`.
+find_path(DEFLATE_INCLUDE_DIR libdeflate.h)
+find_path(WEBP_INCLUDE_DIR webp/decode.h)
+if(NOT (DEFLATE_INCLUDE_DIR AND WEBP_INCLUDE_DIR))
+  message(WARNING
+    "Without libdeflate and libwebp, PNG and WebP load more slowly. To get both:\n"
+    "  Debian, Ubuntu:  sudo apt-get install libdeflate-dev libwebp-dev\n"
+    "  Fedora:          sudo dnf install libdeflate-devel libwebp-devel\n"
+    "  macOS:           brew install libdeflate webp\n")
+endif()

@@ -14,8 +14,11 @@ from damaged_pictures import blotches, damaged, pngs, webps
 from image_files import chunk, patched, png, saved
 from loading import Computed, snapshot, transformed
 from packs import put
-from pngs import any_png, by_pillow, exif, png_chunks, png_of, webp_chunks, webp_of
-from pyfastio._media.image import pillow_files
+from pngs import any_png, exif, png_chunks, png_of, webp_chunks, webp_of
+from pyfastio._base.errors import RowError
+from pyfastio._media.image import pillow_arrays, pillow_files
+from pyfastio._media.image.signatures import image_format
+from pyfastio._media.kinds import codec_of
 from pyfastio._native import lib
 from pyfastio.fields import Image, Mask
 
@@ -30,6 +33,20 @@ IMAGES = [Image(), Image(channels=1), Image(channels=4), Image(exif=False)]
 DEEP_IMAGES = [Image(channels=channels, dtype="uint16") for channels in (1, 3, 4)]
 MASKS = [Mask(), Mask(dtype="int64"), Mask(dtype="int8"), COLOURS]
 FIELDS = [*IMAGES, *DEEP_IMAGES, *MASKS]
+
+
+def by_pillow(field, data):
+    """The pixels that a build without libdeflate and libwebp gives, or its reason for refusing."""
+    try:
+        pixels = pillow_arrays.decode(image_format(data).name, data, field)
+        codec = codec_of(field)
+        return (
+            pixels.astype(field.dtype)
+            if getattr(field, "colors", None)
+            else codec.from_array(pixels)
+        )
+    except RowError as error:
+        return error.cause
 
 
 def as_source(field, files):
@@ -202,10 +219,23 @@ def damaged_at_the_end():
 def test_damage_at_the_end_is_refused_wherever_the_crop_lies(data, tmp_path):
     cause = by_pillow(Image(), data)
     source = folder_of(tmp_path, Image(), [unusual_files()[1], data])
-    for _epoch in range(2):
-        with pytest.raises(fio.DataError, match=r"sample 1 \(001\.") as caught:
-            one_batch(source, [T.CenterCrop(4)])
-        assert cause in str(caught.value)
+    with fio.Loader(source, 2, pipeline=[T.CenterCrop(4)], threads=1) as loader:
+        for _epoch in range(2):
+            with pytest.raises(fio.DataError, match=r"sample 1 \(001\.") as caught:
+                list(loader)
+            assert cause in str(caught.value)
+
+
+@needs_libraries
+def test_a_whole_webp_is_remembered_and_then_gives_the_same_crops(own_checkpoints, tmp_path):
+    files, pixels = loadable(Image(), webps(np.random.default_rng(5), 90, 40))
+    pipeline, source = [T.RandomCrop(9)], folder_of(tmp_path, Image(), files)
+    with fio.Loader(as_source(Image(), pixels), 12, pipeline=pipeline, seed=1) as loader:
+        expected = [snapshot(batch["x"]) for _epoch in range(3) for batch in loader]
+    with fio.Loader(source, 12, pipeline=pipeline, seed=1, threads=0, on_error="replace") as loader:
+        assert [snapshot(batch["x"]) for _epoch in range(3) for batch in loader] == expected
+        counts = loader.stats()["checkpoints"]
+    assert counts["files"] == 12 and counts["hits"] >= 24
 
 
 @pytest.mark.parametrize("field", [Image(), DEEP_IMAGES[0], Mask()], ids=repr)
@@ -216,7 +246,8 @@ def test_the_limit_on_pixels_comes_before_decoding(field, no_pillow, monkeypatch
     assert "has 400 pixels, over the limit" in outcome(field, png(20, 20, bytes(420)))
 
 
-def test_random_damage_gets_pillows_verdict():
+def test_random_damage_gets_pillows_verdict(monkeypatch):
+    monkeypatch.setenv("FASTIO_MAX_PIXELS", "100000")  # Damage may claim any size.
     rng = np.random.default_rng(4)
     seeds = pngs(rng, 19, 11) + 4 * webps(rng, 19, 21)
     verdicts = [

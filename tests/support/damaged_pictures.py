@@ -1,6 +1,11 @@
-"""Small PNG and WebP files of many kinds, and random damage that their checksums may not show."""
+"""Small PNG and WebP files of many kinds, and random damage that their checksums may not show.
 
+As a script, it writes the first inputs of libfastio's fuzzer into a folder.
+"""
+
+import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -55,6 +60,12 @@ def _spoilt(rng, data):
     return data[:at] if way == 4 else data + rng.bytes(int(rng.integers(1, 9)))
 
 
+def _with_rows(chunks, compress):
+    rows = zlib.decompress(b"".join(body for name, body in chunks if name == b"IDAT"))
+    *others, end = (each for each in chunks if each[0] != b"IDAT")
+    return png_of([*others, (b"IDAT", compress(rows)), end])
+
+
 def damaged(rng, data):
     """The file with one change: to its bytes, to a chunk's, or to the order of its chunks."""
     is_png = data.startswith(b"\x89PNG")
@@ -72,9 +83,22 @@ def damaged(rng, data):
     elif way == 4:
         del chunks[which]
     elif way == 5 and is_png:
-        rows = zlib.decompress(b"".join(body for name, body in chunks if name == b"IDAT"))
-        chunks = [each for each in chunks if each[0] != b"IDAT"]
-        chunks.insert(-1, (b"IDAT", zlib.compress(_spoilt(rng, rows))))
+        return _with_rows(chunks, lambda rows: zlib.compress(_spoilt(rng, rows)))
     else:
         chunks[which] = chunks[which][0], _spoilt(rng, chunks[which][1])
     return png_of(chunks) if is_png else webp_of(chunks)
+
+
+def write_fuzzing_seeds(folder):
+    rng = np.random.default_rng(0)
+    # Without compression, a changed byte of the file is a changed byte of a row.
+    stored = [
+        _with_rows(list(png_chunks(data)), lambda rows: zlib.compress(rows, 0))
+        for data in pngs(rng, 35, 9)
+    ]
+    for number, data in enumerate([*stored, *pngs(rng, 5, 6), *webps(rng, 35, 20)]):
+        Path(folder, f"seed-{number:03}").write_bytes(rng.bytes(8) + data)
+
+
+if __name__ == "__main__":
+    write_fuzzing_seeds(sys.argv[1])

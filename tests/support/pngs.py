@@ -1,4 +1,4 @@
-"""PNG and WebP files in forms that Pillow does not write, and what Pillow alone makes of them."""
+"""PNG and WebP files in forms that Pillow does not write."""
 
 import struct
 import zlib
@@ -6,10 +6,6 @@ import zlib
 import numpy as np
 
 from image_files import chunk
-from pyfastio._base.errors import RowError
-from pyfastio._media.image import pillow_arrays
-from pyfastio._media.image.signatures import image_format
-from pyfastio._media.kinds import codec_of
 
 SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
@@ -91,17 +87,3 @@ def webp_of(chunks):
         return name + struct.pack("<I", len(body)) + body + bytes(len(body) % 2)
 
     return wrapped(b"RIFF", b"WEBP" + b"".join(wrapped(*each) for each in chunks))
-
-
-def by_pillow(field, data):
-    """The pixels that a build without libdeflate and libwebp gives, or its reason for refusing."""
-    try:
-        pixels = pillow_arrays.decode(image_format(data).name, data, field)
-        codec = codec_of(field)
-        return (
-            pixels.astype(field.dtype)
-            if getattr(field, "colors", None)
-            else codec.from_array(pixels)
-        )
-    except RowError as error:
-        return error.cause

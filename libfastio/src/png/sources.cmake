@@ -14,3 +14,8 @@ set_source_files_properties(${png_sources} PROPERTIES COMPILE_OPTIONS "${image_o
 target_compile_definitions(fastio PRIVATE FASTIO_HAS_LIBDEFLATE)
 target_include_directories(fastio SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
 target_link_libraries(fastio PRIVATE ${DEFLATE_LIBRARY})
+
+if(FASTIO_TESTS)
+  add_image_test(png tests/test_png.c ${DEFLATE_LIBRARY})
+  target_include_directories(test_png SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
+endif()

@@ -4,7 +4,9 @@
 #include <webp/decode.h>
 
 #include "container.h"
+#include "fastio_io.h"
 #include "image/luma.h"
+#include "memo.h"
 
 /* libwebp upsamples a crop's chroma as if nothing lay outside it, which changes its edge pixels. */
 #define LOSSY_MARGIN 2
@@ -59,6 +61,31 @@ static int32_t decode(const fastio__webp *webp, fastio__rect rect, size_t channe
     return status == VP8_STATUS_OK ? FASTIO_OK : fastio__leave_to_caller(error);
 }
 
+/* Decodes as little as is safe, and sets `rect` to that. The memo notes a whole file by an entry
+ * with no value. */
+static int32_t decode_around(const fastio__decoding *decoding, size_t channels, fastio__rect *rect,
+                             uint8_t **pixels) {
+    const fastio_image *image = &decoding->job->image;
+    const fastio__memo memo = {decoding->options->memo, decoding->options->memo_size};
+    fastio__memo_key key = {0, image->size};
+    int found_whole = image->found_whole;
+    if (!found_whole && memo.words) {
+        size_t size;
+        key.checksum = fastio_checksum(image->data, (size_t)image->size, 0);
+        found_whole = fastio__memo_find(memo, key, &size, decoding->arena) != NULL;
+    }
+    *rect = to_decode(decoding->header, *rect, found_whole);
+    *pixels = fastio__allocate(decoding->arena, (size_t)rect->height, (size_t)rect->width * channels);
+    uint8_t *entry = fastio__allocate(decoding->arena, fastio__memo_entry_size(0), 1);
+    if (decoding->arena->failed) return fastio__out_of_memory(decoding->error);
+    const int32_t status = decode(decoding->header, *rect, channels, *pixels, decoding->error);
+    if (!status && !found_whole && memo.words) {
+        fastio__memo_entry_write(entry, key, NULL, 0);
+        fastio__memo_add(memo, entry);
+    }
+    return status;
+}
+
 static void make_grey(uint8_t *row, size_t count) {
     for (size_t x = 0; x < count; x++)
         row[x] = fastio__luma(row[3 * x], row[3 * x + 1], row[3 * x + 2]);
@@ -70,15 +97,16 @@ static void make_opaque(uint8_t *row, size_t count) {
 
 static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fastio__rows *rows) {
     const fastio__webp *webp = decoding->header;
-    const fastio__rect decoded = to_decode(webp, rect, decoding->job->image.found_whole);
     const int32_t wanted = decoding->options->channels;
-    const size_t channels = wanted == 4 ? 4 : 3, stride = (size_t)decoded.width * channels;
-    uint8_t *pixels = fastio__allocate(decoding->arena, (size_t)decoded.height, stride);
-    if (!pixels) return fastio__out_of_memory(decoding->error);
-    int32_t status = decode(webp, decoded, channels, pixels, decoding->error);
+    const size_t channels = wanted == 4 ? 4 : 3;
+    fastio__rect decoded = rect;
+    uint8_t *pixels;
+    const int32_t status = decode_around(decoding, channels, &decoded, &pixels);
     if (status) return status;
 
-    pixels += (size_t)(rect.top - decoded.top) * stride + (size_t)(rect.left - decoded.left) * channels;
+    const size_t stride = (size_t)decoded.width * channels;
+    pixels += (size_t)(rect.top - decoded.top) * stride;
+    pixels += (size_t)(rect.left - decoded.left) * channels;
     /* A lossless file has alpha values even if it says that it does not use them. */
     const int unused_alpha = wanted == 4 && !webp->has_alpha && !webp->lossy;
     for (size_t y = 0; y < (size_t)rect.height; y++) {

@@ -14,3 +14,9 @@ set_source_files_properties(${webp_sources} PROPERTIES COMPILE_OPTIONS "${image_
 target_compile_definitions(fastio PRIVATE FASTIO_HAS_LIBWEBP)
 target_include_directories(fastio SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
 target_link_libraries(fastio PRIVATE ${WEBP_LIBRARY})
+
+if(FASTIO_TESTS)
+  find_library(WEBP_ENCODER_LIBRARY NAMES webp libwebp REQUIRED)
+  add_image_test(webp tests/test_webp.c ${WEBP_ENCODER_LIBRARY})
+  target_include_directories(test_webp SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
+endif()
