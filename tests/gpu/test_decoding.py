@@ -145,6 +145,13 @@ def test_what_the_kernels_do_not_cover_joins_the_batch(tmp_path):
         assert assert_same_bytes(source, PIPELINES["training"]) == (4, 4)
 
 
+def test_a_png_that_only_pillow_decodes_joins_the_batch(tmp_path):
+    data = encode(photo(60, 70), "PNG")
+    wrong_crc = data[:-13] + bytes([data[-13] ^ 1]) + data[-12:]
+    for source in folder_and_pack(tmp_path, [jpeg(64, 80), wrong_crc, data]):
+        assert_decodes_to(source, map(upright, [jpeg(64, 80), data, data]))
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -246,6 +246,11 @@ def test_the_limit_on_pixels_comes_before_decoding(field, no_pillow, monkeypatch
     assert "has 400 pixels, over the limit" in outcome(field, png(20, 20, bytes(420)))
 
 
+def test_more_alphas_than_a_palette_can_have_are_a_data_error():
+    tables = chunk(b"PLTE", bytes(6)) + chunk(b"tRNS", bytes(257))
+    assert "palette index out of range" in outcome(Image(), png(1, 1, b"\0\0", 8, 3, extra=tables))
+
+
 def test_random_damage_gets_pillows_verdict(monkeypatch):
     monkeypatch.setenv("FASTIO_MAX_PIXELS", "100000")  # Damage may claim any size.
     rng = np.random.default_rng(4)

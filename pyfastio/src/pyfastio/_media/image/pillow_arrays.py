@@ -52,10 +52,10 @@ def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
         raise BadValueError(f"signed or 32-bit pixels {_NO_RANGE}")
     if picture.mode.startswith("I"):
         return _from_deep_grey(picture, field)
-    if picture.mode == "P" and "transparency" in picture.info:
-        picture = picture.convert("RGBA")
     mode = _MODES[field.channels]
     try:
+        if picture.mode == "P" and "transparency" in picture.info:
+            picture = picture.convert("RGBA")
         array = np.atleast_3d(
             np.asarray(picture if picture.mode == mode else picture.convert(mode))
         )
