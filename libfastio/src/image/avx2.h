@@ -41,4 +41,8 @@ FASTIO_INLINE int fastio__pair(int first, int second) {
     return (int)((uint32_t)second << 16 | (uint16_t)first);
 }
 
+FASTIO_AVX2 FASTIO_INLINE __m256i pair_of(int first, int second) {
+    return _mm256_set1_epi32(fastio__pair(first, second));
+}
+
 #endif

@@ -1,4 +1,4 @@
-# The image half of the library: resize and pixel kernels here, and ../jpeg.
+# The image half of the library: resize and pixel kernels here, ../jpeg and ../recoded.
 find_package(JPEG REQUIRED)
 
 file(GLOB FASTIO_IMAGE_SOURCES CONFIGURE_DEPENDS
@@ -33,4 +33,5 @@ endfunction()
 
 if(FASTIO_TESTS)
   add_image_test(image tests/image_test.c)
+  add_image_test(recoded tests/recoded_test.c)
 endif()

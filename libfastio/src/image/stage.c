@@ -28,9 +28,12 @@ static uint64_t rgb_bytes(int32_t height, int32_t width) {
 }
 
 static uint64_t room_for(const fastio_image_job *job) {
-    const uint64_t source = job->image.encoding == FASTIO_ENCODING_JPEG
-                                ? job->image.size + job->image.size / 8 + JPEG_OVERHEAD
-                                : rgb_bytes(job->crop_height, job->crop_width);
+    const fastio_image *image = &job->image;
+    uint64_t source = 0; /* The host decodes any other encoding, and sends only the result. */
+    if (image->encoding == FASTIO_ENCODING_JPEG)
+        source = image->size + image->size / 8 + JPEG_OVERHEAD;
+    if (image->encoding == FASTIO_ENCODING_RAW)
+        source = rgb_bytes(job->crop_height, job->crop_width);
     return aligned(FASTIO_MAX(source, rgb_bytes(job->window_height, job->window_width)));
 }
 

@@ -15,6 +15,9 @@ static const int16_t fastio__idct_odd[4][4] = {{11363, 9633, 6437, 2260},
                                                {6437, -11362, 2261, 9633},
                                                {2260, -6436, 9633, -11363}};
 
+/* The weights of the approximate mode's transform of four points. */
+enum { FASTIO_IDCT_4_ONE = 256, FASTIO_IDCT_4_NEAR = 334, FASTIO_IDCT_4_FAR = 139 };
+
 /* If the first pass stays under this, as it does for any real picture, no build of libjpeg-turbo
  * overflows its 16-bit sums. */
 #define FASTIO_IDCT_LIMIT 16384

@@ -3,10 +3,6 @@
 #ifdef FASTIO_HAS_AVX2
 #include "image/avx2.h"
 
-FASTIO_AVX2 FASTIO_INLINE __m256i pair_of(int first, int second) {
-    return _mm256_set1_epi32(fastio__pair(first, second));
-}
-
 /* A constant vector, spelled out so that every compiler works it out as it compiles. */
 #define FOUR_WORDS(WORD, n) WORD(n), WORD(n + 1), WORD(n + 2), WORD(n + 3)
 #define VECTOR_OF(WORD)                                                                            \

@@ -6,8 +6,10 @@ FASTIO_INLINE void clear(int16_t *block) { memset(block, 0, 64 * sizeof *block);
 
 /* The 4-point transform, times 256. */
 FASTIO_INLINE void transform(const int32_t in[4], int32_t out[4]) {
-    const int32_t sum = 256 * (in[0] + in[2]), difference = 256 * (in[0] - in[2]);
-    const int32_t outer = 334 * in[1] + 139 * in[3], inner = 139 * in[1] - 334 * in[3];
+    const int32_t sum = FASTIO_IDCT_4_ONE * (in[0] + in[2]);
+    const int32_t difference = FASTIO_IDCT_4_ONE * (in[0] - in[2]);
+    const int32_t outer = FASTIO_IDCT_4_NEAR * in[1] + FASTIO_IDCT_4_FAR * in[3];
+    const int32_t inner = FASTIO_IDCT_4_FAR * in[1] - FASTIO_IDCT_4_NEAR * in[3];
     out[0] = sum + outer;
     out[1] = difference + inner;
     out[2] = difference - inner;

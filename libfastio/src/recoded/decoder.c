@@ -28,11 +28,14 @@ typedef struct decoder {
 } decoder;
 
 static fastio__strip_decoder *strip_decoder_for(int32_t simd, int block_size) {
-    if (block_size < 8) return fastio__strip_scalar;
-#if defined(FASTIO_HAS_AVX2)
-    if (fastio__runs_avx2(simd)) return fastio__strip_avx2;
-#endif
     (void)simd;
+    (void)block_size;
+#if defined(FASTIO_HAS_AVX2)
+    if (fastio__runs_avx2(simd))
+        return block_size == 8 ? fastio__strip_avx2 : fastio__reduced_strip_avx2;
+#elif defined(FASTIO_HAS_NEON)
+    if (simd == FASTIO_SIMD_NEON && block_size == 8) return fastio__strip_neon;
+#endif
     return fastio__strip_scalar;
 }
 

@@ -7,6 +7,10 @@
 
 #include <stdint.h>
 
+/* That byte, for a pair whose codes take two bits each. */
+static const uint8_t fastio__brief_codes[16] = {0,  1,  2,  3,  16, 17, 18, 19,
+                                                32, 33, 34, 35, 48, 49, 50, 51};
+
 typedef struct fastio__pair_lanes {
     _Alignas(64) uint8_t bytes[32]; /* the two that hold each lane's value */
     uint16_t raise[16];             /* the power of two that moves it to the top of its lane */
