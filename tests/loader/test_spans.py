@@ -180,7 +180,7 @@ def test_the_room_shrinks_after_a_bad_sample(rooms, packed):
 def test_workers_stay_behind_read_ahead(rooms, tmp_path):
     fio.pack(Rows(200, 1024), tmp_path / "wide.fio")
     list(fio.Loader(tmp_path / "wide.fio", 4, threads=1, read_ahead=400 << 10))
-    assert 0 < max(room.rows for room in rooms) <= 25
+    assert 0 < max(room.rows for room in rooms) <= 50
 
 
 def test_user_code_gets_no_room(rooms, packed):

@@ -39,7 +39,6 @@ _LEG_BUDGETS = 16
 _LEG_SAMPLES = 1 << 19
 # The next epoch may never come, so its start is fetched only if that is a small part of this one.
 _CROSSING_BUDGETS = 16
-_LEAD_PARTS = 4  # Under "blocks", the lanes may take the other three quarters of the budget.
 _LARGEST_PIECE = 16 << 20  # Of the arena.
 _JOIN_SECONDS = 1.0
 
@@ -103,7 +102,9 @@ class ReadAhead:
     @property
     def safe_lead(self) -> int:
         """By how many samples the workers may lead the consumer, and still find bytes here."""
-        return self._budget // (_LEAD_PARTS * self._sample_bytes)
+        # Under "blocks", the lanes may take three quarters of the budget.
+        parts = 4 if self._recipe.order.shuffle == "blocks" else 2
+        return self._budget // (parts * self._sample_bytes)
 
     def _next_epoch(self, schedule: Schedule, epoch: int, step: int) -> tuple[Schedule, int, int]:
         """The same step, counted from the next epoch if it lies there and that is read ahead."""
