@@ -12,7 +12,7 @@ from typing import NamedTuple
 _LONG_SECONDS = 0.2
 # What a chunk gets if nothing may be made far ahead. It then keeps within a batch.
 _BRIEF_SECONDS = 0.04
-_CLOCK_SECONDS = 2.0  # The most for a long chunk that mostly waits, as on slow storage.
+_CLOCK_SECONDS = 1.0  # The most for a long chunk that mostly waits, as on slow storage.
 _MOST_BATCHES = 64  # In one chunk.
 _MOST_PIECES = 8
 FIRST_CHUNK_ROWS = 16
@@ -67,10 +67,12 @@ def span_ceiling(costs: Costs | None, rows: int) -> float:
     return max(_SURPRISE * rows * costs.bytes if costs else 0, _HARMLESS_BYTES)
 
 
-def hurried(threads: int, batch_size: int) -> Pace:
+def hurried(costs: Costs | None, threads: int, batch_size: int) -> Pace:
     """For a batch that is waited for, or whose cost is unknown: all the threads work on it."""
-    rows = min(FIRST_CHUNK_ROWS, math.ceil(batch_size / threads))
-    return Pace(depth=2, chunks=math.ceil(batch_size / rows))
+    rows = float(FIRST_CHUNK_ROWS)
+    if costs is not None:
+        rows = max(_BRIEF_SECONDS / costs.cpu_seconds, 1)
+    return Pace(depth=2, chunks=max(math.ceil(batch_size / rows), threads))
 
 
 def _wanted_rows(costs: Costs, batch_size: int, slots: int, room: Room) -> int:
@@ -88,7 +90,7 @@ def _wanted_rows(costs: Costs, batch_size: int, slots: int, room: Room) -> int:
 def choose_pace(costs: Costs | None, threads: int, batch_size: int, room: Room) -> Pace:
     """It keeps to the memory budget, except that two batches are always allowed."""
     if costs is None:
-        return hurried(threads, batch_size)
+        return hurried(None, threads, batch_size)
     # Batches are taken in order, so some finished chunks wait while their threads go on.
     slots = threads + threads // 2 + 1
     rows = _wanted_rows(costs, batch_size, slots, room)

@@ -192,7 +192,8 @@ class ThreadExecutor(Executor):
         return choose_pace(self._shop.costs, self.workers, batch_size, room)
 
     def submit(self, recipe: Recipe, spec: BatchSpec) -> Job:
-        return self.submit_ahead(recipe, [spec], hurried(self.workers, spec.rows))[0]
+        pace = hurried(self._shop.costs, self.workers, spec.rows)
+        return self.submit_ahead(recipe, [spec], pace)[0]
 
     def submit_ahead(self, recipe: Recipe, specs: Sequence[BatchSpec], pace: Pace) -> list[Job]:
         shop, jobs = self._shop, [Job() for _ in specs]
