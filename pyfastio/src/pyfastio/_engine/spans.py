@@ -98,10 +98,10 @@ class _Dealer:
                 np.copyto(whole, flat(column), casting="no")
             return [whole[start:end] for start, end in extents]
         parts = [self._allocate((end - start,), dtype) for start, end in extents]
+        # Where the span would begin, if each batch's buffer were a part of one array.
         origins = [address(p) - at * dtype.itemsize for p, at in zip(parts, borders, strict=False)]
-        scatter(
-            column, np.array(origins, np.int64).repeat(self._counts) + starts[:-1] * dtype.itemsize
-        )
+        dests = np.array(origins, np.int64).repeat(self._counts) + starts[:-1] * dtype.itemsize
+        scatter(column, dests)
         return parts
 
 

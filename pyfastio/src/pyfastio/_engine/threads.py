@@ -19,7 +19,7 @@ from .recipe import Batch, BatchBuilder, Recipe
 from .spans import make_span
 
 _SCRATCH_BLOCKS_PER_THREAD = 4
-_LARGEST_SCRATCH_BLOCK = 128 << 20
+_LARGEST_SCRATCH_BLOCK = 256 << 20
 _LEAST_SECONDS = 1e-4  # On Windows a thread's CPU time moves in steps, so it may not move at all.
 _JOIN_SECONDS = 2.0
 
@@ -149,10 +149,13 @@ class _Span(NamedTuple):
     def _one_by_one(self) -> None:
         room = self.ceiling
         for spec, job in zip(self.specs, self.jobs, strict=True):
-            if room <= 0:
+            chunks = None
+            with suppress(MemoryError):
+                if room > 0:
+                    chunks = _Chunks(self.shop, self.recipe, spec, job, self.pace)
+            if chunks is None:
                 job.complete(Postponed())
                 continue
-            chunks = _Chunks(self.shop, self.recipe, spec, job, self.pace)
             for task in chunks.tasks():
                 task()
             room -= chunks.batch_bytes

@@ -16,7 +16,7 @@ from .._native import address
 POOLED_FROM = 64 << 10
 _ALIGNMENT = 64
 _BYTE = np.dtype(np.uint8)
-_MISFIT_BYTES = 128 << 20  # The most idle memory that a pool keeps when it has to grow.
+_MISFIT_BYTES = 256 << 20  # The most idle memory that a pool keeps when it has to grow.
 
 Allocate = Callable[[tuple[int, ...], np.dtype[Any]], np.ndarray]
 
