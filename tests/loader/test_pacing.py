@@ -63,7 +63,7 @@ def test_many_threads_share_chunks_rather_than_shorten_them():
 
 
 def test_rows_that_wait_for_storage_make_short_spans():
-    assert choose_pace(PHOTO._replace(seconds=0.05), 1, 8, WIDE_OPEN).span == 2
+    assert choose_pace(PHOTO._replace(seconds=0.08), 1, 8, WIDE_OPEN).span == 2
 
 
 def test_a_slow_start_is_soon_forgotten():

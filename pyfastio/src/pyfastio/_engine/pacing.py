@@ -12,7 +12,7 @@ from typing import NamedTuple
 _LONG_SECONDS = 0.2
 # What a chunk gets if nothing may be made far ahead. It then keeps within a batch.
 _BRIEF_SECONDS = 0.04
-_CLOCK_SECONDS = 1.0  # The most for a long chunk that mostly waits, as on slow storage.
+_CLOCK_SECONDS = 1.5  # The most for a long chunk that mostly waits, as on slow storage.
 _MOST_BATCHES = 64  # In one chunk.
 _MOST_PIECES = 8
 FIRST_CHUNK_ROWS = 16
