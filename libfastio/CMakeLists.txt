@@ -25,7 +25,7 @@ endif()
 add_library(fastio SHARED
   src/cache.c src/checksum.c src/copy.c src/error.c src/placement.c src/read.c src/rows.c
   src/order.c src/shards.c src/shared.c src/version.c src/whole_files.c)
-target_sources(fastio PRIVATE src/memo.c src/region.c src/region_read.c)
+target_sources(fastio PRIVATE src/chain.c src/draws.c src/memo.c src/region.c src/region_read.c)
 target_include_directories(fastio PUBLIC include PRIVATE private src)
 target_compile_definitions(fastio PRIVATE FASTIO_BUILDING FASTIO_VERSION_TEXT="${PROJECT_VERSION}")
 
@@ -79,7 +79,7 @@ install(FILES include/fastio.h TYPE INCLUDE)
 
 if(FASTIO_TESTS)
   enable_testing()
-  set(tests checksum placement read region shared)
+  set(tests chain checksum placement read region shared)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     list(APPEND tests read_calls)
   endif()

@@ -17,7 +17,7 @@ import numpy as np
 
 import fastio_transforms as T
 import pyfastio as fio
-from pyfastio._base.random import Draws
+from pyfastio._data.draws import Draws
 from pyfastio._data.moves import Crop, Sizes
 from pyfastio._media.image.codecs import jpeg_index
 from pyfastio._native import address, call, ffi, lib, pointer, simd_level, struct_dtype

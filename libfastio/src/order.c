@@ -1,15 +1,8 @@
 /* A Feistel network over the smallest power of two that holds the range. */
 #include "fastio_order.h"
+#include "splitmix.h"
 
 enum { ROUNDS = 6, AT_ONCE = 256 };
-
-/* Element `counter` of the SplitMix64 sequence that starts at `key`. */
-static uint64_t hashed(uint64_t key, uint64_t counter) {
-    uint64_t bits = counter * 0x9E3779B97F4A7C15u + key;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-    return bits ^ bits >> 31;
-}
 
 /* Round by round, since one value's rounds would each wait for the one before. */
 static void encipher(uint64_t *values, size_t count, int bits, uint64_t key) {

@@ -12,6 +12,7 @@ import pyfastio as fio
 from loading import MEAN, STD, run_python, snapshot
 from photos import encode, photo
 from pyfastio._native import simd_level, simd_levels
+from sounds import RATE, voice
 from systems import SPARSENESS
 
 PIPELINES = {
@@ -78,7 +79,7 @@ side = st.integers(1, 60)
 size = side | st.tuples(side, side)
 filters = st.sampled_from(["bilinear", "bicubic", "nearest"])
 offset = st.integers(-3, 12)
-operation = st.one_of(
+move = st.one_of(
     st.builds(T.RandomResizedCrop, size, interpolation=filters),
     st.builds(T.Resize, st.tuples(side, side), filters),
     st.builds(T.Resize, st.integers(1, 30), filters, st.just(64)),
@@ -86,6 +87,8 @@ operation = st.one_of(
     st.builds(T.Crop, offset, offset, st.integers(1, 20), st.integers(1, 20)),
     st.builds(T.RandomHorizontalFlip),
     st.builds(T.RandomVerticalFlip),
+)
+conversion = st.one_of(
     st.builds(
         T.Normalize,
         st.just(MEAN),
@@ -95,6 +98,39 @@ operation = st.one_of(
         st.sampled_from(["CHW", "HWC", "channels_last"]),
     ),
     st.builds(T.Convert, st.sampled_from(["float32", "int16"])),
+)
+warps = st.sampled_from(["nearest", "bilinear"])
+# These take images of any dtype and layout.
+redrawing = st.one_of(
+    st.builds(T.GaussianBlur, st.sampled_from([3, 9])),
+    st.builds(T.RandomErasing, value=st.integers(0, 9)),
+    st.builds(T.Cutout, side),
+    st.builds(T.RandomRotation, st.just(40), warps, st.booleans()),
+    st.builds(T.RandomTranslate, st.integers(0, 5)),
+    st.builds(T.Pad, st.integers(0, 5), padding_mode=st.sampled_from(["constant", "reflect"])),
+)
+recolouring = st.one_of(
+    st.builds(T.ColorJitter, st.just(0.5), st.just(0.5), hue=st.sampled_from([None, 0.2])),
+    st.builds(T.RandomGrayscale, st.just(0.5)),
+    st.builds(T.RandAugment, st.integers(0, 3), interpolation=warps),
+    st.builds(T.Hsv, hue=st.just((-30, 30))),
+)
+
+
+def sometimes(steps):
+    """These steps, and choices among them."""
+
+    def choices(inner):
+        lists = st.lists(inner, min_size=1, max_size=3)
+        return st.builds(T.RandomApply, lists, st.floats(0, 1)) | st.builds(T.RandomChoice, lists)
+
+    return st.recursive(steps, choices, max_leaves=4)
+
+
+pipelines = st.builds(
+    list.__add__,
+    st.lists(move | sometimes(recolouring | redrawing) | sometimes(move | recolouring), max_size=5),
+    st.lists(move | conversion | sometimes(redrawing), max_size=5),
 )
 
 
@@ -118,12 +154,42 @@ def mixed():
     return fio.open(samples, fields={**fields, "labels": kinds.Int(per="boxes")})
 
 
-@settings(max_examples=200 // SPARSENESS)
-@given(st.lists(operation, min_size=1, max_size=6), st.integers(0, 99), st.integers(1, 5))
-def test_fusion_never_changes_the_result(mixed, pipeline, seed, batch_size):
-    def rows(batch_size, threads):
-        options = {"seed": seed, "ragged": ["image", "mask"], "as_tuple": True, "threads": threads}
-        with fio.Loader(mixed, batch_size, pipeline=pipeline, **options) as loader:
-            return snapshot([row for batch in loader for row in zip(*batch, strict=True)])
+def rows(source, batch_size, **options):
+    with fio.Loader(source, batch_size, as_tuple=True, **options) as loader:
+        return snapshot([row for batch in loader for row in zip(*batch, strict=True)])
 
-    assert rows(batch_size, threads=1) == rows(5, threads=0)
+
+@settings(max_examples=200 // SPARSENESS)
+@given(pipelines, st.integers(0, 99), st.integers(1, 5), st.booleans())
+def test_fusion_never_changes_the_result(mixed, pipeline, seed, batch_size, with_targets):
+    fields = list(mixed.fields) if with_targets else ["image"]
+    options = {"seed": seed, "fields": fields, "ragged": fields[:2], "pipeline": pipeline}
+    assert rows(mixed, batch_size, threads=1, **options) == rows(mixed, 5, threads=0, **options)
+
+
+wave_step = st.one_of(
+    st.builds(T.Preemphasis, border=st.sampled_from(["zero", "clamp", "reflect"])),
+    st.builds(T.SpeedPerturb, quality=st.just(10)),
+    st.builds(T.ReflectPad, st.integers(0, 99)),
+    st.builds(T.TrimSilence, st.just(-9), window_length=st.just(16)),
+)
+feature_step = st.one_of(
+    st.builds(T.ToDecibels, reference=st.sampled_from([None, 2]), cutoff_db=st.just(-30)),
+    st.builds(T.NormalizeFeatures, per_feature=st.booleans()),
+    st.builds(T.SpecAugment, freq_width=st.just(3), time_width=st.just(3)),
+)
+
+
+@settings(max_examples=60 // SPARSENESS)
+@given(
+    st.lists(sometimes(wave_step), max_size=3),
+    st.sampled_from([[], [T.MelFilterBank(6)], [T.SpliceFrames(2, 3)]]),
+    st.lists(sometimes(feature_step), max_size=3),
+    st.integers(1, 5),
+)
+def test_fusion_never_changes_speech_features(before, middle, after, batch_size):
+    sounds = [voice(length, length) for length in (700, 1, 0, 64, 1500)]
+    source = fio.open(sounds, fields={"audio": fio.fields.Audio(sample_rate=RATE)})
+    steps = [*before, T.Spectrogram(64, 32), *middle, *after]
+    expected = rows(source, 5, pipeline=steps, threads=0)
+    assert rows(source, batch_size, pipeline=steps, threads=1) == expected

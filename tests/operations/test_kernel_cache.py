@@ -48,6 +48,20 @@ def test_damaged_files_are_written_anew(tmp_path):
     assert rewritten() == []
 
 
+def test_a_chained_kernel_is_loaded_and_never_taken_for_another(tmp_path):
+    code = """
+        import numpy as np, pyfastio as fio, fastio_transforms as T
+        samples = [{"image": np.ones((4, 4, 3), np.uint8)}]
+        print(fio.Loader(samples, 1, pipeline=[T.Cutout(2), T.Pad(1, 1)]).peek()["image"].sum())
+    """
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "96"
+    first, second = saved(tmp_path)
+    first.write_bytes(second.read_bytes())
+    before = saved(tmp_path)
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "96"
+    assert [path for path, time in saved(tmp_path).items() if time != before[path]] == [first]
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     code = """
         import numpy as np, pyfastio as fio, fastio_transforms as T

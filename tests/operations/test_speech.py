@@ -203,6 +203,13 @@ def test_what_silent_and_short_sounds_give():
     assert run([voice(16_000)], rnnt(splicing=(3, 2)))[0].shape == (51, 192)
 
 
+def test_a_nan_in_one_sample_leaves_the_cutoff_of_the_others():
+    samples = [{"x": np.array([[value, 0, -1, 100]], np.float32)} for value in (np.nan, 1)]
+    steps = [T.ToDecibels(reference=1, cutoff_db=-80, on="x")]
+    result = transformed(samples, steps, threads=0)["x"][:, 0]
+    assert_allclose(result, [[np.nan, -80, -80, 20], [0, -80, -80, 20]], atol=1e-5)
+
+
 def test_threads_and_chunks_change_no_byte():
     waveforms = AWKWARD + [voice(500 + 97 * n, n) for n in range(30)]
     expected = snapshot(run(waveforms, everything(), threads=0))

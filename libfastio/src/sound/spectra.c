@@ -104,8 +104,8 @@ static void store_bins(const float *bins, int64_t count, int64_t frames, float *
     }
 }
 
-static float *write_wave(const work *w, const fastio_filters *filters, const float *wave,
-                         int64_t length, int64_t frames, float *out) {
+static void write_wave(const work *w, const fastio_filters *filters, const float *wave,
+                       int64_t length, int64_t frames, float *out) {
     const fastio_framing *framing = w->framing;
     int64_t bin_count = framing->nfft / 2 + 1;
     for (int64_t first = 0; first < frames; first += LANES) {
@@ -127,31 +127,36 @@ static float *write_wave(const work *w, const fastio_filters *filters, const flo
         }
         out += used * (filters ? filters->count : bin_count);
     }
-    return out;
 }
 
-int32_t fastio_spectra(const fastio_framing *framing, const fastio_filters *filters,
-                       const float *sound, const int64_t *lengths, const int64_t *frames,
-                       size_t count, float *out, fastio_error *error) {
+int32_t fastio_spectra_kernel(const void *source, void *dest, const void *settings,
+                              const void *constants, const fastio_sheet *sheet,
+                              fastio_error *error) {
+    (void)settings;
+    const fastio_framing *framing = constants;
+    const fastio_filters *filters = framing->filters;
     if (framing->window_length < 1 || framing->window_length > framing->nfft || framing->step < 1 ||
         (filters && filters->bins != framing->nfft / 2 + 1)) {
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "the spectrogram's sizes do not agree");
     }
     size_t size = (size_t)framing->nfft;
-    char *memory = calloc(3 * size + 1, sizeof(lanes));
-    if (!memory) return fastio__fail(error, FASTIO_ERROR_MEMORY, "out of memory");
+    char *memory = malloc((3 * size + 1) * sizeof(lanes));
+    if (!memory) return FASTIO_ERROR_MEMORY;
     lanes *data = (lanes *)(memory + (sizeof(lanes) - (uintptr_t)memory % sizeof(lanes)));
     const work w = {framing, data, data + size, (float *)(data + 2 * size)};
-    for (size_t i = 0; i < count; sound += lengths[i++]) {
-        out = write_wave(&w, filters, sound, lengths[i], frames[i], out);
-    }
+    write_wave(&w, filters, source, sheet->height, sheet->dest_height, dest);
     free(memory);
     return FASTIO_OK;
 }
 
-void fastio_filter_frames(const fastio_filters *filters, const float *spectra, size_t frames,
-                          float *out) {
-    for (size_t frame = 0; frame < frames; frame++, spectra += filters->bins) {
+int32_t fastio_filter_kernel(const void *source, void *dest, const void *settings,
+                             const void *constants, const fastio_sheet *sheet,
+                             fastio_error *error) {
+    (void)settings, (void)error;
+    const fastio_filters *filters = constants;
+    const float *spectra = source;
+    float *out = dest;
+    for (int64_t frame = 0; frame < sheet->height; frame++, spectra += filters->bins) {
         for (int64_t filter = 0; filter < filters->count; filter++) {
             const float *weights = filters->weights + filter * filters->bins;
             float sum = 0;
@@ -161,4 +166,5 @@ void fastio_filter_frames(const fastio_filters *filters, const float *spectra, s
             *out++ = sum;
         }
     }
+    return FASTIO_OK;
 }

@@ -45,12 +45,12 @@ static void stretch(const float *wave, int64_t length, int64_t channels, double 
     }
 }
 
-void fastio_stretch(const float *sound, const int64_t *lengths, const double *scales, size_t count,
-                    int64_t channels, const float *weights, int64_t taps, float *out,
-                    const int64_t *out_lengths) {
-    for (size_t i = 0; i < count; i++) {
-        stretch(sound, lengths[i], channels, scales[i], weights, taps, out, out_lengths[i]);
-        sound += lengths[i] * channels;
-        out += out_lengths[i] * channels;
-    }
+int32_t fastio_stretch_kernel(const void *source, void *dest, const void *settings,
+                              const void *constants, const fastio_sheet *sheet,
+                              fastio_error *error) {
+    (void)error;
+    const int64_t taps = sheet->constants_size / (int64_t)sizeof(float) / (FASTIO_PHASES + 1);
+    stretch(source, sheet->height, sheet->width, *(const double *)settings, constants, taps, dest,
+            sheet->dest_height);
+    return FASTIO_OK;
 }

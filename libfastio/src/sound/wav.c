@@ -86,3 +86,11 @@ void fastio_sounds_write(const fastio_sound *sounds, size_t count, void *out) {
         }
     }
 }
+
+int32_t fastio_sound_kernel(const void *source, void *dest, const void *settings,
+                            const void *constants, const fastio_sheet *sheet,
+                            fastio_error *error) {
+    (void)source, (void)constants, (void)sheet, (void)error;
+    fastio_sounds_write(settings, 1, dest);
+    return FASTIO_OK;
+}

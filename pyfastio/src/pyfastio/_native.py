@@ -1,5 +1,6 @@
 """The one binding to libfastio."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable
@@ -105,6 +106,17 @@ def call_rows(function: Callable[..., int], *arguments: Any) -> None:
         if error.status == lib.FASTIO_ERROR_MEMORY:
             raise out_of_memory(error.item, MemoryError(str(error)))  # noqa: B904
         raise RowError(error.item, str(error)) from None
+
+
+def brief(function: Any) -> Callable[..., None]:
+    """A function of unsigned integers and addresses that gives nothing, to be called with the GIL.
+
+    It is for work of microseconds. cffi always lets go of the GIL, which a busy training loop may
+    then keep for 5 ms.
+    """
+    unsigned = {4: ctypes.c_uint32, 8: ctypes.c_uint64}
+    parameters = [unsigned[ffi.sizeof(each)] for each in ffi.typeof(function).args]
+    return ctypes.PYFUNCTYPE(None, *parameters)(int(ffi.cast("uintptr_t", function)))
 
 
 def pointer(array: Any, element: str = "char") -> Any:

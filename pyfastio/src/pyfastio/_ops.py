@@ -18,8 +18,10 @@ from ._base.errors import (
 )
 from ._base.fills import warn_unless_held
 from ._base.old_modules import keep_old_modules
-from ._base.random import Draws, hashed
+from ._base.random import hashed
+from ._data.chains import KERNEL_OUT_OF_MEMORY, Chain, Link, Unfinished
 from ._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of, starts_of
+from ._data.draws import Draws
 from ._data.fields import (
     EncodedBoxes,
     Features,
@@ -114,6 +116,11 @@ __all__ = [
     "scratch",
     "shapes_of",
     "starts_of",
+    # Kernels that run row by row, in one call.
+    "KERNEL_OUT_OF_MEMORY",
+    "Chain",
+    "Link",
+    "Unfinished",
     # Images, and the moves that can be fused into their decoder.
     "Crop",
     "Flip",

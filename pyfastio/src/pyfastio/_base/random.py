@@ -29,39 +29,3 @@ def hashed(key: np.uint64 | np.ndarray, counters: np.ndarray) -> np.ndarray:
 def unit_interval(bits: np.ndarray) -> np.ndarray:
     """Floats in [0, 1)."""
     return (bits >> np.uint64(11)) * 2.0**-53
-
-
-class Draws:
-    """One operation's random numbers for the rows of a chunk.
-
-    A draw is asked for by number rather than in sequence, so that what one sample needs never
-    shifts what another gets.
-    """
-
-    def __init__(self, stream: tuple[int | str, ...], positions: np.ndarray) -> None:
-        self._stream = stream
-        self._positions = positions
-        self._keys: np.ndarray | None = None
-
-    @property
-    def keys(self) -> np.ndarray:
-        """One uint64 per row, from which all its draws follow."""
-        if self._keys is None:
-            self._keys = hashed(stream_key(*self._stream), self._positions)
-        return self._keys
-
-    def of_rows(self, rows: np.ndarray) -> "Draws":
-        return Draws(self._stream, self._positions[rows])
-
-    def nested(self, branch: int | str) -> str:
-        """A seed for the operations that this one holds, which gives them streams of their own."""
-        return "/".join(map(str, (*self._stream, branch)))
-
-    def uniforms(self, first: int, count: int) -> np.ndarray:
-        """Draws `first` to `first + count - 1`, as `(count, rows)` floats in [0, 1)."""
-        numbers = np.arange(first + 1, first + count + 1, dtype=np.uint64)
-        return unit_interval(hashed(self.keys, numbers[:, None]))
-
-    def uniform(self, draw: int) -> np.ndarray:
-        values: np.ndarray = self.uniforms(draw, 1)[0]
-        return values

@@ -19,7 +19,7 @@ def lineage(fields: Mapping[str, Field], name: str) -> list[str]:
 
 def _per_item(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """A per-row pair, repeated for each of the row's items."""
-    return np.stack([x, y], axis=1).repeat(counts, axis=0)
+    return np.array([x, y]).T.repeat(counts, axis=0)
 
 
 def move_boxes(column: Arrays, move: Move, sizes: Sizes) -> tuple[Arrays, np.ndarray | None]:

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import BlameField
+from .._data.chains import Chain, Unfinished
 from .._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of
 from .._data.fields import Boxes, Field, Keypoints, Mask, is_planar
 from .._data.gather import Piece, gather
 from .._data.move_pixels import move_pixels, scale_pixels
 from .._data.move_points import keep_items, lineage, move_boxes, move_keypoints, swap_sides
 from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
+from .._media.image.chained import ChainedImages
 from .._media.image.column import Images
 from .._media.image.decoding import runs_in_c
 from .._media.image.mask_runs import MaskRuns
@@ -68,6 +70,10 @@ class Chunk:
             self.stopwatch.lap(column.stage)
             return arrays
         return column
+
+    def chain(self, name: str) -> Chain:
+        """A numeric field as a chain, to which a step can add its kernel."""
+        return Chain.over(self._numeric(name), self.stopwatch.lap)
 
     def stop_fusing(self) -> None:
         for name, column in self.columns.items():
@@ -133,23 +139,28 @@ class Chunk:
 
     def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
         column, field = self.columns[name], self.fields[name]
-        if self.fuse and isinstance(column, Images | MaskRuns | MaskFiles):
+        if self.fuse and isinstance(column, Images | ChainedImages | MaskRuns | MaskFiles):
             with BlameField(name):
                 if fused := column.moved(move):
                     return fused
-        arrays = self.arrays(name)
         if runs_in_c(field) and not (isinstance(move, Crop) and move.outside(sizes).any()):
-            moved = Images.from_pixels(arrays).moved(move)
+            moved = self._unmoved(name).moved(move)
             assert moved is not None
             return moved
         if isinstance(field, Mask) and isinstance(move, Resize):
             move = move._replace(filter="nearest")
-        return move_pixels(arrays, move, self._row_axis(name))
+        return move_pixels(self.arrays(name), move, self._row_axis(name))
+
+    def _unmoved(self, name: str) -> Images | ChainedImages:
+        """uint8 images with no move pending, so that any can follow."""
+        if self.fuse and isinstance(self.columns[name], Chain | Unfinished):
+            return ChainedImages(self.chain(name))
+        return Images.from_pixels(self.arrays(name))
 
     def scale(self, name: str, scale: Scale) -> None:
         column = self.columns[name]
-        scaled = column.scaled(scale) if isinstance(column, Images) else None
+        scaled = column.scaled(scale) if isinstance(column, Images | ChainedImages) else None
         if scaled is None and runs_in_c(self.fields[name]):
-            scaled = Images.from_pixels(self.arrays(name)).scaled(scale)
+            scaled = self._unmoved(name).scaled(scale)
         planar = is_planar(self.fields[name])
         self.columns[name] = scaled or scale_pixels(self.arrays(name), scale, planar)

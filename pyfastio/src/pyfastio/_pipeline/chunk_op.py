@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from .._base.errors import UsageError
-from .._base.random import Draws
+from .._data.draws import Draws
 from .._data.fields import Field, Image, Mask, describe_fields
 from .._data.moves import Scale
 from .._media.lookalikes import Reach
@@ -114,6 +114,13 @@ class ChunkOp(op.Op):
         "resize".
         """
         return None
+
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        """Whether it can blame no row, and does nothing but add links to the chains of `names`.
+
+        Some rows can then skip it without being taken apart from the others. It needs `_declare`.
+        """
+        return False
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
         """The parameters for each row, shared by all of `names`."""

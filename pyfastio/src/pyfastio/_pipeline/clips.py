@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import RowError, UsageError, among_rows
-from .._base.random import Draws
 from .._data.columns import Arrays, Column, Deferred, flat, shapes_of, starts_of
+from .._data.draws import Draws
 from .._data.fields import Array, Boxes, Field, Image, Keypoints, Mask, PlanarClip
 from .._data.gather import Piece
 from .._device.columns import Tensors

@@ -62,11 +62,16 @@ class Pipeline:
     def steps(self) -> list[Step]:
         return self.chunk_steps + self.batch_steps
 
+    def _with_inputs(self) -> Iterator[tuple[Step, dict[str, Field]]]:
+        steps = self.steps
+        return zip(steps, [self.inputs, *(step.outputs for step in steps)], strict=False)
+
     def motions(self) -> Iterator[Motion]:
-        fields = self.inputs
-        for step in self.steps:
+        for step, fields in self._with_inputs():
             yield from step.op._motions(fields, step.names)
-            fields = step.outputs
+
+    def only_chains(self) -> bool:
+        return all(step.op._only_chains(fields, step.names) for step, fields in self._with_inputs())
 
     def head(self, count: int) -> "Pipeline":
         """The first `count` steps."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._base.doubts import Doubts
 from .._base.errors import FastioError, RowError, UsageError, describe_exception
-from .._base.random import Draws
+from .._data.draws import Draws
 from .._data.fields import Field
 from .._system.blame import pass_on_interruption
 from .chunk import Chunk

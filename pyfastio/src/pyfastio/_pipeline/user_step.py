@@ -14,8 +14,9 @@ from .._base.errors import (
     describe_exception,
     map_rows,
 )
-from .._base.random import Draws, hashed
+from .._base.random import hashed
 from .._data.columns import Column, common_shape, shapes_of
+from .._data.draws import Draws
 from .._data.fields import (
     INDEX,
     KINDS,

@@ -2,14 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
-    Arrays,
     BlameField,
+    Chain,
     Chunk,
     ChunkOp,
     Column,
@@ -20,9 +20,7 @@ from pyfastio._ops import (
     flat,
     from_flat,
     integer,
-    scratch,
     shapes_of,
-    starts_of,
 )
 from pyfastio.fields import Field
 
@@ -38,52 +36,31 @@ def extent(name: str, value: int, minimum: int) -> int:
     return checked
 
 
-class Sounds(NamedTuple):
-    data: np.ndarray  # float32, back to back; other columns may share it
-    shapes: np.ndarray
+def _floats(chunk: Chunk, name: str) -> Chain:
+    if (chain := chunk.chain(name)).dtype == FLOAT:
+        return chain
+    column = chunk.arrays(name)
+    return Chain.over(from_flat(flat(column).astype(FLOAT), shapes_of(column)))
 
-    @classmethod
-    def of(cls, column: Arrays) -> "Sounds":
-        return cls(np.require(flat(column), FLOAT, ("C", "W")), shapes_of(column))
 
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.ascontiguousarray(self.shapes[:, 0])
-
-    @property
-    def sizes(self) -> np.ndarray:
-        sizes: np.ndarray = self.shapes.prod(axis=1)
-        return sizes
-
-    @property
-    def table(self) -> np.ndarray:
-        """For kernels: each sound's start, length and width."""
-        widths = self.shapes[:, 1:].prod(axis=1)
-        return np.stack([starts_of(self.sizes), self.lengths, widths], axis=1)
-
-    @property
-    def column(self) -> Arrays:
-        return from_flat(self.data, self.shapes)
-
-    def blank(self, lengths: np.ndarray | None = None, widths: Any = None) -> "Sounds":
-        """Room for a result, of the same shapes where no others are given."""
-        shapes = self.shapes.copy()
-        if lengths is not None:
-            shapes[:, 0] = lengths
-        if widths is not None:
-            shapes[:, 1] = widths
-        return Sounds(scratch(int(shapes.prod(axis=1).sum()), FLOAT), shapes)
+def resized(sounds: Chain, lengths: Any) -> np.ndarray:
+    """The shapes of sounds of other lengths."""
+    shapes = sounds.shapes
+    shapes[:, 0] = lengths
+    return shapes
 
 
 class SoundOp(ChunkOp):
     """The base of audio operations, which take floats of any width and give float32."""
+
+    _looks: ClassVar[bool] = False  # Whether it needs the values in Python, which ends a chain.
 
     def _output_kind(self, name: str, field: Any) -> Field:
         """The kind of one field after this step."""
         assert isinstance(field, Field)
         return field
 
-    def _on_host(self, sounds: Sounds, field: Any, parameters: Any) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Any, parameters: Any) -> Column:
         raise NotImplementedError
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
@@ -97,8 +74,11 @@ class SoundOp(ChunkOp):
             outputs[name] = self._output_kind(name, dataclasses.replace(field, dtype="float32"))
         return outputs
 
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return not self._looks and all(getattr(fields[n], "dtype", "") == "float32" for n in names)
+
     def _column(self, chunk: Chunk, name: str, parameters: Any) -> Column:
-        return self._on_host(Sounds.of(chunk.arrays(name)), chunk.fields[name], parameters).column
+        return self._on_host(_floats(chunk, name), chunk.fields[name], parameters)
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for name in names:

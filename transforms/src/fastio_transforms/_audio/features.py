@@ -8,20 +8,22 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
+    Chain,
     Chunk,
     Device,
     Draws,
     Features,
     Tensors,
     integer,
-    starts_of,
     warn_unless_held,
 )
 from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import features
+from .._shared.linking import linked
+from .._shared.pending import Pending
 from .._shared.settings import On, number
-from .base import PortableSoundOp, Sounds, extent
+from .base import PortableSoundOp, extent
 
 
 def _not_negative(name: str, value: float) -> float:
@@ -72,6 +74,8 @@ class ToDecibels(FeatureOp):
         pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.ToDecibels(cutoff_db=-80)]
     """
 
+    _looks = True
+
     def __init__(
         self,
         *,
@@ -87,24 +91,21 @@ class ToDecibels(FeatureOp):
         self.cutoff_db = number("cutoff_db", cutoff_db)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
-        out = sounds.blank()
-        values = np.add(sounds.data, np.float32(self.epsilon), out=out.data)
-        # numpy's maximum is slow beside its other passes, so it runs only if it has work.
-        if values.min(initial=0) < 0:
-            np.maximum(values, 0, out=values)
-        with np.errstate(divide="ignore"):
-            np.log(values, out=values)
-        if self.reference is None and len(values):
-            sizes = sounds.sizes[sounds.sizes > 0]
-            peaks = np.maximum.reduceat(values, starts_of(sizes))
-            values -= np.nan_to_num(peaks, neginf=0).repeat(sizes)
-        elif self.reference and self.reference != 1:
-            values -= np.float32(math.log(self.reference))
-        values *= np.float32(self.multiplier / math.log(10))
-        if values.min(initial=np.inf) < self.cutoff_db:
-            np.maximum(values, np.float32(self.cutoff_db), out=values)
-        return out
+    def _on_host(self, sounds: Chain, field: Array, parameters: None) -> Chain:
+        from .._kernels.speech import lift, to_decibels
+
+        lifted = linked(sounds, lift, constants=np.array([self.epsilon], np.float32))
+
+        def write(out: np.ndarray) -> None:
+            lifted.write(out)
+            # No other logarithm would give numpy's bits.
+            with np.errstate(divide="ignore"):
+                np.log(out, out=out)
+
+        logs = Chain.over(Pending(sounds.shapes, sounds.dtype, write))
+        reference = math.nan if self.reference is None else math.log(self.reference)
+        constants = reference, self.multiplier / math.log(10), self.cutoff_db
+        return linked(logs, to_decibels, constants=np.array(constants, np.float32))
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Array, parameters: None
@@ -140,14 +141,14 @@ class SpliceFrames(FeatureOp):
         spliced = dataclasses.replace(field, shape=shape)
         return dataclasses.replace(spliced, nfft=None) if isinstance(spliced, Features) else spliced
 
-    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Array, parameters: None) -> Chain:
         from .._kernels.speech import splice
 
         if self.stack == self.subsample == 1:
             return sounds
-        out = sounds.blank(-(-sounds.lengths // self.subsample), sounds.shapes[:, 1] * self.stack)
-        splice(sounds.data, sounds.table, self.subsample, out.data, out.table)
-        return out
+        shapes = sounds.shapes
+        shapes[:, 0], shapes[:, 1] = -(-shapes[:, 0] // self.subsample), shapes[:, 1] * self.stack
+        return linked(sounds, splice, constants=np.array([self.subsample], np.int64), shapes=shapes)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Array, parameters: None
@@ -182,13 +183,11 @@ class NormalizeFeatures(FeatureOp):
         self.ddof = integer("ddof", ddof, 0)
         self.epsilon = _not_negative("epsilon", epsilon)
 
-    def _on_host(self, sounds: Sounds, field: Array, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Array, parameters: None) -> Chain:
         from .._kernels.speech import standardise
 
-        out, work = sounds.blank(), np.empty((2, sounds.shapes[:, 1].max()))
-        settings = self.per_feature, self.ddof, self.epsilon
-        standardise(sounds.data, sounds.table, *settings, work[0], work[1], out.data)
-        return out
+        constants = np.array([self.per_feature, self.ddof, self.epsilon], np.float64)
+        return linked(sounds, standardise, constants=constants)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Array, parameters: None
@@ -255,13 +254,11 @@ class SpecAugment(FeatureOp):
         firsts = (parameters[:, :, 1] * (extents - sizes + 1)).astype(np.int64)
         return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
 
-    def _on_host(self, sounds: Sounds, field: Array, parameters: np.ndarray) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Array, parameters: np.ndarray) -> Chain:
         from .._kernels.speech import mask
 
-        out = sounds.blank()
-        out.data[:] = sounds.data
-        mask(out.data, out.table, *self._masks(sounds.shapes, parameters), np.float32(self.fill))
-        return out
+        masks = np.concatenate(self._masks(sounds.shapes, parameters), axis=1).transpose(2, 0, 1)
+        return linked(sounds, mask, masks, np.array([self.fill], np.float32))
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Array, parameters: np.ndarray

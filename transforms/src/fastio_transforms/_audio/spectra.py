@@ -9,6 +9,7 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
+    Chain,
     Chunk,
     Column,
     Device,
@@ -24,7 +25,7 @@ from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import spectra
 from .._shared.settings import On, number, numbers
-from .base import PortableSoundOp, Sounds, extent, known_rate
+from .base import PortableSoundOp, extent, known_rate
 from .features import FeatureOp
 from .waveforms import WaveOp
 
@@ -99,9 +100,8 @@ class Spectrogram(WaveOp, PortableSoundOp):
         nfft = self._framing.nfft
         return Features("float32", (None, nfft // 2 + 1), sample_rate=field.sample_rate, nfft=nfft)
 
-    def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
-        sounds = Sounds.of(chunk.arrays(name))
-        return Spectra(sounds.data, sounds.lengths, self._framing)
+    def _on_host(self, sounds: Chain, field: Audio, parameters: None) -> Column:
+        return Spectra(sounds, self._framing)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Audio, parameters: None
@@ -190,13 +190,12 @@ class MelFilterBank(FeatureOp):
     def _column(self, chunk: Chunk, name: str, parameters: None) -> Column:
         column, field = chunk.columns[name], chunk.fields[name]
         assert isinstance(field, Features)
-        filters = self._filters[field.sample_rate, field.nfft]
         if isinstance(column, Spectra):
-            return dataclasses.replace(column, filters=filters)
-        sounds = Sounds.of(chunk.arrays(name))
-        out = sounds.blank(widths=self.nfilter)
-        filters.write(sounds.data, out.data)
-        return out.column
+            return dataclasses.replace(column, filters=self._filters[field.sample_rate, field.nfft])
+        return super()._column(chunk, name, parameters)
+
+    def _on_host(self, sounds: Chain, field: Features, parameters: None) -> Column:
+        return self._filters[field.sample_rate, field.nfft].applied(sounds)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Features, parameters: None

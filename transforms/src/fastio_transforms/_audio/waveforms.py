@@ -7,21 +7,28 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
+    Chain,
     Chunk,
+    Column,
     Device,
     Draws,
     Tensors,
     choice,
+    flat,
+    from_flat,
     integer,
     map_rows,
     resample,
+    resolve,
+    starts_of,
     stretch,
 )
 from pyfastio.fields import Audio, Field
 
 from .._on_device import waveforms
+from .._shared.linking import by_row, linked
 from .._shared.settings import On, between, interval, number, numbers
-from .base import PortableSoundOp, SoundOp, Sounds, extent, known_rate
+from .base import PortableSoundOp, SoundOp, extent, known_rate, resized
 
 _BORDERS = ("zero", "clamp", "reflect")
 
@@ -44,6 +51,8 @@ class Resample(WaveOp):
         pipeline = [T.Resample(16_000), T.Spectrogram(400, 160)]
     """
 
+    _looks = True
+
     def __init__(self, sample_rate: int, *, on: On = None) -> None:
         super().__init__(on=on)
         self.sample_rate = integer("sample_rate", sample_rate, 1)
@@ -52,14 +61,13 @@ class Resample(WaveOp):
         known_rate(name, field)
         return dataclasses.replace(field, sample_rate=self.sample_rate)
 
-    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Audio, parameters: None) -> Column:
         assert (rate := field.sample_rate) is not None
         if rate == self.sample_rate:
             return sounds
-        results = map_rows(lambda sound: resample(sound, rate, self.sample_rate), sounds.column)
-        out = sounds.blank(np.array([len(result) for result in results]))
-        np.concatenate([result.reshape(-1) for result in results], out=out.data)
-        return out
+        results = map_rows(lambda sound: resample(sound, rate, self.sample_rate), resolve(sounds))
+        data = np.concatenate([result.reshape(-1) for result in results], dtype=sounds.dtype)
+        return from_flat(data, resized(sounds, [len(result) for result in results]))
 
 
 class SpeedPerturb(WaveOp):
@@ -93,19 +101,14 @@ class SpeedPerturb(WaveOp):
         scales: np.ndarray = 1 / between(draws.uniform(0), self.speed)
         return scales.astype(np.float32).astype(np.float64)
 
-    def _on_host(self, sounds: Sounds, field: Audio, parameters: np.ndarray) -> Sounds:
-        out = sounds.blank(np.ceil(sounds.lengths * parameters))
-        settings = field.channels, parameters, self.quality
-        stretch(sounds.data, sounds.lengths, *settings, out.data, out.lengths)
-        return out
+    def _on_host(self, sounds: Chain, field: Audio, parameters: np.ndarray) -> Chain:
+        return stretch(sounds, parameters, self.quality)
 
 
-def _excerpts(sounds: Sounds, firsts: np.ndarray, lengths: np.ndarray) -> Sounds:
+def _excerpts(sounds: Chain, firsts: np.ndarray, lengths: np.ndarray) -> Chain:
     from .._kernels.speech import excerpt
 
-    out = sounds.blank(lengths)
-    excerpt(sounds.data, sounds.table, firsts, out.data, out.table)
-    return out
+    return linked(sounds, excerpt, firsts, shapes=resized(sounds, lengths))
 
 
 class TrimSilence(WaveOp):
@@ -123,6 +126,8 @@ class TrimSilence(WaveOp):
     Example:
         pipeline = [T.TrimSilence(-80), T.Spectrogram(320, 160)]
     """
+
+    _looks = True
 
     def __init__(
         self,
@@ -145,13 +150,16 @@ class TrimSilence(WaveOp):
                 f"cutoff_db={cutoff_db} would leave nothing; did you mean -{cutoff_db}?"
             )
 
-    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Audio, parameters: None) -> Chain:
         from .._kernels.speech import find_sound
 
-        firsts, lengths = np.zeros((2, len(sounds.shapes)), np.int64)
+        column, shapes = resolve(sounds), sounds.shapes
+        widths = shapes[:, 1:].prod(axis=1)
+        table = by_row(np.int64, starts_of(shapes[:, 0] * widths), shapes[:, 0], widths)
+        firsts, lengths = np.zeros((2, len(shapes)), np.int64)
         levels = 10.0 ** (self.cutoff_db / 10), self.reference_power or 0.0
-        find_sound(sounds.data, sounds.table, self.window_length, *levels, firsts, lengths)
-        return _excerpts(sounds, firsts, lengths)
+        find_sound(flat(column), table, self.window_length, *levels, firsts, lengths)
+        return _excerpts(Chain.over(column), firsts, lengths)
 
 
 class ReflectPad(WaveOp, PortableSoundOp):
@@ -169,10 +177,11 @@ class ReflectPad(WaveOp, PortableSoundOp):
         super().__init__(on=on)
         self.padding = extent("padding", padding, 0)
 
-    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Audio, parameters: None) -> Chain:
         if not self.padding:
             return sounds
-        lengths = np.where(sounds.lengths > 0, sounds.lengths + 2 * self.padding, 0)
+        lengths = sounds.shapes[:, 0]
+        lengths = np.where(lengths > 0, lengths + 2 * self.padding, 0)
         return _excerpts(sounds, np.full(len(lengths), -self.padding, np.int64), lengths)
 
     def _on_device(
@@ -201,12 +210,11 @@ class Preemphasis(WaveOp, PortableSoundOp):
         self.preemph_coeff = number("preemph_coeff", preemph_coeff)
         self.border = choice("border", border, _BORDERS)
 
-    def _on_host(self, sounds: Sounds, field: Audio, parameters: None) -> Sounds:
+    def _on_host(self, sounds: Chain, field: Audio, parameters: None) -> Chain:
         from .._kernels.speech import emphasise
 
-        out, before_first = sounds.blank(), _BORDERS.index(self.border) - 1
-        emphasise(sounds.data, sounds.table, np.float32(self.preemph_coeff), before_first, out.data)
-        return out
+        constants = np.array([self.preemph_coeff, _BORDERS.index(self.border) - 1], np.float32)
+        return linked(sounds, emphasise, constants=constants, shapes=sounds.shapes)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Audio, parameters: None

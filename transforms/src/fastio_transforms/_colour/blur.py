@@ -1,15 +1,15 @@
 """Blurring."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import Chunk, ChunkOp, Draws, integer
-from pyfastio.fields import Image
+from pyfastio.fields import Field, Image
 
 from .._shared.settings import On, as_list, between, fixed_or_interval
-from .._shared.sheets import arithmetic, interleaved_channels, read_only, redraw
+from .._shared.sheets import BLENDABLE, Drawing, blend
 
 
 def _kernel_size(value: int | Sequence[int]) -> tuple[int, int]:
@@ -55,19 +55,12 @@ class GaussianBlur(ChunkOp):
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         return np.asarray(between(draws.uniform(0), _sigma_range(self.sigma)))
 
-    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
-        for name in names:
-            self._blur(chunk, name, parameters)
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return all(getattr(fields[name], "dtype", None) in BLENDABLE for name in names)
 
-    def _blur(self, chunk: Chunk, name: str, sigmas: np.ndarray) -> None:
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         from .._kernels.blending import blur
 
-        channels = interleaved_channels(chunk.fields[name])
-        reach_x, reach_y = (side // 2 for side in _kernel_size(self.kernel_size))
-
-        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, _: np.ndarray) -> None:
-            with arithmetic(out) as (result, rounding):
-                pixels = read_only(source.astype(result.dtype, copy=False))
-                blur(pixels, sheets, result, channels, sigmas, reach_x, reach_y, rounding)
-
-        redraw(chunk, name, chunk.sizes(name), draw)
+        reach = np.array([side // 2 for side in _kernel_size(self.kernel_size)], np.int64)
+        for name in names:
+            blend(chunk, name, Drawing(blur, parameters, reach, chunk.sizes(name)))

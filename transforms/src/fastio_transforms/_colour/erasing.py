@@ -6,21 +6,14 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, ChunkOp, DeviceChunk, Draws, Sizes, hashed, integer
+from pyfastio._ops import Chunk, ChunkOp, DeviceChunk, Draws, Sizes, hashed, integer, starts_of
 from pyfastio.fields import Field, Image
 
 from .._on_device.covering import covered
 from .._shared.fills import fill_table
-from .._shared.settings import On, between, interval, probability
-from .._shared.sheets import edit
-
-_ATTEMPTS = 10
-
-
-def _placed(uniform: np.ndarray, height: Any, width: Any, sizes: Sizes) -> np.ndarray:
-    """Top, left, height and width for each row, anywhere that fits."""
-    top, left = uniform[0] * (sizes.height - height + 1), uniform[1] * (sizes.width - width + 1)
-    return np.stack([top, left, height, width], axis=1).astype(np.int64)
+from .._shared.linking import by_row
+from .._shared.settings import On, interval, probability
+from .._shared.sheets import Drawing, draw
 
 
 def _noise(keys: np.ndarray, counts: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
@@ -41,35 +34,42 @@ class _Covering(ChunkOp):
         raise NotImplementedError
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
-        return {name: self._rectangles(chunk.sizes(name), draws) for name in names}, draws.keys
+        return {name: self._rectangles(chunk.sizes(name), draws) for name in names}, draws
+
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return not self._noisy
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        rectangles, keys = parameters
+        rectangles, draws = parameters
         for name in names:
-            self._cover(chunk, name, rectangles[name], keys)
+            self._cover(chunk, name, rectangles[name], draws)
 
-    def _patches(self, name: str, rectangles: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def _patches(self, name: str, rectangles: np.ndarray, draws: Draws) -> np.ndarray:
         """The values inside all the rectangles, back to back, or none if they get the fill."""
         fills = self._fills[name]
         if not self._noisy:
             return np.empty(0, fills.dtype)
-        return _noise(keys, rectangles[:, 2] * rectangles[:, 3] * fills.size, fills.dtype)
+        return _noise(draws.keys, rectangles[:, 2] * rectangles[:, 3] * fills.size, fills.dtype)
 
-    def _cover(self, chunk: Chunk, name: str, rectangles: np.ndarray, keys: np.ndarray) -> None:
-        from .._kernels.copying import paint
+    def _cover(self, chunk: Chunk, name: str, rectangles: np.ndarray, draws: Draws) -> None:
+        from .._kernels.copying import paint, paste
 
-        patches = self._patches(name, rectangles, keys)
-        settings = self._fills[name].view(np.uint8), rectangles, patches.view(np.uint8)
-        edit(chunk, name, lambda data, sheets: paint(data.view(np.uint8), sheets, *settings))
+        fills, areas = self._fills[name], rectangles[:, 2] * rectangles[:, 3]
+        if self._noisy:
+            boxes = by_row(np.int64, *rectangles.T, starts_of(areas) * fills.nbytes)
+            drawing = Drawing(paste, boxes, self._patches(name, rectangles, draws))
+        else:
+            drawing = Drawing(paint, rectangles, fills)
+        draw(chunk, name, drawing._replace(chosen=areas > 0))
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """A device takes every image that the host does."""
 
     def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        rectangles, keys = parameters
+        rectangles, draws = parameters
         for name in names:
             own, fills = rectangles[name], self._fills[name]
-            patches = self._patches(name, own, keys)
+            patches = self._patches(name, own, draws)
             chunk.columns[name] = covered(chunk.sheets(name), own, fills, patches)
 
 
@@ -125,14 +125,9 @@ class RandomErasing(_Covering):
         return fields
 
     def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
-        uniform = draws.uniforms(0, 3 + 2 * _ATTEMPTS)
-        area = between(uniform[3::2], self.scale) * (sizes.height * sizes.width)
-        ratio = np.exp(between(uniform[4::2], np.log(self.ratio)))
-        heights, widths = np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
-        fits = (heights < sizes.height) & (widths < sizes.width)
-        chosen = fits.argmax(axis=0), np.arange(len(sizes.height))
-        erased = fits[chosen] & (uniform[2] < self.p)
-        return _placed(uniform, heights[chosen] * erased, widths[chosen] * erased, sizes)
+        boxes = draws.rectangles(sizes, self.scale, np.log(self.ratio), first=3, erasing=True)
+        erased = draws.uniform(2) < self.p
+        return by_row(np.int64, boxes[0], boxes[1], boxes[2] * erased, boxes[3] * erased)
 
 
 class Cutout(_Covering):
@@ -158,4 +153,6 @@ class Cutout(_Covering):
 
     def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
         height, width = np.minimum(sizes, integer("crop_size", self.crop_size, 0))
-        return _placed(draws.uniforms(0, 2), height, width, sizes)
+        down, across = draws.uniforms(0, 2)
+        top, left = down * (sizes.height - height + 1), across * (sizes.width - width + 1)
+        return by_row(np.int64, top, left, height, width)

@@ -11,7 +11,7 @@ from pyfastio.fields import Field, Image
 
 from .._kernels import adjustments as adjust
 from .._shared.settings import On, as_list, between, either_side, number, probability
-from .._shared.sheets import edit
+from .._shared.sheets import Drawing, draw
 
 
 class Adjustments(NamedTuple):
@@ -35,12 +35,10 @@ def white_level(name: str, field: Field) -> int:
 def recolour(chunk: Chunk, name: str, adjustments: Adjustments) -> None:
     from .._kernels import colour
 
-    field = chunk.fields[name]
-    assert isinstance(field, Image)
-    codes = np.ascontiguousarray(adjustments.codes, np.int64)
-    values = np.ascontiguousarray(adjustments.values, np.float64)
-    settings = field.channels, codes, values, float(white_level(name, field))
-    edit(chunk, name, lambda data, sheets: colour.recolour(data, sheets, *settings))
+    steps = np.empty((*adjustments.codes.shape, 2))
+    steps[..., 0], steps[..., 1] = adjustments
+    chosen = (adjustments.codes != adjust.NONE).any(axis=1)
+    draw(chunk, name, Drawing(colour.recolour, steps, chosen=chosen))
 
 
 class _ColourOp(ChunkOp):
@@ -50,6 +48,9 @@ class _ColourOp(ChunkOp):
         for name in names:
             white_level(name, fields[name])
         return fields
+
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return True
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Adjustments) -> None:
         for name in names:

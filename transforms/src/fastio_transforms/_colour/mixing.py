@@ -31,7 +31,7 @@ from pyfastio.fields import Array, Boxes, Field, Image, Int, Keypoints, Mask
 
 from .._on_device.mixing import blended, one_hot, pasted
 from .._shared.settings import On, number
-from .._shared.sheets import arithmetic
+from .._shared.sheets import BLENDABLE, as_floats, store_floats
 
 _FIRST_GAMMA_DRAW = 2
 
@@ -155,8 +155,7 @@ class Mixing(ChunkOp):
             raise RowError(row, cause, self._labels)
         return self.num_classes
 
-    def _probabilities(self, chunk: Chunk) -> np.ndarray:
-        labels = _dense(chunk, self._labels, type(self).__name__)
+    def _probabilities(self, labels: np.ndarray) -> np.ndarray:
         if labels.ndim == 2:
             return labels.astype(np.float32)
         result = np.zeros((len(labels), self._checked_classes(labels)), np.float32)
@@ -168,17 +167,23 @@ class Mixing(ChunkOp):
         raise NotImplementedError
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        chunk.columns[self._labels] = labels = self._probabilities(chunk)
+        title = type(self).__name__
+        labels = _dense(chunk, self._labels, title)
+        chunk.columns[self._labels] = mixed = self._probabilities(labels)
         rows = np.flatnonzero(chunk.valid)
         if not self._mixes or len(rows) < 2:
             return
-        title = type(self).__name__
         shares = [
             self._mix(_dense(chunk, name, title), is_planar(chunk.fields[name]), rows, parameters)
             for name in names
         ]
         own, rest = np.float32(shares[0]), np.float32(1 - shares[0])
-        labels[rows] = labels[rows] * own + labels[np.roll(rows, 1)] * rest
+        partners = rows[np.arange(-1, len(rows) - 1)]
+        if labels.ndim == 2:
+            mixed[rows] = mixed[rows] * own + mixed[partners] * rest
+        else:  # The same sums, without those of zeros.
+            mixed[rows, labels[rows]] = own
+            mixed[rows, labels[partners]] += rest
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         for name in self._label_names(fields):
@@ -240,8 +245,12 @@ class MixUp(Mixing):
         from .._kernels.blending import mix
 
         share: float = parameters[0]
-        with arithmetic(images.reshape(len(images), -1)) as (samples, rounding):
-            mix(samples, rows, share, rounding)
+        samples = images.reshape(len(images), -1)
+        if samples.dtype in BLENDABLE:
+            mix(samples, rows, share)
+        else:
+            mix(floats := as_floats(samples), rows, share)
+            store_floats(floats, samples)
         return share
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:

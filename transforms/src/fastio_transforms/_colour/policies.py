@@ -45,12 +45,13 @@ def _round(sizes: Sizes, uniform: np.ndarray, strength: Any, limits: _Limits) ->
     shear_x, shear_y, shift_x, shift_y, turn = signed * (pick == np.arange(1, 6)[:, None])
     slants = np.arctan(shear_x * limits.shear), np.arctan(shear_y * limits.shear)
     linear = linear_map(np.radians(-turn * limits.degrees), 1, *slants)
-    shift = np.trunc((np.stack([shift_x, shift_y], axis=1) * limits.shift).astype(np.float32))
+    shift = np.trunc((np.array([shift_x, shift_y]).T * limits.shift).astype(np.float32))
     # Shears keep the top left corner in place.
     warp = about(middle(sizes) * (pick == _ROTATE)[:, None], linear, shift, sizes)
     codes = _PICKS[pick]
     values = np.where(codes == adjust.SOLARIZE, 1 - strength, 1 + signed * limits.factor)
     bits = np.rint(8 - strength * limits.bits_lost)
+    warp = warp._replace(moving=(pick > 0) & (pick <= _ROTATE))
     return _Round(warp, codes, np.where(codes == adjust.POSTERIZE, bits, values))
 
 

@@ -7,23 +7,12 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import (
-    Arrays,
-    Chunk,
-    ChunkOp,
-    Deferred,
-    DeviceChunk,
-    Draws,
-    choice,
-    dtype_name,
-    flat,
-    shapes_of,
-)
+from pyfastio._ops import Chain, Chunk, ChunkOp, DeviceChunk, Draws, Unfinished, choice, dtype_name
 from pyfastio.fields import Field, Image
 
 from .._on_device.colour import twisted
+from .._shared.linking import linked
 from .._shared.settings import On, between, fixed_or_interval, number
-from .._shared.sheets import read_only
 
 Amount = float | tuple[float, float]
 
@@ -42,27 +31,25 @@ def _turned(hue: np.ndarray, saturation: np.ndarray) -> np.ndarray:
     return np.asarray(_LUMA + saturation * (np.cos(angle) * _COSINE + np.sin(angle) * _SINE))
 
 
-class _Twisted(Deferred):
+class _Twisted(Unfinished):
     """Pixels with pending matrices, so that floats between two steps never reach memory."""
 
-    stage = "transform"
-
-    def __init__(self, source: Arrays, matrices: np.ndarray, dtype: str) -> None:
+    def __init__(self, source: Chain, matrices: np.ndarray, dtype: str) -> None:
         self.source, self.matrices, self._dtype = source, matrices, dtype
 
     @property
     def shapes(self) -> np.ndarray:
-        return shapes_of(self.source)
+        return self.source.shapes
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self._dtype)
 
-    def write(self, out: np.ndarray) -> None:
+    def chain(self) -> Chain:
         from .._kernels.detection import twist
 
-        pixels, counts = read_only(flat(self.source)), self.shapes[:, :2].prod(axis=1)
-        twist(pixels, counts, self.matrices, _TOPS[self._dtype], out.reshape(-1))
+        top = np.array([_TOPS[self._dtype]], np.float32)
+        return linked(self.source, twist, self.matrices, top, self.shapes, dtype=self.dtype)
 
 
 class _Twist(ChunkOp):
@@ -111,15 +98,18 @@ class _Twist(ChunkOp):
         matrices[:, :, :3], matrices[:, :, 3:] = self._affine(field, *amounts)
         return matrices
 
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return True
+
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         for name in names:
             field, column = chunk.fields[name], chunk.columns[name]
             assert isinstance(field, Image)
             matrices = self._matrices(field, parameters).reshape(-1, 1, 3, 4)
             if isinstance(column, _Twisted) and field.dtype == "float32":
-                source, matrices = column.source, np.hstack([column.matrices, matrices])
+                source, matrices = column.source, np.concatenate([column.matrices, matrices], 1)
             else:
-                source = chunk.arrays(name)
+                source = chunk.chain(name)
             chunk.columns[name] = _Twisted(source, matrices, self.dtype or field.dtype)
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:

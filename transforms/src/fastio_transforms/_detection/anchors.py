@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio import UsageError
+from pyfastio import Ragged, UsageError
 from pyfastio._ops import (
+    Chain,
     Chunk,
     ChunkOp,
-    Deferred,
     DeviceChunk,
     EncodedBoxes,
     Numeric,
@@ -19,12 +19,15 @@ from pyfastio._ops import (
     check_still_on_host,
     describe_fields,
     flat,
+    scratch,
     shapes_of,
+    starts_of,
 )
 from pyfastio.fields import Array, Boxes, Field, Image, Mask
 
 from .._geometry.base import view_of
 from .._on_device.anchors import matched_anchors, offsets_from, values_of_matches
+from .._shared.linking import UNUSED, by_row, linked
 from .._shared.settings import On, number, numbers
 from .box_crops import leading_boxes
 
@@ -79,26 +82,17 @@ def _checked_anchors(anchors: Any) -> np.ndarray:
     return corners
 
 
-class _Sparse(Deferred):
-    """A value for each anchor, of which few differ from `background`."""
+def _picked(
+    items: np.ndarray, counts: np.ndarray, matches: np.ndarray, background: np.ndarray = UNUSED
+) -> Chain:
+    """For each anchor, its match among the row's `counts` items, or else the background."""
+    from .._kernels.copying import pick
 
-    stage = "transform"
-
-    def __init__(self, rows: int, background: np.ndarray, places: Any, values: np.ndarray) -> None:
-        self._rows, self._background, self._places, self._values = rows, background, places, values
-
-    @property
-    def shapes(self) -> np.ndarray:
-        return np.full((self._rows, self._background.ndim), self._background.shape, np.int64)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._background.dtype
-
-    def write(self, out: np.ndarray) -> None:
-        out = out.reshape(self._rows, *self._background.shape)
-        out[:] = self._background
-        out[self._places] = self._values
+    shapes = by_row(np.int64, counts, *items.shape[1:])
+    chain = Chain.over(Ragged(items.reshape(-1), shapes))
+    shapes = chain.shapes
+    shapes[:, 0] = matches.shape[1]
+    return linked(chain, pick, matches, background, shapes)
 
 
 class BoxEncoder(ChunkOp):
@@ -182,7 +176,7 @@ class BoxEncoder(ChunkOp):
     def _relative(self, chunk: Chunk, name: str) -> tuple[np.ndarray, np.ndarray]:
         column, (height, width) = chunk.arrays(name), chunk.sizes(self._canvas)
         counts = shapes_of(column)[:, 0].copy()
-        extents = np.stack([width, height] * 2, axis=1).astype(np.float32).repeat(counts, axis=0)
+        extents = by_row(np.float32, width, height, width, height).repeat(counts, axis=0)
         boxes = flat(column).reshape(-1, 4) / extents
         sides = boxes[:, 2:] - boxes[:, :2]
         valid = (np.isfinite(sides) & (sides > 0 if self.offset else sides >= 0)).all(axis=1)
@@ -192,29 +186,30 @@ class BoxEncoder(ChunkOp):
             raise RowError(row, f"BoxEncoder cannot encode the box {box}, which has no area", name)
         return boxes, counts
 
-    def _offsets(self, boxes: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        boxes, anchors = boxes.astype(np.float64), anchors.astype(np.float64)
+    def _offsets(self, boxes: np.ndarray, counts: np.ndarray, matches: np.ndarray) -> Chain:
+        """Only the few pairs that match are computed."""
+        rows, places = np.divmod(np.flatnonzero(matches >= 0), matches.shape[1])
+        boxes = boxes[starts_of(counts)[rows] + matches[rows, places]].astype(np.float64)
+        anchors = self._centred[places].astype(np.float64)
         shifts = (boxes[:, :2] - anchors[:, :2]) / anchors[:, 2:]
         offsets = np.hstack([shifts, np.log(boxes[:, 2:] / anchors[:, 2:])])
-        return np.asarray((offsets - self.means) / self.stds)
+        pairs, picks = np.bincount(rows, minlength=len(counts)), matches.copy()
+        picks[rows, places] = np.arange(len(rows)) - starts_of(pairs)[rows]
+        return _picked(((offsets - self.means) / self.stds).astype(np.float32), pairs, picks)
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         from .._kernels.detection import match_anchors
 
         boxes, counts = self._relative(chunk, names[0])
-        rows, anchors = len(chunk), len(self._centred)
-        matches = np.empty((rows, anchors), np.int32)
+        matches = scratch(len(chunk) * len(self._centred), np.dtype(np.int32))
+        matches = matches.reshape(len(chunk), -1)
         match_anchors(boxes, counts, self._corners, np.float32(self.criteria), matches)
-        places = np.divmod(np.flatnonzero(matches >= 0), anchors)
-        matched = matches[places]
-        values, background = _centred(boxes)[matched], self._centred
-        if self.offset:
-            values = self._offsets(values, background[places[1]])
-            background = np.zeros_like(background)
-        chunk.columns[names[0]] = _Sparse(rows, background, places, values)
         for name in names[1:]:
-            values = flat(chunk.arrays(name))[matched]
-            chunk.columns[name] = _Sparse(rows, np.zeros(anchors, values.dtype), places, values)
+            chunk.columns[name] = _picked(flat(chunk.arrays(name)), counts, matches)
+        if self.offset:
+            chunk.columns[names[0]] = self._offsets(_centred(boxes), counts, matches)
+        else:
+            chunk.columns[names[0]] = _picked(_centred(boxes), counts, matches, self._centred)
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         check_still_on_host(names[0])

@@ -14,8 +14,6 @@ from pyfastio._ops import Resize as ResizeMove
 from .._shared.settings import On, filter_name, height_and_width, interval
 from .base import GeometricOp
 
-_ATTEMPTS = 10
-
 
 class Crop(GeometricOp):
     """Cut out a fixed rectangle. What lies outside the image becomes zeros.
@@ -118,21 +116,10 @@ class RandomResizedCrop(GeometricOp):
         return CropMove((sizes.height - height) // 2, (sizes.width - width) // 2, height, width)
 
     def _crop(self, sizes: Sizes, draws: Draws) -> CropMove:
-        uniform = draws.uniforms(0, 2 + 2 * _ATTEMPTS)
-        low, high = self.scale
-        area = (uniform[2::2] * (high - low) + low) * (sizes.height * sizes.width)
-        low, high = map(math.log, self.ratio)
-        ratio = np.exp(uniform[3::2] * (high - low) + low)
-        heights, widths = np.rint(np.sqrt(area / ratio)), np.rint(np.sqrt(area * ratio))
-        fits = (heights > 0) & (heights <= sizes.height) & (widths > 0) & (widths <= sizes.width)
-        chosen = fits.argmax(axis=0), np.arange(len(sizes.height))
-        height, width = heights[chosen].astype(np.int64), widths[chosen].astype(np.int64)
-        top = (uniform[0] * (sizes.height - height + 1)).astype(np.int64)
-        left = (uniform[1] * (sizes.width - width + 1)).astype(np.int64)
-        crop = CropMove(top, left, height, width)
-        if (found := fits[chosen]).all():
-            return crop
-        return CropMove(*np.where(found, crop, self._fallback(sizes)))
+        boxes = draws.rectangles(sizes, self.scale, [*map(math.log, self.ratio)], first=2)
+        if not (heights := boxes[2]).all():
+            boxes = np.where(heights, boxes, self._fallback(sizes))
+        return CropMove(*boxes)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = (np.full_like(sizes.height, n) for n in height_and_width(self.size))

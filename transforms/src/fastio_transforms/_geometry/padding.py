@@ -23,8 +23,9 @@ from pyfastio._ops import (
 from pyfastio.fields import Field
 
 from .._shared.fills import fill_tables
+from .._shared.linking import by_row
 from .._shared.settings import On, as_list, height_and_width
-from .._shared.sheets import redraw
+from .._shared.sheets import Drawing, draw
 from .base import GeometricOp
 
 MODES = ("constant", "edge", "reflect", "symmetric")
@@ -74,19 +75,16 @@ class _Window(GeometricOp):
     def _cut_on_host(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
         from .._kernels.copying import window
 
-        corners = np.stack([crop.top, crop.left], axis=1)
+        top, left = crop.top, crop.left
         undecoded = isinstance(chunk.columns[name], Images)
         mirrors = self.padding_mode in ("reflect", "symmetric")
         if undecoded and not mirrors and crop.height @ crop.width < sizes.height @ sizes.width:
             visible = _visible(crop, sizes)
             chunk.move([name], visible, sizes)  # so that the rest is never decoded
-            corners -= np.stack([visible.top, visible.left], axis=1)
-        fills, mode = self._fills[name].view(np.uint8), MODES.index(self.padding_mode)
-
-        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
-            window(source.view(np.uint8), sheets, out.view(np.uint8), to, fills, corners, mode)
-
-        redraw(chunk, name, Sizes(crop.height, crop.width), draw)
+            top, left = top - visible.top, left - visible.left
+        settings = by_row(np.int64, top, left, MODES.index(self.padding_mode))
+        sizes = Sizes(crop.height, crop.width)
+        draw(chunk, name, Drawing(window, settings, self._fills[name], sizes))
 
 
 class Pad(_Window):

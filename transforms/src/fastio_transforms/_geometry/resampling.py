@@ -4,22 +4,14 @@ import numpy as np
 
 from pyfastio._ops import Chunk, Resize, Sizes
 
-from .._shared.sheets import interleaved_channels, read_only, redraw
+from .._shared.sheets import Drawing, blend
 
 
 def resize(chunk: Chunk, name: str, move: Resize) -> None:
     from .._kernels.resampling import resample
 
-    settings = interleaved_channels(chunk.fields[name]), move.filter == "bicubic"
-
-    def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
-        floats = np.zeros(len(out), np.result_type(out.dtype, np.float32))
-        resample(read_only(source.astype(floats.dtype, copy=False)), sheets, floats, to, *settings)
-        if out.dtype.kind in "iu":
-            limits = np.iinfo(out.dtype)
-            np.rint(floats, out=floats).clip(limits.min, limits.max, out=floats)
-        np.copyto(out, floats, casting="unsafe")
-
+    cubic = np.array([move.filter == "bicubic"], np.uint8)
     # The width first, and rounded in between, as for uint8.
-    redraw(chunk, name, Sizes(chunk.sizes(name).height, move.width), draw)
-    redraw(chunk, name, Sizes(move.height, move.width), draw)
+    for height in (chunk.sizes(name).height, move.height):
+        drawing = Drawing(resample, constants=cubic, sizes=Sizes(height, move.width))
+        blend(chunk, name, drawing, ("float32", "float64"))

@@ -10,9 +10,12 @@ from pyfastio._ops import Arrays, Chunk, ChunkOp, Sizes, flat, from_flat, shapes
 from pyfastio.fields import Boxes, Field, Image, Keypoints
 
 from .._shared.fills import fill_tables
+from .._shared.linking import by_row
 from .._shared.settings import On, filter_name
-from .._shared.sheets import arithmetic, read_only, redraw
+from .._shared.sheets import BLENDABLE, Drawing, blend, draw
 from .base import GeometricOp
+
+_FAR = 1e15
 
 
 class Warp(NamedTuple):
@@ -21,15 +24,16 @@ class Warp(NamedTuple):
     linear: np.ndarray  # (rows, 2, 2), on (x, y)
     shift: np.ndarray  # (rows, 2)
     sizes: Sizes  # afterwards
+    moving: np.ndarray | None = None  # The rows that it changes, where that is known.
 
     def backwards(self) -> np.ndarray:
         """Six coefficients for each row, from an output pixel's indices to the source's."""
         a, b, c, d = self.linear.reshape(-1, 4).T
-        xx, xy, yx, yy = np.stack([d, -b, -c, a]) / (a * d - b * c)
+        xx, xy, yx, yy = np.array([d, -b, -c, a]) / (a * d - b * c)
         x, y = 0.5 - self.shift.T
-        table = np.stack([xx, xy, xx * x + xy * y - 0.5, yx, yy, yx * x + yy * y - 0.5], axis=1)
+        table = by_row(np.float64, xx, xy, xx * x + xy * y - 0.5, yx, yy, yx * x + yy * y - 0.5)
         # However absurd the arguments, a kernel must never turn a NaN into an index.
-        return np.asarray(np.nan_to_num(table).clip(-1e15, 1e15))
+        return table if abs(table).max() <= _FAR else np.nan_to_num(table).clip(-_FAR, _FAR)
 
     def carry(self, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
         moved = (self.linear[rows] * points[..., None, :]).sum(axis=-1) + self.shift[rows]
@@ -43,7 +47,7 @@ def linear_map(angle: Any, scale: Any, shear_x: Any, shear_y: Any) -> np.ndarray
     """Shear along x, shear along y, turn clockwise, then scale. Angles are in radians."""
     cos, sin, slant_x, slant_y = np.cos(angle), np.sin(angle), np.tan(shear_x), np.tan(shear_y)
     a, c = cos + sin * slant_y, sin - cos * slant_y
-    entries = np.stack([a, -a * slant_x - sin, c, cos - c * slant_x]) * scale
+    entries = np.array([a, -a * slant_x - sin, c, cos - c * slant_x]) * scale
     return np.asarray(entries.T.reshape(-1, 2, 2))
 
 
@@ -53,7 +57,7 @@ def about(centre: np.ndarray, linear: np.ndarray, shift: Any, sizes: Sizes) -> W
 
 
 def middle(sizes: Sizes) -> np.ndarray:
-    return np.stack([sizes.width / 2, sizes.height / 2], axis=1)
+    return by_row(np.float64, sizes.width / 2, sizes.height / 2)
 
 
 def _warp_boxes(column: Arrays, warp: Warp) -> tuple[Arrays, np.ndarray]:
@@ -90,6 +94,10 @@ class WarpingOp(GeometricOp):
         self._fills = fill_tables(self.fill, fields, names)
         return super()._declare(fields, names)
 
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        field = fields[names[0]]
+        return len(names) == 1 and isinstance(field, Image) and field.dtype in BLENDABLE
+
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for members, _, (warp,) in parameters:
             self._warp(chunk, members, warp)
@@ -114,21 +122,12 @@ class WarpingOp(GeometricOp):
     def _nearest(self, chunk: Chunk, name: str, warp: Warp) -> None:
         from .._kernels.copying import warp_nearest
 
-        fills, matrices = self._fills[name].view(np.uint8), warp.backwards()
-
-        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
-            warp_nearest(source.view(np.uint8), sheets, out.view(np.uint8), to, fills, matrices)
-
-        redraw(chunk, name, warp.sizes, draw)
+        arguments = warp.backwards(), self._fills[name], warp.sizes, warp.moving
+        draw(chunk, name, Drawing(warp_nearest, *arguments))
 
     def _bilinear(self, chunk: Chunk, name: str, warp: Warp) -> None:
         from .._kernels.blending import warp_bilinear
 
-        settings = self._fills[name].astype(np.float32), warp.backwards(), self.fill is not None
-
-        def draw(source: np.ndarray, sheets: np.ndarray, out: np.ndarray, to: np.ndarray) -> None:
-            with arithmetic(out) as (result, rounding):
-                pixels = read_only(source.astype(result.dtype, copy=False))
-                warp_bilinear(pixels, sheets, result, to, *settings, rounding)
-
-        redraw(chunk, name, warp.sizes, draw)
+        constants = np.append(self._fills[name], self.fill is not None).astype(np.float32)
+        arguments = warp.backwards(), constants, warp.sizes, warp.moving
+        blend(chunk, name, Drawing(warp_bilinear, *arguments))

@@ -1,14 +1,22 @@
 """Kernels that take weighted sums of pixels, compiled for uint8 or a float type as needed."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from .compile import helper, inlined, kernel
+from .links import Sheet, chained
 
 # Dropping the taps below this moves a value by less than a ten-thousandth of its range.
 _FAINTEST_TAP = 1e-5
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def _rounding(out: np.ndarray) -> Any:
+    """What to add to a value before storing it, as a store to uint8 truncates."""
+    return np.float32(0.5 if out.itemsize == 1 else 0.0)
 
 
 @helper
@@ -34,11 +42,10 @@ def _interpolate(
     down: tuple[np.ndarray, np.ndarray],
     fill: np.ndarray,
     fade: bool,
-    rounding: float,
     out: np.ndarray,
 ) -> None:
     (columns, weights_x), (lines, weights_y) = across, down
-    half, whole = np.float32(rounding), np.float32(1)
+    half, whole = _rounding(out), np.float32(1)
     for x in range(columns.shape[1]):
         west, east, north, south = (
             weights_x[0, x],
@@ -59,34 +66,26 @@ def _interpolate(
             out[np.uint64(x * channels + channel)] = north * above + south * below + rest
 
 
-@kernel
-def warp_bilinear(
-    source: np.ndarray,
-    sheets: np.ndarray,
-    out: np.ndarray,
-    out_sheets: np.ndarray,
-    fills: np.ndarray,
-    matrices: np.ndarray,
-    fade: bool,
-    rounding: float,
-) -> None:
-    """As `warp_nearest`. With `fade`, the rim is blended with the fill as torchvision does."""
-    channels = fills.shape[1]
-    for sheet in range(len(sheets)):
-        row, plane, start, height, width = sheets[sheet]
-        _, _, place, out_height, out_width = out_sheets[sheet]
-        xx, xy, x0, yx, yy, y0 = matrices[row]
-        pixels, fill = source[start * channels :], fills[plane % len(fills)]
-        across = np.empty((2, out_width), np.int32), np.empty((2, out_width), np.float32)
-        down = np.empty((2, out_width), np.int32), np.empty((2, out_width), np.float32)
-        for y in range(out_height):
-            _neighbours(xy * y + x0, xx, width, *across)
-            _neighbours(yy * y + y0, yx, height, *down)
-            line = out[(place + y * out_width) * channels :]
-            if channels == 3:  # a count that the compiler knows is much faster
-                _interpolate(pixels, width, 3, across, down, fill, fade, rounding, line)
-            else:
-                _interpolate(pixels, width, channels, across, down, fill, fade, rounding, line)
+@chained
+def warp_bilinear(source: Any, out: Any, sheet: Sheet, matrix: Any, constants: Any) -> None:
+    """As `warp_nearest`, with float32 fills.
+
+    One more constant follows those: 1 to blend the rim with the fill, as torchvision does.
+    """
+    height, width, out_height, out_width, plane = sheet
+    channels, fade = len(out) // (out_height * out_width), constants[-1] != 0
+    fill = constants[plane * channels % (len(constants) - 1) :]
+    xx, xy, x0, yx, yy, y0 = matrix
+    across = np.empty((2, out_width), np.int32), np.empty((2, out_width), np.float32)
+    down = np.empty((2, out_width), np.int32), np.empty((2, out_width), np.float32)
+    for y in range(out_height):
+        _neighbours(xy * y + x0, xx, width, *across)
+        _neighbours(yy * y + y0, yx, height, *down)
+        line = out[y * out_width * channels :]
+        if channels == 3:  # a count that the compiler knows is much faster
+            _interpolate(source, width, 3, across, down, fill, fade, line)
+        else:
+            _interpolate(source, width, channels, across, down, fill, fade, line)
 
 
 @helper
@@ -109,60 +108,48 @@ def _gaussian(sigma: float, taps: np.ndarray) -> int:
     return radius
 
 
-@kernel
-def blur(
-    source: np.ndarray,
-    sheets: np.ndarray,
-    out: np.ndarray,
-    channels: int,
-    sigmas: np.ndarray,
-    reach_x: int,
-    reach_y: int,
-    rounding: float,
-) -> None:
-    taps_x, taps_y = np.empty(reach_x + 1, np.float32), np.empty(reach_y + 1, np.float32)
-    half = np.float32(rounding)
-    for sheet in range(len(sheets)):
-        row, _, start, height, width = sheets[sheet]
-        if not width:
-            continue
-        radius_x, radius_y = _gaussian(sigmas[row], taps_x), _gaussian(sigmas[row], taps_y)
-        length, margin = width * channels, radius_x * channels
-        pixels = source[start * channels :]
-        padded, total = np.empty(length + 2 * margin, np.float32), np.empty(length, np.float32)
-        line = padded[margin:]
-        for y in range(height):
-            centre, tap = pixels[y * length :], taps_y[0]
+@chained
+def blur(pixels: Any, out: Any, sheet: Sheet, sigma: Any, reach: Any) -> None:
+    """`reach` is the most taps on either side, in x and in y."""
+    height, width, half = sheet.height, sheet.width, _rounding(out)
+    channels = len(out) // (height * width)
+    taps_x, taps_y = np.empty(reach[0] + 1, np.float32), np.empty(reach[1] + 1, np.float32)
+    radius_x, radius_y = _gaussian(sigma[0], taps_x), _gaussian(sigma[0], taps_y)
+    length, margin = width * channels, radius_x * channels
+    padded, total = np.empty(length + 2 * margin, np.float32), np.empty(length, np.float32)
+    line = padded[margin:]
+    for y in range(height):
+        centre, tap = pixels[y * length :], taps_y[0]
+        for i in range(length):
+            line[i] = tap * np.float32(centre[i])
+        for distance in range(1, radius_y + 1):
+            above = pixels[_reflected(y - distance, height) * length :]
+            below = pixels[_reflected(y + distance, height) * length :]
+            tap = taps_y[distance]
             for i in range(length):
-                line[i] = tap * np.float32(centre[i])
-            for distance in range(1, radius_y + 1):
-                above = pixels[_reflected(y - distance, height) * length :]
-                below = pixels[_reflected(y + distance, height) * length :]
-                tap = taps_y[distance]
-                for i in range(length):
-                    line[i] += tap * (np.float32(above[i]) + np.float32(below[i]))
-            for distance in range(1, radius_x + 1):
-                for x in (-distance, width - 1 + distance):
-                    origin = _reflected(x, width) * channels
-                    for channel in range(channels):
-                        padded[margin + x * channels + channel] = line[origin + channel]
-            tap = taps_x[0]
+                line[i] += tap * (np.float32(above[i]) + np.float32(below[i]))
+        for distance in range(1, radius_x + 1):
+            for x in (-distance, width - 1 + distance):
+                origin = _reflected(x, width) * channels
+                for channel in range(channels):
+                    padded[margin + x * channels + channel] = line[origin + channel]
+        tap = taps_x[0]
+        for i in range(length):
+            total[i] = tap * line[i]
+        for distance in range(1, radius_x + 1):
+            before, after = padded[margin - distance * channels :], line[distance * channels :]
+            tap = taps_x[distance]
             for i in range(length):
-                total[i] = tap * line[i]
-            for distance in range(1, radius_x + 1):
-                before, after = padded[margin - distance * channels :], line[distance * channels :]
-                tap = taps_x[distance]
-                for i in range(length):
-                    total[i] += tap * (before[i] + after[i])
-            target = out[start * channels + y * length :]
-            for i in range(length):
-                target[i] = total[i] + half
+                total[i] += tap * (before[i] + after[i])
+        target = out[y * length :]
+        for i in range(length):
+            target[i] = total[i] + half
 
 
 @kernel
-def mix(samples: np.ndarray, rows: np.ndarray, share: float, rounding: float) -> None:
+def mix(samples: np.ndarray, rows: np.ndarray, share: float) -> None:
     """In place, each of `rows` keeps `share` of itself and takes the rest from the one before."""
-    own, rest, half = np.float32(share), np.float32(1 - share), np.float32(rounding)
+    own, rest, half = np.float32(share), np.float32(1 - share), _rounding(samples)
     last = samples[rows[-1]].copy()
     for number in range(len(rows) - 1, -1, -1):
         sample, other = samples[rows[number]], samples[rows[number - 1]] if number else last

@@ -35,33 +35,38 @@ def _target() -> tuple[object, ...]:
 
 @cache
 def _shared_source() -> bytes:
-    """Kernels compile in the options of one of these files, and the numbers of the other."""
-    return b"".join(
-        Path(__file__).with_name(n).read_bytes() for n in ("compile.py", "adjustments.py")
-    )
+    """Kernels compile in the options, the entry point and the numbers of these files."""
+    names = "compile.py", "links.py", "adjustments.py"
+    return b"".join(Path(__file__).with_name(name).read_bytes() for name in names)
 
 
-def _renamed(function: Any, types: tuple[Any, ...]) -> FunctionType:
-    """Copy a function, under a name that is unique to its source, these types and the target."""
+def unique_name(function: Any, types: tuple[Any, ...]) -> str:
+    """A name that is unique to a function's source, these types and the target."""
     source = Path(inspect.getfile(function)).read_bytes() + _shared_source()
     digest = hashlib.sha256(source + repr((types, _target())).encode()).hexdigest()
-    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    copy.__qualname__ = f"{function.__qualname__}_{digest[:12]}"
+    return f"{function.__qualname__}_{digest[:12]}"
+
+
+def renamed(function: Any, name: str, namespace: dict[str, Any]) -> FunctionType:
+    """Copy a function, under another name and with these globals."""
+    copy = FunctionType(function.__code__, namespace, closure=function.__closure__)
+    copy.__qualname__ = name
     return copy
 
 
 def load_or_compile(
-    function: Callable[..., Any], types: tuple[Any, ...], options: dict[str, Any]
+    function: FunctionType, build: Callable[[bool], Any], fits: Callable[[Any], bool]
 ) -> Any:
-    """Return `function` compiled for `types`. A cache that is unusable costs only time."""
+    """Return `build(cache)`, which compiles `function`. A cache that is unusable costs only time.
+
+    `fits` tells the right code from another function's, which a damaged cache may hold.
+    """
     try:
-        compiled = _njit([types], cache=True, **options)(_renamed(function, types))
-        if compiled.signatures == [types]:
+        if fits(compiled := build(True)):
             return compiled
     except Exception as error:  # Unpickling a damaged file can raise anything.
         pass_on_interruption(error)
     with suppress(RuntimeError, OSError):  # No folder is writable, or the disk is full.
-        renamed = _renamed(function, types)
-        _njit(cache=True, **options)(renamed).recompile()  # This empties its index.
-        return _njit([types], cache=True, **options)(renamed)
-    return _njit([types], **options)(function)
+        _njit(cache=True)(function).recompile()  # This empties its index.
+        return build(True)
+    return build(False)

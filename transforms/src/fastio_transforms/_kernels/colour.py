@@ -10,7 +10,8 @@ import numpy as np
 from numpy import float32
 
 from . import adjustments as adjust
-from .compile import helper, kernel
+from .compile import helper
+from .links import Sheet, chained
 
 _LANES = 256
 
@@ -160,40 +161,27 @@ def _adjust(
             _sharpen(plane, spare, width, value, top)
 
 
-@kernel
-def recolour(
-    data: np.ndarray,
-    sheets: np.ndarray,
-    channels: int,
-    codes: np.ndarray,
-    values: np.ndarray,
-    top: float,
-) -> None:
-    """Apply each row's `codes`, with their `values`, in order and in place. Alpha is left alone."""
+@chained
+def recolour(source: Any, pixels: Any, sheet: Sheet, steps: Any, constants: Any) -> None:
+    """In place, make the adjustments in `steps`, each a code and a value. Alpha is left alone."""
+    area, top = sheet.height * sheet.width, float32((1 << 8 * pixels.itemsize) - 1)
+    channels = len(pixels) // area
     colours = min(channels, 3)
-    for sheet in range(len(sheets)):
-        row, _, start, height, width = sheets[sheet]
-        area, steps = height * width, 0
-        for code in codes[row]:
-            steps += code != adjust.NONE
-        if not steps or not area:
-            continue
-        pixels = data[start * channels :]
-        planes, spare = np.empty(colours * area, float32), np.empty(area, float32)
-        green, blue = planes[area:], planes[2 * area :]
-        if channels == 3:  # a stride that the compiler knows is several times faster
+    planes, spare = np.empty(colours * area, float32), np.empty(area, float32)
+    green, blue = planes[area:], planes[2 * area :]
+    if channels == 3:  # a stride that the compiler knows is several times faster
+        for i in range(area):
+            planes[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+    else:
+        for colour in range(colours):
             for i in range(area):
-                planes[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
-        else:
-            for colour in range(colours):
-                for i in range(area):
-                    planes[colour * area + i] = pixels[i * channels + colour]
-        for step in range(codes.shape[1]):
-            _adjust(planes, spare, width, codes[row, step], values[row, step], float32(top))
-        if channels == 3:
+                planes[colour * area + i] = pixels[i * channels + colour]
+    for step in range(0, len(steps), 2):
+        _adjust(planes, spare, sheet.width, int(steps[step]), steps[step + 1], top)
+    if channels == 3:
+        for i in range(area):
+            pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2] = planes[i], green[i], blue[i]
+    else:
+        for colour in range(colours):
             for i in range(area):
-                pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2] = planes[i], green[i], blue[i]
-        else:
-            for colour in range(colours):
-                for i in range(area):
-                    pixels[i * channels + colour] = planes[colour * area + i]
+                pixels[i * channels + colour] = planes[colour * area + i]

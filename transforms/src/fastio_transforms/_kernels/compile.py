@@ -8,12 +8,13 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from .cache import load_or_compile
+from .cache import load_or_compile, renamed, unique_name
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
 _typeof: Any = numba.typeof
+_njit: Any = numba.njit
 
 
 def _type_key(value: object) -> object:
@@ -22,7 +23,20 @@ def _type_key(value: object) -> object:
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, float | bool | np.number):
         return type(value)
+    if type(value) is int and abs(value) < 1 << 63:
+        return int
+    if isinstance(value, tuple):
+        return type(value), *map(_type_key, value)
     return _typeof(value)
+
+
+def _compiled(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
+    copy = renamed(function, unique_name(function, types), function.__globals__)
+    return load_or_compile(
+        copy,
+        lambda cache: _njit([types], cache=cache, **_OPTIONS)(copy),
+        lambda compiled: compiled.signatures == [types],
+    )
 
 
 def kernel(function: _Function) -> _Function:
@@ -36,7 +50,7 @@ def kernel(function: _Function) -> _Function:
         if (key := tuple(map(_type_key, arguments))) not in by_key:
             with lock:
                 if (types := tuple(map(_typeof, arguments))) not in by_types:
-                    by_types[types] = load_or_compile(function, types, _OPTIONS)
+                    by_types[types] = _compiled(function, types)
                 by_key[key] = by_types[types]
         return by_key[key](*arguments)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from .compile import helper, kernel
+from .links import Sheet, chained
 
 _TILE = 512  # pixels; its planes stay in the first-level cache
 
@@ -92,45 +93,43 @@ def choose_crops(
         start = stop
 
 
-@kernel
-def twist(pixels: Any, counts: Any, matrices: Any, top: float, out: Any) -> None:
-    """Each row's RGB pixels through its 3x4 matrices, in turn. `top` is 0 for floats out."""
+@chained
+def twist(pixels: Any, out: Any, sheet: Sheet, matrices: Any, top: Any) -> None:
+    """RGB pixels through 3x4 matrices, in turn. `top` holds 0 for floats out."""
     planes = np.empty((3, _TILE), float32)
     red, green, blue = planes[0], planes[1], planes[2]
-    zero, half, limit, start = float32(0), float32(0.5), float32(top), 0
-    for row in range(len(counts)):
-        stop = start + counts[row]
-        for first in range(start, stop, _TILE):
-            size = min(_TILE, stop - first)
-            source, dest = pixels[3 * first :], out[3 * first :]
+    zero, half, limit, count = float32(0), float32(0.5), top[0], sheet.height * sheet.width
+    for first in range(0, count, _TILE):
+        size = min(_TILE, count - first)
+        source, dest = pixels[3 * first :], out[3 * first :]
+        for i in range(size):
+            red[i], green[i], blue[i] = source[3 * i], source[3 * i + 1], source[3 * i + 2]
+        for stage in range(0, len(matrices), 12):
+            m = matrices[stage:]
+            rr, rg, rb, r0 = m[0], m[1], m[2], m[3]
+            gr, gg, gb, g0 = m[4], m[5], m[6], m[7]
+            br, bg, bb, b0 = m[8], m[9], m[10], m[11]
             for i in range(size):
-                red[i], green[i], blue[i] = source[3 * i], source[3 * i + 1], source[3 * i + 2]
-            for stage in range(matrices.shape[1]):
-                m = matrices[row, stage]
-                rr, rg, rb, r0 = m[0, 0], m[0, 1], m[0, 2], m[0, 3]
-                gr, gg, gb, g0 = m[1, 0], m[1, 1], m[1, 2], m[1, 3]
-                br, bg, bb, b0 = m[2, 0], m[2, 1], m[2, 2], m[2, 3]
-                for i in range(size):
-                    r, g, b = red[i], green[i], blue[i]
-                    red[i] = rr * r + rg * g + rb * b + r0
-                    green[i] = gr * r + gg * g + gb * b + g0
-                    blue[i] = br * r + bg * g + bb * b + b0
-            if top:
-                for i in range(size):
-                    dest[3 * i] = np.int32(min(max(zero, red[i]), limit) + half)
-                    dest[3 * i + 1] = np.int32(min(max(zero, green[i]), limit) + half)
-                    dest[3 * i + 2] = np.int32(min(max(zero, blue[i]), limit) + half)
-            else:
-                for i in range(size):
-                    dest[3 * i], dest[3 * i + 1], dest[3 * i + 2] = red[i], green[i], blue[i]
-        start = stop
+                r, g, b = red[i], green[i], blue[i]
+                red[i] = rr * r + rg * g + rb * b + r0
+                green[i] = gr * r + gg * g + gb * b + g0
+                blue[i] = br * r + bg * g + bb * b + b0
+        if limit:
+            for i in range(size):
+                dest[3 * i] = np.int32(min(max(zero, red[i]), limit) + half)
+                dest[3 * i + 1] = np.int32(min(max(zero, green[i]), limit) + half)
+                dest[3 * i + 2] = np.int32(min(max(zero, blue[i]), limit) + half)
+        else:
+            for i in range(size):
+                dest[3 * i], dest[3 * i + 1], dest[3 * i + 2] = red[i], green[i], blue[i]
 
 
 @kernel
 def match_anchors(boxes: Any, counts: Any, anchors: Any, criteria: Any, matches: Any) -> None:
-    """For each row and anchor, the place in `boxes` of its match, or -1. `anchors` is (4, A).
+    """For each row and anchor, the place of its match among the row's boxes, or -1.
 
-    Ties are common, so this keeps to DALI's float32 arithmetic and its preference for the last.
+    `anchors` is (4, A). Ties are common, so this keeps to DALI's float32 arithmetic and its
+    preference for the last.
     """
     left, top, right, bottom = anchors[0], anchors[1], anchors[2], anchors[3]
     scores, best = np.empty(len(left), float32), np.empty(len(left), float32)
@@ -159,5 +158,5 @@ def match_anchors(boxes: Any, counts: Any, anchors: Any, criteria: Any, matches:
             for a in range(len(match)):
                 better = (scores[a] >= best[a]) & (scores[a] > criteria)
                 best[a] = scores[a] if better else best[a]
-                match[a] = np.int32(box) if better else match[a]
+                match[a] = np.int32(box - start) if better else match[a]
         start += counts[row]

@@ -1,10 +1,12 @@
 """Antialiased resizing of float images, with Pillow's filters."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import helper
+from .links import Sheet, chained
 
 
 @helper
@@ -36,40 +38,33 @@ def _taps(before: int, after: int, cubic: bool) -> tuple[np.ndarray, np.ndarray]
     return spans, weights
 
 
-@kernel
-def resample(
-    source: np.ndarray,
-    sheets: np.ndarray,
-    out: np.ndarray,
-    out_sheets: np.ndarray,
-    channels: int,
-    cubic: bool,
-) -> None:
-    """Change each sheet's width or its height, never both. `out` starts as zeros."""
-    number = out.dtype.type
-    for sheet in range(len(sheets)):
-        _, _, start, height, width = sheets[sheet]
-        _, _, place, out_height, out_width = out_sheets[sheet]
-        pixels, result = source[start * channels :], out[place * channels :]
-        length, out_length = width * channels, out_width * channels
-        if height != out_height:
-            spans, weights = _taps(height, out_height, cubic)
-            for y in range(out_height):
-                total = result[y * length :]
-                for tap in range(spans[y, 1]):
-                    line, weight = pixels[(spans[y, 0] + tap) * length :], number(weights[y, tap])
-                    for i in range(length):
-                        total[i] += line[i] * weight
-        elif width != out_width:
-            spans, weights = _taps(width, out_width, cubic)
-            for y in range(height):
-                for x in range(out_width):
-                    for channel in range(channels):
-                        origin, value = y * length + spans[x, 0] * channels + channel, number(0)
-                        for tap in range(spans[x, 1]):
-                            pixel = pixels[np.uint64(origin + tap * channels)]
-                            value += pixel * number(weights[x, tap])
-                        result[np.uint64(y * out_length + x * channels + channel)] = value
-        else:
-            for i in range(height * length):
-                result[i] = pixels[i]
+@chained
+def resample(pixels: Any, result: Any, sheet: Sheet, settings: Any, constants: Any) -> None:
+    """Change the width or the height, never both. The one constant is 1 for bicubic."""
+    height, width, out_height, out_width, _ = sheet
+    number, cubic = result.dtype.type, constants[0] != 0
+    channels = len(result) // (out_height * out_width)
+    length, out_length = width * channels, out_width * channels
+    if height != out_height:
+        spans, weights = _taps(height, out_height, cubic)
+        for y in range(out_height):
+            total = result[y * length :]
+            for i in range(length):
+                total[i] = 0
+            for tap in range(spans[y, 1]):
+                line, weight = pixels[(spans[y, 0] + tap) * length :], number(weights[y, tap])
+                for i in range(length):
+                    total[i] += line[i] * weight
+    elif width != out_width:
+        spans, weights = _taps(width, out_width, cubic)
+        for y in range(height):
+            for x in range(out_width):
+                for channel in range(channels):
+                    origin, value = y * length + spans[x, 0] * channels + channel, number(0)
+                    for tap in range(spans[x, 1]):
+                        pixel = pixels[np.uint64(origin + tap * channels)]
+                        value += pixel * number(weights[x, tap])
+                    result[np.uint64(y * out_length + x * channels + channel)] = value
+    else:
+        for i in range(height * length):
+            result[i] = pixels[i]

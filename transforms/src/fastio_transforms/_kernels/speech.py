@@ -1,11 +1,17 @@
-"""Kernels over sounds. A row of a `table` is a sound's start, length and width.
+"""Kernels over sounds and their features.
 
 Inner loops run from 0 over a slice, which spares them numba's check for negative indices.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .compile import inlined, kernel
+from .links import Sheet, chained
+
+_INFINITE_BITS = 0x7F800000
+_LARGEST = np.finfo(np.float32).max
 
 
 @inlined
@@ -20,38 +26,30 @@ def _fill(dest: np.ndarray, value: np.float32) -> None:
         dest[i] = value
 
 
-@kernel
-def excerpt(
-    data: np.ndarray, table: np.ndarray, firsts: np.ndarray, out: np.ndarray, places: np.ndarray
-) -> None:
-    """Copy from each sound's `first` on, mirroring at its ends as often as it takes."""
-    for row in range(len(table)):
-        start, length, width = table[row, 0], table[row, 1], table[row, 2]
-        period, done = max(2 * length - 2, 1), 0
-        while done < places[row, 1]:
-            time = (firsts[row] + done) % period
-            count = min(length - time, places[row, 1] - done) if time < length else 1
-            source = data[start + min(time, period - time) * width :]
-            _copy(source, out[places[row, 0] + done * width :], count * width)
-            done += count
+@chained
+def excerpt(sound: Any, out: Any, sheet: Sheet, first: Any, constants: Any) -> None:
+    """Copy from the time `first` on, mirroring at the sound's ends as often as it takes."""
+    length, width = sheet.height, sheet.width
+    period, done = max(2 * length - 2, 1), 0
+    while done < sheet.out_height:
+        time = (first[0] + done) % period
+        count = min(length - time, sheet.out_height - done) if time < length else 1
+        _copy(sound[min(time, period - time) * width :], out[done * width :], count * width)
+        done += count
 
 
-@kernel
-def emphasise(
-    data: np.ndarray, table: np.ndarray, factor: np.float32, before_first: int, out: np.ndarray
-) -> None:
-    """`before_first` is the time that stands in for -1; if negative, silence does."""
-    for row in range(len(table)):
-        start, length, width = table[row, 0], table[row, 1], table[row, 2]
-        if not length:
-            continue
-        earlier, later, dest = data[start:], data[start + width :], out[start + width :]
-        for i in range(width):
-            out[start + i] = earlier[i]
-            if before_first >= 0:
-                out[start + i] -= factor * earlier[min(before_first, length - 1) * width + i]
-        for i in range((length - 1) * width):
-            dest[i] = later[i] - factor * earlier[i]
+@chained
+def emphasise(sound: Any, out: Any, sheet: Sheet, settings: Any, constants: Any) -> None:
+    """The constants are the factor, and the time that stands in for -1, or -1 for silence."""
+    length, width = sheet.height, sheet.width
+    factor, before_first = constants[0], int(constants[1])
+    for i in range(width):
+        out[i] = sound[i]
+        if before_first >= 0:
+            out[i] -= factor * sound[min(before_first, length - 1) * width + i]
+    later, dest = sound[width:], out[width:]
+    for i in range((length - 1) * width):
+        dest[i] = later[i] - factor * sound[i]
 
 
 @inlined
@@ -74,7 +72,10 @@ def find_sound(
     firsts: np.ndarray,
     lengths: np.ndarray,
 ) -> None:
-    """A `reference` of 0 stands for each sound's greatest power."""
+    """A row of `table` is a sound's start, length and width.
+
+    A `reference` of 0 stands for each sound's greatest power.
+    """
     for row in range(len(table)):
         length, width = table[row, 1], table[row, 2]
         sound, span = data[table[row, 0] :], min(window, length)
@@ -93,18 +94,51 @@ def find_sound(
         lengths[row] = last + 1 - firsts[row]
 
 
-@kernel
-def splice(
-    data: np.ndarray, table: np.ndarray, step: int, out: np.ndarray, places: np.ndarray
-) -> None:
-    for row in range(len(table)):
-        start, length, width = table[row, 0], table[row, 1], table[row, 2]
-        wide = places[row, 2]
-        for frame in range(places[row, 1]):
-            dest = out[places[row, 0] + frame * wide :]
-            count = min((length - frame * step) * width, wide)
-            _copy(data[start + frame * step * width :], dest, count)
-            _fill(dest[count:wide], np.float32(0))
+@chained
+def splice(frames: Any, out: Any, sheet: Sheet, settings: Any, step: Any) -> None:
+    length, width, count, wide, _ = sheet
+    for frame in range(count):
+        dest, first = out[frame * wide :], frame * step[0]
+        present = min((length - first) * width, wide)
+        _copy(frames[first * width :], dest, present)
+        _fill(dest[present:wide], np.float32(0))
+
+
+@chained
+def lift(source: Any, values: Any, sheet: Sheet, settings: Any, epsilon: Any) -> None:
+    """In place, add `epsilon` and make negative values 0, before a logarithm."""
+    amount, zero = epsilon[0], np.float32(0)
+    for i in range(len(values)):
+        value = values[i] + amount
+        values[i] = zero if value < zero else value
+
+
+@inlined
+def _peak(values: np.ndarray) -> Any:
+    """The largest value, but finite: 0 for minus infinity, or if there is a NaN."""
+    # A maximum of floats is not vectorised. So the bits are turned to sort as the floats do.
+    bits, highest, widest = values.view(np.int32), np.int32(-(2**31)), np.int32(0)
+    for i in range(len(bits)):
+        highest = max(highest, np.int32(bits[i] ^ (bits[i] >> 31) & 0x7FFFFFFF))
+        widest = max(widest, np.int32(bits[i] & 0x7FFFFFFF))
+    peak = np.int32(highest ^ (highest >> 31) & 0x7FFFFFFF).view(np.float32)
+    if widest > _INFINITE_BITS or peak == -np.inf:
+        return np.float32(0)
+    return min(peak, _LARGEST)
+
+
+@chained
+def to_decibels(source: Any, logs: Any, sheet: Sheet, settings: Any, constants: Any) -> None:
+    """In place, from natural logarithms.
+
+    The constants are the reference's logarithm, or NaN for the peak, then a factor and a cutoff.
+    """
+    reference, factor, cutoff = constants
+    if np.isnan(reference):
+        reference = _peak(logs)
+    for i in range(len(logs)):
+        value = (logs[i] - reference) * factor
+        logs[i] = cutoff if value < cutoff else value
 
 
 @inlined
@@ -117,56 +151,44 @@ def _pool(values: np.ndarray, count: int) -> None:
         values[i] = total / count
 
 
-@kernel
-def standardise(
-    data: np.ndarray,
-    table: np.ndarray,
-    per_feature: bool,
-    ddof: int,
-    epsilon: float,
-    means: np.ndarray,
-    scales: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """In float64, where the mean of equal values is exact. `means` and `scales` are scratch."""
-    for row in range(len(table)):
-        start, length, width = table[row, 0], table[row, 1], table[row, 2]
+@chained
+def standardise(source: Any, data: Any, sheet: Sheet, settings: Any, constants: Any) -> None:
+    """In place, and in float64, where the mean of equal values is exact."""
+    length, width = sheet.height, sheet.width
+    per_feature, ddof, epsilon = constants
+    means, scales = np.empty(width), np.empty(width)
+    for i in range(width):
+        means[i] = scales[i] = 0
+    for time in range(length):
+        frame = data[time * width :]
         for i in range(width):
-            means[i] = scales[i] = 0
-        for time in range(length):
-            frame = data[start + time * width :]
-            for i in range(width):
-                means[i] += frame[i]
+            means[i] += frame[i]
+    for i in range(width):
+        means[i] /= length
+    if not per_feature:
+        _pool(means, width)
+    for time in range(length):
+        frame = data[time * width :]
         for i in range(width):
-            means[i] /= length
-        if not per_feature:
-            _pool(means, width)
-        for time in range(length):
-            frame = data[start + time * width :]
-            for i in range(width):
-                scales[i] += (frame[i] - means[i]) * (frame[i] - means[i])
-        if not per_feature:
-            _pool(scales, width)
-        freedom = length - ddof / (1 if per_feature else width)
+            scales[i] += (frame[i] - means[i]) * (frame[i] - means[i])
+    if not per_feature:
+        _pool(scales, width)
+    freedom = length - ddof / (1 if per_feature else width)
+    for i in range(width):
+        variance = scales[i] / freedom + epsilon
+        scales[i] = 1 / np.sqrt(variance) if freedom > 0 and variance > 0 else 0
+    for time in range(length):
+        frame = data[time * width :]
         for i in range(width):
-            variance = scales[i] / freedom + epsilon
-            scales[i] = 1 / np.sqrt(variance) if freedom > 0 and variance > 0 else 0
-        for time in range(length):
-            frame, dest = data[start + time * width :], out[start + time * width :]
-            for i in range(width):
-                dest[i] = (frame[i] - means[i]) * scales[i]
+            frame[i] = (frame[i] - means[i]) * scales[i]
 
 
-@kernel
-def mask(
-    data: np.ndarray, table: np.ndarray, firsts: np.ndarray, sizes: np.ndarray, fill: np.float32
-) -> None:
-    """`firsts` and `sizes` are `(mask, axis, row)`."""
-    for row in range(len(table)):
-        start, length, width = table[row, 0], table[row, 1], table[row, 2]
-        for number in range(len(firsts)):
-            first = start + firsts[number, 0, row] * width
-            _fill(data[first : first + sizes[number, 0, row] * width], fill)
-            for time in range(length):
-                first = start + time * width + firsts[number, 1, row]
-                _fill(data[first : first + sizes[number, 1, row]], fill)
+@chained
+def mask(source: Any, data: Any, sheet: Sheet, masks: Any, fill: Any) -> None:
+    """In place. Each of `masks` is a first frame and a first feature, then how many of each."""
+    length, width = sheet.height, sheet.width
+    for number in range(0, len(masks), 4):
+        time, feature, frames, features = masks[number : number + 4]
+        _fill(data[time * width : (time + frames) * width], fill[0])
+        for start in range(feature, feature + length * width, width):
+            _fill(data[start : start + features], fill[0])

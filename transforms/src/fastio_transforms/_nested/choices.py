@@ -8,12 +8,15 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
+    Chain,
     Chunk,
     ChunkOp,
     Column,
+    Deferred,
     DeviceChunk,
     Draws,
     Piece,
+    Unfinished,
     among_rows,
     checked_operations,
     run_steps,
@@ -33,6 +36,11 @@ def _idle(operations: Iterable[ChunkOp]) -> list[ChunkOp]:
         if isinstance(op, _Branching) and (idle := _idle(op.transforms)):
             return idle
     return []
+
+
+def _changed_by(step: Any) -> Sequence[str]:
+    names: Sequence[str] = step.op._changed if isinstance(step.op, _Branching) else step.names
+    return names
 
 
 def _either_shape(one: Field | None, other: Field | None) -> Field | None:
@@ -90,13 +98,43 @@ class _Branching(Container):
                         f"{name!r} would be {outputs.get(name, 'missing')} in some samples and "
                         f"{other.get(name, 'missing')} in others; move what changes it outside"
                     )
+        steps = [step for pipeline in self._pipelines for step in pipeline.steps]
+        self._changed = list(dict.fromkeys(name for step in steps for name in _changed_by(step)))
+        # With kinds that stay, one branch can follow another on the same chains.
+        self._chains = not self._whole_batch and all(
+            pipeline.outputs == fields and pipeline.only_chains() for pipeline in self._pipelines
+        )
         return outputs
+
+    def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
+        return self._chains
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> tuple[np.ndarray, Draws]:
         return self._chosen(draws.uniform(0)), draws
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        chosen, draws = parameters
+        if self._chains and chunk.fuse:
+            self._extend_chains(chunk, *parameters)
+        else:
+            self._split(chunk, *parameters)
+
+    def _extend_chains(self, chunk: Chunk, chosen: np.ndarray, draws: Draws) -> None:
+        """Plans each branch for all rows, and lets those that took another skip its links."""
+        # As in `_split`, what later steps can fuse must not depend on the chunk.
+        for name, column in chunk.columns.items():
+            if name in self._changed:
+                chunk.columns[name] = chunk.chain(name)
+            elif isinstance(column, Deferred) and not isinstance(column, Chain | Unfinished):
+                chunk.arrays(name)
+        for branch, pipeline in enumerate(self._pipelines):
+            if pipeline.steps and (rows := chosen == branch).any():
+                before = {name: chunk.chain(name) for name in self._changed}
+                run_steps(pipeline.steps, chunk, draws.nested(branch))
+                for name, chain in before.items():
+                    chunk.columns[name] = chain.or_longer(chunk.chain(name), rows)
+
+    def _split(self, chunk: Chunk, chosen: np.ndarray, draws: Draws) -> None:
+        """Runs each branch on a chunk of its own rows."""
         if self._whole_batch:
             run_steps(self._pipelines[chosen[0]].steps, chunk, draws.nested(chosen[0]))
             return
@@ -128,7 +166,7 @@ class _Branching(Container):
             if isinstance(field, Image):  # so that the training loop's thread never copies pixels
                 chunk.tensors(name)
         bookkeeping = {name: each for name, each in chunk.columns.items() if name not in names}
-        self._apply(chunk, names, parameters)
+        self._split(chunk, *parameters)
         chunk.columns = {**bookkeeping, **chunk.columns}
 
     def _run(self, branch: int, chunk: Chunk, rows: np.ndarray, seed: str) -> dict[str, Column]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base.errors import RowError
 from ..._base.limits import limit
-from ..._data.columns import Deferred
+from ..._data.chains import Chain, Chainable, Link
 from ..._data.contents import Contents, bytes_at
 from ..._data.fields import Audio
 from ..._native import address, lib, pointer, struct_dtype
@@ -16,7 +16,7 @@ from ..._native import address, lib, pointer, struct_dtype
 _SOUND = struct_dtype("fastio_sound")
 
 
-class Sounds(Deferred):
+class Sounds(Chainable):
     """Whole PCM WAV files that need no conversion are decoded in C, and others by `decode`."""
 
     stage = "decode"
@@ -69,6 +69,10 @@ class Sounds(Deferred):
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(str(self._field.dtype))
+
+    def chain(self) -> Chain:
+        link = Link(lib.fastio_sound_kernel, self._sounds, shapes=self.shapes, dtype=self.dtype)
+        return Chain.starting(link._replace(owners=self._owners))
 
     def write(self, out: np.ndarray) -> None:
         assert out.size == self._sounds["frames"].sum() * self._field.channels

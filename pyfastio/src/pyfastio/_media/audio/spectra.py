@@ -1,4 +1,4 @@
-"""Spectrograms that are yet to be computed, so that a filter bank can join the same call."""
+"""Spectrograms that are yet to be computed, so that a filter bank can join the same kernel."""
 
 import dataclasses
 from functools import cache, cached_property
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.columns import Deferred
-from ..._native import call, ffi, lib, pointer, struct
+from ..._data.chains import Chain, Link, Unfinished
+from ..._native import ffi, lib, pointer, struct
 
 
 class Filters:
@@ -35,11 +35,16 @@ class Filters:
         weights = pointer(self.weights, "float")
         return struct("fastio_filters", weights, *bounds, *self.weights.shape)
 
-    def write(self, spectra: np.ndarray, out: np.ndarray) -> None:
-        count, bins = self.weights.shape
-        assert spectra.size * count == out.size * bins
-        source, dest = pointer(spectra, "float"), pointer(out, "float")
-        lib.fastio_filter_frames(self.struct(), source, spectra.size // bins, dest)
+    def applied(self, spectra: Chain) -> Chain:
+        shapes, (count, bins) = spectra.shapes, self.weights.shape
+        assert (shapes[:, 1] == bins).all()
+        shapes[:, 1] = count
+        return _followed(spectra, lib.fastio_filter_kernel, self.struct(), shapes)
+
+
+def _followed(before: Chain, kernel: Any, constants: Any, shapes: np.ndarray) -> Chain:
+    buffer = ffi.buffer(constants)
+    return before.then(Link(kernel, constants=buffer, shapes=shapes, dtype=before.dtype))
 
 
 @cache
@@ -69,40 +74,31 @@ class Framing(NamedTuple):
         spare = lengths if self.centred else lengths - len(self.window)
         return np.where((lengths > 0) & (spare >= 0), spare // self.step + 1, 0)
 
-    def struct(self) -> Any:
+    def struct(self, filters: Filters | None) -> Any:
         arrays = pointer(self.window, "float"), pointer(self.roots, "float")
         sizes = len(self.window), self.step, self.lead, self.nfft
-        return struct("fastio_framing", *arrays, *sizes, self.reflect, self.power)
+        after = filters.struct() if filters else ffi.NULL
+        return struct("fastio_framing", *arrays, *sizes, self.reflect, self.power, after)
 
 
 @dataclasses.dataclass(frozen=True)
-class Spectra(Deferred):
-    sound: np.ndarray  # float32 sounds, back to back
-    lengths: np.ndarray
+class Spectra(Unfinished):
+    sounds: Chain  # Of float32.
     framing: Framing
     filters: Filters | None = None
 
-    stage = "transform"
-
     @property
     def shapes(self) -> np.ndarray:
-        width = len(self.filters.weights) if self.filters else self.framing.nfft // 2 + 1
-        shapes = np.full((len(self.lengths), 2), width, np.int64)
-        shapes[:, 0] = self.framing.frames(self.lengths)
+        lengths = self.sounds.shapes[:, 0]
+        shapes = np.empty((len(lengths), 2), np.int64)
+        shapes[:, 0] = self.framing.frames(lengths)
+        shapes[:, 1] = len(self.filters.weights) if self.filters else self.framing.nfft // 2 + 1
         return shapes
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.float32)
+        return self.sounds.dtype
 
-    def write(self, out: np.ndarray) -> None:
-        call(
-            lib.fastio_spectra,
-            self.framing.struct(),
-            self.filters.struct() if self.filters else ffi.NULL,
-            pointer(self.sound, "float"),
-            pointer(self.lengths, "int64_t"),
-            pointer(self.framing.frames(self.lengths), "int64_t"),
-            len(self.lengths),
-            pointer(out, "float"),
-        )
+    def chain(self) -> Chain:
+        framing = self.framing.struct(self.filters)
+        return _followed(self.sounds, lib.fastio_spectra_kernel, framing, self.shapes)

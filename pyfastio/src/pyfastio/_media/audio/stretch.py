@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from ..._native import lib, pointer
+from ..._data.chains import Chain, Link
+from ..._native import lib
 
 
 @cache
@@ -20,18 +21,9 @@ def _sinc_table(quality: float) -> np.ndarray:
     return np.pad(weights, ((0, 0), (unused, unused)))
 
 
-def stretch(
-    sound: np.ndarray,
-    lengths: np.ndarray,
-    channels: int,
-    scales: np.ndarray,
-    quality: float,
-    out: np.ndarray,
-    out_lengths: np.ndarray,
-) -> None:
-    """Resample float32 sounds that lie back to back. Output `j` lies at `j / scale`."""
-    weights = _sinc_table(quality)
-    sounds = pointer(sound, "float"), pointer(lengths, "int64_t"), pointer(scales, "double")
-    kernel = pointer(weights, "float"), weights.shape[1]
-    dest = pointer(out, "float"), pointer(out_lengths, "int64_t")
-    lib.fastio_stretch(*sounds, len(lengths), channels, *kernel, *dest)
+def stretch(sounds: Chain, scales: np.ndarray, quality: float) -> Chain:
+    """Resample float32 sounds, each by its float64 scale. Output `j` lies at `j / scale`."""
+    shapes = sounds.shapes
+    shapes[:, 0] = np.ceil(shapes[:, 0] * scales)
+    link = Link(lib.fastio_stretch_kernel, scales, _sinc_table(quality), shapes, sounds.dtype)
+    return sounds.then(link)

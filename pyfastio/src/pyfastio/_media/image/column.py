@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._base.errors import RowError, among_rows, map_rows
 from ..._base.limits import check_pixels, limit
-from ..._data.columns import Arrays, Deferred, flat, resolve, shapes_of, starts_of
+from ..._data.chains import Chain, Chainable, Link
+from ..._data.columns import Arrays, flat, resolve, shapes_of, starts_of
 from ..._data.contents import Contents
 from ..._data.move_pixels import move_pixels
 from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
@@ -79,7 +80,7 @@ def _run(jobs: np.ndarray, options: Any) -> None:
         _pixels = decode_declined(jobs["image"], first, options)
 
 
-class Images(Deferred):
+class Images(Chainable):
     """Image files or raw pixels, with a pending crop, resize, window, flip and scale.
 
     Immutable: each step gives a new object, or None if doing it in the same call could change
@@ -111,15 +112,24 @@ class Images(Deferred):
         self._flip: Flip | None = None
         self._scale: Scale | None = None
         self.approximate = False
+        self._from_steps = False  # Whether the pixels are the work of earlier steps.
 
     @classmethod
     def from_pixels(cls, column: Arrays) -> "Images":
         data, shapes = np.ascontiguousarray(flat(column)), shapes_of(column)
+        result, sizes = cls.of_shapes(shapes), shapes.prod(axis=1)
+        result._images["size"], result._images["data"] = sizes, address(data) + starts_of(sizes)
+        result._owners = [data]
+        return result
+
+    @classmethod
+    def of_shapes(cls, shapes: np.ndarray) -> "Images":
+        """Images without pixels, for a `link` that gets those from its chain."""
         images = np.zeros(len(shapes), IMAGE)
-        images["size"] = shapes.prod(axis=1)
-        images["data"] = address(data) + starts_of(images["size"])
         images["height"], images["width"], images["orientation"] = shapes[:, 0], shapes[:, 1], 1
-        return cls(images, int(shapes[0, 2]), [data])
+        result = cls(images, int(shapes[0, 2]), [])
+        result._from_steps = True
+        return result
 
     @property
     def sizes(self) -> Sizes:
@@ -138,8 +148,8 @@ class Images(Deferred):
         return np.dtype(self._scale.dtype if self._scale else "uint8")
 
     def _with(self, **changes: object) -> "Images":
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(Images)  # copy.copy takes several times as long.
+        vars(changed).update(vars(self), **changes)
         return changed
 
     def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
@@ -158,6 +168,7 @@ class Images(Deferred):
             *np.hstack([np.stack(c._crop)[:, rows] for c, rows in pieces])[:, order]
         )
         result._owners = [column._owners for column, _ in pieces]
+        result._from_steps = all(column._from_steps for column, _ in pieces)
         return result
 
     def moved(self, move: Move) -> "Images | None":
@@ -224,6 +235,14 @@ class Images(Deferred):
     def declined(self, error: RowError) -> bool:
         """Whether libfastio failed on one of the `jobs` only to leave its file to `write`."""
         return was_declined(self._images, error)
+
+    def link(self) -> Link:
+        arguments = self.jobs(), ffi.buffer(self.options()), self.shapes, self.dtype
+        return Link(lib.fastio_image_kernel, *arguments, owners=self._owners)
+
+    def chain(self) -> Chain | None:
+        """Files get a call of their own, in which the decoder sees all of them at once."""
+        return Chain.starting(self.link()) if self._from_steps else None
 
     def jobs(self) -> np.ndarray:
         """A `fastio_image_job` for each row, with no destination yet."""
