@@ -11,6 +11,9 @@
 #define BYTE_ORDER_OF(FROM)                                                                        \
     {EACH_OF_16(FROM, 0), EACH_OF_16(FROM, 16), EACH_OF_16(FROM, 32), EACH_OF_16(FROM, 48)}
 
+/* Which of a transform's first four outputs shares its butterfly with output `n`. */
+#define FOLDED(n) (n < 4 ? n : 7 - n)
+
 #define EVEN_BYTES 0x5555555555555555u
 #define ODD_BYTES 0xAAAAAAAAAAAAAAAAu
 #define ODD_WORDS 0xAAAAAAAAu

@@ -18,6 +18,14 @@ static const int16_t fastio__idct_odd[4][4] = {{11363, 9633, 6437, 2260},
 /* The weights of the approximate mode's transform of four points. */
 enum { FASTIO_IDCT_4_ONE = 256, FASTIO_IDCT_4_NEAR = 334, FASTIO_IDCT_4_FAR = 139 };
 
+/* What an input adds to one of the first four outputs. */
+FASTIO_INLINE int16_t fastio__idct_weight(int input, int output) {
+    const int inner = output == 1 || output == 2, sign = output < 2 ? 1 : -1;
+    if (input % 2) return fastio__idct_odd[output][input / 2];
+    if (input % 4) return (int16_t)(fastio__idct_rotation[inner][input / 4] * sign);
+    return input && inner ? -FASTIO_IDCT_ONE : FASTIO_IDCT_ONE;
+}
+
 /* If the first pass stays under this, as it does for any real picture, no build of libjpeg-turbo
  * overflows its 16-bit sums. */
 #define FASTIO_IDCT_LIMIT 16384

@@ -9,15 +9,9 @@
     _mm256_setr_epi16(FOUR_WORDS(WORD, 0), FOUR_WORDS(WORD, 4), FOUR_WORDS(WORD, 8),               \
                       FOUR_WORDS(WORD, 12))
 
-FASTIO_INLINE int16_t weight_of(int input, int output) {
-    if (input % 2) return fastio__idct_odd[output][input / 2];
-    if (input % 4) return fastio__idct_rotation[output][input / 4];
-    return input && output ? -FASTIO_IDCT_ONE : FASTIO_IDCT_ONE;
-}
-
 /* What each of eight pairs adds to an output. `inputs` says which input each word is. */
 FASTIO_AVX2 FASTIO_INLINE __m256i weigh(__m256i pairs, const int8_t inputs[16], int output) {
-#define WEIGHT(word) weight_of(inputs[word], output)
+#define WEIGHT(word) fastio__idct_weight(inputs[word], output)
     return _mm256_madd_epi16(pairs, VECTOR_OF(WEIGHT));
 }
 

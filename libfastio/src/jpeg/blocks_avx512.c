@@ -3,17 +3,9 @@
 #ifdef FASTIO_HAS_AVX2
 #include "image/avx512.h"
 
-/* What input `u` of a transform adds to output `x`, one of the first four. */
-FASTIO_INLINE int weight_of(int x, int u) {
-    const int inner = x == 1 || x == 2;
-    if (u % 2) return fastio__idct_odd[x][u / 2];
-    if (u % 4) return fastio__idct_rotation[inner][u / 4] * (x < 2 ? 1 : -1);
-    return u && inner ? -FASTIO_IDCT_ONE : FASTIO_IDCT_ONE;
-}
-
 /* Inputs travel in pairs: `u` with `u + 2`. */
 FASTIO_INLINE int pair_for(int x, int u) {
-    return fastio__pair(weight_of(x, u), weight_of(x, u + 2));
+    return fastio__pair(fastio__idct_weight(u, x), fastio__idct_weight(u + 2, x));
 }
 
 /* Sixteen outputs, and the sixteen that mirror them, from two even and two odd pairs of inputs. */
@@ -71,7 +63,6 @@ FASTIO_AVX512 FASTIO_INLINE __m512i row_weights(int u) {
 }
 
 /* Where the second pass leaves sample `i` of a block. */
-#define FOLDED(n) (n < 4 ? n : 7 - n)
 #define SAMPLE(i) (16 * FOLDED(i % 8) + i % 8 / 4 + 2 * FOLDED(i / 8) + i / 32 * 8)
 
 /* A load can copy one quarter to all four, which is all the transposing that is needed. */

@@ -31,6 +31,7 @@ static fastio__strip_decoder *strip_decoder_for(int32_t simd, int block_size) {
     (void)simd;
     (void)block_size;
 #if defined(FASTIO_HAS_AVX2)
+    if (simd == FASTIO_SIMD_AVX512 && block_size == 8) return fastio__strip_avx512;
     if (fastio__runs_avx2(simd))
         return block_size == 8 ? fastio__strip_avx2 : fastio__reduced_strip_avx2;
 #elif defined(FASTIO_HAS_NEON)

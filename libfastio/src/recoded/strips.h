@@ -19,8 +19,9 @@ typedef struct fastio__strip {
  * to it that no block reaches FASTIO_IDCT_LIMIT. */
 typedef int fastio__strip_decoder(fastio__strip strip);
 
-/* The scalar one takes every block size, and the next two only 8. */
-fastio__strip_decoder fastio__strip_scalar, fastio__strip_avx2, fastio__strip_neon;
+/* The scalar one takes every block size, and the next three only 8. */
+fastio__strip_decoder fastio__strip_scalar;
+fastio__strip_decoder fastio__strip_avx512, fastio__strip_avx2, fastio__strip_neon;
 fastio__strip_decoder fastio__reduced_strip_avx2;
 
 #endif

@@ -15,7 +15,7 @@ target_include_directories(fastio_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 target_compile_options(fastio_emulated PRIVATE -O2 -Wno-psabi -fno-sanitize=undefined)
 fastio_use_internals(fastio_emulated)
 
-foreach(name IN ITEMS image kernels)
+foreach(name IN ITEMS image kernels recoded)
   get_target_property(sources test_${name} SOURCES)
   list(FILTER sources INCLUDE REGEX "[.]c$")
   add_executable(test_${name}_emulated ${sources})
