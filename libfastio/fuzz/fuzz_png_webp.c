@@ -1,6 +1,6 @@
 /* libFuzzer's target for PNG and WebP. An input is a seed for the job, and a file. Beyond memory
- * safety, it checks that neither the verdict nor the pixels depend on the crop, the SIMD level or the
- * memo. */
+ * safety, it checks that neither the verdict nor the pixels depend on the crop, the SIMD level or
+ * the memo. */
 #include "image_support.h"
 
 #include <libdeflate.h>
@@ -69,7 +69,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (file[0] == 0x89 && random_between(&seed, 0, 15)) mend_checksums(file, size);
     fastio_image image = {.data = file, .size = size};
     const int probed = fastio_image_probe(&image, 1, NULL) == FASTIO_OK;
-    const int ours = image.encoding == FASTIO_ENCODING_PNG || image.encoding == FASTIO_ENCODING_WEBP;
+    const int ours =
+        image.encoding == FASTIO_ENCODING_PNG || image.encoding == FASTIO_ENCODING_WEBP;
     if (probed && ours && (int64_t)image.height * image.width <= MAX_PIXELS) exercise(image, seed);
     free(file);
     return 0;

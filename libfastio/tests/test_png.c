@@ -1,5 +1,5 @@
-/* Every crop of a PNG, at every SIMD level, is that part of the whole picture. Python's tests compare
- * whole pictures with Pillow's. */
+/* Every crop of a PNG, at every SIMD level, is that part of the whole picture. Python's tests
+ * compare whole pictures with Pillow's. */
 #include "image_support.h"
 
 #include <libdeflate.h>

@@ -44,8 +44,8 @@ int main(void) {
         EXPECT(image.encoding == FASTIO_ENCODING_WEBP);
         const fastio_image_options options = {.channels = 3 + round % 2};
         int height, width;
-        uint8_t *whole = options.channels == 3 ? WebPDecodeRGB(file.mem, file.size, &width, &height)
-                                               : WebPDecodeRGBA(file.mem, file.size, &width, &height);
+        uint8_t *whole = (options.channels == 3 ? WebPDecodeRGB : WebPDecodeRGBA)(
+            file.mem, file.size, &width, &height);
         EXPECT(whole && height == image.height && width == image.width);
         for (int crop = 0; crop < 30; crop++) {
             image.found_whole = crop % 2;

@@ -20,6 +20,15 @@ else()
   set_source_files_properties(${FASTIO_IMAGE_SOURCES} PROPERTIES COMPILE_OPTIONS "${image_options}")
 endif()
 
+# Adds a decoder that stands on an optional library, and defines `macro`. Its sources follow.
+function(add_optional_decoder macro headers library)
+  target_sources(fastio PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${image_options}")
+  target_compile_definitions(fastio PRIVATE ${macro})
+  target_include_directories(fastio SYSTEM PRIVATE ${headers})
+  target_link_libraries(fastio PRIVATE ${library})
+endfunction()
+
 # A test that uses tests/image_support.h. Further arguments are libraries that it needs.
 function(add_image_test name source)
   add_executable(test_${name} ${source})

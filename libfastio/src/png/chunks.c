@@ -26,8 +26,8 @@ static const uint8_t *end_of(fastio__png_chunk chunk) { return chunk.body + chun
 fastio__png_chunk fastio__png_next(fastio__png_chunk chunk) { return chunk_at(end_of(chunk)); }
 
 int fastio__png_crc_matches(fastio__png_chunk chunk) {
-    const uint32_t crc = libdeflate_crc32(0, chunk.body - NAME_SIZE, (size_t)chunk.size + NAME_SIZE);
-    return crc == big_endian(chunk.body + chunk.size);
+    const size_t covered = (size_t)chunk.size + NAME_SIZE;
+    return libdeflate_crc32(0, chunk.body - NAME_SIZE, covered) == big_endian(chunk.body + chunk.size);
 }
 
 static int is_named(fastio__png_chunk chunk, const char *name) {
@@ -48,7 +48,8 @@ fastio__png_pass fastio__png_pass_of(const fastio__png *png, int number) {
 static int read_header(fastio__png_chunk chunk, fastio__png *png) {
     /* By colour type. The depths are powers of two, so several fit in one number. */
     static const uint8_t samples[7] = {1, 0, 3, 1, 2, 0, 4};
-    static const uint8_t depths[7] = {1 | 2 | 4 | 8 | 16, 0, 8 | 16, 1 | 2 | 4 | 8, 8 | 16, 0, 8 | 16};
+    static const uint8_t depths[7] = {
+        1 | 2 | 4 | 8 | 16, 0, 8 | 16, 1 | 2 | 4 | 8, 8 | 16, 0, 8 | 16};
     if (!is_named(chunk, "IHDR") || chunk.size != HEADER_SIZE || !fastio__png_crc_matches(chunk))
         return 0;
     const uint32_t width = big_endian(chunk.body), height = big_endian(chunk.body + 4);
@@ -110,7 +111,8 @@ static int take(fastio__png_chunk chunk, fastio__png_chunk previous, fastio__png
     if (is_named(chunk, "IDAT")) return take_data(chunk, previous, png);
     if (is_named(chunk, "eXIf")) return take_exif(chunk, png);
     if (is_named(chunk, "PLTE"))
-        return chunk.size % 3 == 0 && chunk.size <= 3 * 256 && take_table(chunk, &png->palette, png);
+        return chunk.size % 3 == 0 && chunk.size <= 3 * 256 &&
+               take_table(chunk, &png->palette, png);
     if (is_named(chunk, "tRNS"))
         return fits_as_transparency(chunk.size, png) && take_table(chunk, &png->transparency, png);
     return is_ignorable(chunk) && !holds_exif_as_text(chunk);

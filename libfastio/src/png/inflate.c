@@ -44,7 +44,8 @@ int32_t fastio__png_inflate(const fastio__png *png, const uint8_t **filtered, fa
     const size_t size = (size_t)png->filtered_size;
     const uint8_t *stream = joined_data(png, arena);
     uint8_t *rows = fastio__allocate(arena, size, 1);
-    struct libdeflate_decompressor *inflater = arena->failed ? NULL : libdeflate_alloc_decompressor();
+    if (arena->failed) return fastio__out_of_memory(error);
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (!inflater) return fastio__out_of_memory(error);
     /* With no place for the size, this fails unless the stream gives exactly `size` bytes. */
     const int inflated = libdeflate_zlib_decompress(inflater, stream, png->data_size, rows, size,

@@ -85,7 +85,8 @@ static void deinterlace(const fastio__decoding *decoding, const uint8_t *filtere
     uint8_t *pixels = fastio__allocate(decoding->arena, (size_t)rect.height, rows->stride);
     for (int number = 0; number < fastio__png_passes(&reader->png); number++) {
         const fastio__png_pass pass = fastio__png_pass_of(&reader->png, number);
-        if (begin_pass(decoding, &pass, filtered, rect)) place_pass(reader, &pass, rect, row, pixels);
+        if (begin_pass(decoding, &pass, filtered, rect))
+            place_pass(reader, &pass, rect, row, pixels);
         filtered += (size_t)pass.height * pass.stride;
     }
     rows->pixels = pixels;

@@ -7,13 +7,9 @@ if(NOT (FASTIO_LIBDEFLATE AND DEFLATE_INCLUDE_DIR AND DEFLATE_LIBRARY))
   return()
 endif()
 
-set(png_sources src/png/chunks.c src/png/convert.c src/png/inflate.c src/png/png.c
-  src/png/unfilter.c src/png/wavefront.c)
-target_sources(fastio PRIVATE ${png_sources})
-set_source_files_properties(${png_sources} PROPERTIES COMPILE_OPTIONS "${image_options}")
-target_compile_definitions(fastio PRIVATE FASTIO_HAS_LIBDEFLATE)
-target_include_directories(fastio SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})
-target_link_libraries(fastio PRIVATE ${DEFLATE_LIBRARY})
+add_optional_decoder(FASTIO_HAS_LIBDEFLATE ${DEFLATE_INCLUDE_DIR} ${DEFLATE_LIBRARY}
+  src/png/chunks.c src/png/convert.c src/png/inflate.c src/png/png.c src/png/unfilter.c
+  src/png/wavefront.c)
 
 if(FASTIO_TESTS)
   add_image_test(png tests/test_png.c ${DEFLATE_LIBRARY})

@@ -50,8 +50,8 @@ static int take_frame(const riff_chunk *first, const riff_chunk *picture, fastio
 static int take_exif(const riff_chunk *chunk, fastio__webp *webp) {
     if (webp->orientation) return 0;
     const int prefixed = chunk->size >= EXIF_PREFIX && !memcmp(chunk->body, "Exif\0", EXIF_PREFIX);
-    const size_t skipped = prefixed ? EXIF_PREFIX : 0;
-    webp->orientation = fastio__exif_plain_orientation(chunk->body + skipped, chunk->size - skipped);
+    const size_t skip = prefixed ? EXIF_PREFIX : 0;
+    webp->orientation = fastio__exif_plain_orientation(chunk->body + skip, chunk->size - skip);
     return webp->orientation;
 }
 

@@ -75,7 +75,8 @@ static int32_t decode_around(const fastio__decoding *decoding, size_t channels, 
         found_whole = fastio__memo_find(memo, key, &size, decoding->arena) != NULL;
     }
     *rect = to_decode(decoding->header, *rect, found_whole);
-    *pixels = fastio__allocate(decoding->arena, (size_t)rect->height, (size_t)rect->width * channels);
+    const size_t stride = (size_t)rect->width * channels;
+    *pixels = fastio__allocate(decoding->arena, (size_t)rect->height, stride);
     uint8_t *entry = fastio__allocate(decoding->arena, fastio__memo_entry_size(0), 1);
     if (decoding->arena->failed) return fastio__out_of_memory(decoding->error);
     const int32_t status = decode(decoding->header, *rect, channels, *pixels, decoding->error);

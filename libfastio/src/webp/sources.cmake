@@ -8,12 +8,8 @@ if(NOT (FASTIO_LIBWEBP AND WEBP_INCLUDE_DIR AND WEBP_LIBRARY))
   return()
 endif()
 
-set(webp_sources src/webp/container.c src/webp/decoder.c)
-target_sources(fastio PRIVATE ${webp_sources})
-set_source_files_properties(${webp_sources} PROPERTIES COMPILE_OPTIONS "${image_options}")
-target_compile_definitions(fastio PRIVATE FASTIO_HAS_LIBWEBP)
-target_include_directories(fastio SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
-target_link_libraries(fastio PRIVATE ${WEBP_LIBRARY})
+add_optional_decoder(FASTIO_HAS_LIBWEBP ${WEBP_INCLUDE_DIR} ${WEBP_LIBRARY}
+  src/webp/container.c src/webp/decoder.c)
 
 if(FASTIO_TESTS)
   find_library(WEBP_ENCODER_LIBRARY NAMES webp libwebp REQUIRED)
