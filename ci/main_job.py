@@ -24,7 +24,8 @@ def check_png_and_webp(photo: Image.Image, decoder: str) -> None:
         assert (f"Pillow decodes {format}" in doctor) == (decoder == "Pillow"), doctor
         photo.save(file := io.BytesIO(), format)
         source = fio.open([{"image": file.getvalue()}], fields={"image": fio.fields.Image})
-        assert np.array_equal(source[0]["image"], Image.open(file)), f"{format} is not Pillow's"
+        expected = np.asarray(Image.open(file))
+        assert np.array_equal(source[0]["image"], expected), f"{format} is not Pillow's"
 
 
 def main(folder: Path, packed: Path, decoder: str) -> None:

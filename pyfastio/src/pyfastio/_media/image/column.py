@@ -77,6 +77,7 @@ def _run(jobs: np.ndarray, options: Any) -> None:
             first = error.row = first + error.row
             if not was_declined(jobs["image"], error):
                 raise
+        # The name keeps the pixels alive until their job has run.
         _pixels = decode_declined(jobs["image"], first, options)
 
 

@@ -31,7 +31,7 @@ def fitted_image(field: Image, array: np.ndarray) -> np.ndarray:
 def decode_picture(field: Image | Mask, data: bytes) -> np.ndarray:
     """Decode one whole file. For a JPEG in a uint8 RGB field, `image_column` is faster."""
     if (column := png_webp_column(field, Contents.of_bytes([data]))) is not None:
-        return resolve(column)[0]
+        return np.asarray(resolve(column)[0])
     from . import pillow_arrays, tiff_bands
 
     format = image_format(data).name

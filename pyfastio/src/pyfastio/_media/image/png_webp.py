@@ -47,7 +47,7 @@ class MaskFiles(Deferred):
         labels = self._labels.moved(
             move._replace(filter="nearest") if isinstance(move, Resize) else move
         )
-        return labels and MaskFiles(labels, self._dtype)
+        return None if labels is None else MaskFiles(labels, self._dtype)
 
     def write(self, out: np.ndarray) -> None:
         if self._dtype == np.uint8:
