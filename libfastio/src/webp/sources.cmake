@@ -1,7 +1,7 @@
 # WebP, on libwebp. Without that library, pyfastio decodes WebP with Pillow.
 find_path(WEBP_INCLUDE_DIR webp/decode.h)
 # Windows loads one DLL of a name, and torchvision's wheel brings a libwebp.dll of its own.
-find_library(WEBP_LIBRARY NAMES webpdecoder libwebpdecoder webp libwebp)
+find_library(WEBP_LIBRARY NAMES webpdecoder libwebpdecoder webp libwebp NAMES_PER_DIR)
 if(NOT (FASTIO_LIBWEBP AND WEBP_INCLUDE_DIR AND WEBP_LIBRARY))
   message(STATUS "Building without libwebp: Pillow will decode WebP")
   target_sources(fastio PRIVATE src/webp/absent.c)
