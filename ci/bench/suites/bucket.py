@@ -17,6 +17,7 @@ PASSES_TO_FILL = 3  # They are three times the read-ahead budget.
 def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
     urls, paths = partial(shards.urls, layout), partial(shards.paths, layout)
     has_targets = layout != "snappy"
+    indexed = layout == "tars"  # Their sidecars give a first epoch the checkpoints too.
 
     def s3_and_disk(**more: Any) -> dict[str, Any]:
         trial = "fastio_in_place.long_epoch"
@@ -43,7 +44,7 @@ def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
         photo_bytes=shards.photo_bytes,
     )
     return [
-        speed(layout, "A first epoch", variables=REMEMBER_NOTHING),
+        speed(layout, "A first epoch", variables=dict if indexed else REMEMBER_NOTHING),
         Row(
             name=f"{layout}-bytes",
             title="What eight ranks fetch together in such an epoch",
@@ -60,7 +61,7 @@ def _rows(data: Data, shards: Shards, layout: str) -> list[Row]:
             most_rounds=1,
             **s3_and_disk(passes=PASSES_TO_FILL, once=True),
         ),
-        speed(f"{layout}-later", "A later epoch"),
+        *([] if indexed else [speed(f"{layout}-later", "A later epoch")]),
     ]
 
 
