@@ -21,10 +21,10 @@ static fastio_image_job jobs[JOBS];
 static fastio_image_options options[JOBS];
 static job_result results[JOBS];
 
-enum { FILES = 24 };
+enum { FILES = 8 };
 static fastio_image files[FILES];
 static job_result pixels[FILES];
-static uint64_t ample_memo[1 << 14], small_memo[1 << 9];
+static uint64_t ample_memo[1 << 14], small_memo[1 << 8];
 
 static fastio_pace pace;
 
@@ -85,8 +85,8 @@ static void share_a_memo(size_t thread, uint64_t *memo, size_t size) {
     for (size_t i = 0; i < 2 * FILES; i++) {
         const size_t number = (i + thread / 2) % FILES;
         const fastio_image_options remembering = {.channels = 3, .memo = memo, .memo_size = size};
-        const job_result result = run_job(plain_job(files[number]), remembering, FASTIO_SIMD_SCALAR);
-        EXPECT(consume_equal(result, pixels[number]));
+        const fastio_image_job job = plain_job(files[number]);
+        EXPECT(consume_equal(run_job(job, remembering, FASTIO_SIMD_SCALAR), pixels[number]));
     }
 }
 

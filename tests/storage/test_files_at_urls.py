@@ -197,7 +197,7 @@ def test_the_memory_cache_takes_sizes_from_a_listing_and_ends_the_downloads(s3, 
     with fio.open(f"{s3.put(data)}/t.csv", storage_options=s3.options) as source:
         s3.proxy.requests.clear()
         with fio.Loader(source, 40, cache="memory") as loader:
-            assert len(s3.proxy.requests) < 6
+            assert len(s3.proxy.requests) < 7  # One asks for a sidecar of checkpoints.
             list(loader)
             assert s3.cost(lambda: list(loader)) == (0, 0)
             s3.upload("data/pictures/a/0.png", picture(99))

@@ -91,7 +91,8 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     fastio__arena *arena = decoding->arena;
     fastio_error *error = decoding->error;
     fastio__checkpoints known;
-    const int is_ours = !fastio__checkpoints_look_up(&known, image, header, decoding->options, arena);
+    const int is_ours =
+        !fastio__checkpoints_look_up(&known, image, header, decoding->options, arena);
     const fastio__jpeg_request request = {
         header, known, rect, decoding->reduction, decoding->options->simd, decoding->last_stage};
     int32_t status = known.index ? FASTIO_OK : fastio__jpeg_check_ending(header, arena, error);

@@ -57,7 +57,8 @@ def _blocks_at(shelf: Shelf, volume: Volume, path: str) -> list[Block] | None:
         if file := volume.optional(path):
             reader = container.Reader(_Ranges(volume, file))
             if reader.header["builder"] == shelf.builder:
-                return [Block(*about, partial(_intact, read)) for *about, read in reader.blocks()]
+                found = reader.blocks()
+                return [Block(name, size, partial(_intact, read)) for name, size, read in found]
     return None
 
 
