@@ -63,6 +63,12 @@ def prepare_jpeg(corpus: Path) -> Path:
     return compile_image_fuzzer("fuzz_jpeg")
 
 
+def prepare_recoded(corpus: Path) -> Path:
+    for program in ("make_seeds", "make_recoded_seeds"):
+        run([compile_program(program), corpus], quiet=True)
+    return compile_image_fuzzer("fuzz_recoded")
+
+
 def prepare_png_webp(corpus: Path) -> Path:
     run([sys.executable, ROOT / "tests" / "support" / "damaged_pictures.py", corpus], quiet=True)
     sources = [*LIBRARY.glob("src/png/*.c"), *LIBRARY.glob("src/webp/*.c")]
@@ -104,7 +110,12 @@ def prepare_parquet(corpus: Path) -> Path:
 
 
 # Each writes its first inputs into a folder, and returns its program.
-TARGETS = {"jpeg": prepare_jpeg, "png-webp": prepare_png_webp, "parquet": prepare_parquet}
+TARGETS = {
+    "jpeg": prepare_jpeg,
+    "recoded": prepare_recoded,
+    "png-webp": prepare_png_webp,
+    "parquet": prepare_parquet,
+}
 
 
 def fuzz(target: str, seconds: int, seed: int) -> None:

@@ -22,7 +22,8 @@ static inline size_t make_group(uint8_t *group, uint64_t *seed) {
             values += widths[codes >> shift & ((1 << bits) - 1)];
     }
     for (; values > 0; values--) group[size++] = (uint8_t)next_random(seed);
-    put_number(group, next_random(seed) % 4096 | (size_t)(full << 12 | brief << 17) | size << 22, 4);
+    const size_t dc = next_random(seed) % 4096;
+    put_number(group, dc | (size_t)(full << 12 | brief << 17) | size << 22, 4);
     return size;
 }
 
@@ -39,7 +40,8 @@ static inline fastio_image make_recoded(int longest_side, uint64_t *seed) {
     const int header[] = {height, width, components | x << 8, y | wide << 8, 0, 0, 2, 0};
     for (int i = 0; i < 8; i++) put_number(data + 2 * i, (size_t)header[i], 2);
     uint8_t *offsets = data + 16;
-    for (int left = 64 * components * wide, most = random_between(seed, 0, 1) ? 255 : 2; left; left--)
+    const int most = random_between(seed, 0, 1) ? 255 : 2;
+    for (int left = 64 * components * wide; left > 0; left--)
         *offsets++ = (uint8_t)random_between(seed, 0, most);
     uint8_t *const groups = offsets + 4 * (rows[0] + (components - 1) * rows[1]) + 2, *at = groups;
     put_number(groups - 2, 0xD9FF, 2);

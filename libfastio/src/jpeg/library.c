@@ -203,7 +203,8 @@ static int32_t read_coefficients(library_decoder *decoder, const fastio__jpeg_he
     for (int i = 0; i < jpeg->num_components; i++) {
         const JQUANT_TBL *table = jpeg->comp_info[i].quant_table;
         if (!table) return FASTIO_DECLINED;
-        for (int place = 0; place < DCTSIZE2; place++) quantisers[i][place] = table->quantval[place];
+        for (int place = 0; place < DCTSIZE2; place++)
+            quantisers[i][place] = table->quantval[place];
     }
     return is_fully_refined(jpeg) ? FASTIO_OK : FASTIO_DECLINED;
 }

@@ -46,8 +46,9 @@ static int32_t fill(void *opaque, int32_t mcu_row, fastio_error *error) {
     for (int i = 0; i < self->recoded->frame.components; i++) {
         const fastio__plane *plane = &self->planes[i];
         component *part = &self->components[i];
+        const int32_t height = FASTIO_GROUP_HEIGHT * plane->block_size;
         for (; part->row < part->bottom; part->row++) {
-            const int32_t y = part->row * FASTIO_GROUP_HEIGHT * plane->block_size - part->top_sample;
+            const int32_t y = part->row * height - part->top_sample;
             if (y >= (mcu_row + 1) * plane->mcu_height) break;
             const size_t ring_y = (size_t)(y % (self->ring_rows * plane->mcu_height));
             const fastio__strip strip = {
@@ -121,7 +122,8 @@ static int32_t begin(fastio__decoding *decoding) {
     const int32_t status = fastio__recoded_parse(&decoding->job->image, recoded, decoding->error);
     if (status) return status;
     decoding->header = recoded;
-    decoding->reduction = fastio__jpeg_reduction(decoding->job, &recoded->header, decoding->options);
+    decoding->reduction =
+        fastio__jpeg_reduction(decoding->job, &recoded->header, decoding->options);
     return FASTIO_OK;
 }
 

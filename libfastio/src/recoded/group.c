@@ -12,9 +12,9 @@ static int is_negated(int code) { return code > 0 && code <= 8 && code % 2 == 0;
 static uint32_t rank_of(int slot) { return 2u * fastio__pair_ranks[slot / 2] + (unsigned)slot % 2; }
 
 static int code_at(const uint8_t *codes, fastio__group_header header, uint32_t rank) {
-    if (rank < 4 * header.full) return codes[rank / 2] >> rank % 2 * 4 & 15;
+    if (rank < 4 * header.full) return codes[rank / 2] >> (rank % 2 * 4) & 15;
     if (rank >= 4 * (header.full + header.brief)) return 0;
-    return codes[header.full + rank / 4] >> rank % 4 * 2 & 3;
+    return codes[header.full + rank / 4] >> (rank % 4 * 2) & 3;
 }
 
 /* A pair holds the upper row of blocks for both its slots, and then the lower row. This is the bit
@@ -126,8 +126,8 @@ size_t fastio__group_write(const fastio__group *group, uint8_t out[FASTIO_GROUP_
     for (int slot = 0; slot < 64; slot++) {
         const uint32_t rank = rank_of(slot);
         if (codes[slot]) {
-            if (rank < 4 * header.full) list[rank / 2] |= (uint8_t)(codes[slot] << rank % 2 * 4);
-            else list[header.full + rank / 4] |= (uint8_t)(codes[slot] << rank % 4 * 2);
+            if (rank < 4 * header.full) list[rank / 2] |= (uint8_t)(codes[slot] << (rank % 2 * 4));
+            else list[header.full + rank / 4] |= (uint8_t)(codes[slot] << (rank % 4 * 2));
             write_slot(pair, codes + slot / 2 * 2, slot % 2, fastio__slot_place(slot),
                        slot ? 0 : header.dc, group);
         }

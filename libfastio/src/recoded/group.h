@@ -36,7 +36,7 @@ static inline uint32_t fastio__load_u32(const uint8_t *bytes) {
 }
 
 static inline void fastio__store_u32(uint8_t *bytes, uint32_t value) {
-    for (int i = 0; i < 4; i++) bytes[i] = (uint8_t)(value >> 8 * i);
+    for (int i = 0; i < 4; i++) bytes[i] = (uint8_t)(value >> (8 * i));
 }
 
 typedef struct fastio__group_header {

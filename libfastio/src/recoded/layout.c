@@ -19,6 +19,15 @@ fastio__extent fastio__extent_of(const fastio__frame *frame, int component) {
                             (columns - 1) / FASTIO_GROUP_WIDTH + 1};
 }
 
+uint64_t fastio__least_group_bytes(const fastio__frame *frame) {
+    uint64_t groups = 0;
+    for (int i = 0; i < frame->components; i++) {
+        const fastio__extent extent = fastio__extent_of(frame, i);
+        groups += (uint64_t)extent.rows * (uint64_t)extent.columns;
+    }
+    return groups * FASTIO_GROUP_HEADER_BYTES;
+}
+
 static int is_one_or_two(int value) { return value == 1 || value == 2; }
 
 static int parse_shape(const uint8_t *data, fastio__recoded *recoded) {
@@ -41,21 +50,21 @@ static int find_sections(const fastio_image *image, fastio__recoded *recoded) {
     const int components = recoded->frame.components;
     const uint64_t before = fastio__load_u32(image->data + 8);
     const uint64_t after = fastio__load_u32(image->data + 12);
-    uint64_t offsets[3], groups = 0;
-    uint64_t at = FASTIO_RECODED_HEADER_BYTES + 64u * (unsigned)(components * recoded->quantiser_bytes);
+    uint64_t offsets[3];
+    uint64_t at =
+        FASTIO_RECODED_HEADER_BYTES + 64u * (unsigned)(components * recoded->quantiser_bytes);
     for (int i = 0; i < components; i++) {
-        const fastio__extent extent = fastio__extent_of(&recoded->frame, i);
         offsets[i] = at;
-        at += 4 * (uint64_t)extent.rows;
-        groups += (uint64_t)extent.rows * (uint64_t)extent.columns;
+        at += 4 * (uint64_t)fastio__extent_of(&recoded->frame, i).rows;
     }
     const uint64_t rest = at + before + after + FASTIO_RECODED_PADDING;
-    if (image->size < rest + groups * FASTIO_GROUP_HEADER_BYTES) return 0;
+    if (image->size < rest + fastio__least_group_bytes(&recoded->frame)) return 0;
     recoded->quantisers = image->data + FASTIO_RECODED_HEADER_BYTES;
     for (int i = 0; i < components; i++) recoded->offsets[i] = image->data + offsets[i];
     recoded->before = (fastio__span){image->data + at, (size_t)before};
     recoded->after = (fastio__span){image->data + at + before, (size_t)after};
-    recoded->groups = (fastio__span){image->data + at + before + after, (size_t)(image->size - rest)};
+    recoded->groups =
+        (fastio__span){image->data + at + before + after, (size_t)(image->size - rest)};
     return 1;
 }
 

@@ -24,6 +24,9 @@ typedef struct fastio__extent {
 
 fastio__extent fastio__extent_of(const fastio__frame *frame, int component);
 
+/* What the groups of a flat image take. */
+uint64_t fastio__least_group_bytes(const fastio__frame *frame);
+
 /* Every pointer leads into the image's bytes, and is checked. */
 typedef struct fastio__recoded {
     fastio__jpeg_header header; /* with only the size and the sampling */

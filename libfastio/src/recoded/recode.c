@@ -52,7 +52,8 @@ static int is_plain(const int16_t block[64], const uint16_t quantiser[64]) {
         values[fastio__slot_of[place]] = block[place];
         steps[fastio__slot_of[place]] = (int16_t)quantiser[place];
     }
-    return fastio__jpeg_kernels_scalar.idct(&(fastio__block_row){values, 1, 64, steps, samples, 8, 8});
+    const fastio__block_row row = {values, 1, 64, steps, samples, 8, 8};
+    return fastio__jpeg_kernels_scalar.idct(&row);
 }
 
 typedef struct recoder {
@@ -114,7 +115,8 @@ static uint8_t write_quantisers(recoder *self) {
         if (self->coefficients.quantisers[i / 64][i % 64] > 255) size = 2;
     for (int i = 0; i < 64 * self->frame.components; i++) {
         const uint16_t value = self->coefficients.quantisers[i / 64][fastio__slot_place(i % 64)];
-        fastio__write(&self->writer, (const uint8_t[]){(uint8_t)value, (uint8_t)(value >> 8)}, size);
+        const uint8_t bytes[2] = {(uint8_t)value, (uint8_t)(value >> 8)};
+        fastio__write(&self->writer, bytes, size);
     }
     return size;
 }
@@ -155,6 +157,8 @@ int32_t fastio_recode(const uint8_t *jpeg, size_t size, int32_t max_scans, uint8
     if (!status) status = fastio__jpeg_check_scans(&header, max_scans, error);
     recoder self = {.writer = {out, FASTIO_MIN(capacity, UINT32_MAX), 0}};
     if (status || !fastio__frame_shape(&self.frame, &header)) return status;
+    /* A small file that claims a vast image is declined before its coefficients take any memory. */
+    if (fastio__least_group_bytes(&self.frame) > capacity) return FASTIO_OK;
 
     fastio__arena arena = {0};
     self.strip = fastio__allocate(&arena, (size_t)fastio__extent_of(&self.frame, 0).columns,

@@ -90,8 +90,8 @@ static int32_t copy_row(restorer *self, int component, int32_t row, jvirt_barray
         for (int i = 0; i < FASTIO_GROUP_BLOCKS; i++) {
             if (!fastio__block_is_codable(group.blocks[i]))
                 return fastio__recoded_corrupt(error, "a coefficient is out of range");
-            JCOEF *block =
-                blocks[i / FASTIO_GROUP_WIDTH][column * FASTIO_GROUP_WIDTH + i % FASTIO_GROUP_WIDTH];
+            const int32_t x = column * FASTIO_GROUP_WIDTH + i % FASTIO_GROUP_WIDTH;
+            JCOEF *block = blocks[i / FASTIO_GROUP_WIDTH][x];
             for (int place = 0; place < 64; place++)
                 block[place] = group.blocks[i][fastio__slot_of[place]];
         }

@@ -45,7 +45,7 @@ FASTIO_AVX2 FASTIO_INLINE void transform_four(const __m256i in[2], __m256i bias,
     butterflies(even, odd, out);
 }
 
-/* Unpacks and transforms `width` columns, of which only the lowest four rows count unless `tall`. */
+/* Unpacks and transforms `width` columns, of which only the first four rows count unless `tall`. */
 FASTIO_AVX2 FASTIO_INLINE void first_pass(const opened *group, const int16_t *quantiser, int width,
                                           int tall, __m256i columns[8][8]) {
     const __m256i bias = _mm256_set1_epi32(1 << (FASTIO_IDCT_FIRST_SHIFT - 1));

@@ -21,7 +21,8 @@ FASTIO_INLINE uint32_t read_codes(const uint8_t *list, fastio__group_header head
         const uint8x16_t is_full = vcltq_u8(four, vdupq_n_u8((uint8_t)header.full));
         const uint8x16_t is_listed =
             vcltq_u8(four, vdupq_n_u8((uint8_t)(header.full + header.brief)));
-        listed.val[i] = vandq_u8(vbslq_u8(is_full, vld1q_u8(list + 16 * i), listed.val[i]), is_listed);
+        listed.val[i] = vbslq_u8(is_full, vld1q_u8(list + 16 * i), listed.val[i]);
+        listed.val[i] = vandq_u8(listed.val[i], is_listed);
     }
     const uint8x16_t widths = vld1q_u8(fastio__code_widths);
     uint8x16_t sizes = vdupq_n_u8(0);
@@ -112,7 +113,8 @@ int fastio__strip_neon(fastio__strip strip) {
         int16x8_t rows[8][8];
         first_pass(strip.groups + fastio__group_values(header), codes, header.dc, strip.quantiser,
                    rows);
-        for (size_t y = 0; y < 8; y++) second_pass(rows[y], strip.out + y * strip.stride, strip.stride);
+        for (size_t y = 0; y < 8; y++)
+            second_pass(rows[y], strip.out + y * strip.stride, strip.stride);
         strip.groups += header.size;
     }
     return 1;

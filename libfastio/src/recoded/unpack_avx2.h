@@ -14,7 +14,9 @@ typedef struct opened {
 } opened;
 
 FASTIO_AVX2 FASTIO_INLINE __m256i repeat_pair(const int16_t pair[2]) {
-    return _mm256_broadcastd_epi32(_mm_loadu_si32(pair));
+    int32_t both;
+    memcpy(&both, pair, sizeof both);
+    return _mm256_set1_epi32(both);
 }
 
 FASTIO_AVX2 FASTIO_INLINE __m256i low_nibbles(__m256i bytes) {

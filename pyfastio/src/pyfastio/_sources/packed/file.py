@@ -165,8 +165,10 @@ class PackedFile(StoredSource):
         images = [n for n in names if self._schema.recoded and isinstance(self.fields[n], Image)]
         sample = super()._decoded(index, [name for name in names if name not in images])
         for name in images:
+            column = self._read(np.array([index]), [name])[name]
+            assert not isinstance(column, list)
             with BlameField(name):
-                sample[name] = resolve(self._read(np.array([index]), [name])[name])[0]
+                sample[name] = resolve(column)[0]
         return {name: sample[name] for name in names}
 
     def _recorded_names(self, rows: np.ndarray) -> list[str]:
