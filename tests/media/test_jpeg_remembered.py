@@ -1,5 +1,6 @@
 """Checkpoints that are remembered from one epoch to the next, in memory that processes share."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -37,6 +38,11 @@ def folder(tmp_path):
     return write_folder(tmp_path, scanned_jpegs())
 
 
+def dataset():
+    samples = [{"image": data} for data in scanned_jpegs()]
+    return fio.open(samples, fields={"image": fio.fields.Image})
+
+
 def memory_of(loader):
     return np.frombuffer(ffi.buffer(loader._storage.checkpoints.memo.start), np.uint8)
 
@@ -53,8 +59,7 @@ def test_each_file_is_scanned_once_and_gives_a_packs_bytes(
     tmp_path, monkeypatch, approximate, as_bytes
 ):
     folder, pack = folder_and_pack(tmp_path, scanned_jpegs())
-    samples = [{"image": data} for data in scanned_jpegs()]
-    source = fio.open(samples, fields={"image": fio.fields.Image}) if as_bytes else folder
+    source = dataset() if as_bytes else folder
     with loader_of(source, approximate=approximate) as loader:
         epochs = [counted(loader) for _ in range(8)]
     assert [scans for _, scans in epochs[1:]] == [0] * 7
@@ -144,10 +149,11 @@ def test_damaged_memory_changes_no_batch(folder, monkeypatch):
 
 
 def test_worker_processes_share_it(folder):
-    with loader_of(folder, threads=1, processes=2, shuffle=True) as loader:
+    # No worker starts on a dataset's next epoch, so the counts stand still after this one.
+    with loader_of(dataset(), threads=1, processes=2, shuffle=True) as loader:
         batches = snapshot(loader)
         assert loader.stats()["checkpoints"]["files"] == COUNT
-        assert first_epoch(folder, shuffle=True)[0] == batches
+        assert first_epoch(folder, shuffle=True) == (batches, 0)
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="there, it is found only through its creator")
@@ -166,9 +172,12 @@ def test_ranks_share_it_until_the_last_has_gone(folder):
 def test_it_is_taken_as_it_fills_and_nothing_is_left(
     folder, tmp_path, monkeypatch, own_checkpoints
 ):
-    def held(process="self"):
-        links = (link for link in Path(f"/proc/{process}/fd").iterdir() if link.exists())
-        return [link.stat() for link in links if link.stat().st_size == own_checkpoints]
+    def held():
+        files = []
+        for link in Path("/proc/self/fd").iterdir():
+            with contextlib.suppress(OSError):
+                files.append(link.stat())
+        return [file for file in files if file.st_size == own_checkpoints]
 
     (home := tmp_path / "home").mkdir()
     for variable in ("HOME", "XDG_CACHE_HOME", "TMPDIR"):
