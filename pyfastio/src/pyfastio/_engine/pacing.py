@@ -9,16 +9,17 @@ import math
 from typing import NamedTuple
 
 # A chunk takes the GIL a few times, at up to 5 ms each while the training loop runs Python.
-_LONG_SECONDS = 0.2
+_LONG_SECONDS = 0.18
 # What a chunk gets if nothing may be made far ahead. It then keeps within a batch.
 _BRIEF_SECONDS = 0.04
 _CLOCK_SECONDS = 1.5  # The most for a long chunk that mostly waits, as on slow storage.
-_MOST_BATCHES = 64  # In one chunk.
+_MOST_BATCHES = 128  # In one chunk.
 _MOST_PIECES = 8
 FIRST_CHUNK_ROWS = 16
 
-_BASE_BYTES, _BYTES_PER_THREAD = 320 << 20, 32 << 20
+_BASE_BYTES, _BYTES_PER_THREAD = 512 << 20, 32 << 20
 _ENOUGH_BYTES, _LEAST_BYTES_PER_THREAD = 768 << 20, 12 << 20
+_MEMORY_SHARE = 4  # Of a rank's memory, no more than one part in so many is taken.
 _SURPRISE, _HARMLESS_BYTES = 3, 64 << 20
 
 
@@ -56,10 +57,10 @@ class Pace(NamedTuple):
     pieces: int = 1  # Among how many threads a chunk's decoding is shared.
 
 
-def memory_budget(threads: int) -> int:
-    """The bytes for all the rows under way."""
+def memory_budget(threads: int, memory: int) -> int:
+    """The bytes for all the rows under way, where this rank may use `memory` in all."""
     generous = min(_BASE_BYTES + _BYTES_PER_THREAD * threads, _ENOUGH_BYTES)
-    return max(generous, _LEAST_BYTES_PER_THREAD * threads)
+    return min(max(generous, _LEAST_BYTES_PER_THREAD * threads), memory // _MEMORY_SHARE)
 
 
 def span_ceiling(costs: Costs | None, rows: int) -> float:
@@ -87,14 +88,16 @@ def _wanted_rows(costs: Costs, batch_size: int, slots: int, room: Room) -> int:
     return max(int(brief), int(long), 1)
 
 
-def choose_pace(costs: Costs | None, threads: int, batch_size: int, room: Room) -> Pace:
-    """It keeps to the memory budget, except that two batches are always allowed."""
+def choose_pace(
+    costs: Costs | None, threads: int, budget: int, batch_size: int, room: Room
+) -> Pace:
+    """It keeps to `budget` bytes, except that two batches are always allowed."""
     if costs is None:
         return hurried(None, threads, batch_size)
     # Batches are taken in order, so some finished chunks wait while their threads go on.
     slots = threads + threads // 2 + 1
     rows = _wanted_rows(costs, batch_size, slots, room)
-    affordable = max(int(memory_budget(threads) / costs.bytes), 2 * batch_size)
+    affordable = max(int(budget / costs.bytes), 2 * batch_size)
     pieces, share = 1, 1.0  # The share of the threads that need a chunk of their own.
     helpful = costs.divisible > 0.5
     while (

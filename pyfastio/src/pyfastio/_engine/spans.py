@@ -134,8 +134,8 @@ def make_span(
             dealt[name] = dealer.views(column)
     names, doubts = list(dealt) if recipe.unfinished else recipe.names, recipe.doubts()
     batches = [
-        Batch({name: dealt[name][number] for name in names}, spec.rows, {}, (), doubts)
-        for number, spec in enumerate(specs)
+        Batch(dict(zip(names, values, strict=True)), spec.rows, {}, (), doubts)
+        for spec, *values in zip(specs, *map(dealt.__getitem__, names), strict=True)
     ]
     stopwatch.lap("assemble")
     batches[0] = batches[0]._replace(seconds=stopwatch.seconds)

@@ -12,9 +12,11 @@ from typing import NamedTuple, TypeVar
 
 from .._order.schedule import BatchSpec
 from .._system.buffers import Allocate, BufferPool, Gauge, reuse_scratch
+from .._system.launchers import local_ranks
+from .._system.memory import usable_memory
 from .._system.sharing import Helpers
 from .executor import Executor, Job, Postponed, exit_if_forked
-from .pacing import Costs, Pace, Room, choose_pace, hurried, span_ceiling
+from .pacing import Costs, Pace, Room, choose_pace, hurried, memory_budget, span_ceiling
 from .recipe import Batch, BatchBuilder, Recipe
 from .spans import make_span
 
@@ -165,6 +167,7 @@ class ThreadExecutor(Executor):
     def __init__(self, threads: int, pool: BufferPool, prepare_thread: Callable[[], None]) -> None:
         super().__init__(threads)
         self._pool = pool
+        self._budget = memory_budget(threads, usable_memory() // local_ranks().count)
         # One pool for all, since few threads have a chunk at a time when they share its rows.
         self._scratch = BufferPool(_SCRATCH_BLOCKS_PER_THREAD * threads)
         self._shop = _Workshop(pool.allocate)
@@ -192,7 +195,7 @@ class ThreadExecutor(Executor):
             del task
 
     def pace(self, batch_size: int, room: Room) -> Pace:
-        return choose_pace(self._shop.costs, self.workers, batch_size, room)
+        return choose_pace(self._shop.costs, self.workers, self._budget, batch_size, room)
 
     def submit(self, recipe: Recipe, spec: BatchSpec) -> Job:
         pace = hurried(self._shop.costs, self.workers, spec.rows)

@@ -4,19 +4,28 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.errors import FastioError, UsageError
-from .._native import ffi
+from .._native import ffi, lib
+from . import cgroups
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
 
 class AllocationError(FastioError, MemoryError):
     """There is not enough memory."""
+
+
+@cache
+def usable_memory() -> int:
+    """The bytes that the machine has, or its container if that has fewer."""
+    memory: int = lib.fastio_memory_size()
+    return min(memory, cgroups.memory_limit() or memory)
 
 
 def layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:

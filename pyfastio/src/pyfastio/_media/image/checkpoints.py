@@ -8,15 +8,14 @@ import os
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..._base.errors import FastioError, UsageError
 from ..._native import ffi, lib, pointer
-from ..._system import cgroups
 from ..._system.keyed_memory import growing_for
+from ..._system.memory import usable_memory
 
 _VARIABLE = "FASTIO_CHECKPOINT_MEMORY"
 _KEY = "checkpoints-v1"  # It must change with the layout in libfastio's memo.c.
@@ -24,15 +23,9 @@ _DEFAULT_SHARE = 16
 _LEAST_BUDGET = 4096
 
 
-@cache
-def _default_budget() -> int:
-    memory: int = lib.fastio_memory_size()
-    return min(memory, cgroups.memory_limit() or memory) // _DEFAULT_SHARE
-
-
 def chosen_budget() -> int:
     if not (text := os.environ.get(_VARIABLE, "").strip()):
-        return _default_budget()
+        return usable_memory() // _DEFAULT_SHARE
     if not (text.isascii() and text.isdigit() and len(text) < 19):
         raise UsageError(f"{_VARIABLE} must be a number of bytes, in digits, not {text!r}")
     return int(text)
