@@ -52,6 +52,23 @@ def test_sizes_that_creep_up_do_not_pile_blocks_up():
     assert count() == 1
 
 
+def test_fields_of_different_sizes_keep_their_blocks():
+    made = []
+    pool = BufferPool(4, lambda size: made.append(size) or np.empty(size, BYTE))
+    for _ in range(5):
+        [pool.allocate((size,), BYTE) for size in (70_000, 200_000, 250_000, 1 << 20)]
+        settled, made[:] = made[:], []
+    assert not settled
+
+
+def test_large_idle_blocks_make_way_for_other_sizes():
+    pool, count = watched_pool(4)
+    [pool.allocate((100 << 20,), BYTE) for _ in range(4)]
+    assert count() == 4
+    pool.allocate((1 << 20,), BYTE)
+    assert count() == 3
+
+
 def test_a_pool_keeps_as_many_blocks_as_it_expects_until_it_is_closed():
     pool, count = watched_pool(2)
     for expected, kept in [(0, 2), (8, 10)]:

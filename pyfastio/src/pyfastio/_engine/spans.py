@@ -14,11 +14,10 @@ from .._base.errors import FastioError
 from .._data.columns import Arrays, Column, Deferred, flat, from_flat, scatter, shapes_of
 from .._data.fields import INDEX, NAME, VALID
 from .._data.ragged import Ragged
-from .._native import address
 from .._order.schedule import BatchSpec
 from .._pipeline.chunk import Chunk
 from .._pipeline.steps import run_steps
-from .._system.buffers import POOLED_FROM, Allocate
+from .._system.buffers import POOLED_FROM, Allocate, allocated_at
 from .recipe import Batch, Recipe, run_batch_steps
 
 # Rows that are only read cost little more than a copy, so their span should stay in the cache.
@@ -99,7 +98,9 @@ class _Dealer:
             return [whole[start:end] for start, end in extents]
         parts = [self._allocate((end - start,), dtype) for start, end in extents]
         # Where the span would begin, if each batch's buffer were a part of one array.
-        origins = [address(p) - at * dtype.itemsize for p, at in zip(parts, borders, strict=False)]
+        origins = [
+            allocated_at(p) - at * dtype.itemsize for p, at in zip(parts, borders, strict=False)
+        ]
         dests = np.array(origins, np.int64).repeat(self._counts) + starts[:-1] * dtype.itemsize
         scatter(column, dests)
         return parts

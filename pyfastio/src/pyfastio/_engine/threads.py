@@ -23,6 +23,7 @@ from .spans import make_span
 _SCRATCH_BLOCKS_PER_THREAD = 4
 _LARGEST_SCRATCH_BLOCK = 256 << 20
 _LEAST_SECONDS = 1e-4  # On Windows a thread's CPU time moves in steps, so it may not move at all.
+_BATCHES_WEIGHED = 16  # Of a span.
 _JOIN_SECONDS = 2.0
 
 _T = TypeVar("_T")
@@ -63,8 +64,9 @@ class _Workshop:
         cpu, seconds, divisible, scratch_bytes = map(math.fsum, zip(*efforts, strict=True))
         cpu, seconds = max(cpu, _LEAST_SECONDS), max(seconds, _LEAST_SECONDS)
         rows = sum([batch.rows for batch in batches])
-        size = max(sum([batch.nbytes for batch in batches]) + scratch_bytes, rows)
-        costs = Costs(cpu / rows, seconds / rows, min(divisible / cpu, 1), size / rows)
+        some = batches[:: len(batches) // _BATCHES_WEIGHED + 1]
+        size = sum(batch.nbytes / batch.rows for batch in some) / len(some) + scratch_bytes / rows
+        costs = Costs(cpu / rows, seconds / rows, min(divisible / cpu, 1), max(size, 1))
         self.costs = costs.after(self.costs)
 
 

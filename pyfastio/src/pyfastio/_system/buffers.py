@@ -1,12 +1,12 @@
 """Batch memory that is reused only once nobody can see it."""
 
-import itertools
 import math
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from .._native import address
 # Below this size malloc reuses memory itself; above it, fresh pages cost a fault each.
 POOLED_FROM = 64 << 10
 _ALIGNMENT = 64
+_SHELVES = 48
 _BYTE = np.dtype(np.uint8)
-_MISFIT_BYTES = 256 << 20  # The most idle memory that a pool keeps when it has to grow.
+_IDLE_BYTES = 256 << 20  # The most idle memory that a pool keeps when it has to grow.
 
 Allocate = Callable[[tuple[int, ...], np.dtype[Any]], np.ndarray]
 
@@ -35,19 +36,39 @@ class Lease:
     a Ctrl-C that arrived there would be swallowed.
     """
 
-    def __init__(self, block: np.ndarray, ended: deque[Notice], subject: object) -> None:
+    __slots__ = ("__array_interface__", "__weakref__", "_notice", "_start", "block")
+
+    def __init__(
+        self, block: np.ndarray, ended: deque[Notice], subject: object, start: int | None = None
+    ) -> None:
+        """`start` is the block's address, if that is known."""
         self.block = block
+        self._start = address(block) if start is None else start
         self._notice = Notice(self, ended.append)
         self._notice.subject = subject
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": "|u1",
-            "shape": block.shape,
-            "data": (address(block), False),
-        }
 
     def array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
-        return np.ndarray(shape, dtype, np.asarray(self))
+        assert math.prod(shape) * dtype.itemsize <= len(self.block)
+        place = self._start, False
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": dtype.str,
+            "shape": shape,
+            "data": place,
+        }
+        array = np.asarray(self)
+        return array if array.dtype is dtype else array.view(dtype)
+
+
+class _Block(NamedTuple):
+    memory: np.ndarray
+    start: int
+    shelf: int
+
+
+def allocated_at(array: np.ndarray) -> int:
+    """The address of an array just as a pool gave it. A lease knows that sooner than numpy."""
+    return lease._start if isinstance(lease := array.base, Lease) else address(array)
 
 
 def aligned_block(size: int) -> np.ndarray:
@@ -55,58 +76,69 @@ def aligned_block(size: int) -> np.ndarray:
     return block[-address(block) % _ALIGNMENT :][:size]
 
 
-def _worth_keeping(misfits: list[Notice], size: int) -> list[Notice]:
-    """Of idle blocks, latest first, those to keep beside a new one of `size`.
-
-    One that is a little too small makes way for it, or sizes that vary would pile blocks up.
-    """
-    outgrown = next((each for each in misfits if size // 2 <= len(each.subject) < size), None)
-    others = [each for each in misfits if each is not outgrown]
-    totals = itertools.accumulate(len(each.subject) for each in others)
-    return others[: sum(total <= _MISFIT_BYTES for total in totals)]
-
-
 class BufferPool:
-    """Grows rather than blocks, and keeps at most `spare` idle blocks.
+    """Grows rather than blocks. Idle blocks lie on a shelf for each power of two, `spare` at most.
 
     It takes no lock, because the garbage collector can end a lease on any thread at any time.
     """
 
     def __init__(self, spare: int, new_block: Callable[[int], np.ndarray] = aligned_block) -> None:
-        self._idle: deque[Notice] = deque(maxlen=spare)
+        self._shelves = [deque[Notice](maxlen=spare) for _ in range(_SHELVES + 1)]
         self._new_block = new_block
         self._spare = spare
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
-        size = math.prod(shape) * dtype.itemsize
-        if size < POOLED_FROM:
+        if (size := math.prod(shape) * dtype.itemsize) < POOLED_FROM:
             return np.empty(shape, dtype)
-        block = self._take(size)
-        return Lease(block, self._idle, block).array(shape, dtype)
+        shelf = min((size - 1).bit_length(), _SHELVES - 1)
+        block = self._idle_block(size, shelf) or self._fresh_block(size, shelf)
+        lease = Lease(block.memory, self._shelves[block.shelf], block, block.start)
+        return lease.array(shape, dtype)
 
-    def _take(self, size: int) -> np.ndarray:
-        misfits = []
+    def _idle_block(self, size: int, shelf: int) -> _Block | None:
+        """One that is too small is let go, or sizes that vary would pile blocks up."""
+        block: _Block
         try:
-            while not size <= len((notice := self._idle.pop()).subject) <= 2 * size:
-                misfits.append(notice)
-        except IndexError:
-            self._idle.extend(reversed(_worth_keeping(misfits, size)))
-            del misfits[:]
-            # Rounded up, so that ragged batches of about the same size can share blocks.
-            step = 1 << size.bit_length() - 5
-            return self._new_block(size + -size % step)
-        self._idle.extend(reversed(misfits))
-        return notice.subject  # type: ignore[no-any-return]
+            if self._shelves[shelf]:
+                block = self._shelves[shelf].pop().subject
+                return block if size <= len(block.memory) else None
+            if len((notice := self._shelves[shelf + 1].pop()).subject.memory) <= 2 * size:
+                block = notice.subject
+                return block
+            self._shelves[shelf + 1].append(notice)
+        except IndexError:  # The shelf is empty, perhaps only since another thread came between.
+            pass
+        with suppress(IndexError):
+            self._shelves[shelf - 1].pop()
+        return None
+
+    def _fresh_block(self, size: int, shelf: int) -> _Block:
+        """Idle blocks of other sizes make way for it, the largest first."""
+        others = [(n, idle) for n, idle in enumerate(self._shelves) if idle and n != shelf]
+        excess = sum(len(idle) << power for power, idle in others) - _IDLE_BYTES
+        for power, idle in reversed(others):
+            with suppress(IndexError):
+                while excess > 0:
+                    idle.popleft()
+                    excess -= 1 << power
+        # Rounded up, so that ragged batches of about the same size can share blocks.
+        step = 1 << size.bit_length() - 5
+        memory = self._new_block(size + -size % step)
+        return _Block(memory, address(memory), shelf)
+
+    def _empty(self, room: int) -> None:
+        # The same deques, since leases hold them.
+        for shelf in self._shelves:
+            deque.__init__(shelf, maxlen=room)
 
     def expect(self, blocks: int) -> None:
         """Keep this many idle blocks besides the spare ones, as so many may come back at once."""
-        if 0 < (self._idle.maxlen or 0) < self._spare + blocks:
-            # Emptied, since another thread might take a block while it is being carried over.
-            deque.__init__(self._idle, maxlen=self._spare + (1 << (blocks - 1).bit_length()))
+        if 0 < (self._shelves[0].maxlen or 0) < self._spare + blocks:
+            # None is carried over, since another thread might take it meanwhile.
+            self._empty(self._spare + (1 << (blocks - 1).bit_length()))
 
     def close(self) -> None:
-        # The same deque, since leases hold it, but emptied and with no room.
-        deque.__init__(self._idle, maxlen=0)
+        self._empty(0)
 
 
 class Gauge:
