@@ -26,6 +26,11 @@ typedef struct fastio_layout {
     int64_t item_size;
 } fastio_layout;
 
+/* Where rows of these shapes begin, if they lie back to back from `start`, and then where the last
+ * one ends: `rows` + 1 numbers. */
+FASTIO_API void fastio_lay_out(const int64_t *shapes, size_t rows, size_t rank, uint64_t item_size,
+                               uint64_t start, uint64_t *borders);
+
 typedef struct fastio_link {
     fastio_kernel kernel;
     const void *settings; /* `settings_size` bytes for each row */

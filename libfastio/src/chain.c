@@ -38,6 +38,16 @@ static form form_of(const fastio_layout *layout, size_t row) {
     return f;
 }
 
+void fastio_lay_out(const int64_t *shapes, size_t rows, size_t rank, uint64_t item_size,
+                    uint64_t start, uint64_t *borders) {
+    const fastio_layout layout = {shapes, (int64_t)rank, (int64_t)item_size};
+    borders[0] = start;
+    for (size_t row = 0; row < rows; row++) {
+        const uint64_t end = borders[row] + form_of(&layout, row).size;
+        borders[row + 1] = end - start < TOO_LARGE ? end : start + TOO_LARGE;
+    }
+}
+
 static int64_t length_of(form f, int64_t axis) { return axis < f.rank ? f.shape[axis] : 1; }
 
 static bool takes(const fastio_link *link, size_t row) {

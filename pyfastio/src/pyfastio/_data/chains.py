@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import address, call_rows, ffi, lib, pointer, struct
+from .._native import call_rows, ffi, lib, pointer, struct
 from .._system.buffers import scratch
 from .._system.sharing import in_pieces
-from .columns import Arrays, Deferred, flat, shapes_of, starts_of
+from .columns import Arrays, Deferred, borders_of, flat, places_in, shapes_of
 
 KERNEL_OUT_OF_MEMORY: int = lib.FASTIO_ERROR_MEMORY
 _NOTHING = np.empty(0, np.uint8)
@@ -97,9 +97,7 @@ class Chain(Chainable):
         return Chain(self._source, (*self._links, *added), shapes, self._dtype, self._lap)
 
     def write(self, out: np.ndarray) -> None:
-        sizes = self._shapes.prod(axis=1) * self._dtype.itemsize
-        assert sizes.sum() == out.nbytes
-        self.scatter(address(out) + starts_of(sizes))
+        self.scatter(places_in(out, self._shapes))
 
     def scatter(self, dests: np.ndarray) -> None:
         source, rows = self._source, len(self._shapes)
@@ -108,35 +106,35 @@ class Chain(Chainable):
         item_size = 0 if source is None else source.dtype.itemsize
         members = [_members(link, rows) for link in self._links]
         layouts = _layout(shapes, item_size), _layout(self._shapes, self._dtype.itemsize)
-        sources, _owner = self._placed(shapes.prod(axis=1) * item_size, dests)
+        sources, _owner = self._placed(shapes, dests)
         places = (pointer(np.ascontiguousarray(each), "int64_t") for each in (sources, dests))
         links = ffi.new("fastio_link[]", members)
         chain = struct("fastio_chain", *places, *layouts, links, len(links))
         run = partial(call_rows, lib.fastio_chain_run, chain)
         in_pieces(rows, lambda start, stop: run(start, stop - start))
 
-    def _placed(self, sizes: np.ndarray, dests: np.ndarray) -> tuple[np.ndarray, object]:
+    def _placed(self, shapes: np.ndarray, dests: np.ndarray) -> tuple[np.ndarray, object]:
         """The address of each of the source's rows, and what holds them."""
         if (source := self._source) is None:
             return dests, None
         if not isinstance(source, Deferred):
             data = np.ascontiguousarray(flat(source))
-            return address(data) + starts_of(sizes), data
-        if isinstance(source, Chainable) and self._has_room_for(sizes, source.dtype):
+            return places_in(data, shapes), data
+        if isinstance(source, Chainable) and self._has_room_for(shapes, source.dtype):
             # Each row waits in its own place, so that the chunk needs no more memory.
             source.scatter(dests)
             places, owner = dests, None
         else:
-            owner = scratch(int(sizes.sum()) // source.dtype.itemsize, source.dtype)
+            owner = scratch(int(borders_of(shapes)[-1]), source.dtype)
             source.write(owner)
-            places = address(owner) + starts_of(sizes)
+            places = places_in(owner, shapes)
         if self._lap:
             self._lap(source.stage)
         return places, owner
 
-    def _has_room_for(self, sizes: np.ndarray, dtype: np.dtype[Any]) -> bool:
-        own = self._dtype.itemsize
-        return own >= dtype.itemsize and bool((sizes <= self._shapes.prod(axis=1) * own).all())
+    def _has_room_for(self, shapes: np.ndarray, dtype: np.dtype[Any]) -> bool:
+        growth = self._dtype.itemsize // dtype.itemsize
+        return bool(growth and (shapes.prod(axis=1) <= self._shapes.prod(axis=1) * growth).all())
 
 
 def _layout(shapes: np.ndarray | None, item_size: int) -> tuple[Any, ...]:

@@ -7,10 +7,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from .._base.errors import RowError, out_of_memory
-from .._native import address
+from .._native import address, brief, lib
 from .._system.buffers import scratch
 from .contents import Contents
 from .ragged import Ragged
+
+_lay_out = brief(lib.fastio_lay_out)
 
 
 class Deferred(ABC):
@@ -63,7 +65,12 @@ def common_shape(column: Arrays | Deferred) -> tuple[int, ...] | None:
     if isinstance(column, np.ndarray):
         return column.shape[1:]
     shapes = column.shapes
-    return tuple(shapes[0].tolist()) if (shapes == shapes[0]).all() else None
+    return tuple(shapes[0].tolist()) if _all_alike(shapes) else None
+
+
+def _all_alike(shapes: np.ndarray) -> bool:
+    """As bytes, which is several times quicker than numpy's comparison, and keeps the GIL."""
+    return shapes.tobytes() == shapes[0].tobytes() * len(shapes)
 
 
 def flat(column: Arrays) -> np.ndarray:
@@ -72,7 +79,7 @@ def flat(column: Arrays) -> np.ndarray:
 
 
 def from_flat(data: np.ndarray, shapes: np.ndarray) -> Arrays:
-    if (shapes == shapes[0]).all():
+    if _all_alike(shapes):
         return data.reshape(len(shapes), *shapes[0].tolist())
     return Ragged(data, shapes)
 
@@ -98,7 +105,7 @@ def resolve(column: Arrays | Deferred) -> Arrays:
         return column
     shapes = column.shapes
     try:
-        data = scratch(int(shapes.prod(axis=1).sum()), column.dtype)
+        data = scratch(int(borders_of(shapes)[-1]), column.dtype)
         column.write(data)
     except MemoryError as error:
         raise blame_largest(shapes, error) from error
@@ -113,6 +120,20 @@ def scatter(column: Arrays | Deferred, dests: np.ndarray) -> None:
     sizes = shapes_of(column).prod(axis=1) * data.itemsize
     assert sizes.sum() == data.nbytes
     Contents(address(data) + starts_of(sizes), sizes, [data]).copy_to(dests)
+
+
+def borders_of(shapes: np.ndarray, item_size: int = 1, start: int = 0) -> np.ndarray:
+    """Where each sample begins if they lie back to back from `start`, and where the last ends."""
+    shapes, borders = np.ascontiguousarray(shapes, np.int64), np.empty(len(shapes) + 1, np.int64)
+    _lay_out(address(shapes), *shapes.shape, item_size, start, address(borders))
+    return borders
+
+
+def places_in(data: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """The address of each of the samples that fill a contiguous array."""
+    borders = borders_of(shapes, data.itemsize, start := address(data))
+    assert borders[-1] == start + data.nbytes
+    return borders[:-1]
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:

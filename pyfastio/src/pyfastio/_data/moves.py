@@ -12,6 +12,10 @@ class Sizes(NamedTuple):
     height: np.ndarray
     width: np.ndarray
 
+    def all_of(self, height: int, width: int) -> "Sizes":
+        """One size for as many rows."""
+        return Sizes(*np.array([[height], [width]], np.int64).repeat(len(self.height), axis=1))
+
 
 class Crop(NamedTuple):
     """Whatever lies outside the picture becomes zeros."""

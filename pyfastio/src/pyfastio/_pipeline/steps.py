@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._base.doubts import Doubts
 from .._base.errors import FastioError, RowError, UsageError, describe_exception
@@ -65,15 +65,17 @@ def doubts_of(steps: Sequence[Step]) -> dict[str, str]:
     return {name: doubt for watch in watches[::-1] for name, doubt in watch.doubts().items()}
 
 
-def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
+def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str, plan: Any = None) -> None:
+    """`plan` is the first step's, if the caller has had to make it."""
     for op, names, outputs, stream, watches in steps:
         for watch in watches:
             watch.look(chunk)
         if not chunk.fuse:
             chunk.stop_fusing()
         try:
-            draws = Draws((seed, chunk.epoch, *stream), chunk.positions)
-            chunk.perform(op, names, op._plan(chunk, names, draws))
+            if plan is None:
+                plan = op._plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
+            chunk.perform(op, names, plan)
         except (RowError, FastioError, MemoryError):
             raise
         except Exception as error:
@@ -81,5 +83,5 @@ def run_steps(steps: Sequence[Step], chunk: Chunk, seed: int | str) -> None:
             raise FastioError(
                 f"{op!r} failed on samples {chunk.ids.tolist()!s:.100}: {describe_exception(error)}"
             ) from error
-        chunk.fields = outputs
+        chunk.fields, plan = outputs, None
     chunk.stopwatch.lap("transform")

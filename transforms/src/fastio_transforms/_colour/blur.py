@@ -52,8 +52,13 @@ class GaussianBlur(ChunkOp):
         super().__init__(on=on)
         self.kernel_size, self.sigma = _kernel_size(kernel_size), _sigma_range(sigma)
 
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._sigmas = _sigma_range(self.sigma)
+        self._reach = np.array([side // 2 for side in _kernel_size(self.kernel_size)], np.int64)
+        return fields
+
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
-        return np.asarray(between(draws.uniform(0), _sigma_range(self.sigma)))
+        return np.asarray(between(draws.uniform(0), self._sigmas))
 
     def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
         return all(getattr(fields[name], "dtype", None) in BLENDABLE for name in names)
@@ -61,6 +66,5 @@ class GaussianBlur(ChunkOp):
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         from .._kernels.blending import blur
 
-        reach = np.array([side // 2 for side in _kernel_size(self.kernel_size)], np.int64)
         for name in names:
-            blend(chunk, name, Drawing(blur, parameters, reach, chunk.sizes(name)))
+            blend(chunk, name, Drawing(blur, parameters, self._reach, chunk.sizes(name)))

@@ -15,10 +15,8 @@ from .._shared.sheets import Drawing, draw
 
 
 class Adjustments(NamedTuple):
-    """What to do to each row, in order. Both are (rows, steps)."""
-
-    codes: np.ndarray
-    values: np.ndarray
+    steps: np.ndarray  # For each row, float64 pairs of a code and a value, in order.
+    chosen: np.ndarray | None = None  # The rows that get them, if not all.
 
 
 def white_level(name: str, field: Field) -> int:
@@ -33,12 +31,9 @@ def white_level(name: str, field: Field) -> int:
 
 
 def recolour(chunk: Chunk, name: str, adjustments: Adjustments) -> None:
-    from .._kernels import colour
+    from .._kernels.colour import recolour as kernel
 
-    steps = np.empty((*adjustments.codes.shape, 2))
-    steps[..., 0], steps[..., 1] = adjustments
-    chosen = (adjustments.codes != adjust.NONE).any(axis=1)
-    draw(chunk, name, Drawing(colour.recolour, steps, chosen=chosen))
+    draw(chunk, name, Drawing(kernel, adjustments.steps, chosen=adjustments.chosen))
 
 
 class _ColourOp(ChunkOp):
@@ -58,8 +53,8 @@ class _ColourOp(ChunkOp):
 
 
 def _sometimes(code: int, value: float, p: float, draws: Draws) -> Adjustments:
-    codes = np.where(draws.uniform(0) < p, code, adjust.NONE)[:, None]
-    return Adjustments(codes, np.full(codes.shape, value))
+    chosen = draws.uniform(0) < p
+    return Adjustments(np.array([[code, value]], np.float64).repeat(len(chosen), axis=0), chosen)
 
 
 def _jitter_range(name: str, value: Any) -> tuple[float, float] | None:
@@ -125,8 +120,9 @@ class ColorJitter(_ColourOp):
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Adjustments:
         uniform = draws.uniforms(0, 8).T
         order = uniform[:, 4:].argsort(axis=1)
-        values = between(uniform[:, :4], self._ends)
-        return Adjustments(self._codes[order], np.take_along_axis(values, order, axis=1))
+        steps = np.empty((len(order), 4, 2))
+        steps[..., 0], steps[..., 1] = self._codes, between(uniform[:, :4], self._ends)
+        return Adjustments(steps[np.arange(len(order))[:, None], order])
 
 
 class RandomGrayscale(_ColourOp):

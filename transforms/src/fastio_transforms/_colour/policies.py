@@ -11,6 +11,7 @@ from pyfastio.fields import Field, Image
 
 from .._geometry.warping import Warp, WarpingOp, about, linear_map, middle
 from .._kernels import adjustments as adjust
+from .._shared.linking import by_row
 from .._shared.settings import On
 from .jitter import Adjustments, recolour, white_level
 
@@ -67,7 +68,8 @@ class _Policy(WarpingOp):
             self._warp(chunk, names, warp)
             for name, white in self._white.items():
                 levels = np.where(codes == adjust.SOLARIZE, values * white, values)
-                recolour(chunk, name, Adjustments(codes[:, None], levels[:, None]))
+                steps = by_row(np.float64, codes, levels)
+                recolour(chunk, name, Adjustments(steps, codes != adjust.NONE))
 
 
 class RandAugment(_Policy):

@@ -94,6 +94,8 @@ class GeometricOp(ChunkOp):
         return fields
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:
+        if len(names) == 1 and isinstance(chunk.fields[names[0]], Image):  # Nothing to align.
+            return [(names, sizes := chunk.sizes(names[0]), self._moves(sizes, draws))]
         first = _pictures(chunk.fields, chunk.fields)[0]
         for name in names:
             if _of_objects(chunk.fields[name]):

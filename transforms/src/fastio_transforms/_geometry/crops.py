@@ -67,7 +67,7 @@ class CenterCrop(GeometricOp):
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = height_and_width(self.size)
         top, left = _centred(sizes.height, height), _centred(sizes.width, width)
-        return [CropMove(top, left, np.full_like(top, height), np.full_like(top, width))]
+        return [CropMove(top, left, *sizes.all_of(height, width))]
 
 
 class RandomResizedCrop(GeometricOp):
@@ -122,6 +122,6 @@ class RandomResizedCrop(GeometricOp):
         return CropMove(*boxes)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        height, width = (np.full_like(sizes.height, n) for n in height_and_width(self.size))
-        resize = ResizeMove(height, width, filter_name(self.interpolation))
+        after = sizes.all_of(*height_and_width(self.size))
+        resize = ResizeMove(*after, filter_name(self.interpolation))
         return [self._crop(sizes, draws), resize]

@@ -63,8 +63,7 @@ class Resize(GeometricOp):
 
     def _target(self, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
         if len(as_list(self.size)) == 2:
-            height, width = height_and_width(self.size)
-            return np.full_like(sizes.height, height), np.full_like(sizes.width, width)
+            return sizes.all_of(*height_and_width(self.size))
         short, long = np.minimum(*sizes), np.maximum(*sizes)
         if self.size is not None:
             side = height_and_width(self.size)[0]

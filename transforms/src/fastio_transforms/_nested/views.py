@@ -35,17 +35,15 @@ from .._shared.settings import On
 from .base import Container, nested_pipeline
 
 
-def _first_crop(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> CropMove | None:
-    """The crop outside which a view never looks, if it begins with one."""
+def _first_plan(pipeline: Pipeline, chunk: Chunk, name: str, seed: str) -> Any:
+    """The plan of a view's first step, if that is a crop outside which the view never looks."""
     if not pipeline.steps:
         return None
     op, names, _, stream, _ = pipeline.steps[0]
     plain = type(op) in (RandomResizedCrop, CenterCrop, Crop)
     if name not in names or not (plain or (type(op) is RandomCrop and not op._pads)):
         return None
-    groups = op._plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
-    crop: CropMove = groups[0][2][0]
-    return crop
+    return op._plan(chunk, names, Draws((seed, chunk.epoch, *stream), chunk.positions))
 
 
 def _hull(crops: Sequence[CropMove], sizes: Sizes) -> CropMove:
@@ -54,7 +52,9 @@ def _hull(crops: Sequence[CropMove], sizes: Sizes) -> CropMove:
     bottom, right = (top + height).max(axis=0), (left + width).max(axis=0)
     top, left = top.min(axis=0), left.min(axis=0)
     hull = CropMove(top, left, bottom - top, right - left)
-    return CropMove(*np.where(hull.outside(sizes), [0 * top, 0 * left, *sizes], hull))
+    if not (outside := hull.outside(sizes)).any():
+        return hull
+    return CropMove(*np.where(outside, [0 * top, 0 * left, *sizes], hull))
 
 
 class Views(Container):
@@ -146,30 +146,40 @@ class Views(Container):
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[str]:
         return [draws.nested(view) for view in self._renamed]
 
-    def _shared(self, chunk: Chunk, name: str, seeds: Sequence[str]) -> Column:
+    def _first_plans(self, chunk: Chunk, name: str, seeds: Sequence[str]) -> list[Any]:
+        """A `_first_plan` for each view, if the field is yet to be decoded."""
+        column = chunk.columns[name]
+        if not (isinstance(column, Images) and column.dtype == np.uint8):
+            return [None] * len(seeds)
+        pairs = zip(self._pipelines, seeds, strict=True)
+        return [_first_plan(pipeline, chunk, name, seed) for pipeline, seed in pairs]
+
+    def _shared(self, chunk: Chunk, name: str, plans: Sequence[Any]) -> Column:
         """Read or decode a field once, and of a picture only what some view shows."""
         column = chunk.columns[name]
-        if isinstance(column, Images) and column.dtype == np.uint8:
-            pairs = zip(self._pipelines, seeds, strict=True)
-            crops = [_first_crop(pipeline, chunk, name, seed) for pipeline, seed in pairs]
-            if all(crops):
-                chunk.stopwatch.lap("transform")
-                with BlameField(name):
-                    decoded = column.decoded_within(_hull([*filter(None, crops)], column.sizes))
-                chunk.stopwatch.lap(column.stage)
-                return decoded
-        return chunk.arrays(name) if isinstance(column, Deferred) else column
+        if not (isinstance(column, Images) and all(plans)):
+            return chunk.arrays(name) if isinstance(column, Deferred) else column
+        hull = _hull([moves[0] for (_, _, moves), *_ in plans], column.sizes)
+        chunk.stopwatch.lap("transform")
+        with BlameField(name):
+            decoded = column.decoded_within(hull)
+        chunk.stopwatch.lap(column.stage)
+        return decoded
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: list[str]) -> None:
         inputs = self._pipelines[0].inputs
-        whole = dataclasses.replace(chunk, fields=inputs)
-        shared = {name: self._shared(whole, name, parameters) for name in names}
+        whole, shared = dataclasses.replace(chunk, fields=inputs), {}
+        for name in names:
+            plans = self._first_plans(whole, name, parameters)
+            shared[name] = self._shared(whole, name, plans)
+        if len(names) > 1:  # Planning may change other fields, which each view must see.
+            plans = [None] * len(parameters)
         for name in names:
             del chunk.columns[name]
-        views = zip(self._renamed.values(), self._pipelines, parameters, strict=True)
-        for renamed, pipeline, seed in views:
+        views = zip(self._renamed.values(), self._pipelines, parameters, plans, strict=True)
+        for renamed, pipeline, seed, plan in views:
             part = dataclasses.replace(chunk, columns=dict(shared), fields=inputs)
-            run_steps(pipeline.steps, part, seed)
+            run_steps(pipeline.steps, part, seed, plan)
             for name, new in renamed.items():
                 column = part.columns[name]
                 if column is shared.get(name) and not isinstance(column, Deferred | list):

@@ -9,7 +9,7 @@ import numpy as np
 from ..._base.errors import RowError, among_rows, map_rows
 from ..._base.limits import check_pixels, limit
 from ..._data.chains import Chain, Chainable, Link
-from ..._data.columns import Arrays, flat, resolve, shapes_of, starts_of
+from ..._data.columns import Arrays, borders_of, flat, places_in, resolve, shapes_of
 from ..._data.contents import Contents
 from ..._data.move_pixels import move_pixels
 from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
@@ -89,6 +89,14 @@ class Images(Chainable):
     """
 
     stage = "decode"
+    approximate = False
+    _owners: Sequence[object] = ()
+    _samples: int = lib.FASTIO_SAMPLES_COLOURS
+    _from_steps = False  # Whether the pixels are the work of earlier steps.
+    _resize: Resize | None = None
+    _window: Crop | None = None
+    _flip: Flip | None = None
+    _scale: Scale | None = None
 
     def __init__(
         self,
@@ -99,36 +107,32 @@ class Images(Chainable):
     ) -> None:
         """`images` holds `fastio_image` structs that point into `owners`."""
         check_pixel_limit(images)
-        self._images = images
-        self._channels = channels
-        self._samples = samples
-        self._owners = owners
         turned = images["orientation"] > 4
         height = np.where(turned, images["width"], images["height"]).astype(np.int64)
         width = np.where(turned, images["height"], images["width"]).astype(np.int64)
+        self._hold(images, channels, Sizes(height, width))
+        self._owners, self._samples = owners, samples
+
+    def _hold(self, images: np.ndarray, channels: int, sizes: Sizes) -> None:
+        self._images, self._channels = images, channels
         origin = np.zeros(len(images), np.int64)
-        self._crop = Crop(origin, origin, height, width)
-        self._resize: Resize | None = None
-        self._window: Crop | None = None
-        self._flip: Flip | None = None
-        self._scale: Scale | None = None
-        self.approximate = False
-        self._from_steps = False  # Whether the pixels are the work of earlier steps.
+        self._crop = Crop(origin, origin, *sizes)
 
     @classmethod
     def from_pixels(cls, column: Arrays) -> "Images":
         data, shapes = np.ascontiguousarray(flat(column)), shapes_of(column)
-        result, sizes = cls.of_shapes(shapes), shapes.prod(axis=1)
-        result._images["size"], result._images["data"] = sizes, address(data) + starts_of(sizes)
+        result, borders = cls.of_shapes(shapes), borders_of(shapes, 1, address(data))
+        result._images["data"], result._images["size"] = borders[:-1], borders[1:] - borders[:-1]
         result._owners = [data]
         return result
 
     @classmethod
     def of_shapes(cls, shapes: np.ndarray) -> "Images":
         """Images without pixels, for a `link` that gets those from its chain."""
-        images = np.zeros(len(shapes), IMAGE)
-        images["height"], images["width"], images["orientation"] = shapes[:, 0], shapes[:, 1], 1
-        result = cls(images, int(shapes[0, 2]), [])
+        images, sizes = np.zeros(len(shapes), IMAGE), Sizes(shapes[:, 0], shapes[:, 1])
+        images["height"], images["width"], images["orientation"] = *sizes, 1
+        result = object.__new__(cls)  # Raw, upright pixels need none of the usual work.
+        result._hold(images, int(shapes[0, 2]), sizes)
         result._from_steps = True
         return result
 
@@ -139,9 +143,10 @@ class Images(Chainable):
 
     @property
     def shapes(self) -> np.ndarray:
-        shapes = np.full((len(self._images), 3), self._channels, np.int64)
+        shapes = np.empty((len(self._images), 3), np.int64)
         first = 1 if self._scale and self._scale.planar else 0
         shapes[:, first], shapes[:, first + 1] = self.sizes
+        shapes[:, 0 if first else 2] = self._channels
         return shapes
 
     @property
@@ -224,9 +229,8 @@ class Images(Chainable):
         return np.asarray(height * width * (self._channels * self.dtype.itemsize))
 
     def write(self, out: np.ndarray) -> None:
-        sizes = self._byte_sizes()
-        assert sizes.sum() == out.nbytes
-        self.scatter(address(out) + starts_of(sizes))
+        assert out.itemsize == self.dtype.itemsize
+        self.scatter(places_in(out, self.shapes))
 
     def scatter(self, dests: np.ndarray) -> None:
         jobs, options = self.jobs(), self.options()
@@ -266,7 +270,9 @@ class Images(Chainable):
         options.channels = self._channels
         options.samples = self._samples
         options.approximate = self.approximate
-        options.max_scans = max_scans()
         if self._resize:
             options.filter = _FILTERS[self._resize.filter]
+        if self._from_steps:
+            return options
+        options.max_scans = max_scans()
         return with_memo(options)
