@@ -5,9 +5,12 @@ import os
 import platform
 import sys
 
+import numpy as np
 import PIL.Image
 import pytest
 
+import fastio_transforms as T
+import pyfastio as fio
 from image_files import saved
 from loading import run_python
 from packs import put
@@ -91,3 +94,14 @@ def test_the_image_that_does_not_fit_is_named_and_not_skipped(tmp_path):
             assert outcome, (name, way)
             is_memory_error, message = outcome
             assert is_memory_error and message.startswith(f"sample 1 ({name})"), (way, message)
+
+
+@pytest.mark.parametrize(
+    "steps", [[T.Pad(10**8), T.RandomCrop(4, padding=1)], [T.GaussianBlur(10**17 + 1)]]
+)
+def test_an_operation_that_needs_more_memory_than_exists_names_its_sample(steps):
+    samples = [{"image": np.zeros((4, 4, 3), np.uint8)}] * 3
+    options = {"indices": [2], "threads": 1, "on_error": "replace"}
+    with fio.Loader(samples, 1, pipeline=steps, **options) as loader:
+        with pytest.raises(MemoryError, match=r"sample 2\b.*too little memory"):
+            loader.peek()
