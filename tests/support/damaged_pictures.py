@@ -24,13 +24,18 @@ def blotches(rng, height, width, channels):
 
 
 def webps(rng, height, width):
-    """Lossy and lossless files, with alpha and without, and with EXIF data and without."""
-    return [
+    """Lossy and lossless files, with alpha and without, and with EXIF data and without.
+
+    Some end with a chunk that means nothing.
+    """
+    files = [
         saved(blotches(rng, height, width, channels), "WEBP", method=1, **coding, **metadata)
         for channels in (3, 4)
         for coding in ({"quality": 30}, {"quality": 90}, {"lossless": True, "quality": 0})
         for metadata in ({}, {"exif": exif(int(rng.integers(1, 9)))})
     ]
+    notes = [(b"NOTE", rng.bytes(33))]
+    return [webp_of([*webp_chunks(data), *notes * (i % 3 == 2)]) for i, data in enumerate(files)]
 
 
 def pngs(rng, height, width):

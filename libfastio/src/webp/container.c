@@ -66,10 +66,12 @@ static int take(riff_chunk *chunk, const uint8_t *end, int flags, fastio__webp *
     return !is_named(chunk, "VP8X") && !is_named(chunk, "ANIM") && !is_named(chunk, "ANMF");
 }
 
-static int take_extended(riff_chunk chunk, const uint8_t *end, fastio__webp *webp) {
-    if (!is_named(&chunk, "VP8X") || chunk.size != EXTENSION_SIZE) return 0;
-    const int flags = chunk.body[0];
+/* A file starts with its picture, and then has no flags, or else with a VP8X chunk. */
+static int take_all(riff_chunk chunk, const uint8_t *end, fastio__webp *webp) {
+    const int extended = is_named(&chunk, "VP8X") && chunk.size == EXTENSION_SIZE;
+    const int flags = extended ? chunk.body[0] : 0;
     if (flags & ~(HAS_XMP | HAS_EXIF | HAS_ALPHA | HAS_PROFILE)) return 0;
+    if (!extended && !(is_picture(&chunk) && take_frame(&chunk, &chunk, webp))) return 0;
     while (chunk.end < end)
         if (!read_chunk(chunk.end, end, &chunk) || !take(&chunk, end, flags, webp)) return 0;
     return webp->frame != NULL;
@@ -81,11 +83,10 @@ int fastio__webp_parse(const uint8_t *data, size_t size, fastio__webp *webp) {
     if (!read_chunk(data, data + size, &riff) || riff.size % 2) return 0;
     if (!read_chunk(data + RIFF_HEADER, riff.end, &first)) return 0;
     *webp = (fastio__webp){0};
-    const int taken = is_picture(&first) ? first.end == riff.end && take_frame(&first, &first, webp)
-                                         : take_extended(first, riff.end, webp);
+    if (!take_all(first, riff.end, webp)) return 0;
     /* This compares the picture's size with the canvas's, and is how Pillow asks about alpha. */
     WebPBitstreamFeatures features;
-    if (!taken || WebPGetFeatures(data, size, &features) != VP8_STATUS_OK) return 0;
+    if (WebPGetFeatures(data, size, &features) != VP8_STATUS_OK) return 0;
     webp->has_alpha = features.has_alpha;
     if (!webp->orientation) webp->orientation = 1;
     return features.height == webp->height && features.width == webp->width;
