@@ -15,6 +15,7 @@ from jpegs import exif, images, upright, write_folder
 from loading import run_python, snapshot
 from packs import Table, fastio, forge, read_all
 from photos import encode, photo, spoiled_jpeg
+from pyfastio._native import simd_levels
 from recoded_reader import PLACES, WIDTHS, as_jpeg, read_recoded
 from recoding import RECODED, assorted, encodings, grey_blocks, payloads, recoded_pack, sampled
 from spec_reader import SpecFile, xxh3
@@ -91,7 +92,7 @@ def test_every_pair_of_codes_at_every_simd_level(tmp_path):
     np.testing.assert_array_equal(read_recoded(payloads(pack)[0]).planes, image.planes)
     assert_pillows(pack, [file])
     code = "import sys, zlib, pyfastio; print(zlib.crc32(pyfastio.open(sys.argv[1])[0]['image']))"
-    assert run_python(code, pack, FASTIO_SIMD="scalar") == run_python(code, pack)
+    assert len({run_python(code, pack, FASTIO_SIMD=name) for name in simd_levels()}) == 1
 
 
 def test_quantisers_are_those_of_each_components_first_scan(tmp_path):
