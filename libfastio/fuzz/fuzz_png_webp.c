@@ -32,8 +32,7 @@ static void mend_checksums(uint8_t *file, size_t size) {
 }
 
 static void exercise(fastio_image image, uint64_t seed) {
-    static int32_t simd = -1;
-    if (simd < 0) simd = fastio_simd_detect();
+    const int32_t simd = some_vector_level(next_random(&seed));
     static const fastio_image_options choices[] = {
         {.channels = 1}, {.channels = 3}, {.channels = 4},
         {.channels = 1, .samples = FASTIO_SAMPLES_LABELS},

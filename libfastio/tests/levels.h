@@ -25,7 +25,7 @@ static inline int vector_levels(simd_levels levels) {
     return levels.count > 1 ? levels.count - 1 : 1;
 }
 
-/* One of them, for a fuzzer. Detection is slow in a virtual machine, so it is done once. */
+/* One of those, by any number. Detection is slow in a virtual machine, so it is done once. */
 static inline int32_t some_vector_level(uint32_t choice) {
     static simd_levels levels;
     if (!levels.count) levels = levels_of_cpu();

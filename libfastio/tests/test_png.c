@@ -66,8 +66,8 @@ static fastio_image random_png(uint64_t *seed) {
 
 int main(void) {
     uint64_t seed = 1;
-    const int32_t simd = fastio_simd_detect();
     for (int round = 0; round < 300; round++) {
+        const int32_t simd = some_vector_level((uint32_t)round);
         const fastio_image image = random_png(&seed);
         const fastio_image_options options = {.channels = (int32_t[]){1, 3, 4}[round % 3]};
         const job_result whole = run_job(plain_job(image), options, FASTIO_SIMD_SCALAR);

@@ -36,7 +36,6 @@ static WebPMemoryWriter random_webp(int lossless, uint64_t *seed) {
 
 int main(void) {
     uint64_t seed = 1;
-    const int32_t simd = fastio_simd_detect();
     for (int round = 0; round < 60; round++) {
         WebPMemoryWriter file = random_webp(round % 5 == 0, &seed);
         fastio_image image = {.data = file.mem, .size = file.size};
@@ -49,7 +48,7 @@ int main(void) {
         EXPECT(whole && height == image.height && width == image.width);
         for (int crop = 0; crop < 30; crop++) {
             image.found_whole = crop % 2;
-            expect_crop_of(image, whole, options, simd, &seed);
+            expect_crop_of(image, whole, options, some_vector_level((uint32_t)crop / 2), &seed);
         }
         WebPFree(whole);
         WebPMemoryWriterClear(&file);
