@@ -9,11 +9,12 @@ import math
 from typing import NamedTuple
 
 # A chunk takes the GIL a few times, at up to 5 ms each while the training loop runs Python.
-_LONG_SECONDS = 0.18
+_LONG_SECONDS = 0.2
 # What a chunk gets if nothing may be made far ahead. It then keeps within a batch.
 _BRIEF_SECONDS = 0.04
 _CLOCK_SECONDS = 1.5  # The most for a long chunk that mostly waits, as on slow storage.
 _MOST_BATCHES = 128  # In one chunk.
+_NEARLY_ONE = 0.75
 _MOST_PIECES = 8
 FIRST_CHUNK_ROWS = 16
 
@@ -78,8 +79,10 @@ def hurried(costs: Costs | None, threads: int, batch_size: int) -> Pace:
 
 def _wanted_rows(costs: Costs, batch_size: int, slots: int, room: Room) -> int:
     brief = min(_BRIEF_SECONDS / costs.cpu_seconds, batch_size)
+    batches = _LONG_SECONDS / (costs.cpu_seconds * batch_size)
     long = min(
-        _LONG_SECONDS / costs.cpu_seconds,
+        # Rounding down could halve a chunk.
+        batch_size * (round(batches) if batches > _NEARLY_ONE else batches),
         _CLOCK_SECONDS / costs.seconds,
         _MOST_BATCHES * batch_size,
         room.rows / slots,
