@@ -1,6 +1,9 @@
 #include "taps.h"
 
+#include <math.h>
 #include <string.h>
+
+enum { FEW_TAPS = 8, OUTPUTS_AT_ONCE = 64 };
 
 static double triangle(double x) {
     x = x < 0 ? -x : x;
@@ -91,6 +94,45 @@ static void weigh(fastio__taps *taps, const fastio__axis *axis, int32_t filter, 
     }
 }
 
+/* What `weigh` gives for the bilinear filter, coarse weights and no reduction, with the same
+ * arithmetic. Each loop here runs over many outputs, so that it vectorises. */
+static void weigh_few(fastio__taps *taps, const fastio__axis *axis, int bits) {
+    const double step = step_of(axis), radius = FASTIO_MAX(step, 1.0), pitch = 1 / radius;
+    const int32_t length = axis->crop_length, most = (int32_t)taps->stride;
+    for (int32_t first = 0; first < taps->count; first += OUTPUTS_AT_ONCE) {
+        double centres[OUTPUTS_AT_ONCE], units[OUTPUTS_AT_ONCE];
+        double sums[FEW_TAPS + 1][OUTPUTS_AT_ONCE];
+        int32_t starts[OUTPUTS_AT_ONCE], ends[OUTPUTS_AT_ONCE];
+        int32_t rounded[FEW_TAPS + 1][OUTPUTS_AT_ONCE];
+        const int32_t count = FASTIO_MIN(taps->count - first, OUTPUTS_AT_ONCE);
+        for (int32_t i = 0; i < count; i++) {
+            centres[i] = (axis->window_start + first + i + 0.5) * step;
+            starts[i] = FASTIO_MAX((int32_t)(centres[i] - radius + 0.5), 0);
+            ends[i] = FASTIO_MIN((int32_t)(centres[i] + radius + 0.5), length);
+            sums[0][i] = rounded[0][i] = 0;
+        }
+        for (int32_t tap = 0; tap < most; tap++) {
+            for (int32_t i = 0; i < count; i++) {
+                const double value = 1 - fabs((starts[i] + tap - centres[i] + 0.5) * pitch);
+                const double counts = starts[i] + tap < ends[i] ? 0.5 : 0;
+                sums[tap + 1][i] = sums[tap][i] + (value + fabs(value)) * counts;
+            }
+        }
+        for (int32_t i = 0; i < count; i++) units[i] = (1 << bits) / sums[most][i];
+        for (int32_t tap = 1; tap <= most; tap++)
+            for (int32_t i = 0; i < count; i++)
+                rounded[tap][i] = (int32_t)(sums[tap][i] * units[i] + 0.5);
+        int32_t *weights = taps->weights + (size_t)first * taps->stride;
+        for (int32_t tap = 0; tap < most; tap++)
+            for (int32_t i = 0; i < count; i++)
+                weights[i * most + tap] = rounded[tap + 1][i] - rounded[tap][i];
+        for (int32_t i = 0; i < count; i++) {
+            taps->starts[first + i] = starts[i];
+            taps->sizes[first + i] = ends[i] - starts[i];
+        }
+    }
+}
+
 /* Each source pixel counts for as much of it as the output covers. Lengths are in units that
  * divide both kinds of pixel, so they are exact. */
 static void weigh_areas(fastio__taps *taps, const fastio__axis *axis, int bits, double *values) {
@@ -138,6 +180,9 @@ void fastio__taps_make(fastio__taps *taps, const fastio__axis *axis, int32_t fil
     if (filter == FASTIO_FILTER_NEAREST || keeps_length(axis)) pick_nearest(taps, axis, bits);
     else if (filter == FASTIO_FILTER_AREA) weigh_areas(taps, axis, bits, values);
     else if (filter == FASTIO_FILTER_AREA_PAIRS) weigh_pairs(taps, axis, bits, values);
+    else if (filter == FASTIO_FILTER_BILINEAR && bits != FASTIO_EXACT_BITS &&
+             axis->reduction == 1 && taps->stride <= FEW_TAPS)
+        weigh_few(taps, axis, bits);
     else weigh(taps, axis, filter, bits, values);
 
     taps->first = taps->starts[0];
