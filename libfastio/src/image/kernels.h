@@ -46,10 +46,16 @@ typedef struct fastio__columns {
     const struct fastio__windows *windows; /* the same again, if `rearrange` has made them */
 } fastio__columns;
 
+/* A group's outputs come in the order 0 4 1 5 2 6 3 7, so that each half of a vector gets four
+ * neighbours. */
+static inline size_t fastio__quick_place(size_t x, size_t pair, size_t pairs) {
+    const size_t group = FASTIO_COLUMN_GROUP;
+    return ((x / group * pairs + pair) * group + x % 4 * 2 + x % group / 4) * 8;
+}
+
 static inline const int16_t *fastio__quick_pair(const fastio__columns *columns, size_t x,
                                                 size_t pair) {
-    const size_t group = FASTIO_COLUMN_GROUP;
-    return columns->quick + ((x / group * (columns->taps / 2) + pair) * group + x % group) * 8;
+    return columns->quick + fastio__quick_place(x, pair, columns->taps / 2);
 }
 
 typedef struct fastio__kernels {

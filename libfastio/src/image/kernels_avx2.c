@@ -72,15 +72,23 @@ FASTIO_AVX2 static void exact_rows(const uint8_t *const *rows, const int32_t *we
     }
 }
 
-/* Both column kernels give each pixel four sums, whatever the number of channels. */
-FASTIO_AVX2 FASTIO_INLINE void store_group(const __m256i sums[4], int shift, size_t channels,
-                                           uint8_t *out) {
+/* Both column kernels give each pixel four sums, whatever the number of channels. Vector i has
+ * those of pixels i and i + 4. */
+FASTIO_AVX2 FASTIO_INLINE void store_exact_group(const __m256i sums[4], size_t channels,
+                                                 uint8_t *out) {
     static const int8_t keep[5][16] = {
         [1] = {0, 4, 8, 12},
         [3] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14},
         [4] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
-    __m256i pixels = alternate_halves(levels(sums, shift));
+    const __m256i pixels = levels(sums, FASTIO_EXACT_BITS);
     store_halves(out, out + 4 * channels, _mm256_shuffle_epi8(pixels, load_twice(keep[channels])));
+}
+
+/* Rounds the sums of two pixels, whose high words suffice for that, and alternates them. */
+FASTIO_AVX2 FASTIO_INLINE __m256i quick_levels(__m256i first, __m256i second) {
+    const int shift = FASTIO_QUICK_COLUMN_BITS + FASTIO_FRACTION_BITS - 16;
+    const __m256i high = _mm256_blend_epi16(_mm256_srli_epi32(first, 16), second, 0xAA);
+    return _mm256_mulhrs_epi16(high, _mm256_set1_epi16(1 << (15 - shift)));
 }
 
 FASTIO_AVX2 FASTIO_INLINE void quick_columns_of(const int16_t *in, const fastio__columns *columns,
@@ -89,22 +97,28 @@ FASTIO_AVX2 FASTIO_INLINE void quick_columns_of(const int16_t *in, const fastio_
         [1] = {0, 1, 2, 3},
         [3] = {0, 1, 6, 7, 2, 3, 8, 9, 4, 5, 10, 11},
         [4] = {0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15}};
-    const int shift = FASTIO_QUICK_COLUMN_BITS + FASTIO_FRACTION_BITS;
+    static const int8_t keep[5][16] = {
+        [1] = {0, 1, 8, 9},
+        [3] = {0, 2, 4, 1, 3, 5, 8, 10, 12, 9, 11, 13},
+        [4] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15}};
     const size_t channels = columns->channels;
-    const __m256i order = load_twice(pair_up[channels]), half = _mm256_set1_epi32(1 << (shift - 1));
+    const __m256i order = load_twice(pair_up[channels]), kept = load_twice(keep[channels]);
     const int16_t *weights = columns->quick;
     const int32_t *offsets = columns->offsets, *end = offsets + columns->count;
     for (; offsets < end; offsets += 8, out += 8 * channels) {
-        __m256i sums[4] = {half, half, half, half};
+        const __m256i zero = _mm256_setzero_si256();
+        __m256i sums[4] = {zero, zero, zero, zero};
         for (size_t pair = 0; pair < pairs; pair++) {
             const int16_t *from = in + 2 * pair * channels;
             for (size_t part = 0; part < 4; part++, weights += 16) {
-                __m256i two = load_halves(from + offsets[2 * part], from + offsets[2 * part + 1]);
+                __m256i two = load_halves(from + offsets[part], from + offsets[part + 4]);
                 two = _mm256_madd_epi16(_mm256_shuffle_epi8(two, order), load32(weights));
                 sums[part] = _mm256_add_epi32(sums[part], two);
             }
         }
-        store_group(sums, shift, channels, out);
+        const __m256i pixels =
+            _mm256_packus_epi16(quick_levels(sums[0], sums[1]), quick_levels(sums[2], sums[3]));
+        store_halves(out, out + 4 * channels, _mm256_shuffle_epi8(pixels, kept));
     }
 }
 
@@ -112,6 +126,7 @@ FASTIO_AVX2 static void quick_columns(const int16_t *in, const fastio__columns *
                                       uint8_t *out) {
     if (columns->taps == 2) quick_columns_of(in, columns, 1, out);
     else if (columns->taps == 4) quick_columns_of(in, columns, 2, out);
+    else if (columns->taps == 6) quick_columns_of(in, columns, 3, out);
     else quick_columns_of(in, columns, columns->taps / 2, out);
 }
 
@@ -123,13 +138,13 @@ FASTIO_AVX2 static void exact_columns(const uint8_t *in, const fastio__columns *
     for (size_t x = 0; x < count; x += 8, out += 8 * channels) {
         __m256i sums[4];
         for (size_t part = 0; part < 4; part++) {
-            const size_t left = x + 2 * part;
-            const uint8_t *a = in + columns->offsets[left], *b = in + columns->offsets[left + 1];
+            const size_t left = x + part;
+            const uint8_t *a = in + columns->offsets[left], *b = in + columns->offsets[left + 4];
             const int32_t *weights = columns->exact + left * taps;
             __m256i sum = _mm256_set1_epi32(1 << (FASTIO_EXACT_BITS - 1));
             for (size_t tap = 0; tap < taps; tap += 2) {
                 __m256i two = load_halves(a + tap * channels, b + tap * channels);
-                __m256i weight = load_halves(weights + tap, weights + taps + tap);
+                __m256i weight = load_halves(weights + tap, weights + 4 * taps + tap);
                 sum = _mm256_add_epi32(sum, _mm256_mullo_epi32(_mm256_shuffle_epi8(two, first),
                                                                _mm256_shuffle_epi32(weight, 0)));
                 sum = _mm256_add_epi32(sum, _mm256_mullo_epi32(_mm256_shuffle_epi8(two, second),
@@ -137,7 +152,7 @@ FASTIO_AVX2 static void exact_columns(const uint8_t *in, const fastio__columns *
             }
             sums[part] = sum;
         }
-        store_group(sums, FASTIO_EXACT_BITS, channels, out);
+        store_exact_group(sums, channels, out);
     }
 }
 

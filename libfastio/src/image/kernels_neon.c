@@ -61,13 +61,13 @@ static void quick_columns(const int16_t *in, const fastio__columns *columns, uin
     const size_t channels = columns->channels, pairs = columns->taps / 2, count = columns->count;
     const uint8x16_t order = vld1q_u8(keep[channels]);
     for (size_t x = 0; x < count; x += 4, out += 4 * channels) {
-        const int16_t *weights = columns->quick + (x / 8 * 8 * pairs + x % 8) * 8;
+        const int16_t *weights = fastio__quick_pair(columns, x, 0);
         const int32_t *offsets = columns->offsets + x;
         int32x4_t sums[4] = {vdupq_n_s32(0), vdupq_n_s32(0), vdupq_n_s32(0), vdupq_n_s32(0)};
         for (size_t pair = 0; pair < pairs; pair++, weights += 8 * FASTIO_COLUMN_GROUP) {
             for (size_t part = 0; part < 4; part++) {
                 const int16_t *from = in + offsets[part] + 2 * pair * channels;
-                int16x4_t weight = vld1_s16(weights + 8 * part);
+                int16x4_t weight = vld1_s16(weights + 16 * part);
                 sums[part] = vmlal_lane_s16(sums[part], vld1_s16(from), weight, 0);
                 sums[part] = vmlal_lane_s16(sums[part], vld1_s16(from + channels), weight, 1);
             }

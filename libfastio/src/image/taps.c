@@ -223,8 +223,7 @@ void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, si
             int32_t two[2] = {2 * pair < size ? weights[2 * pair] : 0,
                               2 * pair + 1 < size ? weights[2 * pair + 1] : 0};
             if (quick) {
-                int16_t *to = table;
-                to += ((x / group * pairs + pair) * group + x % group) * 8;
+                int16_t *to = (int16_t *)table + fastio__quick_place(x, pair, pairs);
                 for (int copy = 0; copy < 8; copy++) to[copy] = (int16_t)two[copy % 2];
             } else {
                 memcpy((int32_t *)table + 2 * (x * pairs + pair), two, sizeof two);
