@@ -5,7 +5,7 @@
 #include "splitmix.h"
 
 static double uniform(uint64_t key, uint64_t draw) {
-    return (double)(int64_t)(hashed(key, draw + 1) >> 11) * 0x1p-53;
+    return (double)(int64_t)(hashed(key, draw + 1) >> 11) / 9007199254740992.0; /* 2^53 */
 }
 
 void fastio_draw_uniforms(uint64_t stream, const uint64_t *positions, size_t rows, uint64_t first,

@@ -20,7 +20,17 @@ from ._base.fills import warn_unless_held
 from ._base.old_modules import keep_old_modules
 from ._base.random import hashed
 from ._data.chains import KERNEL_OUT_OF_MEMORY, Chain, Link, Unfinished
-from ._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of, starts_of
+from ._data.columns import (
+    Arrays,
+    Column,
+    Computed,
+    Deferred,
+    flat,
+    from_flat,
+    resolve,
+    shapes_of,
+    starts_of,
+)
 from ._data.draws import Draws
 from ._data.fields import (
     EncodedBoxes,
@@ -108,6 +118,7 @@ __all__ = [
     # Columns.
     "Arrays",
     "Column",
+    "Computed",
     "Deferred",
     "Piece",
     "flat",

@@ -10,7 +10,7 @@ import numpy as np
 from .._native import call_rows, ffi, lib, pointer, struct
 from .._system.buffers import scratch
 from .._system.sharing import in_pieces
-from .columns import Arrays, Deferred, borders_of, flat, places_in, shapes_of
+from .columns import Arrays, Computed, Deferred, borders_of, flat, places_in, shapes_of
 
 KERNEL_OUT_OF_MEMORY: int = lib.FASTIO_ERROR_MEMORY
 _NOTHING = np.empty(0, np.uint8)
@@ -37,10 +37,8 @@ class Chainable(Deferred):
         """The same values as a chain, or None if they need a call of their own."""
 
 
-class Chain(Chainable):
+class Chain(Computed, Chainable):
     """A column, and the links that its rows are yet to pass through. It never changes."""
-
-    stage = "transform"
 
     def __init__(
         self,
@@ -51,8 +49,8 @@ class Chain(Chainable):
         lap: Callable[[str], None] | None = None,
     ) -> None:
         """`lap` is told the stage of a deferred source, once that is written."""
+        super().__init__(shapes, dtype)
         self._source, self._links, self._lap = source, links, lap
-        self._shapes, self._dtype = shapes, dtype
 
     @classmethod
     def over(cls, column: Arrays | Deferred, lap: Callable[[str], None] | None = None) -> "Chain":
@@ -65,14 +63,6 @@ class Chain(Chainable):
         """A chain whose first kernel makes rows from its settings alone."""
         assert link.shapes is not None
         return cls(None, (link,), link.shapes, link.dtype)
-
-    @property
-    def shapes(self) -> np.ndarray:
-        return self._shapes.copy()
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
 
     def chain(self) -> "Chain":
         return self

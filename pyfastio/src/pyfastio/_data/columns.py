@@ -49,6 +49,23 @@ class Deferred(ABC):
         return None
 
 
+class Computed(Deferred):
+    """What operations will compute, in shapes and a dtype that are given."""
+
+    stage = "transform"
+
+    def __init__(self, shapes: np.ndarray, dtype: np.dtype[Any]) -> None:
+        self._shapes, self._dtype = shapes, dtype
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return self._shapes.copy()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+
 # An ndarray has one row per sample. A list holds text, bytes or JSON values.
 Arrays: TypeAlias = np.ndarray | Ragged
 Column: TypeAlias = np.ndarray | Ragged | Deferred | list[Any]
@@ -70,7 +87,7 @@ def common_shape(column: Arrays | Deferred) -> tuple[int, ...] | None:
 
 def _all_alike(shapes: np.ndarray) -> bool:
     """As bytes, which is several times quicker than numpy's comparison, and keeps the GIL."""
-    return shapes.tobytes() == shapes[0].tobytes() * len(shapes)
+    return bool(shapes.tobytes() == shapes[0].tobytes() * len(shapes))
 
 
 def flat(column: Arrays) -> np.ndarray:

@@ -5,26 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio._ops import Deferred
+from pyfastio._ops import Computed
 
 
-class Pending(Deferred):
+class Pending(Computed):
     """A column that `write` makes later, so that the last kernel works in the batch's buffer."""
-
-    stage = "transform"
 
     def __init__(
         self, shapes: np.ndarray, dtype: np.dtype[Any], write: Callable[[np.ndarray], None]
     ) -> None:
-        self._shapes, self._dtype, self._write = shapes, dtype, write
-
-    @property
-    def shapes(self) -> np.ndarray:
-        return self._shapes.copy()
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
+        super().__init__(shapes, dtype)
+        self._write = write
 
     def write(self, out: np.ndarray) -> None:
         self._write(out.reshape(-1))
