@@ -166,9 +166,26 @@ def rooms(monkeypatch):
     return asked
 
 
-def test_the_room_grows_from_nothing_to_an_epoch(rooms, packed):
-    list(fio.Loader(packed, 10, threads=1))
-    assert [room.rows for room in rooms] == [min(20 * step, 503) for step in range(52)]
+@pytest.mark.parametrize(("count", "most"), [(1, 1020), (2, 510)])
+def test_the_room_grows_from_nothing_to_an_epoch_or_two(rooms, packed, count, most):
+    loader = fio.Loader(packed, 10, threads=count)
+    list(loader)
+    assert [room.rows for room in rooms[:51]] == [min(20 * step, most) for step in range(51)]
+    list(loader)
+    assert rooms[-1].rows == most
+
+
+def test_the_end_of_an_epoch_shortens_no_span_of_the_next(monkeypatch, made, packed):
+    spans, making = set(), threads.make_span
+
+    def recording(recipe, specs, *more):
+        spans.add((specs[0].epoch, specs[0].first, len(specs)))
+        return making(recipe, specs, *more)
+
+    monkeypatch.setattr(threads, "make_span", recording)
+    with fio.Loader(packed, 10, threads=1, indices=range(70)) as loader:
+        list(loader), list(loader)
+    assert sorted(spans)[:4] == [(0, 0, 5), (0, 50, 2), (1, 0, 5), (1, 50, 2)]
 
 
 def test_the_room_shrinks_after_a_bad_sample(rooms, packed):

@@ -5,7 +5,7 @@ A span knows only how to succeed. If anything fails, each batch is made alone, t
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def most_span_bytes(recipe: Recipe) -> float:
     return math.inf if recipe.pipeline.steps else _PLAIN_BYTES
 
 
-def follows(spec: BatchSpec, before: BatchSpec) -> bool:
+def _follows(spec: BatchSpec, before: BatchSpec) -> bool:
     """Whether two batches may be neighbours in a span."""
     return (
         spec.first == before.first + before.rows * spec.stride
@@ -42,6 +42,21 @@ def follows(spec: BatchSpec, before: BatchSpec) -> bool:
         and spec.valid_rows == spec.rows
         and before.valid_rows == before.rows
     )
+
+
+def spans_of(specs: Iterator[BatchSpec], most: int) -> Iterator[list[BatchSpec]]:
+    """The batches, in lists that can each be made as a span."""
+    span: list[BatchSpec] = []
+    for spec in specs:
+        if span and not _follows(spec, span[-1]):
+            yield span
+            span = []
+        span.append(spec)
+        if len(span) == most:
+            yield span
+            span = []
+    if span:
+        yield span
 
 
 class _Dealer:
@@ -109,7 +124,7 @@ class _Dealer:
 def make_span(
     recipe: Recipe, specs: Sequence[BatchSpec], allocate: Allocate, ceiling: float
 ) -> list[Batch]:
-    """Make batches of which each `follows` the one before. The first has the seconds of all.
+    """Make the batches of one of `spans_of`. The first has the seconds of all.
 
     It gives up on a field of more bytes than `ceiling`.
     """

@@ -12,7 +12,7 @@ from .._engine.executor import Executor, Job, Postponed
 from .._engine.pacing import Pace, Room
 from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
-from .._engine.spans import follows, may_span, most_span_bytes
+from .._engine.spans import may_span, most_span_bytes, spans_of
 from .._order.schedule import Asker, BatchSpec, Schedule
 from .._system.blame import pass_on_interruption
 
@@ -53,7 +53,10 @@ class Prefetcher:
         """
         if not may_span(self.recipe):
             return Room(0)
-        rows = min(2 * self._streak, schedule.length // schedule.world_size)
+        # Among several threads, long chunks would leave the end of a short epoch to one of them.
+        epochs = 2 if self.executor.workers == 1 else 1
+        steps = -(-schedule.length // (schedule.batch_size * schedule.world_size))
+        rows = min(2 * self._streak, epochs * steps * schedule.batch_size)
         if self.read_ahead:
             rows = min(rows, self.read_ahead.safe_lead)
         return Room(rows, most_span_bytes(self.recipe))
@@ -62,14 +65,8 @@ class Prefetcher:
         """Start the first of the batches that come after those under way, if there is room."""
         pace = self.executor.pace(schedule.batch_size, self._room(schedule))
         self.refill_at = pace.depth - pace.span if pace.span > 1 else inf
-        spans = max(pace.depth - len(self._jobs), 0) // pace.span
-        specs: list[BatchSpec] = []
-        for spec in itertools.islice(later, spans * pace.span):
-            if specs and (len(specs) == pace.span or not follows(spec, specs[-1])):
-                self._submit(specs, pace)
-                specs = []
-            specs.append(spec)
-        if specs:
+        spans = spans_of(later, pace.span)
+        while len(self._jobs) + pace.span <= pace.depth and (specs := next(spans, None)):
             self._submit(specs, pace)
 
     def _recipe_for(self, spec: BatchSpec) -> Recipe:
