@@ -166,7 +166,7 @@ def test_a_handlers_exception_is_not_taken_for_a_damaged_image(handle, tmp_path,
 def test_a_handlers_exception_is_not_taken_for_damaged_exif(handle, tmp_path, monkeypatch):
     (tmp_path / "cat").mkdir()
     (exif := PIL.Image.Exif())[0x112] = 6
-    PIL.Image.new("RGB", (4, 2)).save(tmp_path / "cat" / "a.png", exif=exif)
+    PIL.Image.new("RGB", (4, 2)).save(tmp_path / "cat" / "a.tif", exif=exif)  # Pillow reads it.
     source = fio.open(tmp_path)
     handle(plain)
     monkeypatch.setattr(PIL.Image.Image, "getexif", lambda _: signal.raise_signal(signal.SIGTERM))
