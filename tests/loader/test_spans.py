@@ -4,6 +4,7 @@ The pace is given here, since the one that a loader chooses depends on the machi
 """
 
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -31,13 +32,21 @@ PIPELINES = {
 
 
 @pytest.fixture
-def made(monkeypatch):
+def is_own_thread():
+    """False on the threads of earlier tests' loaders, which may still be prefetching."""
+    earlier = set(threading.enumerate()) - {threading.current_thread()}
+    return lambda: threading.current_thread() not in earlier
+
+
+@pytest.fixture
+def made(monkeypatch, is_own_thread):
     """Makes spans of five. It lists the epoch and first position of each batch that one made."""
     places = []
 
     def recording(recipe, specs, *more):
         batches = make_span(recipe, specs, *more)
-        places.extend((spec.epoch, spec.first) for spec in specs)
+        if is_own_thread():
+            places.extend((spec.epoch, spec.first) for spec in specs)
         return batches
 
     monkeypatch.setattr(threads, "make_span", recording)
@@ -143,9 +152,10 @@ def test_shapes_may_differ_from_batch_to_batch_but_not_within_one(made, tmp_path
         next(batches)
 
 
-def test_rows_that_prove_too_large_wait_for_their_turn(made, monkeypatch, packed):
+def test_rows_that_prove_too_large_wait_for_their_turn(made, monkeypatch, is_own_thread, packed):
     def recording(recipe, spec, allocate):
-        begun.append(spec.first)
+        if is_own_thread():
+            begun.append(spec.first)
         return BatchBuilder(recipe, spec, allocate)
 
     begun = []
