@@ -19,6 +19,7 @@ from loading import ids
 from packs import fastio, put, tree, write
 from photos import encode, photo
 from pyfastio import fields as F
+from pyfastio._base.random import stream_key
 from stored import Rows, check_epoch, flip_sample
 from systems import SPARSENESS, UNDER_WINE
 
@@ -306,6 +307,7 @@ def test_memory_handles_and_threads_stay_flat_over_a_million_samples(tmp_path):
     def usage_after(epochs):
         assert sum(len(batch["label"]) for _ in range(epochs) for batch in loader) == epochs * 10**4
         handles = process.num_handles() if sys.platform == "win32" else process.num_fds()
+        stream_key.cache_clear()  # It is bounded, but would take half of the allowance to fill.
         size, cycles = process.memory_info().rss, gc.collect()  # which also empties free lists
         memory = size, cycles + sys.getallocatedblocks()
         return np.array([*memory, handles, threading.active_count()])

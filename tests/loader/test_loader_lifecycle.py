@@ -90,6 +90,7 @@ def test_abandoned_epochs_leave_threads_and_memory_flat(class_folder, new_thread
 
 def test_abandoned_epochs_leave_no_objects(class_folder, no_collector):
     with fio.Loader(class_folder, 2, fields="label", shuffle=True, threads=2) as loader:
+        next(iter(loader))  # It starts the threads and their pools.
         before = len(gc.get_objects())
         for _ in range(1000):
             next(iter(loader))

@@ -185,11 +185,12 @@ def test_the_room_grows_from_nothing_to_an_epoch_or_two(rooms, packed, count, mo
     assert rooms[-1].rows == most
 
 
-def test_the_end_of_an_epoch_shortens_no_span_of_the_next(monkeypatch, made, packed):
+def test_the_end_of_an_epoch_shortens_no_span_of_the_next(monkeypatch, made, is_own_thread, packed):
     spans, making = set(), threads.make_span
 
     def recording(recipe, specs, *more):
-        spans.add((specs[0].epoch, specs[0].first, len(specs)))
+        if is_own_thread():
+            spans.add((specs[0].epoch, specs[0].first, len(specs)))
         return making(recipe, specs, *more)
 
     monkeypatch.setattr(threads, "make_span", recording)
