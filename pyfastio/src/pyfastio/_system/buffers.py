@@ -15,7 +15,8 @@ from .._native import address
 # Below this size malloc reuses memory itself; above it, fresh pages cost a fault each.
 POOLED_FROM = 64 << 10
 _ALIGNMENT = 64
-_SHELVES = 48
+# Powers of two. The last shelf also has all larger blocks.
+_FIRST_SHELF, _LAST_SHELF = (POOLED_FROM - 1).bit_length(), 32
 _BYTE = np.dtype(np.uint8)
 _IDLE_BYTES = 256 << 20  # The most idle memory that a pool keeps when it has to grow.
 
@@ -83,14 +84,15 @@ class BufferPool:
     """
 
     def __init__(self, spare: int, new_block: Callable[[int], np.ndarray] = aligned_block) -> None:
-        self._shelves = [deque[Notice](maxlen=spare) for _ in range(_SHELVES + 1)]
+        powers = range(_FIRST_SHELF - 1, _LAST_SHELF + 2)  # Each shelf in use has two neighbours.
+        self._shelves = {power: deque[Notice](maxlen=spare) for power in powers}
         self._new_block = new_block
         self._spare = spare
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
         if (size := math.prod(shape) * dtype.itemsize) < POOLED_FROM:
             return np.empty(shape, dtype)
-        shelf = min((size - 1).bit_length(), _SHELVES - 1)
+        shelf = min((size - 1).bit_length(), _LAST_SHELF)
         block = self._idle_block(size, shelf) or self._fresh_block(size, shelf)
         lease = Lease(block.memory, self._shelves[block.shelf], block, block.start)
         return lease.array(shape, dtype)
@@ -114,7 +116,7 @@ class BufferPool:
 
     def _fresh_block(self, size: int, shelf: int) -> _Block:
         """Idle blocks of other sizes make way for it, the largest first."""
-        others = [(n, idle) for n, idle in enumerate(self._shelves) if idle and n != shelf]
+        others = [(n, idle) for n, idle in self._shelves.items() if idle and n != shelf]
         excess = sum(len(idle) << power for power, idle in others) - _IDLE_BYTES
         for power, idle in reversed(others):
             with suppress(IndexError):
@@ -128,12 +130,12 @@ class BufferPool:
 
     def _empty(self, room: int) -> None:
         # The same deques, since leases hold them.
-        for shelf in self._shelves:
+        for shelf in self._shelves.values():
             deque.__init__(shelf, maxlen=room)
 
     def expect(self, blocks: int) -> None:
         """Keep this many idle blocks besides the spare ones, as so many may come back at once."""
-        if 0 < (self._shelves[0].maxlen or 0) < self._spare + blocks:
+        if 0 < (self._shelves[_FIRST_SHELF].maxlen or 0) < self._spare + blocks:
             # None is carried over, since another thread might take it meanwhile.
             self._empty(self._spare + (1 << (blocks - 1).bit_length()))
 
