@@ -10,7 +10,7 @@ _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
 
 
-@lru_cache(maxsize=128, typed=True)
+@lru_cache(maxsize=64, typed=True)
 def stream_key(*parts: int | str) -> np.uint64:
     """A key that differs for every tuple, so that seed 1, epoch 0 is not seed 0, epoch 1."""
     digest = hashlib.blake2b("/".join(map(str, parts)).encode(), digest_size=8).digest()
