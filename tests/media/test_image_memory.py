@@ -88,6 +88,8 @@ def test_the_image_that_does_not_fit_is_named_and_not_skipped(tmp_path):
         roots[str(put(tmp_path / name, files))] = name
     # With these, glibc keeps no address space in reserve.
     settings = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "131072"}
+    # The suite's usual budget would take nearly all of the room, by an amount that varies.
+    settings["FASTIO_CHECKPOINT_MEMORY"] = "65536"
     results = json.loads(run_python(PROGRAM, *roots, **settings))
     for root, name in roots.items():
         for way, outcome in results[root].items():
