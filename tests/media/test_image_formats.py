@@ -15,6 +15,7 @@ from jpegs import upright
 from packs import put, tree, write
 from photos import encode, photo, pillow_rgb
 from places import ROOT
+from pngs import exif as exif_block
 from pyfastio import fields as F
 from tars import write_tar
 
@@ -102,6 +103,17 @@ def test_16_bit_grey_is_scaled_or_kept_but_not_clipped(tmp_path, format):
     assert_loads_as(put(tmp_path / "in", {"a.png": data}), [np.dstack([[[0, 0, 1, 128, 255]]] * 3)])
     with fio.open([(data,)], fields={"x": F.Image(channels=1, dtype="uint16")}) as source:
         assert np.array_equal(source[0]["x"][..., 0], deep)
+
+
+@pytest.mark.parametrize("bands", [[0], [0, 0, 0], [0, 0, 0, 1]], ids=len)
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (8, 1)])
+def test_16_bit_grey_with_alpha_keeps_all_its_bits(bands, orientation, turns):
+    deep = np.random.default_rng(0).integers(0, 1 << 16, (3, 5, 2), np.uint16)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in deep)
+    data = png(5, 3, rows, depth=16, colour=4, extra=chunk(b"eXIf", exif_block(orientation)))
+    expected = np.rot90(deep, turns)[:, :, bands]
+    assert np.array_equal(as_field(F.Image(channels=len(bands), dtype="uint16"), data), expected)
+    assert np.array_equal(as_field(F.Image(channels=len(bands)), data), expected >> 8)
 
 
 @pytest.mark.parametrize(

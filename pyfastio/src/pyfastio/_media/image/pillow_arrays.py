@@ -15,9 +15,14 @@ _NO_RANGE = "have no fixed range; load them as an Array, or as an Image of their
 
 
 def decode(format: str, data: bytes, field: Image | Mask) -> np.ndarray:
-    picture = pillow_files.load(format, data, upright=isinstance(field, Mask) or field.exif)
-    deep_colour = picture.info.get("bits", 8) > 8 and len(picture.getbands()) > 1
-    if deep_colour and field.dtype == "uint16":
+    if isinstance(field, Mask):
+        return pixels(pillow_files.load(format, data, upright=True), field)
+    deep = field.dtype == "uint16"
+    picture = pillow_files.load(format, data, upright=field.exif, deep=deep)
+    if picture.info.get("split"):
+        grey_and_alpha = np.asarray(picture).view(">u2").astype(np.uint16)
+        return grey_and_alpha.take([0, 0, 0, 1][: field.channels], axis=2)
+    if deep and picture.info.get("bits", 8) > 8 and len(picture.getbands()) > 1:
         raise BadValueError("Pillow reads only 8 bits of 16-bit colour; store the pixels instead")
     return pixels(picture, field)
 

@@ -126,8 +126,8 @@ def _read_tiles(picture: Any, data: bytes) -> None:
             _decode_strictly("L" if tile[0] == "gif" else picture.mode, tile, data)
 
 
-def _load_png(data: bytes) -> Any:
-    png = _png.parse(data)
+def _load_png(data: bytes, deep: bool) -> Any:
+    png = _png.parse(data, deep=deep)
     picture = _open("PNG", io.BytesIO(png.file))
     _, box, _, raw_mode = picture.tile[0]
     # Checking the rows costs more than decoding them, so it is left for when a mark survives.
@@ -139,7 +139,7 @@ def _load_png(data: bytes) -> Any:
         _png.check_rows(png)
         tile = "zip", box, 0, (raw_mode, png.interlaced)
         _decode_strictly(picture.mode, tile, b"".join(png.streams))
-    picture.info["bits"] = png.pixel_bits // len(picture.getbands())
+    picture.info.update(bits=png.pixel_bits // len(picture.getbands()), split=png.split)
     return picture
 
 
@@ -207,9 +207,9 @@ def _load_jpeg2000(data: bytes) -> Any:
     return picture
 
 
-def _load(format: str, data: bytes) -> Any:
+def _load(format: str, data: bytes, deep: bool) -> Any:
     if format == "PNG":
-        return _load_png(data)
+        return _load_png(data, deep)
     if format == "TIFF":
         return _load_tiff(data)
     if format == "JPEG2000":
@@ -236,10 +236,13 @@ def _cause(error: Exception) -> str:
     return plain or describe_exception(error)
 
 
-def load(format: str, data: bytes, *, upright: bool) -> PIL.Image.Image:
-    """Decode the first frame. In formats that may be over 8 bits deep, `info["bits"]` is set."""
+def load(format: str, data: bytes, *, upright: bool, deep: bool = False) -> PIL.Image.Image:
+    """Decode the first frame. In formats that may be over 8 bits deep, `info["bits"]` is set.
+
+    With `deep`, a PNG of 16-bit grey and alpha has a band for each byte, and `info["split"]`.
+    """
     try:
-        picture: PIL.Image.Image = _load(format, data)
+        picture: PIL.Image.Image = _load(format, data, deep)
     except (MemoryError, BadValueError):
         raise
     except Exception as error:  # Pillow's readers raise many types on damaged files.

@@ -38,6 +38,7 @@ class Png(NamedTuple):
     height: int
     pixel_bits: int
     interlaced: bool
+    split: bool  # The file claims to be RGBA, whose bands are the bytes of grey and alpha.
 
     @property
     def raw_size(self) -> int:
@@ -111,7 +112,8 @@ def _needed_chunks(data: bytes) -> Iterator[_Chunk]:
             raise ValueError(f"it needs the unknown chunk {name.decode()}")
 
 
-def parse(data: bytes) -> Png:
+def parse(data: bytes, *, deep: bool = False) -> Png:
+    """With `deep`, 16-bit grey and alpha are split, since Pillow would drop their low bytes."""
     if not _SIGNATURE.startswith(data[:8]):
         raise ValueError("its signature is damaged, as by a transfer in text mode")
     kept = list(_needed_chunks(data))
@@ -127,7 +129,11 @@ def parse(data: bytes) -> Png:
         raise ValueError(f"it has no {'palette' if pixels else 'pixel data'}")
     check_pixels(height, width)
     streams = [chunk.body for chunk in pixels]
-    png = Png(b"", streams, width, height, samples * depth, bool(interlaced))
+    split = deep and (depth, colour) == (16, 4)
+    png = Png(b"", streams, width, height, samples * depth, bool(interlaced), split)
+    if split:
+        as_rgba = _Chunk.of(b"IHDR", b"".join([headers[0][:8], bytes([8, 6]), headers[0][10:]]))
+        kept = [as_rgba if chunk.name == b"IHDR" else chunk for chunk in kept]
     if doubtful := [chunk for chunk in pixels if not chunk.intact]:
         _check_stream(png, cut=doubtful[0].cut)
         kept = [chunk for chunk in kept if chunk.name != b"IDAT"]
