@@ -184,6 +184,14 @@ def test_doctor():
     assert outcome.status == 0 and re.search(f"libfastio +{fio.__version__}", outcome.out)
 
 
+@pytest.mark.parametrize(
+    ("budget", "said"), [("3MB", "in up to 3.0 MB"), ("0", "not remembered"), ("lots", "a size")]
+)
+def test_the_doctor_reports_the_memory_for_checkpoints(monkeypatch, budget, said):
+    monkeypatch.setenv("FASTIO_CHECKPOINT_MEMORY", budget)
+    assert re.search(f"checkpoints .*{said}", fastio("doctor").out)
+
+
 def test_a_closed_pipe_is_quiet(packed):
     reader, writer = os.pipe()
     os.close(reader)

@@ -121,8 +121,22 @@ def test_the_budget(folder, monkeypatch):
     monkeypatch.setenv(VARIABLE, str(10**17))  # No system can map so much.
     with loader_of(folder) as loader:
         assert (len(snapshot(loader)), loader.stats()["checkpoints"]["budget"]) == (2, 0)
-    monkeypatch.setenv(VARIABLE, "2 GB")
-    with pytest.raises(fio.UsageError, match=f"{VARIABLE} must be a number of bytes.*'2 GB'"):
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("2M", 2 << 20), ("512kB", 512_000), (" 1.5 mib", 3 << 19), ("0G", 0), ("9" * 18 + "T", 0)],
+)
+def test_a_budget_may_have_a_unit(folder, monkeypatch, text, size):
+    monkeypatch.setenv(VARIABLE, text)
+    with loader_of(folder) as loader:
+        assert loader.stats()["checkpoints"]["budget"] == size
+
+
+@pytest.mark.parametrize("text", ["-1", "lots", "1,5G", "10%", "G"])
+def test_a_budget_that_is_no_size_is_refused(folder, monkeypatch, text):
+    monkeypatch.setenv(VARIABLE, text)
+    with pytest.raises(fio.UsageError, match=f"{VARIABLE} must be a size.*'{text}'"):
         loader_of(folder)
 
 

@@ -7,7 +7,7 @@ These environment variables are read:
 
 - `FASTIO_SIDECAR_DIR`: The folder in which to keep sidecars, such as a tar's index
   (docs/storage.md#sidecars). `FASTIO_TAR_INDEX_DIR` is an older name for it.
-- `FASTIO_CHECKPOINT_MEMORY`: The most bytes in which a machine remembers JPEGs' checkpoints
+- `FASTIO_CHECKPOINT_MEMORY`: The memory, such as `2GB`, in which a machine keeps JPEGs' checkpoints
   (docs/jpeg.md#remembered-checkpoints). By default it is 1/16 of the memory, and 0 turns it off.
 - `FASTIO_MAX_PIXELS` and the like: The values of `fio.limits`.
 - `FASTIO_SIMD`: `scalar`, `avx2`, `avx512` or `neon`, to use those kernels rather than the best

@@ -6,10 +6,12 @@ from importlib import metadata
 
 from .. import _native
 from .._base.errors import FastioError
+from .._media.image.checkpoints import Hold, chosen_budget
 from .._native import ffi, lib
 from .._system import cgroups, cpus, numa
 from .._system.shared_memory import SharedArray
 from .._version import __version__
+from .terminal import count_of, size_of
 
 PACKAGES = ("numpy", "cffi", "pillow", "numba", "soundfile", "soxr", "torch", "cuda-bindings")
 _LEFT_TO_PILLOW = "not in this build, so Pillow decodes {}, more slowly"
@@ -33,6 +35,7 @@ def report() -> str:
         "local rank": f"{ranks.rank} of {ranks.count}",
         "default threads": str(cpus.default_threads()),
         "shared memory": _shared_memory(),
+        "checkpoints": _checkpoints(),
     }
     width = max(map(len, rows)) + 2
     return "\n".join(f"{name:<{width}}{value}" for name, value in rows.items())
@@ -86,3 +89,13 @@ def _shared_memory() -> str:
     except FastioError as error:
         return str(error)
     return "works"
+
+
+def _checkpoints() -> str:
+    try:
+        held = Hold(chosen_budget()).report()
+    except FastioError as error:
+        return str(error)
+    if not held["budget"]:
+        return "not remembered: FASTIO_CHECKPOINT_MEMORY is too small, or the system refuses it"
+    return f"{count_of(held['files'], 'file')} remembered, in up to {size_of(held['budget'])}"

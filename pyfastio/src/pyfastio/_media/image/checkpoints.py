@@ -5,6 +5,7 @@ a hold on it.
 """
 
 import os
+import re
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,14 +22,21 @@ _VARIABLE = "FASTIO_CHECKPOINT_MEMORY"
 _KEY = "checkpoints-v1"  # It must change with the layout in libfastio's memo.c.
 _DEFAULT_SHARE = 16
 _LEAST_BUDGET = 4096
+_SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?) *(?:([kmgt])(i?b?)|b?)", re.ASCII | re.IGNORECASE)
+_MOST_BUDGET = 1 << 62  # More would overflow a size in C.
 
 
 def chosen_budget() -> int:
     if not (text := os.environ.get(_VARIABLE, "").strip()):
         return usable_memory() // _DEFAULT_SHARE
-    if not (text.isascii() and text.isdigit() and len(text) < 19):
-        raise UsageError(f"{_VARIABLE} must be a number of bytes, in digits, not {text!r}")
-    return int(text)
+    if not (size := _SIZE.fullmatch(text)):
+        raise UsageError(
+            f"{_VARIABLE} must be a size, such as 500MB or 2GiB, or 0 for none, not {text!r}"
+        )
+    number, prefix, suffix = (part.lower() for part in size.groups(""))
+    # A bare "G" is binary, as it is to Docker and Slurm.
+    unit = (1000 if suffix == "b" else 1024) ** ["", *"kmgt"].index(prefix)
+    return min(round(float(number) * unit), _MOST_BUDGET)
 
 
 class Memo:
