@@ -111,6 +111,6 @@ def run(options: argparse.Namespace) -> int:
         if files := packed_files(source):
             rows += _storage(source, files)
         elif image_fields(source):
-            rows.append(("JPEG index", "none: `fastio pack` builds one, for the fast path"))
+            rows.append(("JPEG index", "built while loading; `fastio pack` or `index` keeps one"))
     say_table(rows)
     return 0
