@@ -35,7 +35,7 @@ def chosen_budget() -> int:
         )
     number, prefix, suffix = (part.lower() for part in size.groups(""))
     # A bare "G" is binary, as it is to Docker and Slurm.
-    unit = (1000 if suffix == "b" else 1024) ** ["", *"kmgt"].index(prefix)
+    unit: int = (1000 if suffix == "b" else 1024) ** ["", *"kmgt"].index(prefix)
     return min(round(float(number) * unit), _MOST_BUDGET)
 
 
