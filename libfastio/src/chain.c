@@ -102,8 +102,8 @@ static bool overlap(const uint8_t *a, uint64_t a_size, const uint8_t *b, uint64_
     return (uintptr_t)a < (uintptr_t)b + b_size && (uintptr_t)b < (uintptr_t)a + a_size;
 }
 
-static int32_t run_row(runner *run, size_t row, const fastio_link *last, const uint8_t *values, form f,
-                       uint8_t *dest) {
+static int32_t run_row(runner *run, size_t row, const fastio_link *last, const uint8_t *values,
+                       form f, uint8_t *dest) {
     uint8_t *own = NULL; /* `values`, once they are in memory that may be changed */
     if (!last) values = own = copied(dest, values, f.size);
     for (const fastio_link *link = run->links; link != run->end; link++) {

@@ -65,7 +65,8 @@ FASTIO_AVX512 static void exact_rows(const uint8_t *const *rows, const int32_t *
         for (size_t tap = 0; tap < taps; tap += 2) {
             const size_t paired = tap + 1 < taps;
             const int32_t first = weights[tap], second = paired ? weights[tap + 1] : 0;
-            const __m512i low = _mm512_set1_epi32(fastio__pair(first & low_part, second & low_part));
+            const __m512i low =
+                _mm512_set1_epi32(fastio__pair(first & low_part, second & low_part));
             const __m512i high = _mm512_set1_epi32(fastio__pair(first >> bits, second >> bits));
             const __m512i a = load64(rows[tap] + i), b = load64(rows[tap + paired] + i);
             const __m512i pairs[2] = {_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)};
@@ -192,7 +193,8 @@ FASTIO_AVX512 static void split(const uint8_t *in, size_t count, size_t channels
     }
     const __m512i order[2] = {load64(orders[channels - 3][0]), load64(orders[channels - 3][1])};
     FOR_EACH_STEP(x, count, 32) {
-        const __m512i first = load64(in + x * channels), last = load64(in + (x + 32) * channels - 64);
+        const __m512i first = load64(in + x * channels);
+        const __m512i last = load64(in + (x + 32) * channels - 64);
         for (size_t plane = 0; plane < 4; plane += 2) {
             const __m512i two = _mm512_permutex2var_epi8(first, order[plane / 2], last);
             store32(out + plane * stride + x, _mm512_castsi512_si256(two));

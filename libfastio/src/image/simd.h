@@ -10,7 +10,8 @@
 #define FASTIO_HAS_NEON 1
 #endif
 
-/* AVX2 and AVX-512 are enabled function by function, so that no other code can come to need them. */
+/* AVX2 and AVX-512 are enabled function by function, so that no other code can come to need
+ * them. */
 #if defined(__GNUC__) || defined(__clang__)
 #define FASTIO_AVX2 __attribute__((target("avx2,bmi,bmi2,f16c,movbe")))
 #define FASTIO_AVX512                                                                              \
@@ -36,7 +37,9 @@ FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) {
     return count;
 }
 #else
-FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) { return (unsigned)__builtin_ctzll(word); }
+FASTIO_INLINE size_t fastio__trailing_zeros(uint64_t word) {
+    return (unsigned)__builtin_ctzll(word);
+}
 #endif
 
 static inline void fastio__prefetch(const uint8_t *bytes, size_t size) {

@@ -1,5 +1,6 @@
 /* The column pass laid out for a processor that can pick any values from a window of the row, which
- * it holds in registers. A span is as many output values as fill a vector, whatever their pixels. */
+ * it holds in registers. A span is as many output values as fill a vector, whatever their
+ * pixels. */
 #ifndef FASTIO_WINDOWS_H
 #define FASTIO_WINDOWS_H
 

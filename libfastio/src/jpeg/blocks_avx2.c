@@ -16,7 +16,8 @@ FASTIO_AVX2 FASTIO_INLINE __m256i weigh(__m256i pairs, const int8_t inputs[16], 
 }
 
 /* Eight transforms side by side. `in` holds pairs of inputs, as `inputs` says: 0 and 4, then 2 and
- * 6, then the odd ones. In each half of out[i] come four of output 2i, then four of output 2i + 1. */
+ * 6, then the odd ones. In each half of out[i] come four of output 2i, then four of the
+ * next. */
 FASTIO_AVX2 FASTIO_INLINE void transform(const __m256i in[4], const int8_t inputs[4][16], int shift,
                                          int offset, __m256i out[4]) {
     const __m256i bias = _mm256_set1_epi32((2 * offset + 1) << (shift - 1));
@@ -61,9 +62,10 @@ static const int8_t arranged_rows[4][16] = {{0, 4, 4, 0, 0, 4, 4, 0, 0, 4, 0, 4,
 
 /* Turns zigzag order into pairs of rows, with the columns in the order 0 4 2 6 1 3 5 7.
  *
- * Each diagonal lies in one piece, and diagonals d and d + 8 together have one value of each column.
- * Vector i first takes those of d = 2i and d = 2i + 1 as its halves. Putting every row in the same
- * place in all columns would cost more shuffles, so the weights follow the rows instead. */
+ * Each diagonal lies in one piece, and diagonals d and d + 8 together have one value of each
+ * column. Vector i first takes those of d = 2i and d = 2i + 1 as its halves. Putting every row in
+ * the same place in all columns would cost more shuffles, so the weights follow the rows
+ * instead. */
 FASTIO_AVX2 FASTIO_INLINE void arrange(const int16_t *block, __m256i pairs[4]) {
     const __m256i diagonals[4] = {_mm256_or_si256(pick(block, 0, 0, 0), pick(block, 0, 35, 43)),
                                   _mm256_or_si256(pick(block, 1, 2, 2), pick(block, 1, 46, 54)),

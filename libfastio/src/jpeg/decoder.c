@@ -20,7 +20,8 @@ const fastio__jpeg_kernels *fastio__jpeg_kernels_for(int32_t simd) {
 static int32_t find_checkpoints(fastio__planes *planes, const fastio__jpeg_request *request,
                                 fastio__arena *arena, fastio_error *error) {
     int32_t status =
-        fastio__checkpoints_fill(&request->checkpoints, &planes->frame, &planes->grid, arena, error);
+        fastio__checkpoints_fill(&request->checkpoints, &planes->frame, &planes->grid, arena,
+                                 error);
     if (status != FASTIO_DECLINED) return status;
     /* Something is amiss, perhaps beyond the crop, where libjpeg would not otherwise look. */
     status = fastio__library_check(request->header, arena, error);

@@ -115,8 +115,9 @@ FASTIO_INLINE void save(fastio__entropy *entropy, int lane, lane_state state) {
     entropy->coefficients[lane][state.slot] = (int16_t)state.value;
 }
 
-/* Returns 0, having done nothing, if the symbol is missing or longer than the bits in hand. The last
- * value is stored a step late, because a store that waits for its address holds up later loads. */
+/* Returns 0, having done nothing, if the symbol is missing or longer than the bits in hand. The
+ * last value is stored a step late, because a store that waits for its address holds up later
+ * loads. */
 FASTIO_INLINE int step(fastio__entropy *entropy, int lane, lane_state *state) {
     const fastio__steps *steps = entropy->steps[state->slot];
     const size_t top = (size_t)(state->bits >> (64 - FASTIO_STEP_BITS));

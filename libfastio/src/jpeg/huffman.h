@@ -30,7 +30,8 @@ typedef struct fastio__symbol {
 } fastio__symbol;
 
 /* A step table, by the next FASTIO_STEP_BITS bits. A step reads any leading symbols, which lie
- * wholly in those bits, and then a last one, of which they need cover only the code and the sign. */
+ * wholly in those bits, and then a last one, of which they need cover only the code and the
+ * sign. */
 typedef struct fastio__steps {
     /* Four 16-bit values. The lowest is added to all of the step's bits, as a number, to give the
      * last symbol's value. The rest are what the leading symbols put in the next slots. */

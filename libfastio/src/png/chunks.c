@@ -27,7 +27,8 @@ fastio__png_chunk fastio__png_next(fastio__png_chunk chunk) { return chunk_at(en
 
 int fastio__png_crc_matches(fastio__png_chunk chunk) {
     const size_t covered = (size_t)chunk.size + NAME_SIZE;
-    return libdeflate_crc32(0, chunk.body - NAME_SIZE, covered) == big_endian(chunk.body + chunk.size);
+    return libdeflate_crc32(0, chunk.body - NAME_SIZE, covered) ==
+           big_endian(chunk.body + chunk.size);
 }
 
 static int is_named(fastio__png_chunk chunk, const char *name) {

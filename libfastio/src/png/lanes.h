@@ -7,7 +7,7 @@
 #if defined(FASTIO_HAS_AVX2)
 #include <immintrin.h>
 
-#define FASTIO_LANES FASTIO_AVX2
+#define FASTIO_VECTORS FASTIO_AVX2
 typedef __m128i lanes;
 #define lanes_load(from) _mm_loadu_si128((const __m128i *)(from))
 #define lanes_store(to, a) _mm_storeu_si128((__m128i *)(to), a)
@@ -30,7 +30,7 @@ typedef __m128i lanes;
 #elif defined(FASTIO_HAS_NEON)
 #include <arm_neon.h>
 
-#define FASTIO_LANES
+#define FASTIO_VECTORS
 typedef uint8x16_t lanes;
 #define lanes_load vld1q_u8
 #define lanes_store vst1q_u8

@@ -3,11 +3,11 @@
 #include "lanes.h"
 #include "unfilter.h"
 
-#ifdef FASTIO_LANES
+#ifdef FASTIO_VECTORS
 
 enum { LANES = FASTIO_WAVEFRONT_ROWS };
 
-FASTIO_LANES FASTIO_INLINE void shuffle(const lanes *in, lanes *out) {
+FASTIO_VECTORS FASTIO_INLINE void shuffle(const lanes *in, lanes *out) {
     for (int i = 0; i < LANES / 2; i++) {
         out[2 * i] = lanes_zip_low(in[i], in[i + LANES / 2]);
         out[2 * i + 1] = lanes_zip_high(in[i], in[i + LANES / 2]);
@@ -15,7 +15,7 @@ FASTIO_LANES FASTIO_INLINE void shuffle(const lanes *in, lanes *out) {
 }
 
 /* Four perfect shuffles transpose a square of 16. */
-FASTIO_LANES FASTIO_INLINE void transpose(const lanes *in, lanes *out) {
+FASTIO_VECTORS FASTIO_INLINE void transpose(const lanes *in, lanes *out) {
     lanes one[LANES], other[LANES];
     shuffle(in, one);
     shuffle(one, other);
@@ -24,21 +24,21 @@ FASTIO_LANES FASTIO_INLINE void transpose(const lanes *in, lanes *out) {
 }
 
 /* Whether 2 * a <= b. */
-FASTIO_LANES FASTIO_INLINE lanes is_at_most_half(lanes a, lanes b) {
+FASTIO_VECTORS FASTIO_INLINE lanes is_at_most_half(lanes a, lanes b) {
     return lanes_equal(lanes_min(a, lanes_excess(b, a)), a);
 }
 
 /* Paeth's predictor in eight bits. It is the corner if that lies in the middle third between the
  * other two, and otherwise the one that is further from the corner. */
-FASTIO_LANES FASTIO_INLINE lanes paeth(lanes left, lanes up, lanes corner) {
+FASTIO_VECTORS FASTIO_INLINE lanes paeth(lanes left, lanes up, lanes corner) {
     const lanes low = lanes_min(left, up), high = lanes_max(left, up);
     const lanes over_low = lanes_excess(corner, low), under_high = lanes_excess(high, corner);
     const lanes unless_high = lanes_choose(is_at_most_half(under_high, over_low), low, corner);
     return lanes_choose(is_at_most_half(over_low, under_high), high, unless_high);
 }
 
-FASTIO_LANES void fastio__wavefront(const uint8_t *filters, const uint8_t *above, size_t pixel,
-                                    uint8_t *band, size_t stride) {
+FASTIO_VECTORS void fastio__wavefront(const uint8_t *filters, const uint8_t *above, size_t pixel,
+                                      uint8_t *band, size_t stride) {
     /* With zeros for the neighbours that they ignore, None, Sub and Up are cases of Paeth. */
     const lanes filter = lanes_load(filters), zero = lanes_all(0);
     const lanes is_average = lanes_equal(filter, lanes_all(FASTIO_PNG_AVERAGE));

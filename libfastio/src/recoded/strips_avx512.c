@@ -1,5 +1,5 @@
-/* Each half of a vector holds the eight blocks of a group. Both halves take the same inputs, which a
- * load copies for nothing, and make different outputs of them. */
+/* Each half of a vector holds the eight blocks of a group. Both halves take the same inputs, which
+ * a load copies for nothing, and make different outputs of them. */
 #include "strips.h"
 
 #ifdef FASTIO_HAS_AVX2
@@ -92,7 +92,8 @@ FASTIO_AVX512 FASTIO_INLINE void second_pass(__m512i halfway[4][4], int across, 
     }
 }
 
-/* Each group is unpacked between the passes of the one before, so that no stage waits for the last. */
+/* Each group is unpacked between the passes of the one before, so that no stage waits for the
+ * last. */
 FASTIO_AVX512 FASTIO_INLINE void decode_groups(const opened *groups, int32_t count,
                                                fastio__strip strip) {
     __m256i columns[8][4];
