@@ -93,7 +93,9 @@ class ShardWriter:
         receipt = self.write(dest, task.name, task.ids, progress)
         digest = receipt.shard and receipt.shard.digest
         record = {"witness": witness, "digest": digest, "skipped": receipt.skipped}
-        dest.write(note, json.dumps({**record, "recoded": receipt.recoded}).encode())
+        if receipt.recoded:
+            record["recoded"] = True
+        dest.write(note, json.dumps(record).encode())
         return receipt
 
 
