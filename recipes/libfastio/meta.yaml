@@ -15,9 +15,12 @@ build:
     - cmake --build conda-build --target install || exit 1
   run_exports:
     - {{ pin_subpackage("libfastio", max_pin="x.x") }}
-  # Only xxHash's header is used: its code is compiled in.
   ignore_run_exports_from:
+    # Only xxHash's header is used: its code is compiled in.
     - xxhash
+    # It asks for one minor version, which may not be the one that Pillow's libtiff asks for.
+    # The four functions that are used are the same in every version allowed below.
+    - libdeflate
 
 requirements:
   build:
@@ -31,6 +34,8 @@ requirements:
     - libnuma  # [linux]
     - libwebp-base
     - xxhash
+  run:
+    - libdeflate >=1.19,<2
 
 test:
   source_files:
