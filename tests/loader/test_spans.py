@@ -110,11 +110,18 @@ def test_spans_of_regions(made, tmp_path, side):
     check_same(made, tmp_path / "x.npy", 4, pipeline=[cut])
 
 
-def test_a_batch_that_is_held_keeps_no_other_in_memory(made, class_folder):
-    batches = list(fio.Loader(class_folder, 3, pipeline=[T.Resize((100, 100))], threads=1))
+@pytest.mark.parametrize("side", [170, 300], ids=["shared arrays", "own arrays"])
+def test_spans_of_several_arrays(made, class_folder, side):
+    check_same(made, class_folder, 3, pipeline=[T.Resize(side)], ragged="image")
+
+
+@pytest.mark.parametrize("side", [100, 200, 400])
+def test_a_batch_that_is_held_keeps_only_itself_or_a_mebibyte(made, class_folder, side):
+    batches = list(fio.Loader(class_folder, 3, pipeline=[T.Resize((side, side))], threads=1))
     assert (0, 3) in made
-    for batch in batches:
-        assert batch["image"].base.nbytes < 2 * batch["image"].nbytes
+    for image in (batch["image"] for batch in batches):
+        held = image.base if isinstance(image.base, np.ndarray) else image
+        assert held.nbytes <= max(image.nbytes, 1 << 20)
 
 
 def test_a_damaged_sample_fails_its_own_batch_alone(made, packed):

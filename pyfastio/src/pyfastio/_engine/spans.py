@@ -22,6 +22,8 @@ from .recipe import Batch, Recipe, run_batch_steps
 
 # Rows that are only read cost little more than a copy, so their span should stay in the cache.
 _PLAIN_BYTES = 8 << 20
+# Taking a buffer from the pool is much of a small batch's Python, so neighbours share one.
+_SHARED_BYTES = 1 << 20
 
 
 def may_span(recipe: Recipe) -> bool:
@@ -70,8 +72,8 @@ class _Dealer:
         self._borders = [0, *itertools.accumulate(self._counts)]
         self.rows = self._borders[-1]
         self.own_rows = list(map(slice, self._borders, self._borders[1:]))
-        # Up to this size a column is one array, all of which a batch that is held keeps in memory.
-        self._shared_bytes = POOLED_FROM if recipe.pipeline.steps else _PLAIN_BYTES
+        # Batches share buffers of up to this size, all of which one that is held keeps in memory.
+        self._shared_bytes = _SHARED_BYTES if recipe.pipeline.steps else _PLAIN_BYTES
 
     def views(self, column: np.ndarray | list[Any]) -> list[Any]:
         return [column[own] for own in self.own_rows]
@@ -111,11 +113,16 @@ class _Dealer:
             else:
                 np.copyto(whole, flat(column), casting="no")
             return [whole[start:end] for start, end in extents]
-        parts = [self._allocate((end - start,), dtype) for start, end in extents]
-        # Where the span would begin, if each batch's buffer were a part of one array.
-        origins = [
-            allocated_at(p) - at * dtype.itemsize for p, at in zip(parts, borders, strict=False)
-        ]
+        largest = max(end - start for start, end in extents) * dtype.itemsize
+        together = max(self._shared_bytes // largest, 1)
+        parts: list[np.ndarray] = []
+        origins: list[int] = []  # Where the span would begin, if each buffer were a part of it.
+        for first in range(0, len(extents), together):
+            group = extents[first : first + together]
+            offset = group[0][0]
+            buffer = self._allocate((group[-1][1] - offset,), dtype)
+            parts += [buffer[start - offset : end - offset] for start, end in group]
+            origins += [allocated_at(buffer) - offset * dtype.itemsize] * len(group)
         dests = np.array(origins, np.int64).repeat(self._counts) + starts[:-1] * dtype.itemsize
         scatter(column, dests)
         return parts

@@ -52,8 +52,8 @@ class Loader:
     """Batches from a source. Each `iter(loader)` starts the next epoch, counting from 0.
 
     A batch is a dict of arrays by field name. It stays intact, as does any view or tensor made from
-    it, for as long as you hold it, even after `close()`. Small batches that no operation touches
-    are views of one array of up to 8 MiB: copy one to keep it alone for long.
+    it, for as long as you hold it, even after `close()`. Small batches share arrays of up to 1 MiB,
+    or 8 MiB if there are no operations: copy one to keep it alone for long.
 
     The same seed gives the same bytes whatever `threads` and `processes` are, packed or not, and in
     later releases. Only `approximate`, `"blocks"` and a device's arithmetic may depend on how the
