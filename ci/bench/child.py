@@ -14,6 +14,9 @@ from contextlib import contextmanager, nullcontext
 
 from .trials import Epoch, run_python
 
+# A loader may have worked several epochs ahead while it was idle, and that work must not count.
+LEAD_IN_SECONDS = 0.5
+
 
 @contextmanager
 def _python_running_flat_out() -> Iterator[None]:
@@ -32,20 +35,24 @@ def _python_running_flat_out() -> Iterator[None]:
         thread.join()
 
 
+def _timed(epoch: Epoch, seconds: float, epochs: int) -> dict[str, float]:
+    start = time.perf_counter()
+    samples = sum(len(batch) for _ in range(epochs) for batch in epoch())
+    while time.perf_counter() - start < seconds:
+        samples += sum(map(len, epoch()))
+    return {"samples": samples, "seconds": time.perf_counter() - start}
+
+
 def run_round(
     epoch: Epoch, seconds: float | None, epochs: int, lead_in: bool, busy: bool
 ) -> dict[str, float]:
-    """At least `epochs` whole epochs for at least `seconds`, after an untimed one if `lead_in`."""
+    """At least `epochs` whole epochs for at least `seconds`, after untimed ones if `lead_in`."""
     if seconds is None:
         return {}
     with _python_running_flat_out() if busy else nullcontext():
         if lead_in:
-            sum(map(len, epoch()))
-        start = time.perf_counter()
-        samples = sum(len(batch) for _ in range(epochs) for batch in epoch())
-        while time.perf_counter() - start < seconds:
-            samples += sum(map(len, epoch()))
-        return {"samples": samples, "seconds": time.perf_counter() - start}
+            _timed(epoch, LEAD_IN_SECONDS, 1)
+        return _timed(epoch, seconds, epochs)
 
 
 def main(library: str, function: str, arguments: str) -> None:

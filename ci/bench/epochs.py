@@ -11,12 +11,12 @@ from .data import Data, Input
 from .rows import Contender, Row
 from .shards import Shards
 
-# A first epoch is measured in stretches: two to warm up, then three in each of five rounds, each
-# round after one more that may lead in. The rest is for the loader to work ahead.
+# A first epoch is measured in stretches: two to warm up, then three in each of five rounds. The
+# rest is for the loader to work ahead.
 STRETCHES, STRETCHES_IN_A_ROUND, ROUNDS = 24, 3, 5
 BATCH_SIZE = 64
 
-# For rows about storage, whose epochs are too long to make of bytes that never repeat.
+# For rows in wall time, whose epochs are too long to make of bytes that never repeat.
 REMEMBER_NOTHING = {"FASTIO_CHECKPOINT_MEMORY": "0"}.copy
 
 
@@ -74,6 +74,18 @@ class First(Later):
         count = STRETCHES * self._stretch * BATCH_SIZE
         source = partial(unseen.source, self._data, name, layout, self._photos, count)
         return in_one_epoch(label, "images", self._stretch, source=source, **arguments)
+
+    def named(self, row: Row) -> Row:
+        return first_epoch(row)
+
+
+class Forgetful(Later):
+    """Like a first epoch, but endless: the trial remembers nothing, and so scans every file."""
+
+    first = True
+
+    def reader(self, label: str, layout: str = "folder", **arguments: Any) -> Contender:
+        return super().reader(label, layout, variables=REMEMBER_NOTHING, **arguments)
 
     def named(self, row: Row) -> Row:
         return first_epoch(row)

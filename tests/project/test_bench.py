@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -104,6 +105,20 @@ def test_today_is_judged_against_the_release(load, metric, today, result, verdic
     drift = [2**number for number in range(len(today))]
     drifted = [value * factor for value, factor in zip(today, drift, strict=True)]
     assert judge(metric, drifted, [10 * factor for factor in drift]) == judgement
+
+
+def test_a_rate_leaves_out_what_was_made_ahead(load, monkeypatch):
+    def epoch():
+        nonlocal now, ready
+        ready -= 1
+        if ready < 0:
+            now += 0.25
+        yield range(100)
+
+    child, now, ready = load("bench.child"), 0, 3
+    monkeypatch.setattr(child, "time", types.SimpleNamespace(perf_counter=lambda: now))
+    done = child.run_round(epoch, seconds=1, epochs=1, lead_in=True, busy=False)
+    assert done["samples"] / done["seconds"] == 400
 
 
 def test_the_release_runs_the_same_trial_and_no_peer_does(load):

@@ -3,18 +3,13 @@
 from typing import Any
 
 from ..data import Data
-from ..epochs import First, Later, new_photos
+from ..epochs import First, Forgetful, Later, new_photos
 from ..rows import Contender, Metric, Row
 from . import CENTRE_RUN, CROP, CROP_RUN, ffcv, file_readers, release
 
 
-def _steady(data: Data, epochs: Later) -> list[Row]:
+def _costs(data: Data, epochs: Later) -> list[Row]:
     photos, fastio = data.originals, epochs.reader
-    busy, idle = fastio("fastio", busy=True), fastio("fastio with an idle consumer")
-    busy_peers = [
-        Contender("DALI", "dali.images", source=photos, job="train", busy=True),
-        ffcv(data, photos, job="train", busy=True),
-    ]
     return [
         Row(
             name="train",
@@ -45,6 +40,17 @@ def _steady(data: Data, epochs: Later) -> list[Row]:
             times_faster=1.3,
             run=CENTRE_RUN,
         ),
+    ]
+
+
+def _rates(data: Data, epochs: Later) -> list[Row]:
+    photos, fastio = data.originals, epochs.reader
+    busy, idle = fastio("fastio", busy=True), fastio("fastio with an idle consumer")
+    busy_peers = [
+        Contender("DALI", "dali.images", source=photos, job="train", busy=True),
+        ffcv(data, photos, job="train", busy=True),
+    ]
+    return [
         Row(
             name="threads",
             title="Two threads against one",
@@ -74,8 +80,11 @@ def rows(data: Data) -> list[Row]:
         arguments: dict[str, Any] = {"source": new_photos(data), "job": job, "threads": 2}
         return Contender(label, "fastio.images", **arguments)
 
+    first, forgetful, later = First(data), Forgetful(data), Later(data)
     return [
-        *(each.named(row) for each in (First(data), Later(data)) for row in _steady(data, each)),
+        *map(first.named, _costs(data, first)),
+        *map(forgetful.named, _rates(data, forgetful)),
+        *map(later.named, [*_costs(data, later), *_rates(data, later)]),
         Row(
             name="start",
             title="Process start to the first batch of 64 of a first epoch, two threads",
