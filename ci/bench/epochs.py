@@ -56,7 +56,7 @@ class Later:
         return Contender(label, "fastio.images", source=source, **arguments)
 
     def named(self, row: Row) -> Row:
-        return later_epochs(row)
+        return named(row, self.first)
 
 
 class First(Later):
@@ -75,9 +75,6 @@ class First(Later):
         source = partial(unseen.source, self._data, name, layout, self._photos, count)
         return in_one_epoch(label, "images", self._stretch, source=source, **arguments)
 
-    def named(self, row: Row) -> Row:
-        return first_epoch(row)
-
 
 class Forgetful(Later):
     """Like a first epoch, but endless: the trial remembers nothing, and so scans every file."""
@@ -87,8 +84,9 @@ class Forgetful(Later):
     def reader(self, label: str, layout: str = "folder", **arguments: Any) -> Contender:
         return super().reader(label, layout, variables=REMEMBER_NOTHING, **arguments)
 
-    def named(self, row: Row) -> Row:
-        return first_epoch(row)
+
+def named(row: Row, first: bool) -> Row:
+    return first_epoch(row) if first else later_epochs(row)
 
 
 def later_epochs(row: Row) -> Row:

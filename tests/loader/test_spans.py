@@ -120,8 +120,7 @@ def test_a_batch_that_is_held_keeps_only_itself_or_a_mebibyte(made, class_folder
     batches = list(fio.Loader(class_folder, 3, pipeline=[T.Resize((side, side))], threads=1))
     assert (0, 3) in made
     for image in (batch["image"] for batch in batches):
-        held = image.base if isinstance(image.base, np.ndarray) else image
-        assert held.nbytes <= max(image.nbytes, 1 << 20)
+        assert image.base.nbytes <= max(image.nbytes, 1 << 20)
 
 
 def test_a_damaged_sample_fails_its_own_batch_alone(made, packed):

@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import waiting
 from ..data import Data, Input
-from ..epochs import REMEMBER_NOTHING, first_epoch, later_epochs
+from ..epochs import REMEMBER_NOTHING, named
 from ..rows import Contender, Metric, Row
 from ..shards import Shards
 
@@ -12,10 +12,6 @@ RECIPE: dict[str, Any] = {"job": "train", "threads": 2}
 READ_AHEAD_MIB = 32  # This is less than the photos take, so the reading never rests for an epoch.
 # The release reads a slow folder at a few hundred photos a second, so its epochs are cut short.
 RELEASE_BATCHES = 6
-
-
-def _named(row: Row, first: bool) -> Row:
-    return first_epoch(row) if first else later_epochs(row)
 
 
 def _slow_folder(folder: Input, first: bool) -> Row:
@@ -61,7 +57,7 @@ def _options(name: str, place: str, **source: Any) -> list[Row]:
             # The release reads ahead in packed files only.
             compared_with_release="read_ahead" not in option,
         )
-        return _named(plain, first)
+        return named(plain, first)
 
     ahead = f"a `read_ahead` of {READ_AHEAD_MIB} MiB"
     return [
@@ -75,7 +71,7 @@ def _options(name: str, place: str, **source: Any) -> list[Row]:
 
 def rows(data: Data) -> list[Row]:
     return [
-        *(_named(_slow_folder(data.many_photos, first), first) for first in (True, False)),
+        *(named(_slow_folder(data.many_photos, first), first) for first in (True, False)),
         *_options("folder", "a local folder", source=data.originals),
         *_options("tar", "local tar shards", source=Shards(data).tars, field="jpg"),
     ]

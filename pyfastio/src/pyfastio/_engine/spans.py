@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import FastioError
-from .._data.columns import Arrays, Column, Deferred, flat, from_flat, scatter, shapes_of
+from .._data.columns import (
+    Arrays,
+    Column,
+    Deferred,
+    borders_of,
+    flat,
+    from_flat,
+    scatter,
+    shapes_of,
+)
 from .._data.fields import INDEX, NAME, VALID
 from .._data.ragged import Ragged
 from .._order.schedule import BatchSpec
@@ -86,7 +95,7 @@ class _Dealer:
         if dense and isinstance(column, np.ndarray) and column.nbytes < POOLED_FROM:
             return self.views(column.copy())
         shapes = shapes_of(column)
-        parts = self._flat_parts(column, shapes.prod(axis=1))
+        parts = self._flat_parts(column, shapes)
         chunk.stopwatch.lap(column.stage if isinstance(column, Deferred) else "assemble")
         if dense and (shapes == shapes[0]).all():
             shape = shapes[0].tolist()
@@ -98,10 +107,9 @@ class _Dealer:
             raise FastioError(f"the shapes of {name!r} differ within a batch")
         return columns
 
-    def _flat_parts(self, column: Arrays | Deferred, sizes: np.ndarray) -> list[np.ndarray]:
+    def _flat_parts(self, column: Arrays | Deferred, shapes: np.ndarray) -> list[np.ndarray]:
         """Each batch's samples, back to back."""
-        dtype, starts = column.dtype, np.zeros(self.rows + 1, np.int64)
-        sizes.cumsum(out=starts[1:])
+        dtype, starts = column.dtype, borders_of(shapes)
         borders = starts[self._borders].tolist()
         extents = list(itertools.pairwise(borders))
         if (size := borders[-1] * dtype.itemsize) > self._ceiling:
