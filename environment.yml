@@ -28,7 +28,7 @@ dependencies:
   - pysoundfile
   - soxr-python
   - numba
-  # Testing; ci/packages.py lists these too
+  # Testing; ci/packages/channel.py lists these too
   - pytest
   - pytest-xdist
   - pytest-timeout

@@ -44,7 +44,9 @@ def parse(words: list[str]) -> argparse.Namespace:
     jobs.add_parser("lint", help="run ruff, mypy and actionlint")
     job = jobs.add_parser("packages", help="build the packages, install them and try them")
     job.add_argument("parts", nargs="*", help=f"any of {', '.join(packages.PARTS)}; default: all")
-    job.add_argument("--python", default=packages.NEWEST_PYTHON, help="for the conda packages")
+    job.add_argument(
+        "--python", default=packages.channel.NEWEST_PYTHON, help="for the conda packages"
+    )
     job.add_argument("--suite", action="store_true", help="run the suite on the conda packages")
     job = jobs.add_parser("fuzz", help="fuzz images and Parquet; needs clang with libFuzzer")
     job.add_argument("--seconds", type=int, default=30)
@@ -78,7 +80,8 @@ def main(options: argparse.Namespace) -> None:
     elif options.job == "lint":
         lint.lint(environment)
     elif options.job == "packages":
-        packages.check(environment, options.parts or packages.PARTS, options.python, options.suite)
+        parts = options.parts or list(packages.PARTS)
+        packages.check(environment, parts, options.python, options.suite)
     elif options.job == "fuzz":
         environment.run("python", "ci/fuzz.py", "--seconds", str(options.seconds))
     elif options.job == "sanitize":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conda_build import api
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 RECIPES = ROOT / "recipes"
 COMPILERS = {"linux": "gcc_", "osx": "clang_", "win": "vs2022_"}
 PINNED = {"pyfastio": "libfastio", "fastio-transforms": "pyfastio"}
