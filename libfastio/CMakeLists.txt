@@ -22,6 +22,8 @@ else()
   add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${FASTIO_WERROR}>:-Werror>)
 endif()
 
+include(src/prototypes/fallback.cmake)
+
 add_library(fastio SHARED
   src/cache.c src/checksum.c src/copy.c src/error.c src/placement.c src/read.c src/rows.c
   src/order.c src/shards.c src/shared.c src/version.c src/whole_files.c)
@@ -45,6 +47,7 @@ else()
     target_link_libraries(fastio PRIVATE rt) # shm_open, before glibc 2.34
     find_path(NUMA_INCLUDE_DIR numaif.h)
     find_library(NUMA_LIBRARY numa)
+    fall_back_on_prototypes(NUMA libnuma.so.1)
     if(FASTIO_LIBNUMA AND NUMA_INCLUDE_DIR AND NUMA_LIBRARY)
       set(placement src/unix/placement_linux.c)
       target_include_directories(fastio SYSTEM PRIVATE ${NUMA_INCLUDE_DIR})
@@ -56,23 +59,13 @@ else()
   target_sources(fastio PRIVATE ${placement})
 endif()
 
-# xxHash is used through its header alone, so nothing depends on it at run time.
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-target_include_directories(fastio SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-
 include(CheckCSourceCompiles)
 check_c_source_compiles([[
   #if !defined(__x86_64__) && !defined(_M_X64)
   #error
   #endif
   int main(void) { return 0; }]] FASTIO_TARGETS_X86_64)
-# MinGW's GCC does not align the stack for the vectors that xxHash keeps there.
-if(FASTIO_TARGETS_X86_64 AND NOT MINGW)
-  target_sources(fastio PRIVATE src/checksum_avx2.c)
-  target_compile_definitions(fastio PRIVATE FASTIO_CHECKSUM_AVX2)
-  set_source_files_properties(src/checksum_avx2.c PROPERTIES
-    COMPILE_OPTIONS $<IF:$<BOOL:${MSVC}>,/arch:AVX2,-mavx2>)
-endif()
+include(src/checksum.cmake)
 
 install(TARGETS fastio)
 install(FILES include/fastio.h TYPE INCLUDE)

@@ -4,6 +4,10 @@
 #include "error.h"
 #include "fastio_io.h"
 
+#if defined(XXH_VERSION_NUMBER) && XXH_VERSION_NUMBER < 800
+#error "xxHash 0.8 or later is needed: earlier versions give other checksums"
+#endif
+
 #ifdef FASTIO_CHECKSUM_AVX2
 #include "checksum_avx2.h"
 

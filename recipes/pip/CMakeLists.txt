@@ -1,8 +1,12 @@
 # Puts libfastio and its binding inside the pyfastio folder of the wheel that pip builds.
 cmake_minimum_required(VERSION 3.20)
-project(fastio_wheel LANGUAGES C)
-
 get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
+
+# A self-contained wheel is built on what ci/packages/bundle.py fetched into this folder.
+if(FASTIO_BUNDLE)
+  include(bundle.cmake)
+endif()
+project(fastio_wheel LANGUAGES C)
 include(system_packages.cmake)
 
 # libjpeg-turbo may lie outside the system's search path, as it does under Homebrew or conda.

@@ -1,6 +1,7 @@
 # PNG, on libdeflate. Without that library, pyfastio decodes PNG with Pillow.
 find_path(DEFLATE_INCLUDE_DIR libdeflate.h)
 find_library(DEFLATE_LIBRARY NAMES deflate libdeflate)
+fall_back_on_prototypes(DEFLATE libdeflate.so.0)
 if(NOT (FASTIO_LIBDEFLATE AND DEFLATE_INCLUDE_DIR AND DEFLATE_LIBRARY))
   message(STATUS "Building without libdeflate: Pillow will decode PNG")
   target_sources(fastio PRIVATE src/png/absent.c)
