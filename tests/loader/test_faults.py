@@ -191,8 +191,10 @@ def test_the_drives_cache_is_flushed_as_on_macos(tmp_path, monkeypatch, refusal)
         if refusal:
             raise OSError(refusal, os.strerror(refusal))
 
-    macos = types.SimpleNamespace(F_FULLFSYNC=51, fcntl=fcntl)
-    monkeypatch.setattr("pyfastio._system.unix.fcntl", macos)
+    from pyfastio._system import macos
+
+    monkeypatch.setattr(macos, "fcntl", types.SimpleNamespace(F_FULLFSYNC=51, fcntl=fcntl))
+    monkeypatch.setattr("pyfastio._system.atomic_file.sync_file", macos.sync_file)
     if refusal == errno.EIO:
         with pytest.raises(fio.FastioError, match="cannot write"):
             fio.pack([1], tmp_path / "a.fio")

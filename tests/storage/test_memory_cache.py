@@ -14,7 +14,6 @@ import pyfastio as fio
 from pyfastio._data.contents import RANGE
 from pyfastio._sources.packed import file as reader
 from pyfastio._storage.memory_cache import MemoryCache
-from pyfastio._system import cgroups
 from stored import Rows, check_epoch, flip_sample, start_python
 
 
@@ -117,7 +116,7 @@ def test_a_new_loader_sees_an_edited_folder(class_folder, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse memory that they lack")
 def test_data_that_does_not_fit_is_refused_at_once(rows, tmp_path, monkeypatch):
     fio.pack(rows, tmp_path / "rows.fio")
-    monkeypatch.setattr(cgroups, "available_memory", lambda: 1000)
+    monkeypatch.setattr("pyfastio._system.shared_memory.available_memory", lambda: 1000)
     with pytest.raises(MemoryError, match="rows.fio is too large for cache='memory'"):
         fio.Loader(tmp_path / "rows.fio", 16, cache="memory")
 

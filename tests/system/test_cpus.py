@@ -119,7 +119,7 @@ SRUN = "SLURM_STEP_TASKS_PER_NODE=4(x2),3 SLURM_LOCALID=2"
 )
 def test_local_ranks_share_the_cpus(monkeypatch, variables, rank, threads):
     monkeypatch.setattr(cpus, "usable_cpus", lambda: 24)
-    monkeypatch.setattr(cgroups, "cpu_quota", lambda: None)
+    monkeypatch.setattr(cpus, "cpu_quota", lambda: None)
     monkeypatch.delitem(sys.modules, "torch", raising=False)  # whose GPUs would count
     for name in ("MASTER_ADDR", "NODE_RANK"):
         monkeypatch.delenv(name, raising=False)
@@ -134,11 +134,11 @@ def test_cpus_that_the_launcher_has_dealt_out_are_not_divided_again():
         pytest.skip("needs two CPUs")
     program = """if True:
         import os
-        from pyfastio._system import cpus
+        from pyfastio._system import cpus, linux
         print(cpus.local_ranks().cpus)
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         print(cpus.local_ranks().cpus)
-        cpus.cgroups.cpu_quota = lambda: None
+        cpus.cpu_quota = linux.cpu_quota = lambda: None
         os.sched_getaffinity = lambda process: set(range(8 if process == os.getpid() else 32))
         print(cpus.default_threads())
         os.environ["MPI_LOCALNRANKS"] = "16"  # Four ranks share each socket.

@@ -2,6 +2,7 @@
 
 import gc
 import mmap
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -94,8 +95,11 @@ def test_the_automatic_node(monkeypatch, tmp_path, cpus, ranks, gpu_node, expect
     monkeypatch.setattr(numa, "node_count", lambda: len(cpus))
     monkeypatch.setattr(numa, "cpu_count", cpus.__getitem__)
     monkeypatch.setattr(numa, "bind", lambda node: None)
-    monkeypatch.setattr(numa_policy, "PCI_DEVICES", tmp_path)
-    monkeypatch.setattr(numa_policy, "pci_address", "gpu{}".format)
+    if sys.platform == "linux":
+        monkeypatch.setattr("pyfastio._system.linux.PCI_DEVICES", tmp_path)
+        monkeypatch.setattr("pyfastio._system.linux.pci_address", "gpu{}".format)
+    elif gpu_node is not None:
+        pytest.skip("only Linux says which node a GPU is on")
     (tmp_path / "gpu3").mkdir()
     (tmp_path / "gpu3" / "numa_node").write_text(f"{gpu_node}\n")
     device = None if gpu_node is None else 3

@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 
 from ._base.errors import FastioError, RowError, UsageError, out_of_memory
+from ._base.platform import LIBRARY_NAME
 from ._ffi import ffi
 from ._version import __version__
 
 __all__ = ["NativeError", "address", "call", "call_rows", "ffi", "lib", "pointer", "struct_dtype"]
-
-_LIBRARY_NAME = {"win32": "fastio.dll", "darwin": "libfastio.dylib"}.get(
-    sys.platform, "libfastio.so"
-)
 
 
 def _find_library() -> Path:
@@ -28,10 +25,10 @@ def _find_library() -> Path:
     for prefix in dict.fromkeys([sys.prefix, sys.base_prefix]):
         folders += [Path(prefix, "lib"), Path(prefix, "Library", "bin")]
     for folder in folders:
-        if (folder / _LIBRARY_NAME).exists():
-            return folder / _LIBRARY_NAME
+        if (folder / LIBRARY_NAME).exists():
+            return folder / LIBRARY_NAME
     raise ImportError(
-        f"{_LIBRARY_NAME} is in none of {', '.join(map(str, folders))}. "
+        f"{LIBRARY_NAME} is in none of {', '.join(map(str, folders))}. "
         "Install the libfastio package, or set FASTIO_LIBRARY to the library's path."
     )
 

@@ -2,24 +2,14 @@
 
 import contextlib
 import os
-import re
-import stat
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from .._base.errors import ExistsError, FastioError
-from .._base.paths import absolute, unlimited
+from .._base.paths import absolute
 from .._system.atomic_file import move_into_place, writing_to
-
-# Separators, drives and streams; endings that Windows drops; its devices.
-_SPECIAL_ON_WINDOWS = re.compile(
-    r'[\x00-\x1f\\:*?"<>|]|[. ]\Z|\A(CON|PRN|AUX|NUL|CON(IN|OUT)\$|(COM|LPT)[0-9¹²³]) *(\.|\Z)',
-    re.IGNORECASE,
-)
-_MAX_COMPONENT = 255
-_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
+from .._system.platform import NAMES_IGNORE_CASE, is_link, is_ordinary_name, unlimited
 
 
 def is_plain(component: str) -> bool:
@@ -27,25 +17,15 @@ def is_plain(component: str) -> bool:
     if component in ("", ".", "..") or "/" in component or "\0" in component:
         return False
     try:
-        size = len(os.fsencode(component))
+        os.fsencode(component)
     except UnicodeEncodeError:
         return False
-    if sys.platform == "win32":
-        return len(component) <= _MAX_COMPONENT and not _SPECIAL_ON_WINDOWS.search(component)
-    return size <= _MAX_COMPONENT
+    return is_ordinary_name(component)
 
 
 def _identity(name: str) -> str:
     """Equal for names that this system's usual file systems do not tell apart."""
-    return name if sys.platform == "linux" else unicodedata.normalize("NFC", name).casefold()
-
-
-def _is_link(path: str) -> bool:
-    try:
-        status = os.lstat(path)
-    except FileNotFoundError:
-        return False
-    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
+    return unicodedata.normalize("NFC", name).casefold() if NAMES_IGNORE_CASE else name
 
 
 def first_unusable(files: Iterable[str], folders: Iterable[str]) -> str | None:
@@ -93,7 +73,7 @@ class Destination:
             self.make_folder(name.rpartition("/")[0])
         path = self._path(name)
         with writing_to(os.path.join(self._shown, name)):
-            if name and _is_link(path):
+            if name and is_link(path):
                 raise FastioError(
                     f"{os.path.join(self._shown, name)} is a link, which unpack does not follow"
                 )

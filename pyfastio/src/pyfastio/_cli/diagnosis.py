@@ -8,7 +8,8 @@ from .. import _native
 from .._base.errors import FastioError
 from .._media.image.checkpoints import Hold, chosen_budget
 from .._native import ffi, lib
-from .._system import cgroups, cpus, numa
+from .._system import cpus, numa
+from .._system.platform import cpu_quota
 from .._system.shared_memory import SharedArray
 from .._version import __version__
 from .terminal import count_of, size_of
@@ -79,7 +80,7 @@ def _nodes() -> str:
 
 
 def _usable_cpus() -> str:
-    quota = cgroups.cpu_quota() if sys.platform == "linux" else None
+    quota = cpu_quota()
     return str(cpus.usable_cpus()) + (f" (the quota is {quota:g})" if quota else "")
 
 

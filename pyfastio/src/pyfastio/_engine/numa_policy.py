@@ -1,15 +1,11 @@
 """Which NUMA node a loader binds to."""
 
-import ctypes
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from .._base.errors import FastioError, UsageError
 from .._system import cpus
 from .._system import numa as _numa
-
-PCI_DEVICES = Path("/sys/bus/pci/devices")
+from .._system.platform import gpu_node
 
 
 def resolve_node(numa: int | str | None, device_index: int | None) -> int | None:
@@ -54,34 +50,6 @@ def _try_binding(node: int) -> None:
     if _numa.node_count() > 1:
         with ThreadPoolExecutor(1) as thread:
             thread.submit(_numa.bind, node).result()
-
-
-def gpu_node(device_index: int) -> int | None:
-    address = pci_address(device_index)
-    if address is None:
-        return None
-    try:
-        node = int((PCI_DEVICES / address / "numa_node").read_text())
-    except (OSError, ValueError):
-        return None
-    return node if node >= 0 else None
-
-
-def pci_address(device_index: int) -> str | None:
-    """Asks the driver, which alone knows how CUDA has numbered and hidden the devices."""
-    if sys.platform != "linux":
-        return None
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return None
-    device, address = ctypes.c_int(), ctypes.create_string_buffer(32)
-    failed = (
-        driver.cuInit(0)
-        or driver.cuDeviceGet(ctypes.byref(device), device_index)
-        or driver.cuDeviceGetPCIBusId(address, len(address), device)
-    )
-    return None if failed else address.value.decode().lower()
 
 
 def bind_thread(node: int | None) -> None:

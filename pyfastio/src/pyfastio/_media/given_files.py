@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import BadValueError
-from .._base.paths import unlimited
+from .._system.platform import unlimited
 from .codec import BYTES, EncodedFile
 
 

@@ -7,12 +7,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .._base.errors import DataError, UsageError
-from .._base.paths import absolute, unlimited
+from .._base.paths import absolute
 from .._base.urls import is_url, title_of
 from .._storage.local_volume import LOCAL
 from .._storage.volume import Entry, Volume
 from .._system.file import AnyPath
 from .._system.listing import is_clutter, sort_key
+from .._system.platform import unlimited
 
 _MAX_FILES = 1_000_000
 BRACES = re.compile(r"\{(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{},]*(?:,[^{},]*)+))\}")

@@ -4,8 +4,8 @@ import os
 import warnings
 
 from .._base.errors import UsageError, escaped
-from .._base.paths import unlimited
 from .._base.urls import title_of
+from .._system.platform import unlimited
 from .folder.parts import names_a_split
 from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
 from .packed.recognising import starts_as_packed

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import DataError, UsageError
-from .._base.paths import absolute, unlimited
+from .._base.paths import absolute
 from .._base.urls import is_url
 from .._media.kinds import extension_of
+from .._system.platform import unlimited
 from .finding import Access, is_pattern
 from .folder.guess import holds_mostly
 from .formats import (

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._base.errors import DataError
-from .._base.paths import absolute, unlimited
+from .._base.paths import absolute
 from .._base.urls import is_url, joined, title_of, url_in
 from .._storage.volume import Entry
 from .._storage.whole_files import FileList, ListedStore, WholeFiles
 from .._system import listing
 from .._system.file import AnyPath
 from .._system.listing import Listing, is_clutter, is_litter, sort_key
+from .._system.platform import unlimited
 from .finding import Access
 
 if TYPE_CHECKING:

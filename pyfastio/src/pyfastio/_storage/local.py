@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import UsageError
-from .._base.paths import unlimited
 from .._data.strings import Strings
 from .._native import address, call, ffi, lib, pointer, struct_dtype
 from .._system.file import File, native_path
+from .._system.platform import unlimited
 from . import open_files
 from .store import Store, checksums_pointer
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import DataError
-from .._base.paths import unlimited
 from .._system.file import File
+from .._system.platform import unlimited
 from .local import LocalFiles
 from .store import Store
 from .volume import Entry, Request, Volume, Whole

@@ -8,13 +8,13 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from .._base.errors import BadValueError, map_rows, require
-from .._base.paths import unlimited
 from .._base.seekable import Seekable
 from .._data.contents import RANGE, Contents, bytes_at
 from .._data.stretches import LongFile
 from .._native import NativeError, address
 from .._system.buffers import scratch
 from .._system.checksum import BLOCK_SIZE
+from .._system.platform import unlimited
 from .parts import fetch_parts, lend_parts
 from .store import Parts, Store
 

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from .._base.errors import ExistsError, FastioError, UsageError
-from .._base.paths import unlimited
 from .checksum import checksum
-from .platform import rename_new, sync_file
+from .platform import rename_new, sync_file, unlimited
 
 _BLOCK_SIZE = 1 << 20
 # Reading all of a large file back could take as long as writing it.

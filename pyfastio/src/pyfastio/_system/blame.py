@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .._base.errors import DataError, RowError, UserCodeError
 from .._native import NativeError, lib
-from .platform import OUTAGE_CODES
+from .platform import OUTAGE_CODES, error_code
 from .signals import from_signal_handler
 
 # As the C runtime reports them on every system.
@@ -18,7 +18,7 @@ def _is_outage(error: BaseException) -> bool:
     if isinstance(error, MemoryError | ImportError | SystemExit | ConnectionError | TimeoutError):
         return True
     return isinstance(error, OSError) and (
-        error.errno in _EXHAUSTED or getattr(error, "winerror", error.errno) in OUTAGE_CODES
+        error.errno in _EXHAUSTED or error_code(error) in OUTAGE_CODES
     )
 
 

@@ -4,9 +4,9 @@ import os
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from .lightning import calling_trainer
+from .platform import launchers_cpus
 
 # The variables for the local rank and the number of local ranks. The innermost launcher is first.
 _VARIABLES = (
@@ -47,35 +47,11 @@ def local_ranks() -> LocalRanks:
         count = variable(count_name)
         # A lone MPI process may start ranks of its own, as Lightning does.
         if count and (count > 1 or count_name == "LOCAL_WORLD_SIZE"):
-            return LocalRanks(
-                (variable(rank_name) or 0) % count, count, _launchers_cpus(count_name)
-            )
+            return LocalRanks((variable(rank_name) or 0) % count, count, launchers_cpus(count_name))
     if (count := _slurm_tasks_here()) > 1:
         rank = variable("SLURM_LOCALID") or 0
         return LocalRanks(rank % count, count, variable("SLURM_CPUS_ON_NODE"))
     return _inferred_ranks()
-
-
-def _started_with(process: int, name: str) -> bool:
-    try:
-        return f"\0{name}=".encode() in b"\0" + Path(f"/proc/{process}/environ").read_bytes()
-    except OSError:  # Another user's process, or one outside the container, is not of this job.
-        return False
-
-
-def _launchers_cpus(mark: str) -> int | None:
-    """The launcher's CPUs, if it gave this rank fewer. It is the first ancestor without `mark`."""
-    if sys.platform != "linux":
-        return None
-    process = os.getpid()
-    try:
-        while _started_with(process, mark):
-            status = Path(f"/proc/{process}/stat").read_bytes()
-            process = int(status.rpartition(b")")[2].split()[1])
-        theirs = os.sched_getaffinity(process)
-    except OSError:
-        return None
-    return len(theirs) if theirs > os.sched_getaffinity(os.getpid()) else None
 
 
 def _slurm_tasks_here() -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .._base.doubts import warn
 from .._base.errors import DataError, UsageError
-from .._base.paths import unlimited
+from .platform import unlimited
 
 _CLUTTER = {
     *("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"),

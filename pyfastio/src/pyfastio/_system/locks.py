@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from .._base.errors import FastioError
-from .._base.paths import unlimited
-from .platform import try_lock, unlock
+from .platform import BINARY_FLAG, try_lock, unlimited, unlock
 
 
 @contextlib.contextmanager
 def locked(path: str, patience: float, refusal: str) -> Iterator[BinaryIO]:
     """The file at `path`, created if need be. Raises `refusal` after `patience` seconds."""
-    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    flags = os.O_RDWR | os.O_CREAT | BINARY_FLAG
     deadline = time.monotonic() + patience
     with open(os.open(unlimited(path), flags, 0o666), "r+b", buffering=0) as file:
         while not try_lock(file.fileno()):

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from .._base.errors import FastioError, UsageError
 from .._native import ffi, lib
-from . import cgroups
+from .platform import memory_limit
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
@@ -25,7 +25,7 @@ class AllocationError(FastioError, MemoryError):
 def usable_memory() -> int:
     """The bytes that the machine has, or its container if that has fewer."""
     memory: int = lib.fastio_memory_size()
-    return min(memory, cgroups.memory_limit() or memory)
+    return min(memory, memory_limit() or memory)
 
 
 def layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:

@@ -11,8 +11,7 @@ import cloudpickle
 import numpy as np
 
 from .._base.errors import FastioError
-from .._base.paths import unlimited
-from .platform import mapped_files
+from .platform import mapped_files, unlimited
 
 # Any other subclass may hold more than its values.
 _PLAIN_TYPES = np.ndarray, np.memmap, np.recarray

@@ -1,7 +1,6 @@
 """Arrays that several processes read and write."""
 
 import os
-import sys
 import weakref
 from functools import partial
 from typing import Any
@@ -12,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _native
 from .._base.errors import FastioError
 from .._native import NativeError, ffi, lib
-from . import cgroups, memory
+from . import memory
+from .platform import available_memory, shared_memory_creator
 
 
 class SharedArray:
@@ -87,22 +87,16 @@ class SharedArray:
 def _create(size: int) -> Any:
     problem = f"cannot create a SharedArray of {size} bytes"
     # Linux does not refuse memory that it lacks: it kills a process to find some.
-    room = cgroups.available_memory() if sys.platform == "linux" else None
+    room = available_memory()
     if room is not None and size > room:
         raise memory.AllocationError(f"{problem}: only {room} bytes of memory are available")
     handle = ffi.new("fastio_shared **")
     try:
-        _native.call(_creator(), size, handle)
+        _native.call(shared_memory_creator(), size, handle)
     except NativeError as error:
         kind = memory.AllocationError if error.status == lib.FASTIO_ERROR_MEMORY else FastioError
         raise kind(f"{problem}: {error}") from None
     return handle[0]
-
-
-def _creator() -> Any:
-    """FASTIO_SHARED_MEMORY=posix is for sandboxes that hide processes from one another."""
-    posix = sys.platform != "win32" and os.environ.get("FASTIO_SHARED_MEMORY") == "posix"
-    return lib.fastio_shared_create_posix if posix else lib.fastio_shared_create
 
 
 def _remove_name_after(buffer: Any, name: str) -> None:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
+from .platform import ALARM_SIGNAL
+
 _Result = TypeVar("_Result")
-_ALARM = getattr(signal, "SIGALRM", None)
 
 
 def _signal_given(frame: FrameType, caller: FrameType) -> int | None:
@@ -36,7 +37,7 @@ def from_signal_handler(error: BaseException) -> bool:
             return True
         if (number := _signal_given(frame, caller)) is not None:
             # An alarm whose handler is gone again was a time limit of the code that failed.
-            return number != _ALARM or callable(signal.getsignal(number))
+            return number != ALARM_SIGNAL or callable(signal.getsignal(number))
     return False
 
 

@@ -1,26 +1,62 @@
-"""Limits, counters, locks and waits on Linux and macOS."""
+"""What Linux and macOS do alike."""
 
 import contextlib
 import errno
 import os
+import signal
+import stat
 import sys
 import tempfile
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
-
-from .._native import lib, pointer
+from .._native import lib
 
 assert sys.platform != "win32"
 
 import fcntl  # noqa: E402
 import resource  # noqa: E402
 
+ALARM_SIGNAL: int | None = signal.SIGALRM
+BINARY_FLAG = 0  # What `os.open` needs if it is to leave line ends alone.
 # Failures of the machine or of its way to the storage. Not EIO, which one bad sector gives.
 OUTAGE_CODES = {
     *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENODEV, errno.ESTALE),
     *(errno.ENOTCONN, errno.ETIMEDOUT, errno.ECONNABORTED, errno.ECONNRESET),
     *(errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH),
 }
+
+
+def error_code(error: OSError) -> int | None:
+    """The system's own number for a failure, as in OUTAGE_CODES."""
+    return error.errno
+
+
+def unlimited(path: str) -> str:
+    """The path, spelt so that it may be as long as the system allows."""
+    return path
+
+
+def is_ordinary_name(name: str) -> bool:
+    """Whether a name without a slash or a null character can be that of a file."""
+    return len(os.fsencode(name)) <= 255
+
+
+def is_link(path: str) -> bool:
+    try:
+        return stat.S_ISLNK(os.lstat(path).st_mode)
+    except FileNotFoundError:
+        return False
+
+
+def call_in_forked_children(function: Callable[[], None]) -> None:
+    os.register_at_fork(after_in_child=function)
+
+
+def shared_memory_creator() -> Any:
+    """FASTIO_SHARED_MEMORY=posix is for sandboxes that hide processes from one another."""
+    posix = os.environ.get("FASTIO_SHARED_MEMORY") == "posix"
+    return lib.fastio_shared_create_posix if posix else lib.fastio_shared_create
 
 
 def open_file_limit() -> int:
@@ -33,13 +69,6 @@ def blocks_read() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_inblock
 
 
-def cache_folder() -> str:
-    """Where this user's files go that can be made again. It may start with `~`, and not exist."""
-    if sys.platform == "darwin":
-        return "~/Library/Caches/fastio"
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "fastio")
-
-
 def private_folder() -> str:
     """A folder on this machine that only this user can write to."""
     # Clusters often point TMPDIR at a folder that other machines share.
@@ -50,25 +79,6 @@ def private_folder() -> str:
     if about.st_uid != os.getuid() or about.st_mode & 0o022:
         raise PermissionError(errno.EACCES, "other users can write to it", folder)
     return folder
-
-
-def use_huge_pages(memory: np.ndarray) -> None:
-    """Make scattered reads of shared memory cheaper, for as long as the system has such pages."""
-    step = 64 << 20  # between steps, Ctrl-C is noticed
-    for start in range(0, len(memory) if sys.platform == "linux" else 0, step):
-        part = memory[start : start + step]
-        if not lib.fastio_linux_use_huge_pages(pointer(part), len(part)):
-            break
-
-
-def mapped_files() -> list[tuple[int, int, str]]:
-    """The address, inode and present path of each mapping, in order, if the system lists them."""
-    try:
-        with open("/proc/self/maps", "rb") as listing:
-            rows = [line.rstrip(b"\n").split(maxsplit=5) for line in listing]
-    except OSError:
-        return []
-    return [(int(r[0].split(b"-")[0], 16), int(r[4]), os.fsdecode(b"".join(r[5:]))) for r in rows]
 
 
 def rename_new(old: str, new: str) -> None:
@@ -85,18 +95,6 @@ def rename_new(old: str, new: str) -> None:
         return
     with contextlib.suppress(OSError):
         os.unlink(old)
-
-
-def sync_file(descriptor: int) -> None:
-    """Wait until what was written would survive a power cut."""
-    os.fsync(descriptor)
-    # On macOS, fsync leaves the data in the drive's own cache.
-    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        try:
-            fcntl.fcntl(descriptor, full_sync)
-        except OSError as error:
-            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):  # as on SMB
-                raise
 
 
 def try_lock(descriptor: int) -> bool:

@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 
 from ..._base.errors import DataError, FastioError
-from ..._base.paths import absolute, unlimited
+from ..._base.paths import absolute
 from ..._sources.packed.file import PackedFile
 from ..._sources.packed.set import size_of
 from ..._sources.packed.set_index import UNFINISHED, Shard
 from ..._system.atomic_file import writing_to
 from ..._system.locks import locked
-from ..._system.platform import sync_file
+from ..._system.platform import sync_file, unlimited
 from .base import Destination
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..._base import limits
 from ..._base.errors import DataError, require
-from ..._base.paths import unlimited
 from ..._data.columns import Column, Deferred, resolve
 from ..._data.contents import Contents
 from ..._data.fields import Image
@@ -25,6 +24,7 @@ from ..._storage.parts import fetch_parts, read_parts
 from ..._storage.store import Parts, Store
 from ..._system.checksum import checksum
 from ..._system.file import File
+from ..._system.platform import unlimited
 from . import layout
 from .layout import ALLOCATION, DESCRIPTOR, HEADER, TypeId
 

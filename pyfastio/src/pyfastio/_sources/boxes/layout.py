@@ -10,10 +10,10 @@ import numpy as np
 from ..._base import limits
 from ..._base.doubts import warn
 from ..._base.errors import DataError, UsageError
-from ..._base.paths import unlimited
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._media.kinds import extension_of
 from ..._system.listing import composed, list_entries, list_files
+from ..._system.platform import unlimited
 from ..._system.text_file import LineError, TextFile
 from ..folder.pairing import Keyed, pair, some_of
 from ..folder.parts import names_a_split

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base.json import parse_json
 from ..._base.limits import OverLimitError
-from ..._base.paths import unlimited
+from ..._system.platform import unlimited
 
 _T = TypeVar("_T")
 Id = int | str

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..._base import arguments
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._data.columns import starts_of
 from ..._data.fields import Boxes, Image, Int, Keypoints, Mask, Text
 from ..._storage.sidecar import Indexing
 from ..._system.listing import Listing
+from ..._system.platform import unlimited
 from ..cells import ListedFiles, TableCells
 from .annotations import Annotations, indexing, read_annotations
 from .base import BoxedImages, checked_min_size, local_path, report_small

@@ -2,11 +2,11 @@
 
 import os
 
-from ..._base.paths import unlimited
 from ..._base.urls import is_url, title_of
 from ..._media.audio.codec import SOUND_EXTENSIONS
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._media.kinds import extension_of
+from ..._system.platform import unlimited
 from ..finding import expanded
 from ..folder.guess import commonest_extension
 from .patterns import existing_folder, is_pattern

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from ..._base.errors import DataError, UsageError, escaped
-from ..._base.paths import unlimited
 from ..._storage.whole_files import FileList, ListedStore, WholeFiles
 from ..._system.listing import composed, list_entries, list_files, relative_name
+from ..._system.platform import unlimited
 from ..finding import spellings
 from .finding import Finder, Item, Matched, globbed, whole_folder
 from .patterns import WILDCARD, existing_folder, folder_matcher, is_pattern

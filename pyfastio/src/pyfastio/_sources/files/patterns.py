@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from ..._base.errors import UsageError
-from ..._base.paths import unlimited
 from ..._system.listing import composed
+from ..._system.platform import unlimited
 from ..finding import BRACES, expanded
 from ..folder.pairing import stem_of
 

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from ..._base.paths import unlimited
 from ..._data.fields import Mask
 from ..._media.audio.codec import SOUND_EXTENSIONS
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._media.kinds import extension_of, media_kind
 from ..._system.listing import Listing
+from ..._system.platform import unlimited
 from ..roots import Root
 from .guess import commonest_extension
 from .metadata_request import METADATA_FILES

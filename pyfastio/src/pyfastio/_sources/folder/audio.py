@@ -10,10 +10,10 @@ import numpy as np
 
 from ..._base import arguments
 from ..._base.errors import RowError, UsageError
-from ..._base.paths import unlimited
 from ..._data.fields import Audio, Text
 from ..._media.audio.codec import SOUND_EXTENSIONS
 from ..._media.kinds import codec_of
+from ..._system.platform import unlimited
 from ..finding import Access
 from ..roots import Root, root_at
 from .files import FileFolder

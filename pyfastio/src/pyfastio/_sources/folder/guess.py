@@ -6,9 +6,9 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ..._base.paths import unlimited
 from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.listing import is_clutter
+from ..._system.platform import unlimited
 
 _GLIMPSE = 256
 _DEPTH = 8  # which also ends a loop of links

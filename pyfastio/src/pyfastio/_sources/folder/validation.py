@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from ..._base.paths import unlimited
 from ..._system.listing import Listing
+from ..._system.platform import unlimited
 
 # By the folder's name, where its table lies: Tiny ImageNet's from either level, and Kaggle's.
 _TABLES = {

@@ -7,8 +7,8 @@ from contextlib import suppress
 from decimal import Decimal
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._storage.sidecar import Warn
+from ..._system.platform import unlimited
 from ..._system.text_file import LineError, TextFile
 from .rows import Row, trimmed_lines
 from .suffixes import KALDI_LISTS

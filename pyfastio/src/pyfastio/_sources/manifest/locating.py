@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._base.urls import WEB, is_url, protocol_of, title_of
 from ..._data.fields import Field, Float, Image, Int, Text
 from ..._data.strings import Strings
 from ..._media.kinds import FILE_EXTENSIONS, codec_of, extension_of, media_kind
 from ..._system.listing import full_path
+from ..._system.platform import unlimited
 from ..roots import Root
 from .arrays import Values
 from .ids import FilesById

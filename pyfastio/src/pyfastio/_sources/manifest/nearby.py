@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from ..._base.paths import unlimited
 from ..._media.kinds import extension_of
 from ..._system.listing import is_clutter, is_file
+from ..._system.platform import unlimited
 from .paths import endings
 
 _ENTRIES = 1000  # A folder of a million files shows its kind in the first few.

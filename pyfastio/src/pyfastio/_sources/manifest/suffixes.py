@@ -2,7 +2,7 @@
 
 import os
 
-from ..._base.paths import unlimited
+from ..._system.platform import unlimited
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 LIST_SUFFIXES = (".txt", ".lst", ".list")

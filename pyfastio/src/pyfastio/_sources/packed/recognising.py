@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from ..._base.paths import unlimited
+from ..._system.platform import unlimited
 from .layout import MAGIC
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._data.columns import starts_of
 from ..._storage.local import LocalFiles
 from ..._storage.store import Store
 from ..._system.file import File
+from ..._system.platform import unlimited
 from .audit import part_prefixes
 from .file import PackedFile
 from .set_index import SET_INDEX, SetIndex, Shard, check_index_size

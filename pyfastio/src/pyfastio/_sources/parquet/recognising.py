@@ -3,9 +3,9 @@
 import os
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._storage.local_volume import LOCAL
 from ..._system.file import File
+from ..._system.platform import unlimited
 from ..finding import expanded
 from ..folder.guess import holds_mostly
 

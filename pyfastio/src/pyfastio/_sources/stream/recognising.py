@@ -7,9 +7,9 @@ from typing import Any
 
 from ..._base.doubts import warn
 from ..._base.errors import UsageError
-from ..._base.paths import unlimited
 from ..._data.fields import Audio, Bytes, Field, Image, Mask, Text
 from ..._media.kinds import FILE_EXTENSIONS, extension_of, media_kind
+from ..._system.platform import unlimited
 from ..formats import FORMATS
 from ..source import Source
 

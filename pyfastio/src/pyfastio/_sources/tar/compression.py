@@ -14,11 +14,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._base.errors import DataError, FastioError
-from ..._base.paths import absolute, unlimited
+from ..._base.paths import absolute
 from ..._base.urls import is_url, title_of
 from ..._storage.local_volume import LOCAL
 from ..._storage.sidecar import DamagedFileError
 from ..._storage.volume import Entry, Readable, Request, Volume
+from ..._system.platform import unlimited
 from .scanning import BLOCK, is_header
 from .streaming import Stream
 

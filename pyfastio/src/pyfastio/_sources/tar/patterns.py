@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 
 from ..._base.errors import DataError, UsageError
-from ..._base.paths import unlimited
 from ..._base.urls import HUB, is_url, protocol_of
 from ..._media.kinds import FILE_EXTENSIONS, extension_of
 from ..._system.file import AnyPath, File
 from ..._system.listing import is_clutter
+from ..._system.platform import unlimited
 from ..finding import Access, Found, expanded, find_files
 from ..splits import warn_of_mixing
 from .scanning import BLOCK, is_header

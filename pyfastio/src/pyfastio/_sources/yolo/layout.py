@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ..._base.doubts import warn
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._media.image.signatures import IMAGE_EXTENSIONS
 from ..._media.kinds import extension_of
+from ..._system.platform import unlimited
 from ..boxes import layout
 from ..boxes.layout import Partners, chosen_split, files_in, images_in, is_folder, lines_in
 from ..folder.parts import names_a_split

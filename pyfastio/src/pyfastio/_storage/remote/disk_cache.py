@@ -16,10 +16,11 @@ import numpy as np
 
 from ..._base import arguments
 from ..._base.errors import FastioError
-from ..._base.paths import absolute, unlimited
+from ..._base.paths import absolute
 from ..._data.columns import starts_of
 from ..._native import lib, pointer
 from ..._system.buffers import scratch
+from ..._system.platform import BINARY_FLAG, unlimited
 
 PAGE_SIZE = 128 << 10
 _LABEL = struct.Struct("<QQQQ")  # dataset, the object's digest, page number, checksum
@@ -132,7 +133,7 @@ class DiskCache:
 
     def _write(self, path: str, offset: int, data: Any) -> None:
         try:
-            flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+            flags = os.O_WRONLY | os.O_CREAT | BINARY_FLAG
             with open(os.open(path, flags, 0o666), "wb", buffering=0) as file:
                 file.seek(offset)
                 file.write(data)

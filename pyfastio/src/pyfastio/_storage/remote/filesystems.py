@@ -1,7 +1,6 @@
 """fsspec's file systems, set up with the user's `storage_options`."""
 
 import asyncio
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 
 from ..._base.errors import UsageError
 from ..._base.urls import chain_of
+from ..._system.platform import call_in_forked_children
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "hf": "hf"}
 _OURS = "http", "https", *_EXTRAS
@@ -54,8 +54,7 @@ def _renew_the_loop_at_forks() -> None:
     """Older releases of fsspec leave a child with the loop whose thread stayed in the parent."""
     import fsspec.asyn
 
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=fsspec.asyn.reset_lock)
+    call_in_forked_children(fsspec.asyn.reset_lock)
 
 
 def event_loop() -> asyncio.AbstractEventLoop:

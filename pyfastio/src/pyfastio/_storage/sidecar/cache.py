@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ..._base.paths import unlimited
+from ..._system.platform import unlimited
 from ..local_volume import LOCAL
 from ..volume import Entry, Volume
 from . import places

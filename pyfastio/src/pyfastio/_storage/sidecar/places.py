@@ -6,9 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ..._base.paths import unlimited
 from ..._base.urls import split_url
-from ..._system.platform import cache_folder
+from ..._system.platform import cache_folder, unlimited
 
 _FOLDER = ".fastio"
 _VARIABLES = ("FASTIO_SIDECAR_DIR", "FASTIO_TAR_INDEX_DIR")  # The second is the older name.

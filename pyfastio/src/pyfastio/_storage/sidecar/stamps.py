@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.errors import DataError
-from ..._base.paths import unlimited
 from ..._system.checksum import checksum
 from ..._system.file import File
+from ..._system.platform import unlimited
 from ..volume import Entry, Readable, Request, Volume
 
 _END_SIZE = 16 << 10
