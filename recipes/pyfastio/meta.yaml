@@ -29,12 +29,12 @@ requirements:
     - libfastio =={{ version }}
     - cffi >=1.17
     - charset-normalizer >=3.3
-    - cloudpickle
+    - cloudpickle >=3.0
     - numpy >=1.26
     - pillow >=10.2
-    - pysoundfile
-    - soxr-python
-    - tqdm
+    - pysoundfile >=0.12.1
+    - soxr-python >=0.4
+    - tqdm >=4.66
 
 test:
   requires:

@@ -83,7 +83,7 @@ def test_when_the_kernels_do_not_compile(class_folder):
 def test_when_the_bindings_are_missing(class_folder, monkeypatch):
     driver.load_kernels.cache_clear()
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    assert_falls_back(class_folder, "pip install 'cuda-bindings==")
+    assert_falls_back(class_folder, 'pip install "cuda-bindings>=')
 
 
 @pytest.mark.parametrize("progressive", [False, True])

@@ -184,7 +184,7 @@ def test_a_lost_comment_or_a_wrong_length_costs_no_pixel():
 
 def assert_not_skipped(tmp_path, data, package):
     source = fio.open([(encode(bands(4), "PNG"),), (data,)], fields={"x": F.Image(channels=4)})
-    with pytest.raises(fio.DataError, match=f"sample 1 .*pip install {package}"):
+    with pytest.raises(fio.DataError, match=f'sample 1 .*pip install "{package}'):
         fio.pack(source, tmp_path / "a.fio", on_error="skip")
 
 

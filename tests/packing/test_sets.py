@@ -186,7 +186,7 @@ def test_what_cannot_become_a_set(tmp_path):
         (tmp_path / "a", {"shard_size": 0}, "at least 1"),
         (tmp_path / "a", {"append": True}, "pass shard_size"),
         (tmp_path / "a", {"shard_size": 5, "executor": object()}, "get_executor"),
-        ("http://127.0.0.1/a", {}, "name its bucket|needs `pip install"),
+        ("http://127.0.0.1/a", {}, "name its bucket|needs the extra"),
     ]:
         with pytest.raises(fio.FastioError, match=cause):
             fio.pack(Rows(10), dest, **options)

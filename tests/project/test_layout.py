@@ -117,7 +117,7 @@ def test_a_recipe_needs_what_its_package_needs(folder, recipe):
     text = read(f"recipes/{recipe}/meta.yaml").replace("{{ version }}", pyfastio.__version__)
     lines = text.split("  run:\n")[1].split("\n\n")[0].splitlines()
     needs = {line.replace(" ", "")[1:].replace("pysoundfile", "soundfile") for line in lines}
-    needs = {need.removesuffix("-python") for need in needs}
+    needs = {need.replace("soxr-python", "soxr") for need in needs}
     package = project(folder)
     expected = {"python" + package["requires-python"], *package["dependencies"]}
     assert needs - {f"libfastio=={pyfastio.__version__}"} == expected

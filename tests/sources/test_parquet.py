@@ -268,7 +268,7 @@ def test_a_state_is_refused_by_other_files(tmp_path):
 
 def test_without_pyarrow_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(fio.UsageError, match=r"fastio\[parquet\]"):
+    with pytest.raises(fio.UsageError, match="extra 'parquet'"):
         fio.open(tmp_path / "a.parquet")
 
 

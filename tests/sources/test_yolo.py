@@ -356,7 +356,7 @@ def test_large_files_meet_a_limit(tmp_path, monkeypatch):
 
 def test_without_pyyaml(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
-    with pytest.raises(fio.UsageError, match=r"fastio\[yolo\]"):
+    with pytest.raises(fio.UsageError, match="extra 'yolo'"):
         fio.Yolo(dataset(tmp_path, LINE))
 
 

@@ -6,13 +6,11 @@ import contextlib
 import json
 import re
 import threading
-import tomllib
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
 import pyfastio as fio
-from places import ROOT
 from pyfastio._storage.remote import client
 from pyfastio._storage.volume import Request
 from scripted import ranged, scripted_server
@@ -241,15 +239,11 @@ def test_a_wrong_key_is_not_taken_for_a_missing_object(s3):
             reader.entries([s3.url_of("a")])
 
 
-def test_an_s3fs_that_is_too_old_is_named_and_the_extras_rule_it_out(monkeypatch):
+def test_an_s3fs_that_is_too_old_is_named(monkeypatch):
     old = type("S3FileSystem", (fsspec.AbstractFileSystem,), {"__module__": "s3fs.core"})
     monkeypatch.setattr(fsspec, "get_filesystem_class", lambda protocol: old)
-    with pytest.raises(fio.UsageError, match=r"fastio\[s3\].*s3fs .* too old"):
+    with pytest.raises(fio.UsageError, match="extra 's3'.*s3fs .* too old"):
         fio.open("s3://data/a.fio")
-    for folder in (ROOT, ROOT / "pyfastio"):
-        project = tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"]
-        for extra in ("remote", "s3", "gcs"):
-            assert all(">=" in needed for needed in project["optional-dependencies"][extra])
 
 
 class Bucket:

@@ -16,6 +16,7 @@ from ._base.errors import (
     describe_exception,
     map_rows,
 )
+from ._base.extras import missing_extra
 from ._base.fills import warn_unless_held
 from ._base.old_modules import keep_old_modules
 from ._base.random import hashed
@@ -96,6 +97,7 @@ __all__ = [
     "field_names",
     "integer",
     "is_long_double",
+    "missing_extra",
     # Blaming a row or a field for a failure.
     "BadValueError",
     "BlameField",

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pyfastio import UsageError
 from pyfastio._ffcv import outside_callers_modes
+from pyfastio._ops import missing_extra
 
 
 def import_torch() -> Any:
     try:
         import torch
     except ImportError as error:
-        raise UsageError("fastio_ffcv.Loader needs PyTorch, as FFCV does; install torch") from error
+        raise missing_extra("fastio_ffcv, like FFCV,", "torch", error) from error
     return torch
 
 

@@ -20,7 +20,7 @@ from pyfastio._ffcv import (
     pickled_for_workers,
     usable_cpus,
 )
-from pyfastio._ops import BadValueError, RowError, describe_exception
+from pyfastio._ops import BadValueError, RowError, describe_exception, missing_extra
 
 from ._pages import BetonBuilder, describe_fields
 from .fields import Field, RGBImageField
@@ -219,7 +219,7 @@ class DatasetWriter:
         try:
             from webdataset import WebDataset
         except ImportError as error:
-            raise UsageError("from_webdataset needs the webdataset package; install it") from error
+            raise missing_extra("from_webdataset", "webdataset", error) from error
 
         def read(shard: Any) -> Iterable[Any]:
             return pipeline(WebDataset(os.fspath(shard), shardshuffle=False))  # type: ignore[no-any-return]

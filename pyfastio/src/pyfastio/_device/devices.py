@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.errors import UsageError
+from .._base.extras import missing_extra
 from .._data.ragged import Ragged
 from .modes import outside_callers_modes
 
@@ -23,7 +24,7 @@ def import_torch() -> Any:
     try:
         import torch
     except ImportError as error:
-        raise UsageError("output='torch' and device= need PyTorch; install torch") from error
+        raise missing_extra("output='torch' or device=", "torch", error) from error
     return torch
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pyfastio import UsageError
-from pyfastio._ops import Motion, NewRng, Numeric, Reach, UserStep
+from pyfastio._ops import Motion, NewRng, Numeric, Reach, UserStep, missing_extra
 from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import On, name_of
@@ -75,6 +75,10 @@ class Torchvision(UserStep):
                 raise UsageError(f"{name!r} is not an array, so torchvision cannot take it")
         if not any(isinstance(fields[name], Image | Mask) for name in names):
             raise UsageError("found no image or mask to act on")
+        try:
+            import torchvision  # noqa: F401
+        except ImportError as error:
+            raise missing_extra("T.Torchvision", "torchvision", error) from error
         return names
 
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:

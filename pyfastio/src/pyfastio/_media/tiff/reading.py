@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.errors import BadValueError, describe_exception
+from ..._base.extras import install_commands, needs_extra
 from ..._base.limits import check, check_pixels
 from .pages import CUT_SHORT, Page, full_pages, mended
 
@@ -19,9 +20,9 @@ def refusal(error: Exception) -> BadValueError:
     return BadValueError(f"cannot decode the TIFF image: {cause}")
 
 
-def _missing(package: str, needed_for: str) -> BadValueError:
+def _missing(package: str, message: str) -> BadValueError:
     """Its cause is an ImportError, so that no sample is skipped for it."""
-    error = BadValueError(f"{needed_for} needs the {package} package: pip install {package}")
+    error = BadValueError(message)
     error.__cause__ = ModuleNotFoundError(f"No module named {package!r}", name=package)
     return error
 
@@ -59,7 +60,8 @@ def read_pages(data: bytes, pages: Sequence[Page]) -> np.ndarray:
         import tifffile
     except ImportError:
         bands = f"{max(first.samples, len(pages))} band(s) of {first.bits} bits"
-        raise _missing("tifffile", f"reading this TIFF, with its {bands},")  # noqa: B904
+        message = needs_extra(f"reading this TIFF, with its {bands},", "tiff")
+        raise _missing("tifffile", message)  # noqa: B904
     try:
         with tifffile.TiffFile(io.BytesIO(mended(data, first))) as file:
             arrays = [_samples(file.pages.get(page.number), len(data)) for page in pages]
@@ -68,7 +70,8 @@ def read_pages(data: bytes, pages: Sequence[Page]) -> np.ndarray:
         raise
     except Exception as error:  # The decoders raise many types on damaged files.
         if isinstance(error, ImportError) or "'imagecodecs' package" in str(error):
-            raise _missing("imagecodecs", f"this TIFF's encoding ({error})")  # noqa: B904
+            cure = f"needs imagecodecs: run {install_commands(['imagecodecs'])}"
+            raise _missing("imagecodecs", f"this TIFF's encoding ({error}) {cure}")  # noqa: B904
         raise refusal(error) from None
 
 

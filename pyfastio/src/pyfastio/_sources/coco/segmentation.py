@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.errors import UsageError
+from ..._base.extras import missing_extra
 
 # pycocotools takes memory in proportion to a polygon's perimeter, and does not survive NaN.
 FARTHEST_VERTEX = 1e6
@@ -14,8 +14,8 @@ _MOST_DIGITS = 7
 def rasteriser() -> Any:
     try:
         from pycocotools import mask
-    except ImportError:
-        raise UsageError("masks=True needs the pycocotools package; install it") from None
+    except ImportError as error:
+        raise missing_extra("masks=True", "coco", error) from None
     return mask
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._base import arguments
-from ..._base.errors import DataError, UsageError
+from ..._base.errors import DataError
+from ..._base.extras import missing_extra
 from ..._base.urls import title_of
 from ..._storage.sidecar import DamagedFileError, Indexing
 from ..._system.file import AnyPath
@@ -22,14 +23,14 @@ def _require_pyarrow() -> None:
     try:
         import pyarrow.parquet  # noqa: F401
     except ImportError as error:
-        raise UsageError(f"Parquet needs `pip install fastio[parquet]`: {error}") from None
+        raise missing_extra("Parquet", "parquet", error) from None
 
 
 class Parquet(StoredSource):
     """Parquet files, such as those of the Hugging Face Hub, read in place and in any order.
 
     Each row is a sample, and each column a field (docs/parquet.md). Opening reads the footers, and
-    at most a page of a column. It needs pyarrow, which `fastio[parquet]` installs.
+    at most a page of a column. It needs pyarrow, which is the extra `parquet`.
 
     Args:
         pattern: A path or URL of a file or a folder, a glob, a brace pattern (`{000..127}`), or a

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from ..._base import limits
-from ..._base.errors import DataError, UsageError
+from ..._base.errors import DataError
+from ..._base.extras import missing_extra
 from ..._system.text_file import LineError
 from ..boxes.layout import check_size, lines_in
 from ..folder.parts import names_a_split
@@ -50,8 +51,8 @@ def _top_nodes(text: str) -> dict[str, Any]:
     """The node of each key that has a value."""
     try:
         import yaml
-    except ImportError:
-        raise UsageError("a YAML file needs PyYAML: pip install fastio[yolo]") from None
+    except ImportError as error:
+        raise missing_extra("a YAML file", "yolo", error) from None
     loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
     try:
         _check_events(yaml, yaml.parse(text, loader))

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from ..._base.errors import UsageError
+from ..._base.extras import missing_extra
 from ..._base.urls import chain_of
 from ..._system.platform import call_in_forked_children
 
@@ -21,8 +22,7 @@ def naming_the_extra(protocol: str) -> Iterator[None]:
     except ImportError as error:
         if protocol not in _OURS and error.name != "fsspec":
             raise UsageError(f"cannot read {protocol}:// URLs: {error}") from None
-        extra = _EXTRAS.get(protocol, "remote")
-        raise UsageError(f"{protocol}:// needs `pip install fastio[{extra}]`: {error}") from None
+        raise missing_extra(f"{protocol}://", _EXTRAS.get(protocol, "remote"), error) from None
 
 
 def filesystem_class(protocol: str) -> Any:

@@ -1,8 +1,10 @@
 """Loading and launching the kernels. Memory, streams and events are torch's."""
 
+import sys
 from functools import cache
 from typing import Any
 
+from ...._base.extras import EXTRAS, needs_extra
 from ...._native import ffi
 from .compiler import KernelError, architecture_for, compile_kernels
 
@@ -39,11 +41,18 @@ class Kernels:
         _checked(self._driver.cuLaunchKernel(self._kernels[name], *sizes, 0, stream, table, 0))
 
 
+def _bindings_that_suit_torch() -> str:
+    """The newest bindings suit only the newest CUDA."""
+    _, bindings = EXTRAS["cuda"]
+    version = sys.modules["torch"].version.cuda
+    return f"{bindings},<{int(version.partition('.')[0]) + 1}" if version else bindings
+
+
 @cache
 def load_kernels(major: int, minor: int) -> Kernels:
     """Compile and load the kernels for a compute capability, once for each process."""
     try:
         return Kernels(compile_kernels(architecture_for(major, minor)).image)
     except (ImportError, OSError, RuntimeError) as error:  # a package or a library is missing
-        cure = "pip install 'cuda-bindings==12.*' or '==13.*', to suit torch.version.cuda"
+        cure = needs_extra("decoding on a GPU", "cuda", [_bindings_that_suit_torch()])
         raise KernelError(f"{error}; {cure}") from error
