@@ -115,11 +115,18 @@ def test_a_dropped_loader_stops_its_threads(class_folder, steps, new_threads, no
     assert not new_threads()
 
 
-def test_a_loader_that_failed_stops_its_threads(new_threads, no_collector):
+@pytest.mark.parametrize("workers", [{"threads": 2}, {"processes": 1}], ids=str)
+def test_a_loader_that_failed_stops_its_threads(workers, new_threads, no_collector):
+    # The last batch fails, so no later work wakes the thread that met the error.
+    loader = fio.Loader(Computed(4, lambda i: 1 // (3 - i)), 2, **workers)
     with pytest.raises(fio.DataError):
-        list(fio.Loader(Computed(8, lambda i: 1 // (5 - i)), 2, threads=2))
-    for thread in new_threads():  # a worker may be the last to let go
-        thread.join(10)
+        list(loader)
+    assert new_threads()
+    del loader
+    # A worker may be the last to let go. Without the GIL, this thread too must run meanwhile.
+    deadline = time.monotonic() + 20
+    while new_threads() and time.monotonic() < deadline:
+        time.sleep(0.01)
     assert not new_threads()
 
 

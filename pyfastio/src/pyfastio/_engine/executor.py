@@ -47,8 +47,9 @@ class Job:
         self._pending.acquire()
 
     def complete(self, outcome: Batch | BaseException) -> None:
+        pending = self._pending  # Once it has an outcome, the job may be reopened with another.
         self._outcome = outcome
-        self._pending.release()
+        pending.release()
 
     def wait(self, timeout: float) -> bool:
         return self._outcome is not None or self._pending.acquire(timeout=timeout)

@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import sysconfig
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +26,9 @@ _LARGEST_SCRATCH_BLOCK = 256 << 20
 _LEAST_SECONDS = 1e-4  # On Windows a thread's CPU time moves in steps, so it may not move at all.
 _BATCHES_WEIGHED = 16  # Of a span.
 _JOIN_SECONDS = 2.0
+# Free-threaded Python has an object freed by the thread that made it, when that thread next runs.
+# A worker that slept for good would keep its batches, and through an error's traceback the loader.
+_LONGEST_SLEEP = 0.25 if sysconfig.get_config_var("Py_GIL_DISABLED") else None
 
 _T = TypeVar("_T")
 _Task = Callable[[], None]
@@ -47,6 +51,13 @@ class _Workshop:
         self.tasks: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
         self.costs: Costs | None = None
         self.failure: BaseException | None = None  # Why a thread could not be prepared.
+
+    def next_task(self) -> _Task | None:
+        while True:
+            try:
+                return self.tasks.get(timeout=_LONGEST_SLEEP)
+            except queue.Empty:
+                pass
 
     def measure(
         self, work: Callable[[], _T], pace: Pace, efforts: list[_Effort], ceiling: float = math.inf
@@ -191,7 +202,7 @@ class ThreadExecutor(Executor):
             prepare_thread()
         except BaseException as error:
             self._shop.failure = error
-        while task := self._shop.tasks.get():
+        while task := self._shop.next_task():
             if not self.closed:  # Otherwise it is only let go of, with all that it holds.
                 task()
             del task

@@ -1,6 +1,7 @@
 """The loader's side of its worker processes."""
 
 import contextlib
+import copy
 import itertools
 import json
 import os
@@ -52,8 +53,18 @@ class _SentJob(Job):
         self.request = recipe, spec
 
     def reopen(self) -> None:
-        self._pending.acquire(blocking=False)
-        self._outcome = None
+        super().__init__()
+
+    def adopt_error(self) -> None:
+        """Put a copy that this thread has made in the place of the error, if there is one.
+
+        Free-threaded Python would leave the freeing of the original, and through its traceback of
+        the loader, to the thread that made it, which is asleep on the pipe.
+        """
+        if (error := self.error) is not None:
+            own = copy.copy(error)
+            own.__cause__ = error.__cause__
+            self._outcome = own
 
 
 class WorkerProcess:
@@ -197,15 +208,17 @@ class ProcessExecutor(Executor):
         self._worker_for(spec).outbox.put((job, recipe, spec, _limits.limits()))
 
     def wait(self, job: Job) -> None:
+        assert isinstance(job, _SentJob)
         super().wait(job)
         # A mapped file was removed or replaced before the worker could open it.
-        if isinstance(job, _SentJob) and isinstance(job.error, memory_maps.LostMapError):
+        if isinstance(job.error, memory_maps.LostMapError):
             if not self._copies_maps:
                 self._pickled, self._copies_maps = None, True
             recipe = self._pickle(job.request[0])
             job.reopen()
             self._send(job, recipe)
             super().wait(job)
+        job.adopt_error()
         if batch := job.ready:
             self._batch_bytes = batch.nbytes
 
