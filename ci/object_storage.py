@@ -168,11 +168,16 @@ class _Connection(socketserver.StreamRequestHandler):
             contextlib.suppress(OSError),
             socket.create_connection(self.server.upstream) as upstream,
         ):
-            threading.Thread(target=self._relay, args=[upstream], daemon=True).start()
+            relay = threading.Thread(target=self._relay, args=[upstream], daemon=True)
+            relay.start()
             try:
                 self._serve(upstream)
             finally:
-                upstream.shutdown(socket.SHUT_RDWR)
+                for end in (upstream, self.request):
+                    with contextlib.suppress(OSError):
+                        end.shutdown(socket.SHUT_RDWR)
+                # Closing a socket that another thread is using damages Wine's server.
+                relay.join()
 
 
 class Proxy(socketserver.ThreadingTCPServer):

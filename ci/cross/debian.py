@@ -4,12 +4,15 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from shell import JobError
 
 from .job import Job
+
+KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def check_installable(packages: Sequence[str]) -> None:
@@ -47,6 +50,31 @@ def download(job: Job, package: str, folder: Path, *, dependency: bool = False) 
             raise JobError(f"cannot download {package}; run: sudo apt-get update") from None
     job.run("apt-get", "update")
     return fetch()
+
+
+def unpack_from_release(job: Job, release: str, packages: Sequence[str], folder: Path) -> None:
+    """Unpack packages of another Debian release, from this system's mirror, and install nothing."""
+    ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    mirrors = [uri for uri in job.run(*ask).split() if uri.rstrip("/").endswith("/debian")]
+    if not mirrors:
+        raise JobError(f"apt knows no mirror of Debian, from which to get {' '.join(packages)}")
+    with tempfile.TemporaryDirectory() as name:
+        state = Path(name)
+        (state / "lists" / "partial").mkdir(parents=True)
+        (state / "sources.list").write_text(f"deb [signed-by={KEYS}] {mirrors[0]} {release} main\n")
+        settings = {
+            "Dir::Etc::SourceList": state / "sources.list",
+            "Dir::Etc::SourceParts": "-",
+            "Dir::State::Lists": state / "lists",
+            "Dir::State::Status": os.devnull,
+            "Dir::Cache": state,
+            "Acquire::Languages": "none",
+        }
+        apt = ["apt-get", *(f"--option={key}={value}" for key, value in settings.items())]
+        job.run(*apt, "update", "--error-on=any")
+        job.run(*apt, "download", *packages, cwd=state)
+        for package in state.glob("*.deb"):
+            job.run("dpkg-deb", "--extract", package, folder)
 
 
 def _missing(packages: Sequence[str]) -> list[str]:

@@ -5,8 +5,7 @@ import shlex
 import signal
 import subprocess
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +16,6 @@ CACHE = Path(os.environ.get("FASTIO_CI_CACHE") or BUILD / "cross").resolve()
 # conda's compilers set these, for the machine that we are on.
 HOST_ONLY = {"CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_ARGS"}
 FAILURE_LINES = 200
-WATCH_SECONDS = 5
-
-
-class BreakdownError(JobError):
-    """What a command runs on has crashed or frozen."""
 
 
 class Job:
@@ -31,8 +25,8 @@ class Job:
         self.name = name
         self.folder = CACHE / name
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._log = CACHE / f"{name}.log"
-        self._log.write_bytes(b"")
+        self.log = CACHE / f"{name}.log"
+        self.log.write_bytes(b"")
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
@@ -45,12 +39,8 @@ class Job:
         variables: Mapping[str, str] | None = None,
         cwd: Path = ROOT,
         timeout: int = 900,
-        watch: Callable[[str], str] = lambda output: "",
     ) -> str:
-        """The command's output, which is logged, and shown if the command fails.
-
-        `watch` is shown the output so far. If it names a breakdown, the command is ended.
-        """
+        """The command's output, which is logged, and shown if the command fails."""
         words = [str(word) for word in command]
         if self._stopped:
             raise JobError("interrupted")
@@ -68,24 +58,17 @@ class Job:
         # Not communicate(): Wine's services inherit the pipe, and keep it open.
         reader = threading.Thread(target=self._record, args=(process, words, chunks), daemon=True)
         reader.start()
-
-        def output() -> str:
-            return b"".join(chunks).decode(errors="replace").replace("\r", "")
-
-        deadline, breakdown, status = time.monotonic() + timeout, "", None
-        while status is None and not breakdown and time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                status = process.wait(WATCH_SECONDS)
-            breakdown = watch(output())
+        status = None
+        with suppress(subprocess.TimeoutExpired):
+            status = process.wait(timeout)
         self._kill()
         reader.join(2)
+        output = b"".join(chunks).decode(errors="replace").replace("\r", "")
         if status == 0:
-            return output()
+            return output
         problem = f"failed with status {status}" if status else f"did not end within {timeout} s"
-        breakdown = breakdown or watch(output())
-        tail = "\n".join(output().splitlines()[-FAILURE_LINES:])
-        error = BreakdownError if breakdown else JobError
-        raise error(f"{tail}\n{shlex.join(words)} {breakdown or problem}; see {self._log}")
+        tail = "\n".join(output.splitlines()[-FAILURE_LINES:])
+        raise JobError(f"{tail}\n{shlex.join(words)} {problem}; see {self.log}")
 
     def stop(self) -> None:
         self._stopped = True
@@ -100,7 +83,7 @@ class Job:
         self, process: subprocess.Popen[bytes], words: list[str], chunks: list[bytes]
     ) -> None:
         assert process.stdout
-        with process.stdout as pipe, self._log.open("ab", buffering=0) as log:
+        with process.stdout as pipe, self.log.open("ab", buffering=0) as log:
             log.write(f"+ {shlex.join(words)}\n".encode())
             while chunk := os.read(pipe.fileno(), 1 << 16):
                 chunks.append(chunk)

@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-import threading
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from environment import require_conda_tool
+from lock import locked
 from shell import ROOT
 
 from .job import CACHE, Job
@@ -21,19 +21,18 @@ SYSTEMS = {
     "osx-arm64": {"CONDA_OVERRIDE_OSX": "13.0"},
     "linux-aarch64": {"CONDA_OVERRIDE_GLIBC": "2.36"},
 }
-_package_cache = threading.Lock()
-_uv_folder = threading.Lock()
 
 
 def cached(folder: Path, contents: object, fill: Callable[[], object]) -> None:
     """Fill `folder`, unless it was filled to the end with the same contents before."""
     record = folder.with_name(folder.name + ".txt")
-    if folder.is_dir() and record.exists() and record.read_text() == repr(contents):
-        return
-    record.unlink(missing_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    fill()
-    record.write_text(repr(contents))
+    with locked(folder.with_name(folder.name + ".lock")):  # Other jobs may want it too.
+        if folder.is_dir() and record.exists() and record.read_text() == repr(contents):
+            return
+        record.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        fill()
+        record.write_text(repr(contents))
 
 
 def conda_packages(job: Job, prefix: Path, platform: str, packages: Sequence[str]) -> None:
@@ -43,7 +42,7 @@ def conda_packages(job: Job, prefix: Path, platform: str, packages: Sequence[str
         options = ["--yes", "--platform", platform, "--override-channels", "-c", "conda-forge"]
         # A cache of its own, since another job may be installing.
         variables = {**SYSTEMS[platform], "CONDA_PKGS_DIRS": str(CACHE / "conda")}
-        with _package_cache:
+        with locked(CACHE / "conda.lock"):
             job.run(tool, "create", "--prefix", prefix, *options, *packages, variables=variables)
 
     cached(prefix, (platform, packages), create)
@@ -68,8 +67,7 @@ def program(job: Job, folder: Path, package: str) -> None:
 
 
 def _uv(job: Job) -> str:
-    with _uv_folder:
-        program(job, CACHE / "uv", "uv")
+    program(job, CACHE / "uv", "uv")
     return str(CACHE / "uv" / "bin" / "uv")
 
 

@@ -1,74 +1,56 @@
-"""Running the suite under Wine, which now and then crashes or freezes a process."""
+"""Running the suite under Wine, once, with the heap of every process checked."""
 
 import os
-import time
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import psutil
 
 from shell import JobError
 
-from . import journal, tools
-from .job import BreakdownError, Job
+from . import tools
+from .job import Job
 
-RUNS = 3
-START_SECONDS = 500
-TEST_SECONDS = 200
-# A test that hangs is failed by its timeout. Only a process that cannot even do that is silent.
-SILENT_SECONDS = TEST_SECONDS + 20
+HEAP_CHECK = Path(__file__).with_name("heap_check.py")
+HEAP_VARIABLES = {"WINEDEBUG": "-all,warn+heap,err+heap"}
+HEAP_ERROR = ":err:heap:"
+PLANTED = {
+    "an overrun": "c.memset(block + size, 1, 1); free(block)",
+    "a write after free": "free(block); c.memset(block + 64, 1, 1)",
+}
+PLANTING = """
+import ctypes as c
+runtime, size = c.CDLL("ucrtbase"), 1000
+runtime.malloc.restype, free = c.c_void_p, runtime.free
+free.argtypes = [c.c_void_p]
+block = runtime.malloc(size)
+"""
 
 
-def run(job: Job, python: Sequence[str], variables: dict[str, str]) -> None:
-    """After a breakdown the tests that are left run anew. See "Wine" in docs/platforms.md."""
-    log = job.folder / "journal.txt"
-    log.write_text("")
-    workers = (os.cpu_count() or 1) + 1  # each often waits for Wine's server
-    options = [f"--numprocesses={workers}", "--maxprocesses=8", "-p", "no:cacheprovider"]
-    options += ["-p", "ci.cross.journal", f"--journal={tools.windows_path(log)}"]
-    options += ["--max-worker-restart=0"]  # a replacement would collect fewer tests
-    options += [f"--timeout={TEST_SECONDS}", "-q", "--tb=short", "--durations=15"]
-    command = [*python, "-m", "pytest", *options]
+def install_heap_check(site_packages: Path) -> None:
+    shutil.copy(HEAP_CHECK, site_packages)
+    (site_packages / "heap_check.pth").write_text(f"import {HEAP_CHECK.stem}\n", encoding="utf-8")
 
+
+def run(job: Job, python: Sequence[str], variables: Mapping[str, str]) -> None:
+    variables = {**variables, **HEAP_VARIABLES}
+    _prove_heap_check(job, python, variables)
+    workers = (os.cpu_count() or 1) + 1  # Each of them often waits for Wine's server.
+    options = [f"--numprocesses={workers}", "--maxprocesses=8", "--max-worker-restart=0"]
+    options += ["-p", "no:cacheprovider", "-p", HEAP_CHECK.stem]
+    options += ["--verbose", "--tb=short", "--durations=15"]  # The log shows where a run stopped.
     job.say("running the suite")
-    for runs_left in reversed(range(RUNS)):
-        start = time.time()
-        watch = partial(_breakdown, log, start)
-        try:
-            job.say(
-                tools.summary(job.run(*command, variables=variables, timeout=1900, watch=watch))
-            )
-            return
-        except BreakdownError as error:
-            frozen = {entry.worker for entry in journal.silent_workers(log, start, SILENT_SECONDS)}
-            _end_programs(variables["WINEPREFIX"])
-            failures = journal.failures(log, start)
-            story = "\n".join([str(error), *(f"{f.test} failed:\n{f.failure}" for f in failures)])
-            # A frozen worker's heap may have been corrupt for a while, so its failures run again.
-            if not runs_left or any(failure.worker not in frozen for failure in failures):
-                raise JobError(story) from None
-            job.say(f"{story}\nrunning the tests that are left")
+    output = job.run(*python, "-m", "pytest", *options, variables=variables, timeout=2100)
+    # Wine's messages come here even from a child process whose output a test has discarded.
+    if damage := [line for line in output.splitlines() if HEAP_ERROR in line]:
+        raise JobError("\n".join([*damage[:20], f"a heap was damaged; see {job.log}"]))
+    job.say(tools.summary(output))
 
 
-def _breakdown(log: Path, start: float, output: str) -> str:
-    if "wineserver crashed" in output:
-        return "lost Wine's server"
-    if log.stat().st_mtime <= start < time.time() - START_SECONDS:
-        return "froze before its first test"
-    return "; ".join(
-        f"froze after the {entry.stage} of {entry.test}"
-        for entry in journal.silent_workers(log, start, SILENT_SECONDS)
-    )
-
-
-def _end_programs(wine_prefix: str) -> None:
-    """Frozen, or without their server, the programs of this prefix would wait for ever."""
-    programs = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get("WINEPREFIX") == wine_prefix:
-                process.kill()
-                programs.append(process)
-    psutil.wait_procs(programs, timeout=10)
+def _prove_heap_check(job: Job, python: Sequence[str], variables: Mapping[str, str]) -> None:
+    """Damage must be seen even in a child process that nobody listens to."""
+    parent = "import subprocess as s, sys; s.run([sys.executable, *sys.argv[1:]], stderr=s.PIPE)"
+    for name, fault in PLANTED.items():
+        output = job.run(*python, "-c", parent, "-c", PLANTING + fault, variables=variables)
+        if HEAP_ERROR not in output:
+            raise JobError(f"the check of the heap missed {name} that was planted")
+    job.say(f"the check of the heap catches {' and '.join(PLANTED)}")
