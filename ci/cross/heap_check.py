@@ -8,12 +8,13 @@ import atexit
 import ctypes
 import os
 import sys
+import time
 
 assert sys.platform == "win32"
 
 FLAGS_OFFSET = 0x70  # Windows keeps a heap's flags there, and so does Wine.
 VALIDATE_ON_FREE = 0x10000000
-DAMAGED = 70
+PATIENCE_SECONDS = 1.0
 
 _kernel = ctypes.WinDLL("kernel32")
 _kernel.GetProcessHeap.restype = ctypes.c_void_p
@@ -23,9 +24,14 @@ ctypes.c_uint32.from_address(_heap + FLAGS_OFFSET).value |= VALIDATE_ON_FREE
 
 @atexit.register
 def exit_if_damaged() -> None:
-    """Wine has then printed what it found, and xdist will name the test that was running."""
-    if not _kernel.HeapValidate(ctypes.c_void_p(_heap), 0, None):
-        os._exit(DAMAGED)
+    """A block that another thread is freeing looks overwritten, so the damage must last."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not _kernel.HeapValidate(ctypes.c_void_p(_heap), 0, None):
+        if time.monotonic() > deadline:
+            with open(os.environ["FASTIO_HEAP_REPORT"], "a", encoding="utf-8") as report:
+                print("The heap is damaged in", sys.orig_argv, file=report)
+            os._exit(1)  # xdist then names the test that was running.
+        time.sleep(PATIENCE_SECONDS / 10)
 
 
 def pytest_runtest_logfinish() -> None:

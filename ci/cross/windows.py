@@ -23,8 +23,6 @@ def download(job: Job) -> None:
     # The installer writes the folder's path into this binary, which breaks if the path is long.
     (job.folder / "python" / "DLLs" / "_tkinter.pyd").unlink(missing_ok=True)
     packages = [*tools.requirements("test"), *TORCH]
-    # They bring Rust extensions, which need bcryptprimitives.dll, and this Wine lacks it.
-    packages = [name for name in packages if name not in ("kornia", "accelerate")]
     tools.wheels(job, job.folder / WHEELS, packages, "x86_64-pc-windows-msvc", PYTHON)
 
 

@@ -11,19 +11,20 @@ from . import tools
 from .job import Job
 
 HEAP_CHECK = Path(__file__).with_name("heap_check.py")
-HEAP_VARIABLES = {"WINEDEBUG": "-all,warn+heap,err+heap"}
-HEAP_ERROR = ":err:heap:"
-PLANTED = {
-    "an overrun": "c.memset(block + size, 1, 1); free(block)",
-    "a write after free": "free(block); c.memset(block + 64, 1, 1)",
-}
 PLANTING = """
 import ctypes as c
-runtime, size = c.CDLL("ucrtbase"), 1000
+runtime = c.CDLL("ucrtbase")
 runtime.malloc.restype, free = c.c_void_p, runtime.free
 free.argtypes = [c.c_void_p]
-block = runtime.malloc(size)
+# Wine keeps blocks in another way once their size has become common.
+rare, common = runtime.malloc(30_000), [runtime.malloc(100) for _ in range(1000)][-1]
 """
+PLANTED = [
+    "c.memset(rare + 30_000, 1, 1)",
+    "c.memset(common + 100, 1, 1); free(common)",
+    "free(rare); c.memset(rare + 64, 1, 1)",
+    "free(common); c.memset(common + 64, 1, 1)",
+]
 
 
 def install_heap_check(site_packages: Path) -> None:
@@ -32,25 +33,41 @@ def install_heap_check(site_packages: Path) -> None:
 
 
 def run(job: Job, python: Sequence[str], variables: Mapping[str, str]) -> None:
-    variables = {**variables, **HEAP_VARIABLES}
     _prove_heap_check(job, python, variables)
     workers = (os.cpu_count() or 1) + 1  # Each of them often waits for Wine's server.
     options = [f"--numprocesses={workers}", "--maxprocesses=8", "--max-worker-restart=0"]
     options += ["-p", "no:cacheprovider", "-p", HEAP_CHECK.stem]
     options += ["--verbose", "--tb=short", "--durations=15"]  # The log shows where a run stopped.
     job.say("running the suite")
-    output = job.run(*python, "-m", "pytest", *options, variables=variables, timeout=2100)
-    # Wine's messages come here even from a child process whose output a test has discarded.
-    if damage := [line for line in output.splitlines() if HEAP_ERROR in line]:
+    output, damage = _run_checked(job, [*python, "-m", "pytest", *options], variables)
+    if damage:
         raise JobError("\n".join([*damage[:20], f"a heap was damaged; see {job.log}"]))
     job.say(tools.summary(output))
+
+
+def _run_checked(
+    job: Job, command: Sequence[str], variables: Mapping[str, str]
+) -> tuple[str, list[str]]:
+    """The command's output, and the damage that was found in it or in any process it started."""
+    report = job.folder / "heap.txt"
+    report.write_bytes(b"")
+    checks = {
+        "WINEDEBUG": "-all,warn+heap,err+heap",
+        "FASTIO_HEAP_REPORT": tools.windows_path(report),
+    }
+    output = job.run(*command, variables={**variables, **checks}, timeout=2400)
+    # Wine's messages arrive here even from a child whose output a test has discarded.
+    messages = [line for line in output.splitlines() if ":err:heap:" in line]
+    # Only heap_check.py can tell this one from a block that is being freed.
+    certain = [line for line in messages if "free block overwritten" not in line]
+    return output, [*report.read_text(encoding="utf-8").splitlines(), *certain]
 
 
 def _prove_heap_check(job: Job, python: Sequence[str], variables: Mapping[str, str]) -> None:
     """Damage must be seen even in a child process that nobody listens to."""
     parent = "import subprocess as s, sys; s.run([sys.executable, *sys.argv[1:]], stderr=s.PIPE)"
-    for name, fault in PLANTED.items():
-        output = job.run(*python, "-c", parent, "-c", PLANTING + fault, variables=variables)
-        if HEAP_ERROR not in output:
-            raise JobError(f"the check of the heap missed {name} that was planted")
-    job.say(f"the check of the heap catches {' and '.join(PLANTED)}")
+    for fault in PLANTED:
+        _, damage = _run_checked(job, [*python, "-c", parent, "-c", PLANTING + fault], variables)
+        if not damage:
+            raise JobError(f"the check of the heap missed a planted fault: {fault}")
+    job.say(f"the check of the heap caught {len(PLANTED)} planted overruns and writes after free")
