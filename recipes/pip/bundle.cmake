@@ -1,6 +1,6 @@
 # Keeps the system's libraries out of sight, or they could be bundled under another's licence.
 cmake_path(ABSOLUTE_PATH FASTIO_BUNDLE BASE_DIRECTORY "${root}" NORMALIZE OUTPUT_VARIABLE bundle)
-set(CMAKE_PREFIX_PATH "${bundle}" "${bundle}/Library")
+set(CMAKE_PREFIX_PATH "${bundle}" "${bundle}/Library" "${bundle}/xxhash" "${bundle}/xxhash/Library")
 set(CMAKE_FIND_ROOT_PATH "${bundle}")
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
