@@ -17,7 +17,6 @@ dependencies:
   - xxhash
   - hatchling
   - editables
-  - conda-build
   # Running
   - numpy
   - cffi

@@ -8,7 +8,9 @@ import os
 import platform
 import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from shell import ROOT, WINDOWS, JobError, run, step
 CONDA_TOOLS = ("micromamba", "mamba", "conda")
 OLDEST_PYTHON = (3, 11)
 RECORD = "fastio-installed.txt"  # Written into an environment once it is complete.
+LOCK = ROOT / ".env" / "lock"  # Jobs that start together take turns.
 
 
 @dataclass
@@ -31,6 +34,12 @@ class Environment:
 
     def find(self, program: str) -> str | None:
         return shutil.which(program, path=self.variables["PATH"])
+
+    def keep_on_path(self, *roots: Path) -> None:
+        """Drop from PATH every folder that lies under none of `roots`."""
+        folders = self.variables["PATH"].split(os.pathsep)
+        kept = [folder for folder in folders if any(map(Path(folder).is_relative_to, roots))]
+        self.variables["PATH"] = os.pathsep.join(kept)
 
     def run(
         self,
@@ -60,7 +69,7 @@ def conda_tool() -> str | None:
     for name in [wanted] if wanted else CONDA_TOOLS:
         for candidate in [name, *(str(path) for path in hooked if path.stem == name)]:
             if found := shutil.which(candidate):
-                return found
+                return os.path.abspath(found)  # Windows looks in the current folder first.
     if wanted:
         raise JobError(f"FASTIO_INSTALLER is {wanted}, which is not on PATH")
     return None
@@ -73,19 +82,45 @@ def require_conda_tool(purpose: str) -> str:
     return tool
 
 
+@contextmanager
+def conda_request(packages: Sequence[str], channels: Sequence[str] = ()) -> Iterator[list[str]]:
+    """The installer's arguments for `packages`, from `channels` and conda-forge alone."""
+    sources = [word for channel in (*channels, "conda-forge") for word in ("-c", channel)]
+    with tempfile.TemporaryDirectory() as folder:
+        # In a file, because conda.bat would read the > of a version as a redirection.
+        listing = Path(folder, "packages.txt")
+        listing.write_text("".join(f"{package}\n" for package in packages), encoding="utf-8")
+        yield ["--override-channels", *sources, "--file", str(listing)]
+
+
 def install_conda(
     tool: str, prefix: Path, packages: Sequence[str], channels: Sequence[str] = ()
 ) -> Environment:
     """Create a conda environment, or add to it."""
     verb = "install" if (prefix / "conda-meta").is_dir() else "create"
-    sources = [word for channel in (*channels, "conda-forge") for word in ("-c", channel)]
-    # In a file, because conda.bat would read the > of a version as a redirection.
-    listing = prefix.with_name(prefix.name + "-packages.txt")
-    listing.parent.mkdir(parents=True, exist_ok=True)
-    listing.write_text("\n".join(packages) + "\n", encoding="utf-8")
-    options = ["--yes", "--quiet", "--override-channels", *sources]
-    run([tool, verb, "--prefix", prefix, *options, "--file", listing], quiet=True)
+    with conda_request(packages, channels) as request:
+        run([tool, verb, "--prefix", prefix, "--yes", "--quiet", *request], quiet=True)
     return activate_conda(tool, prefix)
+
+
+def tool_environment(tool: str, name: str, packages: Sequence[str]) -> Environment:
+    """The conda environment .env/`name`, which is made anew whenever `packages` change."""
+    prefix, wanted = ROOT / ".env" / name, "\n".join(packages)
+    prefix.parent.mkdir(exist_ok=True)
+    with locked(LOCK):
+        if _recorded(prefix) == wanted:
+            return activate_conda(tool, prefix)
+        with step(f"Installing {name} into {prefix}"):
+            if prefix.exists():
+                shutil.rmtree(prefix)
+            environment = install_conda(tool, prefix, packages)
+        (prefix / RECORD).write_text(wanted, encoding="utf-8")
+        return environment
+
+
+def _recorded(prefix: Path) -> str:
+    record = prefix / RECORD
+    return record.read_text(encoding="utf-8") if record.exists() else ""
 
 
 def activate_conda(tool: str, prefix: Path) -> Environment:
@@ -145,7 +180,7 @@ def development(*groups: str, conda: bool = True) -> Environment:
     """The environment under .env/, brought up to date. A venv gets only the named groups."""
     (ROOT / ".env").mkdir(exist_ok=True)
     tool = conda_tool() if conda else None
-    with locked(ROOT / ".env" / "lock"):  # Jobs that start together take turns.
+    with locked(LOCK):
         return _update_conda(tool) if tool else _update_venv(groups)
 
 
@@ -153,7 +188,7 @@ def _update_conda(tool: str) -> Environment:
     prefix, file = ROOT / ".env" / "conda", ROOT / "environment.yml"
     record, extras = prefix / RECORD, _platform_packages()
     wanted = file.read_text(encoding="utf-8") + "\n".join(extras)
-    if record.exists() and record.read_text(encoding="utf-8") == wanted:
+    if _recorded(prefix) == wanted:
         return activate_conda(tool, prefix)
     with step(f"Installing environment.yml into {prefix}"):
         if not record.exists():
@@ -172,7 +207,7 @@ def _update_conda(tool: str) -> Environment:
         )
         if "s3fs" in extras:
             _add_gcsfs(environment)
-    _install_editable(environment)
+    install_editable(environment)
     record.write_text(wanted, encoding="utf-8")
     return environment
 
@@ -180,16 +215,16 @@ def _update_conda(tool: str) -> Environment:
 def _update_venv(groups: Sequence[str]) -> Environment:
     environment = create_venv(ROOT / ".env" / "venv")
     record, packages = environment.prefix / RECORD, _pip_packages(["build", *groups])
-    installed = set(record.read_text(encoding="utf-8").split()) if record.exists() else set()
+    installed = set(_recorded(environment.prefix).split())
     if not installed.issuperset(packages):
         with step(f"Installing with pip into {environment.prefix}"):
             environment.run("python", "-m", "pip", "install", "--quiet", *packages)
-        _install_editable(environment)
+        install_editable(environment)
         record.write_text("\n".join(sorted(installed.union(packages))), encoding="utf-8")
     return environment
 
 
-def _install_editable(environment: Environment) -> None:
+def install_editable(environment: Environment) -> None:
     editable = ["--no-deps", "--no-build-isolation", "-e", "./pyfastio", "-e", "./transforms"]
     environment.run("python", "-m", "pip", "install", *editable, quiet=True)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,15 +30,28 @@ def run(
     """Run a command. If `quiet`, its output is returned, and shown only when it fails."""
     words = [str(word) for word in command]
     if not quiet:
-        print("+", shlex.join(words), flush=True)
+        print("+", _printable(shlex.join(words)), flush=True)
     result = subprocess.run(
         words, env=variables, cwd=cwd, capture_output=quiet, text=True, errors="replace"
     )
     if result.returncode:
         if quiet:
-            print(result.stdout, result.stderr, sep="", flush=True)
+            print(_printable(result.stdout + result.stderr), flush=True)
         raise JobError(f"{shlex.join(words)} failed with status {result.returncode}")
     return result.stdout or ""
+
+
+def _printable(text: str) -> str:
+    """On Windows a pipe takes only the characters of one code page."""
+    return text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder outside the checkout."""
+    # On Windows, MSVC's helper programs outlive a build and keep its files open.
+    with tempfile.TemporaryDirectory(prefix="fastio-", ignore_cleanup_errors=True) as name:
+        yield Path(name).resolve()
 
 
 @contextmanager

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
-from demo import sample_photos
-from environment import Environment
+from shell import scratch_folder
 
-from . import channel, source
+from . import channel, source, wheels
 from .trial import Trial
 
-PARTS = {"render": channel.render, "conda": channel.check, "pip": source.check}
+PARTS = {
+    "render": channel.render,
+    "conda": channel.check,
+    "pip": source.check,
+    "wheel": wheels.check,
+}
 
 
-def check(development: Environment, parts: Sequence[str], python: str, suite: bool) -> None:
-    photos = sample_photos(development)
-    with tempfile.TemporaryDirectory(prefix="fastio-") as name:
-        trial = Trial(development, Path(name).resolve(), photos, python, suite)
+def check(parts: Sequence[str], python: str, suite: bool, native: bool) -> None:
+    with scratch_folder() as scratch:
+        trial = Trial(scratch, python, suite, native)
         for part in parts:
             PARTS[part](trial)

@@ -1,72 +1,88 @@
-"""The conda packages."""
+"""Installing the conda packages: for a user, and to try them."""
 
 from __future__ import annotations
 
 import json
-import re
-import shutil
+import sys
 from pathlib import Path
 
-from environment import Environment, install_conda, require_conda_tool
-from native import LIBRARY_NAME
-from shell import BUILD, ROOT, JobError, step
+from environment import conda_request, install_conda, require_conda_tool
+from shell import ROOT, run, step
 from suite import run_python_tests
 
+from .recipes import CHANNEL, NAMES, build_channel, builder, built_packages
 from .trial import Trial
 
-CHANNEL = BUILD / "channel"
-RECIPES = ("libfastio", "pyfastio", "fastio-transforms")
 # The testing part of environment.yml. The whole file would bring its own Python and the compilers.
 SUITE_NEEDS = (
-    "pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
-    "aiohttp psutil python-xxhash pycocotools lightning kornia tifffile accelerate pyarrow "
-    "datasets>=4.6 webdataset pyyaml"
+    "pip pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
+    "aiohttp psutil python-xxhash lightning kornia tifffile accelerate pyarrow datasets>=4.6 "
+    "webdataset pyyaml"
 ).split()
-NEWEST_PYTHON = json.loads((ROOT / "ci" / "matrix.json").read_text(encoding="utf-8"))["python"][-1]
+# From PyPI, which has free-threaded builds of more than conda-forge has. That includes torch,
+# but its wheel would load a second OpenMP beside that of conda's numpy, so its tests skip.
+FREE_THREADED_NEEDS = (
+    "pytest pytest-xdist pytest-timeout hypothesis fsspec aiohttp psutil xxhash pycocotools "
+    "tifffile pyarrow datasets>=4.6 webdataset pyyaml"
+).split()
+PYTHONS = json.loads((ROOT / "ci" / "matrix.json").read_text(encoding="utf-8"))["python"]
+NEWEST_PYTHON = [version for version in PYTHONS if not version.endswith("t")][-1]
+
+
+def python_packages(version: str) -> list[str]:
+    """What to ask conda for, to get a Python such as 3.14, or the free-threaded 3.14t."""
+    if version.endswith("t"):
+        return [f"python={version[:-1]}", "python-freethreading"]
+    return [f"python={version}", "python-gil"]
 
 
 def render(trial: Trial) -> None:
-    require_conda_tool("rendering the recipes")
+    environment = builder(require_conda_tool("rendering the recipes"))
     with step("Rendering the recipes"):
-        trial.development.run("python", Path(__file__).with_name("render_recipes.py"))
+        environment.run("python", Path(__file__).with_name("render_recipes.py"))
 
 
 def check(trial: Trial) -> None:
     tool = require_conda_tool("building the conda packages")
-    with step(f"Building the conda packages into {CHANNEL}"):
-        _build_channel(trial.development, trial.scratch)
+    build_channel(tool)
+    check_built(tool, trial)
+
+
+def check_built(tool: str, trial: Trial) -> None:
+    wanted, channels = [*python_packages(trial.python), NAMES[-1]], [CHANNEL.as_uri()]
     with step(f"Installing the conda packages on Python {trial.python}"):
-        wanted, channels = [f"python={trial.python}", RECIPES[-1]], [CHANNEL.as_uri()]
         installed = install_conda(tool, trial.scratch / "conda", wanted, channels)
         trial.run_main_job(installed)
-    if trial.suite:
-        run_python_tests(install_conda(tool, installed.prefix, wanted + SUITE_NEEDS, channels))
+    if not trial.suite:
+        return
+    free_threaded = trial.python.endswith("t")
+    with step("Installing what the suite needs"):
+        wanted += ["pip"] if free_threaded else SUITE_NEEDS
+        installed = install_conda(tool, installed.prefix, wanted, channels)
+        # pycocotools always comes as a wheel, which serves every Python from 3.12 on.
+        wheels = FREE_THREADED_NEEDS if free_threaded else ["pycocotools"]
+        installed.run("python", "-m", "pip", "install", "--only-binary=:all:", *wheels, quiet=True)
+    if free_threaded:
+        installed.variables["PYTHON_GIL"] = "0"  # Importing pycocotools would turn it on.
+    run_python_tests(installed)
 
 
-def _copy_sources(copy: Path) -> Path:
-    """Without what is built in the tree, which a test run beside this may be changing."""
-    built = shutil.ignore_patterns("__pycache__", "_ffi.py", LIBRARY_NAME)
-    for name in ("recipes", "libfastio", "pyfastio", "transforms"):
-        shutil.copytree(ROOT / name, copy / name, ignore=built)
-    for name in ("LICENSE", "THIRD_PARTY_NOTICES.md"):
-        shutil.copy(ROOT / name, copy)
-    return copy
+def install(name: str, python: str | None) -> None:
+    tool = require_conda_tool("install")
+    build_channel(tool)
+    install_built(tool, name, python)
 
 
-def _build_channel(development: Environment, scratch: Path) -> None:
-    recipes = _copy_sources(scratch / "sources") / "recipes"
-    shutil.rmtree(CHANNEL, ignore_errors=True)
-    CHANNEL.mkdir(parents=True)
-    log = development.run(
-        "conda-build",
-        *(recipes / name for name in RECIPES),
-        *("--variant-config-files", recipes / "conda_build_config.yaml"),
-        *("--override-channels", "--channel", "conda-forge"),
-        *("--output-folder", CHANNEL, "--croot", scratch / "build"),
-        *("--no-anaconda-upload", "--zstd-compression-level", "3"),
-        quiet=True,
-    )
-    for name in RECIPES:
-        if not re.search(rf"TEST END: .*{name}-\d", log):
-            raise JobError(f"{log}\nconda-build did not test {name}")
-        print(f"{name} was built and passed its recipe's test", flush=True)
+def install_built(tool: str, name: str, python: str | None) -> None:
+    """Put the channel's packages in the environment `name`, which keeps what else it has."""
+    listed = json.loads(run([tool, "env", "list", "--json"], quiet=True))["envs"]
+    if name == "base" or any(Path(prefix).name == name for prefix in listed):
+        # At a terminal, the installer asks before it changes somebody's environment.
+        action = ["install"] if sys.stdin.isatty() else ["install", "--yes"]
+    else:
+        action, python = ["create", "--yes"], python or NEWEST_PYTHON
+    wanted = [*(python_packages(python) if python else []), *built_packages()]
+    with step(f"Installing into {name}"), conda_request(wanted, [CHANNEL.as_uri()]) as request:
+        run([tool, *action, "--name", name, *request])
+        run([tool, "run", "--name", name, "fastio", "doctor"])
+    print(f"To use it: {Path(tool).stem} activate {name}")

@@ -8,7 +8,7 @@ source:
   path: ../../transforms
 
 build:
-  number: 0
+  number: {{ environ.get("FASTIO_BUILD_NUMBER", 0) }}
   noarch: python
   script: python -m pip install . --no-deps --no-build-isolation
 

@@ -8,7 +8,7 @@ source:
   path: ../../libfastio
 
 build:
-  number: 0
+  number: {{ environ.get("FASTIO_BUILD_NUMBER", 0) }}
   script:
     - cmake -S . -B conda-build -G Ninja -DCMAKE_BUILD_TYPE=Release ${CMAKE_ARGS} -DCMAKE_PREFIX_PATH="${PREFIX}" -DCMAKE_INSTALL_PREFIX="${PREFIX}" -DCMAKE_INSTALL_LIBDIR=lib  # [unix]
     - cmake -S . -B conda-build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="%LIBRARY_PREFIX%" -DCMAKE_INSTALL_PREFIX="%LIBRARY_PREFIX%" || exit 1  # [win]
@@ -49,7 +49,7 @@ test:
     - ${CC} ${CFLAGS} -I"${PREFIX}/include" examples/read_range.c ${LDFLAGS} -L"${PREFIX}/lib" -Wl,-rpath,"${PREFIX}/lib" -lfastio -o read_range  # [unix]
     - ./read_range  # [unix]
     - cl /I"%LIBRARY_INC%" examples\read_range.c "%LIBRARY_LIB%\fastio.lib"  # [win]
-    - read_range.exe  # [win]
+    - .\read_range.exe  # [win]
     - python examples/read_range.py
 
 about:
