@@ -39,7 +39,8 @@ def build(environment: Environment) -> None:
 
 def _configure(environment: Environment, folder: Path) -> None:
     # A user's compiler may be newer than ours, and its new warnings must not stop them.
-    strict = "ON" if os.environ.get("CI") else "OFF"
+    # The warnings of MSVC, and of clang with Apple's own SDK, have never been seen.
+    strict = "ON" if os.environ.get("CI") and sys.platform == "linux" else "OFF"
     options = ["-DCMAKE_BUILD_TYPE=Release", "-DFASTIO_TESTS=ON", f"-DFASTIO_WERROR={strict}"]
     if environment.is_conda:
         libraries = environment.prefix / "Library" if WINDOWS else environment.prefix

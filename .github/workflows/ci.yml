@@ -1,4 +1,5 @@
 # The platforms and Python versions are in ci/matrix.json, and the work is in ci/run.py.
+# The runners are those whose compilers suit the recipes: windows-2025 has no Visual Studio 2022.
 name: CI
 
 on:
@@ -16,44 +17,95 @@ concurrency:
 jobs:
   matrix:
     runs-on: ubuntu-24.04
+    timeout-minutes: 5
     outputs:
-      matrix: ${{ steps.read.outputs.matrix }}
+      platforms: ${{ steps.read.outputs.platforms }}
+      pythons: ${{ steps.read.outputs.pythons }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - id: read
-        run: echo "matrix=$(jq -c . ci/matrix.json)" >> "$GITHUB_OUTPUT"
+        run: |
+          {
+            echo "platforms=$(jq -c .platform ci/matrix.json)"
+            echo "pythons=$(jq -c .python ci/matrix.json)"
+          } >> "$GITHUB_OUTPUT"
 
-  lint:
+  linux:
+    name: ${{ matrix.job }}
+    strategy:
+      fail-fast: false
+      matrix:
+        job: [lint, gpu]
     runs-on: ubuntu-24.04
+    timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-      - run: python ci/run.py lint
-        shell: bash -el {0}
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
+      - run: python ci/run.py ${{ matrix.job }}
 
-  gpu:
-    name: The GPU stage, on the stand-in for CUDA
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
-    steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-      - run: python ci/run.py gpu
-        shell: bash -el {0}
-
-  packages:
-    name: ${{ matrix.platform.subdir }}, Python ${{ matrix.python }}
+  source:
+    name: C tests, suite and demo on ${{ matrix.platform.subdir }}
     needs: matrix
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.matrix.outputs.matrix) }}
+      matrix:
+        platform: ${{ fromJSON(needs.matrix.outputs.platforms) }}
     runs-on: ${{ matrix.platform.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: ${{ matrix.python }}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
+      - run: python ci/run.py test
+      - run: python ci/run.py demo
+
+  conda:
+    name: conda packages on ${{ matrix.platform.subdir }}, Python ${{ matrix.python }}
+    needs: matrix
+    strategy:
+      fail-fast: false
+      matrix:
+        platform: ${{ fromJSON(needs.matrix.outputs.platforms) }}
+        python: ${{ fromJSON(needs.matrix.outputs.pythons) }}
+    runs-on: ${{ matrix.platform.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
       - run: python ci/run.py packages conda --python ${{ matrix.python }} --suite
-        shell: bash -el {0}
+      - uses: actions/upload-artifact@v7
+        with:
+          name: conda-${{ matrix.platform.subdir }}-tested-on-${{ matrix.python }}
+          path: build/channel
+          if-no-files-found: error
+
+  wheel:
+    name: wheel on ${{ matrix.platform.subdir }}
+    needs: matrix
+    strategy:
+      fail-fast: false
+      matrix:
+        platform: ${{ fromJSON(needs.matrix.outputs.platforms) }}
+    runs-on: ${{ matrix.platform.runner }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: pypa/cibuildwheel@v4.4.0
+      - uses: actions/upload-artifact@v7
+        with:
+          name: wheel-${{ matrix.platform.subdir }}
+          path: wheelhouse/*.whl
+          if-no-files-found: error
+
+  sdist:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
+      - run: sudo apt-get update && sudo apt-get install --yes libjpeg-dev libwebp-dev
+      - run: python ci/run.py packages pip
+      - uses: actions/upload-artifact@v7
+        with:
+          name: sdist
+          path: dist/*.tar.gz
+          if-no-files-found: error
