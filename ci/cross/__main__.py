@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from shell import JobError
 
-from . import arm, debian, macos, numa, windows
+from . import arm, debian, macos, msvc, numa, windows
 from .job import CACHE, Job
 
-CHECKS = {"windows": windows, "arm": arm, "macos": macos, "numa": numa}
+CHECKS = {"windows": windows, "msvc": msvc, "arm": arm, "macos": macos, "numa": numa}
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ def for_macos(job: Job) -> dict[str, str | Path]:
     return {
         "CMAKE_SYSTEM_NAME": "Darwin",
         "CMAKE_SYSTEM_PROCESSOR": "arm64",
-        "CMAKE_C_COMPILER": _script(job, "cc", "-target", "aarch64-macos.11.0"),
+        "CMAKE_C_COMPILER": script(job, "cc", "-target", "aarch64-macos.11.0"),
         "CMAKE_INSTALL_NAME_TOOL": "true",  # CMake insists on one, though nothing is installed.
     }
 
@@ -29,19 +29,19 @@ def for_windows(job: Job) -> dict[str, str | Path]:
     return {
         "CMAKE_SYSTEM_NAME": "Windows",
         "CMAKE_SYSTEM_PROCESSOR": "AMD64",
-        "CMAKE_C_COMPILER": _script(job, "cc", "-target", "x86_64-windows-gnu"),
-        "CMAKE_RC_COMPILER": _script(job, "rc"),
+        "CMAKE_C_COMPILER": script(job, "cc", "-target", "x86_64-windows-gnu"),
+        "CMAKE_RC_COMPILER": script(job, "rc"),
     }
 
 
-def _script(job: Job, tool: str, *options: str) -> Path:
-    """CMake wants each tool as one program."""
+def script(job: Job, tool: str, *options: str) -> Path:
+    """One of zig's tools with some options, as a single program, which is what CMake wants."""
     cache = shlex.quote(str(CACHE / "zig-cache"))
     command = shlex.join([str(FOLDER / "ziglang" / "zig"), tool, *options])
-    script = job.folder / tool
-    script.write_text(
+    path = job.folder / tool
+    path.write_text(
         f"#!/bin/sh\nexport ZIG_GLOBAL_CACHE_DIR={cache} ZIG_LOCAL_CACHE_DIR={cache}\n"
         f'exec {command} "$@"\n'
     )
-    script.chmod(0o755)
-    return script
+    path.chmod(0o755)
+    return path
