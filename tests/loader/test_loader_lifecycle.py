@@ -130,6 +130,21 @@ def test_a_loader_that_failed_stops_its_threads(workers, new_threads, no_collect
     assert not new_threads()
 
 
+def test_ctrl_c_just_as_a_lock_is_taken_leaves_no_thread(class_folder, new_threads):
+    def interrupted(read_ahead, *position):
+        read_ahead._lock.acquire()  # Python 3.14 can leave a `with` so.
+        raise KeyboardInterrupt
+
+    expected = snapshot(augmented(class_folder, threads=0))
+    with augmented(class_folder, read_ahead=1 << 20) as loader:
+        batches = [next(epoch := iter(loader))]
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("pyfastio._engine.read_ahead.ReadAhead.follow", interrupted)
+            next(epoch)
+        assert snapshot([*batches, *epoch]) == expected
+    assert not new_threads()
+
+
 def test_two_iterators_of_one_loader(class_folder):
     reference, loader = augmented(class_folder, threads=0), augmented(class_folder)
     expected = list(zip(snapshot(reference), snapshot(reference), strict=True))

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import sys
+import sysconfig
 
 import numpy as np
 import PIL.Image
@@ -28,6 +29,8 @@ FORMATS = {
     "large.webp": ("WEBP", {"lossless": True, "method": 0, "quality": 0}),
     "large.tif": ("TIFF", {"compression": "tiff_lzw", "strip_size": 1 << 30}),
 }
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    del FORMATS["large.tif"]  # There Pillow 12.3 waits for its own lock when its pixels do not fit.
 PROGRAM = """
     import gc, json, os, resource, sys, threading
     import fastio_transforms as T, pyfastio as fio

@@ -31,6 +31,7 @@ from .._storage.staged import StagedStore
 from .._storage.store import Parts
 from .._system.arena import Arena
 from .._system.buffers import reuse_scratch
+from .._system.interrupted_locks import release_if_held
 from .read_plan import Plan, plan_reads
 from .recipe import Recipe
 
@@ -290,6 +291,10 @@ class ReadAhead:
         if self._storage.whole_files:
             sizes[places] = leg.lengths[spans]
         return Contents(addresses, sizes, list(owners.values()))
+
+    def interrupted(self) -> None:
+        """The consumer's thread calls this once an interruption has unwound its other calls."""
+        release_if_held(self._lock)
 
     def close(self) -> None:
         """Safe to call twice, and from the garbage collector on any thread."""

@@ -106,6 +106,8 @@ class Epoch:
             if interruption is None and isinstance(error, Exception):
                 raise  # The batch has failed, and the pass goes on after it.
             restore_gradients(recording, error)
+            if self._prefetcher.read_ahead:
+                self._prefetcher.read_ahead.interrupted()
             if not self._waiting:  # which disturbs nothing, so the work under way is kept
                 self._rewind(step, replaced)
             if interruption in (None, error):
