@@ -12,7 +12,8 @@ from .devices import import_torch
 
 def movable(values: Any) -> Any:
     """The same bits in a dtype that torch can index and select. `view` gives the dtype back."""
-    if values.element_size() == 1 or values.is_signed():
+    # In torch 2.3, `is_signed` fails on just these dtypes.
+    if values.element_size() == 1 or "uint" not in str(values.dtype):
         return values
     return values.view(getattr(import_torch(), f"int{8 * values.element_size()}"))
 

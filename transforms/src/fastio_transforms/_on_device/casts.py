@@ -51,7 +51,9 @@ def _rounded_to_odd(torch: Any, doubles: Any) -> Any:
 def cast(device: Device, tensors: Tensors, dtype: str) -> Tensors:
     """Cast as numpy does. As on the host, bfloat16 is held as float32 until it is delivered."""
     torch, values = device.torch, tensors.flat()
-    if values.is_complex() and carrier_dtype(dtype).kind not in "bc":
+    if values.is_complex() and dtype == "bool":
+        values = values != 0  # The cast of an older torch looks only at the real part.
+    elif values.is_complex() and carrier_dtype(dtype).kind != "c":
         values = values.real
     if dtype == "bfloat16":
         values = values.float().bfloat16()

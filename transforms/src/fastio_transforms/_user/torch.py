@@ -109,7 +109,8 @@ def restored(result: Any, field: Field) -> Any:
     """Put a uint8 image back in HWC if it came so, as the fast operations want. Others stay CHW."""
     if not isinstance(result, torch.Tensor) or is_tv(result, "BoundingBoxes"):  # with a format
         return result
-    result = result.as_subclass(torch.Tensor)
+    if type(result) is not torch.Tensor:  # Under a dispatch mode, an older torch refuses those.
+        result = result.as_subclass(torch.Tensor)
     picture = result.dtype == torch.uint8 and result.ndim >= 3 and result.shape[-3] in (1, 3, 4)
     return result.movedim(-3, -1) if picture and _interleaved(field) else result
 
