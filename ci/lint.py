@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from environment import Environment
-from shell import JobError
+from shell import BUILD, JobError
+
+
+def _mypy_as_on(platform: str) -> list[str]:
+    """Only the standard library differs by platform. The others would take most of the time."""
+    without_libraries = ["--config-file=", "--no-site-packages", "--ignore-missing-imports"]
+    without_libraries += ["--disable-error-code=import-untyped", "--disable-error-code=arg-type"]
+    cache = f"--cache-dir={BUILD / 'mypy' / platform}"
+    return ["mypy", f"--platform={platform}", *without_libraries, cache, "pyfastio/src/pyfastio"]
 
 
 def lint(environment: Environment) -> None:
     checks = [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]]
+    checks += map(_mypy_as_on, ("win32", "darwin"))
     if environment.is_conda or environment.find("actionlint"):
         checks.append(["actionlint"])
     else:
