@@ -2,11 +2,19 @@
 
 import numpy as np
 import pytest
-import torch
-from torchvision.transforms import InterpolationMode, v2
 
 import fastio_transforms as T
-from augmenting import F, assert_same_distribution, augmented, bounds, difference, photos, reference
+from augmenting import (
+    F,
+    assert_same_distribution,
+    augmented,
+    bounds,
+    difference,
+    photos,
+    reference,
+    torch,
+    v2,
+)
 from loading import transformed
 from photos import encode, photo
 
@@ -114,12 +122,14 @@ def outcomes(policy, image, bins):
     [
         ("RandAugment", {"num_ops": 1}, [9], 3),
         ("RandAugment", {"num_ops": 1, "magnitude": 23, "fill": 128}, [23], 1),
-        ("RandAugment", {"num_ops": 1, "interpolation": InterpolationMode.BILINEAR}, [9], 3),
+        ("RandAugment", {"num_ops": 1, "interpolation": "BILINEAR"}, [9], 3),
         ("TrivialAugmentWide", {"num_magnitude_bins": 5, "fill": (1, 2, 3)}, slice(None), 3),
     ],
     ids=str,
 )
 def test_policies_give_torchvisions_changes_as_often(name, arguments, bins, channels):
+    if mode := arguments.get("interpolation"):
+        arguments = {**arguments, "interpolation": v2.InterpolationMode[mode]}
     image = photo(26, 38, channels=channels) // 2 + 40
     possible, chances = outcomes(getattr(v2, name)(**arguments), image, bins)
     results = augmented([image], [getattr(T, name)(**arguments)], 4000)
@@ -187,7 +197,7 @@ def test_cutout_fills_a_whole_square_anywhere():
 @pytest.mark.parametrize(("channels", "dtype"), [(1, "uint8"), (4, "uint8"), (1, "uint16")])
 def test_grey_rgba_and_16_bit_files_from_end_to_end(channels, dtype, interpolation):
     # Mid-tones, so that bicubic's overshoot is never clipped.
-    white, mode = np.iinfo(dtype).max, InterpolationMode[interpolation]
+    white, mode = np.iinfo(dtype).max, v2.InterpolationMode[interpolation]
     pixels = ((photo(45, 63, channels=channels) / 510 + 0.25) * white).astype(dtype)
     steps = [T.Resize((20, 30), mode), T.RandomHorizontalFlip(1), T.Pad(2), T.Normalize(0, 1)]
     kinds = {"image": F.Image(channels=channels, dtype=dtype)}

@@ -2,9 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
-from torchvision import tv_tensors
-from torchvision.transforms import InterpolationMode, v2
 
 import fastio_transforms as T
 import pyfastio as fio
@@ -16,6 +13,9 @@ from augmenting import (
     difference,
     photos,
     reference,
+    torch,
+    tv_tensors,
+    v2,
 )
 from loading import MEAN, STD, transformed
 from photos import encode, photo, pillow_rgb
@@ -88,13 +88,14 @@ def test_random_translate_gives_every_shift():
     assert_same_distribution(drawn, np.arange(1000) % 25)
 
 
-@pytest.mark.parametrize("interpolation", [InterpolationMode.NEAREST, InterpolationMode.BILINEAR])
+@pytest.mark.parametrize("mode", ["NEAREST", "BILINEAR"])
 @pytest.mark.parametrize(("name", "arguments"), WARPS, ids=str)
-def test_warps_match_torchvision(name, arguments, interpolation):
+def test_warps_match_torchvision(name, arguments, mode):
+    interpolation = v2.InterpolationMode[mode]
     ours, theirs = (getattr(m, name)(**arguments, interpolation=interpolation) for m in (T, v2))
     for result, image in zip(augmented(photos(), [ours]), photos(), strict=True):
         error = difference(result, reference(theirs, image))
-        if interpolation is InterpolationMode.NEAREST:
+        if mode == "NEAREST":
             assert error.any(axis=2).mean() <= 0.005
         else:
             assert error.max() <= 1
@@ -104,6 +105,7 @@ def test_warps_match_torchvision(name, arguments, interpolation):
     ("name", "arguments"), [WARPS[0], *WARPS[4:], ("Pad", {"padding": (2, 5)})]
 )
 def test_targets_move_as_in_torchvision(name, arguments):
+    pytest.importorskip("torchvision", "0.23")  # For keypoints.
     mask = photo(40, 56)[..., 0] // 64 * 7
     boxes = np.array([[10, 12, 30, 25], [20, 5, 50, 38]], np.float32)
     points = np.array([[20, 15], [30.5, 22]], np.float32)
@@ -185,6 +187,7 @@ def test_everything_stays_aligned_and_labels_follow_dropped_boxes(op):
     ids=str,
 )
 def test_random_maps_are_distributed_as_torchvisions(name, arguments):
+    pytest.importorskip("torchvision", "0.23")  # For keypoints.
     points = np.array([[0, 0], [20, 0], [0, 10], [10, 5]], np.float32)
     samples = [{"mask": np.zeros((10, 20), np.uint8), "points": points}] * 1000
     kinds = {"mask": F.Mask(), "points": F.Keypoints()}
@@ -201,10 +204,11 @@ def test_random_maps_are_distributed_as_torchvisions(name, arguments):
         (9, (9, 0)),
         ({"mask": 255}, (0, 255)),
         ({F.Mask: 255, "others": 3}, (3, 255)),
-        ({tv_tensors.Image: (5, 5, 5), tv_tensors.Mask: 1}, (5, 1)),
+        (lambda: {tv_tensors.Image: (5, 5, 5), tv_tensors.Mask: 1}, (5, 1)),
     ],
 )
 def test_a_mask_takes_a_fill_only_when_named(fill, expected):
+    fill = fill() if callable(fill) else fill  # Late, as torchvision may be absent.
     sample = {"image": photo(4, 4), "mask": np.full((4, 4), 2, np.uint8)}
     batch = transformed([sample], [T.Pad(1, fill)], {"image": F.Image(), "mask": F.Mask()})
     assert (batch["image"][0][0, 0, 0], batch["mask"][0][0, 0]) == expected

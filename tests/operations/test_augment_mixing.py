@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-import torch
-from torchvision.transforms import v2
 
 import fastio_transforms as T
 import pyfastio as fio
-from augmenting import F, assert_same_distribution, bounds
+from augmenting import F, assert_same_distribution, bounds, torch, v2
 from loading import MEAN, STD
 from photos import photo
 
@@ -22,6 +20,7 @@ def batches(pipeline, batch_size=6, samples=SAMPLES, **options):
 @pytest.mark.parametrize("layout", ["CHW", "HWC", "channels_last"])
 @pytest.mark.parametrize("name", ["MixUp", "CutMix"])
 def test_equal_to_torchvision_at_the_same_parameters(name, layout):
+    pytest.importorskip("torchvision", "0.21")  # For `transform`.
     normalize = T.Normalize(MEAN, STD, layout=layout)
     (plain,) = batches([T.Normalize(MEAN, STD)], output="torch")
     (mixed,) = batches([normalize, getattr(T, name)(alpha=9, num_classes=7)], output="torch")

@@ -131,7 +131,8 @@ def test_crops_are_distributed_as_dalis(number):
 
 
 def test_iou_crops_are_distributed_as_torchvisions():
-    torch = pytest.importorskip("torch")
+    pytest.importorskip("torchvision", "0.21")  # For `make_params`.
+    import torch
     from torchvision import tv_tensors
     from torchvision.transforms import v2
 

@@ -126,6 +126,7 @@ def test_a_flip_happens_with_its_probability(flip, axis, p):
     [((75, 100), {}), ((20, 150), {}), ((90, 60), {"scale": (0.3, 0.6), "ratio": (0.5, 3.0)})],
 )
 def test_random_resized_crop_draws_as_torchvision_does(v2, size, settings):
+    pytest.importorskip("torchvision", "0.21")  # For `make_params`.
     import torch
 
     count = 3000

@@ -61,6 +61,7 @@ def test_every_field_gets_the_same_random_moves(threads):
     ],
 )
 def test_coordinates_match_torchvision(name, setting):
+    pytest.importorskip("torchvision", "0.23")  # For keypoints.
     v2 = pytest.importorskip("torchvision.transforms.v2", reason="needs torchvision")
     from torchvision import tv_tensors
 

@@ -31,6 +31,7 @@ def test_a_module_gets_the_batch_as_torch_lays_it_out(class_folder):
 
 
 def test_torch_draws_from_the_loaders_seed_and_not_from_its_own(class_folder):
+    pytest.importorskip("torchvision", "0.19")  # For GaussianNoise.
     each = [v2.RandomResizedCrop(8), v2.RandAugment(), v2.RandomErasing(1, value="random")]
     each += [v2.RandomChoice([v2.ColorJitter(0.5, 0.5), v2.RandomChannelPermutation()])]
     together = v2.Compose([v2.ToDtype(torch.float32, scale=True), v2.GaussianNoise()])

@@ -258,6 +258,7 @@ def test_a_transposed_tensor_keeps_its_axes(table):
 
 
 def test_views_of_bytes_are_read(table):
+    pytest.importorskip("pyarrow", "21")  # An older one cannot write them.
     files = pa.array([None, JPEG], pa.binary_view())
     lists = pa.array([[b"a", b"b"], [b"c", b"d", b"e"]], pa.list_(pa.binary_view()))
     source = table({"photo": files, "lists": lists}, rename={"x": "lists.1"})

@@ -219,7 +219,7 @@ def test_packed_or_not_fused_or_not_the_batches_are_the_same(opened, tmp_path, m
         assert (file.fields, file.classes) == (source.fields, source.classes)
         assert snapshot(samples(file)) == values
         assert packed.stat().st_size < sum(each["masks"].size for each in samples(file)) / 2
-    with pytest.raises(fio.FastioError, match="needs the pycocotools package"):
+    with pytest.raises(fio.FastioError, match="needs the extra 'coco'"):
         opened(masks=True)
 
 

@@ -28,8 +28,7 @@ def contents(source):
 
 
 def test_order_and_labels_are_torchvisions(tmp_path):
-    import torchvision
-
+    torchvision = pytest.importorskip("torchvision")
     names = [
         "b/10.png",
         "b/9.PNG",

@@ -107,6 +107,8 @@ def test_images_are_found_by_their_bytes(tmp_path):
 
 
 def _mixed_table(rows):
+    writes_views = int(pa.__version__.partition(".")[0]) >= 21
+    view = pa.string_view() if writes_views else pa.string()
     random = np.random.default_rng(0)
     tokens = [
         random.integers(50_000, size=n, dtype=np.int32) for n in random.integers(9, size=rows)
@@ -117,7 +119,7 @@ def _mixed_table(rows):
         "number": random.integers(2**40, size=rows),
         "flag": random.random(rows) < 0.5,
         "text": [f"row {n} é" * (n % 4) for n in range(rows)],
-        "view": pa.array([f"view {n}" for n in range(rows)], pa.string_view()),
+        "view": pa.array([f"view {n}" for n in range(rows)], view),
         "category": pa.array([f"c{n % 5}" for n in range(rows)]).dictionary_encode(),
         "day": [datetime.date(2020, 1, 1 + n % 28) for n in range(rows)],
         "price": [decimal.Decimal(n) / 4 for n in range(rows)],

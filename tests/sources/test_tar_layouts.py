@@ -65,8 +65,7 @@ def test_tars_of_other_classes_are_so_once_that_is_stated(tmp_path):
 
 def test_imagenets_validation_tar_points_to_its_labels(tmp_path, monkeypatch):
     savemat = pytest.importorskip("scipy.io").savemat
-    import torchvision
-
+    torchvision = pytest.importorskip("torchvision")
     images = numbered([f"ILSVRC2012_val_0000000{n}.JPEG" for n in (1, 2)])
     val = write_tar(tmp_path / "ILSVRC2012_img_val.tar", images)
     columns = [(name, object) for name in ("id", "synset", "words", "gloss", "children")]

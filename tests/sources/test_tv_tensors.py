@@ -63,6 +63,7 @@ def test_a_declaration_keeps_plain_arrays_and_whole_dicts():
 
 
 def test_masks_and_keypoints_move_as_torchvision_moves_them():
+    pytest.importorskip("torchvision", "0.23")  # For keypoints.
     mask = tv.Mask(Image.fromarray(PIXELS[:, :, 0] % 5))  # which is (1, H, W)
     points = tv.KeyPoints([[4.0, 6.0], [20.0, 9.0]], canvas_size=SIZE)
     loader = fio.Loader([(PIXELS, mask, points)], 1, pipeline=[T.Resize((48, 96))], as_tuple=True)
@@ -189,6 +190,7 @@ def test_coco_as_torchvision_wraps_it_with_a_first_image_that_has_no_objects(tmp
 
 
 def test_rotated_boxes_stay_as_they_are_unless_upright_ones_are_asked_for():
+    pytest.importorskip("torchvision", "0.23")  # For rotated boxes.
     samples = [
         {"boxes": tv.BoundingBoxes([[10.0, 8, 6, 2, 90]], format="CXCYWHR", canvas_size=SIZE)}
     ]

@@ -1,15 +1,33 @@
 """Running operations on arrays, and comparing them with torchvision's."""
 
+import importlib.util
+
 import numpy as np
-import torch
+import pytest
 
 import pyfastio as fio
 from photos import photo
 
 F = fio.fields
 
-# On tensors this small, torch's threads only wait for each other.
-torch.set_num_threads(1)
+
+class _Absent:
+    """Stands for a module, and skips only those tests that use it."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest asks for these as it collects.
+            raise AttributeError(name)
+        pytest.skip("needs torchvision")
+
+
+if importlib.util.find_spec("torchvision"):
+    import torch
+    from torchvision import tv_tensors
+    from torchvision.transforms import v2
+
+    torch.set_num_threads(1)  # On tensors this small, its threads only wait for each other.
+else:
+    torch = tv_tensors = v2 = _Absent()
 
 
 def augmented(images, pipeline, repeats=1, **options):
