@@ -10,14 +10,17 @@ import demo
 import gpu.job
 import lint
 import native
+import oldest
 import packages
 import suite
 from environment import development, require_conda_tool
+from packages.channel import NEWEST_PYTHON
 from shell import ROOT, JobError
 
 # These jobs hand their arguments to another program.
 FORWARDING = {
     "test": "run the C tests and the suite; arguments go to pytest",
+    "oldest": "run the suite on the oldest libraries accepted; arguments go to pytest",
     "cross": "check Windows, ARM, macOS and NUMA from Linux; arguments name the checks",
     "gpu": "test the GPU stage, on a GPU or on a stand-in for one; see gpu --help",
     "bench": "measure speed beside other loaders; see bench --help",
@@ -25,7 +28,6 @@ FORWARDING = {
 # The dependency groups of pyproject.toml that a job needs where there is no conda.
 GROUPS = {
     "demo": ["demo"],
-    "packages": ["demo"],
     "test": ["test"],
     "lint": ["test", "bench", "lint"],
     "bench": ["test", "bench"],
@@ -39,15 +41,17 @@ def parse(words: list[str]) -> argparse.Namespace:
     jobs = parser.add_subparsers(dest="job", required=True)
     job = jobs.add_parser("demo", help="pack and load photos, and draw a contact sheet")
     job.add_argument("folder", nargs="?", type=Path, help="default: scikit-learn's photos")
+    job = jobs.add_parser("install", help="build the conda packages and install them")
+    job.add_argument("name", help="a conda environment, which is created if it does not exist")
+    job.add_argument("--python", help=f"such as 3.14t; default, if it is new: {NEWEST_PYTHON}")
     jobs.add_parser("build", help="build libfastio and its binding into the source tree")
     jobs.add_parser("docs", help="write the API pages from the docstrings")
     jobs.add_parser("lint", help="run ruff, mypy and actionlint")
     job = jobs.add_parser("packages", help="build the packages, install them and try them")
     job.add_argument("parts", nargs="*", help=f"any of {', '.join(packages.PARTS)}; default: all")
-    job.add_argument(
-        "--python", default=packages.channel.NEWEST_PYTHON, help="for the conda packages"
-    )
+    job.add_argument("--python", default=NEWEST_PYTHON, help="for the conda packages, as 3.14t")
     job.add_argument("--suite", action="store_true", help="run the suite on the conda packages")
+    job.add_argument("--native", action="store_true", help="on Linux, build no Windows wheel")
     job = jobs.add_parser("fuzz", help="fuzz images and Parquet; needs clang with libFuzzer")
     job.add_argument("--seconds", type=int, default=30)
     jobs.add_parser("sanitize", help="run the C tests under ASan, UBSan and TSan; needs clang")
@@ -65,23 +69,29 @@ def main(options: argparse.Namespace) -> None:
     if options.job == "gpu":
         gpu.job.main(options.arguments)  # It chooses its own environment.
         return
+    if options.job == "install":
+        packages.channel.install(options.name, options.python)
+        return
+    if options.job == "packages":  # It sets up only what its parts need.
+        parts = options.parts or list(packages.PARTS)
+        packages.check(parts, options.python, options.suite, options.native)
+        return
     if options.job == "cross":
         require_conda_tool("cross")
     environment = development(*GROUPS.get(options.job, []))
-    if options.job not in ("lint", "packages", "sanitize", "fuzz"):
+    if options.job not in ("lint", "sanitize", "fuzz"):
         native.build(environment)
     if options.job == "demo":
         demo.demo(environment, options.folder and options.folder.resolve())
     elif options.job == "test":
         suite.run_c_tests(environment)
         suite.run_python_tests(environment, options.arguments)
+    elif options.job == "oldest":
+        oldest.check(options.arguments)
     elif options.job == "docs":
         environment.run("python", "ci/api_pages.py")
     elif options.job == "lint":
         lint.lint(environment)
-    elif options.job == "packages":
-        parts = options.parts or list(packages.PARTS)
-        packages.check(environment, parts, options.python, options.suite)
     elif options.job == "fuzz":
         environment.run("python", "ci/fuzz.py", "--seconds", str(options.seconds))
     elif options.job == "sanitize":

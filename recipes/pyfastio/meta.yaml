@@ -12,7 +12,7 @@ source:
     folder: libfastio
 
 build:
-  number: 0
+  number: {{ environ.get("FASTIO_BUILD_NUMBER", 0) }}
   noarch: python
   script: python -m pip install ./pyfastio --no-deps --no-build-isolation
   entry_points:
@@ -32,7 +32,7 @@ requirements:
     - cloudpickle >=3.0
     - numpy >=1.26
     - pillow >=10.2
-    - pysoundfile >=0.12.1
+    - pysoundfile >=0.13
     - soxr-python >=0.4
     - tqdm >=4.66
 
