@@ -15,11 +15,13 @@ assert sys.platform == "win32"
 FLAGS_OFFSET = 0x70  # Windows keeps a heap's flags there, and so does Wine.
 VALIDATE_ON_FREE = 0x10000000
 PATIENCE_SECONDS = 1.0
+SHARE_OF_TIME = 0.05
 
 _kernel = ctypes.WinDLL("kernel32")
 _kernel.GetProcessHeap.restype = ctypes.c_void_p
 _heap = _kernel.GetProcessHeap()
 ctypes.c_uint32.from_address(_heap + FLAGS_OFFSET).value |= VALIDATE_ON_FREE
+_next_walk = 0.0
 
 
 @atexit.register
@@ -30,9 +32,13 @@ def exit_if_damaged() -> None:
         if time.monotonic() > deadline:
             with open(os.environ["FASTIO_HEAP_REPORT"], "a", encoding="utf-8") as report:
                 print("The heap is damaged in", sys.orig_argv, file=report)
-            os._exit(1)  # xdist then names the test that was running.
+            os._exit(1)  # xdist then names the last test.
         time.sleep(PATIENCE_SECONDS / 10)
 
 
 def pytest_runtest_logfinish() -> None:
-    exit_if_damaged()
+    """A walk over the heap can take longer than a test, so quick tests share one."""
+    global _next_walk
+    if (start := time.monotonic()) >= _next_walk:
+        exit_if_damaged()
+        _next_walk = start + (time.monotonic() - start) / SHARE_OF_TIME
