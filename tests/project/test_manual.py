@@ -36,6 +36,7 @@ BUCKET = "s3://bucket"  # a web server on loopback stands in for it
 # An example that holds the text cannot run without the packages.
 NEEDS = {
     "import torch": ["torch"],
+    "T.ToDevice": ["torch"],
     "torchvision": ["torchvision"],
     "fastio_ffcv": ["torch"],
     "import albumentations": ["albumentations"],

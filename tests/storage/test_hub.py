@@ -164,7 +164,11 @@ def test_what_is_missing_is_named(hub, url, error, cause):
         fio.open(url)
 
 
-def test_offline_mode_is_obeyed(hub, monkeypatch):
+def test_offline_mode_is_obeyed(hub, monkeypatch, request):
+    # Before 1.0, the library reads the setting as it makes a session, and keeps its sessions.
+    if forget_sessions := getattr(huggingface_hub.utils, "reset_sessions", None):
+        forget_sessions()
+        request.addfinalizer(forget_sessions)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(fio.DataError, match="HF_HUB_OFFLINE is set"):
         fio.open(ROOT)
