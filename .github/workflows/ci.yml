@@ -101,6 +101,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # pip makes a partial clone, which git can fetch for ever from a shallow one.
       - uses: ./.github/actions/set-up
       - run: sudo apt-get update && sudo apt-get install --yes libjpeg-dev libwebp-dev
       - run: python ci/run.py packages pip

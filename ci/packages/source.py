@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from environment import Environment, create_venv
-from shell import ROOT, step
+from shell import ROOT, JobError, run, step
 
 from .sysroot import without_headers
 from .trial import Trial
@@ -18,6 +18,9 @@ LAST_COMMIT = f"git+{ROOT.as_uri()}"
 
 
 def check(trial: Trial) -> None:
+    # pip asks for a partial clone, and from a shallow one git 2.39 starts fetches without end.
+    if run(["git", "rev-parse", "--is-shallow-repository"], quiet=True).strip() == "true":
+        raise JobError("pip cannot install from a shallow clone: run git fetch --unshallow")
     installed = create_venv(trial.scratch / "venv")
     if sys.platform == "linux":
         _install_without_headers(trial, installed)
