@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,9 +54,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def python(folder, *arguments):
+def python(folder, *arguments, **variables):
     loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
     settings = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "USE_LIBUV": "0"}
+    settings |= {"DISABLE_MPS": "1", **variables}  # Lightning would choose a Mac's GPU.
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=folder,
@@ -68,7 +70,20 @@ def python(folder, *arguments):
     return result.stdout
 
 
+def start_ranks(folder, ranks, *arguments):
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    shared |= {"WORLD_SIZE": str(ranks), "LOCAL_WORLD_SIZE": str(ranks)}
+
+    def run(rank):
+        return python(folder, *arguments, RANK=str(rank), LOCAL_RANK=str(rank), **shared)
+
+    with ThreadPoolExecutor(ranks) as threads:
+        return "".join(threads.map(run, range(ranks)))
+
+
 def torchrun(folder, ranks, *arguments):
+    if sys.platform == "win32":  # torchrun's store needs libuv, which torch is built without.
+        return start_ranks(folder, ranks, *arguments)
     address = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node", ranks, *address]
     return python(folder, *launcher, *arguments)

@@ -432,6 +432,7 @@ def test_the_settings_for_tls_hold_after_a_redirection(tmp_path):
 FORK = """
 import json, os, signal, sys, threading, warnings, pyfastio as fio
 warnings.simplefilter("ignore", DeprecationWarning)
+os.environ["no_proxy"] = "*"  # Or urllib asks macOS for its proxies, which a forked child must not.
 sources = [fio.open(sys.argv[1], storage_options=json.loads(sys.argv[2])) for _ in range(3)]
 if not os.fork():
     signal.alarm(60)
