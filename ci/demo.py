@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from shell import BUILD, step
 
 OUTPUT = BUILD / "demo"
 COPIES = 128
-FIND_SCIKIT_LEARN = "import importlib.util as u; print(u.find_spec('sklearn').origin)"
+# As JSON, because under conda on Windows the two Pythons write text in different encodings.
+FIND_SKLEARN = "import json, importlib.util as u; print(json.dumps(u.find_spec('sklearn').origin))"
 
 
 def sample_photos(environment: Environment) -> Path:
     """A folder with a class for each photo that scikit-learn ships, copied to fill batches."""
-    package = Path(environment.run("python", "-c", FIND_SCIKIT_LEARN, quiet=True).strip()).parent
+    package = Path(json.loads(environment.run("python", "-c", FIND_SKLEARN, quiet=True))).parent
     folder = OUTPUT / "photos"
     for photo in (package / "datasets" / "images").glob("*.jpg"):
         (folder / photo.stem).mkdir(parents=True, exist_ok=True)
