@@ -8,10 +8,11 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-import main_job
 from dllist import dllist
-from draw_photos import draw_photos
 
+import pyfastio as fio
+
+HERE = Path(__file__).parent
 # What is in each library's file name, and the folder of its licence.
 BUNDLED = {
     "jpeg": "libjpeg-turbo",
@@ -33,13 +34,17 @@ def check_bundled() -> None:
         texts = [name for name in licences if name.startswith(f"{package}/")]
         assert len(texts) > 1, f"{package} has no licence beside its ABOUT.txt"
     assert len(loaded) == len(BUNDLED) + 1, f"one of {loaded} has no licence listed"
-    print("loaded from the wheel:", *sorted(path.name for path in loaded))
+    print(f"fastio {fio.__version__} loaded from its wheel:", *sorted(path.name for path in loaded))
     print("under", wheel.metadata["License-Expression"])
 
 
+def run_python(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, *arguments], check=True)
+
+
 if __name__ == "__main__":
-    photos, packed = Path("wheel-photos"), Path("wheel-photos.fio")
-    draw_photos(photos)
-    subprocess.run([sys.executable, "-m", "pyfastio", "pack", photos, packed], check=True)
-    main_job.main(photos, packed, left_to_pillow=[])
+    photos, packed = "wheel-photos", "wheel-photos.fio"
+    run_python(HERE / "draw_photos.py", photos)
+    run_python("-m", "pyfastio", "pack", photos, packed)
+    run_python(HERE / "main_job.py", photos, packed)
     check_bundled()
