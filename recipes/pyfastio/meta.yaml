@@ -30,7 +30,7 @@ requirements:
     - cffi >=1.17
     - charset-normalizer >=3.3
     - cloudpickle >=3.0
-    - numpy >=1.26
+    - numpy >=1.26.1
     - pillow >=10.2
     - pysoundfile >=0.13
     - soxr-python >=0.4

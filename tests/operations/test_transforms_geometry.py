@@ -96,6 +96,8 @@ def test_nearest_is_torchvisions_nearest_exact(v2):
     ],
 )
 def test_sizes_and_pixels_match_torchvision(v2, name, settings, levels):
+    if settings.get("size", 0) is None:
+        pytest.importorskip("torchvision", "0.19")
     reference = getattr(v2, name)(**settings)
     expected = [reference(Image.fromarray(pixels)) for pixels in PHOTOS]
     assert_within(levels, images([getattr(T, name)(**settings)]), expected)

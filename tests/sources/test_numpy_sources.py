@@ -109,6 +109,7 @@ def test_long_doubles_are_sliced_but_neither_packed_nor_given_to_torch(tmp_path)
     with pytest.raises(ValueError, match="'data' holds long doubles.*between platforms"):
         fio.pack(path, tmp_path / "a.fio")
     assert os.listdir(tmp_path) == ["000.npy"]
+    pytest.importorskip("torch")
     with pytest.raises(ValueError, match="torch lacks.*T.Convert"):
         loaded(path, output="torch")
     narrowed = loaded(path, pipeline=[T.Convert("float64")], output="torch")
