@@ -267,5 +267,7 @@ for path in sys.argv[2:]:
 )
 def test_memory_grows_by_under_four_bytes_for_each_of_the_file(tmp_path, row, classes):
     small, large = (write_rows(tmp_path / f"{n}.txt", n, row) for n in (120_000, 360_000))
-    before, after = map(int, run_python(PEAKS, classes, small, large).split())
+    # Free-threaded Python's allocator would keep freed pages for a time, and the peak would vary.
+    peaks = run_python(PEAKS, classes, small, large, MIMALLOC_PURGE_DELAY="0")
+    before, after = map(int, peaks.split())
     assert 0 < after - before < 4 * (large.stat().st_size - small.stat().st_size)
