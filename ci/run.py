@@ -21,7 +21,7 @@ from shell import ROOT, JobError
 FORWARDING = {
     "test": "run the C tests and the suite; arguments go to pytest",
     "oldest": "run the suite on the oldest libraries accepted; arguments go to pytest",
-    "cross": "check Windows, ARM, macOS and NUMA from Linux; arguments name the checks",
+    "cross": "check Windows, MSVC's mode, ARM, macOS and NUMA from Linux; arguments name the checks",
     "gpu": "test the GPU stage, on a GPU or on a stand-in for one; see gpu --help",
     "bench": "measure speed beside other loaders; see bench --help",
 }
@@ -41,8 +41,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     jobs = parser.add_subparsers(dest="job", required=True)
     job = jobs.add_parser("demo", help="pack and load photos, and draw a contact sheet")
     job.add_argument("folder", nargs="?", type=Path, help="default: scikit-learn's photos")
-    job = jobs.add_parser("install", help="build the conda packages and install them")
-    job.add_argument("name", help="a conda environment, which is created if it does not exist")
+    job = jobs.add_parser("install", help="build the conda packages or a wheel, and install that")
+    into = job.add_mutually_exclusive_group(required=True)
+    into.add_argument("name", nargs="?", help="a conda environment, which is created if need be")
+    into.add_argument("--wheel", action="store_true", help="into the Python that runs this")
     job.add_argument("--python", help=f"such as 3.14t; default, if it is new: {NEWEST_PYTHON}")
     jobs.add_parser("build", help="build libfastio and its binding into the source tree")
     jobs.add_parser("docs", help="write the API pages from the docstrings")
@@ -60,6 +62,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     options = parser.parse_args(words)
     if options.job == "demo" and options.folder and not options.folder.is_dir():
         parser.error(f"{options.folder} is not a folder")
+    if options.job == "install" and options.wheel and options.python:
+        parser.error("--wheel installs into the Python that runs it, so it takes no --python")
     if options.job == "packages" and not set(options.parts).issubset(packages.PARTS):
         parser.error(f"the parts of packages are {', '.join(packages.PARTS)}")
     return options
@@ -70,7 +74,10 @@ def main(options: argparse.Namespace) -> None:
         gpu.job.main(options.arguments)  # It chooses its own environment.
         return
     if options.job == "install":
-        packages.channel.install(options.name, options.python)
+        if options.wheel:
+            packages.wheels.install()
+        else:
+            packages.channel.install(options.name, options.python)
         return
     if options.job == "packages":  # It sets up only what its parts need.
         parts = options.parts or list(packages.PARTS)

@@ -1,4 +1,4 @@
-"""Check Windows, ARM, macOS and NUMA from Linux: python -m cross [NAME...]"""
+"""Check Windows, MSVC's mode, ARM, macOS and NUMA from Linux: python -m cross [NAME...]"""
 
 import argparse
 import platform

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import platform
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from environment import Environment, conda_tool, create_venv
-from shell import BUILD, ROOT, step
+from shell import BUILD, ROOT, run, step
 
 from .trial import Trial
 
@@ -68,15 +69,31 @@ def _keep(folder: Path) -> Path:
     return Path(shutil.copy(file, DIST))
 
 
-def check(trial: Trial) -> None:
+def build_native() -> Path:
     sources = sdist()
     with step("Building this platform's wheel"):
-        wheel = build(sources, fetch_libraries(), {})
+        return build(sources, fetch_libraries(), {})
+
+
+def install() -> None:
+    """Put this platform's wheel in the Python that is running."""
+    wheel = build_native()
+    with step(f"Installing {wheel} into {sys.prefix}"):
+        # The tools' pip does it, because a venv that uv made has none.
+        pip = ["-m", "pip", "--python", sys.executable, "install", str(wheel)]
+        tools().run("python", *pip, quiet=True)
+        # That has kept any earlier build, which has the same version.
+        tools().run("python", *pip, "--force-reinstall", "--no-deps", quiet=True)
+        run([sys.executable, "-m", "pyfastio", "doctor"])
+
+
+def check(trial: Trial) -> None:
+    wheel = build_native()
     _try_without_compiler(wheel, trial.scratch)
     if platform.system() == "Linux" and not trial.native:
         if platform.machine() == "x86_64" and _is_debian() and conda_tool():
             search = {"PYTHONPATH": str(ROOT / "ci")}
-            tools().run("python", "-m", "packages.windows_wheel", sources, variables=search)
+            tools().run("python", "-m", "packages.windows_wheel", sdist(), variables=search)
         else:
             print("No wheel for Windows was built: that needs x86-64 Debian and a conda installer.")
     print(f"To install the wheel for this machine: pip install {wheel}")

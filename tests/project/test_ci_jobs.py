@@ -39,7 +39,9 @@ def write_script(folder, name, on_unix, on_windows):
     ("words", "status", "message"),
     [
         (["packages", "rpm"], 2, "the parts of packages are"),
-        (["install"], 2, "required: name"),
+        (["install"], 2, "one of the arguments name --wheel is required"),
+        (["install", "train", "--wheel"], 2, "not allowed with argument"),
+        (["install", "--wheel", "--python", "3.11"], 2, "takes no --python"),
         (["install", "train"], 1, "error: install needs micromamba, mamba or conda"),
     ],
 )
