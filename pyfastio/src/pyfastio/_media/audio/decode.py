@@ -1,7 +1,6 @@
 """Sound files, through soundfile and soxr. Imported on first use."""
 
 import io
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO
@@ -12,7 +11,6 @@ import soundfile
 from ..._base import limits as _limits
 from ..._base.errors import BadValueError
 from ..._data.fields import Audio
-from ..._system.interrupted_locks import release_if_held
 from .checks import whole_file
 
 UNKNOWN_LENGTH = 1 << 62  # and above
@@ -22,15 +20,6 @@ _WIDEST_RATIO = 1024  # of two rates; beyond it a header is damaged, and soxr ta
 
 class Stream(soundfile.SoundFile):  # type: ignore[misc]
     _closing = False
-    # soundfile opens files under a lock of this name. Its own would not know who holds it.
-    _sf_error_lock = threading.RLock()
-
-    def __init__(self, file: IO[bytes] | str) -> None:
-        try:
-            super().__init__(file)
-        except BaseException:
-            release_if_held(self._sf_error_lock)
-            raise
 
     def close(self) -> None:
         # If a signal's handler cuts this short, soundfile would free the file a second time.
