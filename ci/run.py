@@ -21,7 +21,7 @@ from shell import ROOT, JobError
 FORWARDING = {
     "test": "run the C tests and the suite; arguments go to pytest",
     "oldest": "run the suite on the oldest libraries accepted; arguments go to pytest",
-    "cross": "check Windows, MSVC's mode, ARM, macOS and NUMA from Linux; arguments name the checks",
+    "cross": "check Windows, MSVC's mode, ARM, macOS and NUMA from Linux; arguments name checks",
     "gpu": "test the GPU stage, on a GPU or on a stand-in for one; see gpu --help",
     "bench": "measure speed beside other loaders; see bench --help",
 }
