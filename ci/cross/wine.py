@@ -29,6 +29,8 @@ def _unpack(job: Job) -> None:
     libraries = FOLDER / "usr" / "lib" / "x86_64-linux-gnu"
     # Debian's script of this name would start the system's own server.
     PROGRAM.with_name("wineserver64").replace(SERVER)
+    # The server looks for its character tables one folder deeper, and then in the system's Wine.
+    (FOLDER / "usr" / "share" / "wine" / "wine").symlink_to(".")
     # The two programs need the C library that was unpacked with them.
     tools.program(job, CACHE / "patchelf", "patchelf")
     options = ["--set-interpreter", str(libraries / "ld-linux-x86-64.so.2")]
