@@ -6,6 +6,7 @@ module makes it look at those marks. Python, its extensions and libfastio all sh
 
 import atexit
 import ctypes
+import importlib
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ FLAGS_OFFSET = 0x70  # Windows keeps a heap's flags there, and so does Wine.
 VALIDATE_ON_FREE = 0x10000000
 PATIENCE_SECONDS = 1.0
 SHARE_OF_TIME = 0.05
+WORKER = "pyfastio._engine.processes.worker"
 
 _kernel = ctypes.WinDLL("kernel32")
 _kernel.GetProcessHeap.restype = ctypes.c_void_p
@@ -36,9 +38,29 @@ def exit_if_damaged() -> None:
         time.sleep(PATIENCE_SECONDS / 10)
 
 
-def pytest_runtest_logfinish() -> None:
-    """A walk over the heap can take longer than a test, so quick tests share one."""
+def walk_when_due() -> None:
+    """A walk over the heap can take longer than a test or a batch, so quick ones share one."""
     global _next_walk
     if (start := time.monotonic()) >= _next_walk:
         exit_if_damaged()
         _next_walk = start + (time.monotonic() - start) / SHARE_OF_TIME
+
+
+def pytest_runtest_logfinish() -> None:
+    walk_when_due()
+
+
+def walk_before_replies() -> None:
+    """A loader's worker is ended by a kill, so it never gets the walk at exit."""
+    names = vars(importlib.import_module(WORKER))
+    send = names["send"]
+
+    def walk_and_send(*arguments: object) -> None:
+        walk_when_due()
+        send(*arguments)
+
+    names["send"] = walk_and_send
+
+
+if any(f"from {WORKER} import main" in word for word in sys.orig_argv):
+    walk_before_replies()

@@ -2,6 +2,10 @@
 
 One thread closes a socket while another is in a call on it. The server frees the socket, and then
 wakes whatever waits on it. Windows itself merely fails the call.
+
+Run it on a Windows Python while no server is up, and set `wine.POISONED_MEMORY` to see it at once:
+
+    GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165 wine python wine_fault.py
 """
 
 import contextlib

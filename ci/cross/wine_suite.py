@@ -25,6 +25,24 @@ PLANTED = [
     "free(rare); c.memset(rare + 64, 1, 1)",
     "free(common); c.memset(common + 64, 1, 1)",
 ]
+# Each of these runs the code that it is given in a process that nobody listens to.
+IN_A_CHILD = """
+import subprocess, sys
+subprocess.run([sys.executable, "-c", sys.argv[1]], stderr=subprocess.PIPE)
+"""
+IN_A_WORKER = """
+import contextlib, os, sys, pyfastio as fio
+parent = os.getpid()
+class Planting:
+    def __len__(self):
+        return 1
+    def __getitem__(self, index):
+        if os.getpid() != parent:
+            exec(sys.argv[1], {})
+        return {"x": 1}
+with contextlib.suppress(fio.FastioError):
+    list(fio.Loader(Planting(), 1, processes=1))
+"""
 
 
 def install_heap_check(site_packages: Path) -> None:
@@ -64,10 +82,9 @@ def _run_checked(
 
 
 def _prove_heap_check(job: Job, python: Sequence[str], variables: Mapping[str, str]) -> None:
-    """Damage must be seen even in a child process that nobody listens to."""
-    parent = "import subprocess as s, sys; s.run([sys.executable, *sys.argv[1:]], stderr=s.PIPE)"
-    for fault in PLANTED:
-        _, damage = _run_checked(job, [*python, "-c", parent, "-c", PLANTING + fault], variables)
+    trials = [*((IN_A_CHILD, fault) for fault in PLANTED), (IN_A_WORKER, PLANTED[2])]
+    for parent, fault in trials:
+        _, damage = _run_checked(job, [*python, "-c", parent, PLANTING + fault], variables)
         if not damage:
             raise JobError(f"the check of the heap missed a planted fault: {fault}")
-    job.say(f"the check of the heap caught {len(PLANTED)} planted overruns and writes after free")
+    job.say(f"the check of the heap caught {len(trials)} planted overruns and writes after free")
