@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import tomllib
 from collections.abc import Sequence
 
 from environment import Environment, install_editable, require_conda_tool, tool_environment
@@ -17,6 +16,8 @@ SERVERS = ["seaweedfs", "nginx"]
 
 
 def lower_bounds() -> dict[str, str]:
+    import tomllib  # Late: an older Python may run the other jobs.
+
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     groups = [project["dependencies"], *project["optional-dependencies"].values()]
     bounds = {}

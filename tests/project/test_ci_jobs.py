@@ -52,6 +52,12 @@ def test_it_runs_from_any_folder_on_the_standard_library_alone(tmp_path, words, 
     assert result.returncode == status and message in result.stderr, result.stderr
 
 
+def test_it_starts_without_the_module_that_pythons_before_3_11_lack():
+    code = "import sys; sys.modules['tomllib'] = None; import run; run.parse(['--help'])"
+    printed, errors = python(code).communicate()
+    assert b"install" in printed, errors
+
+
 HOLDER = """
 import lock, sys
 print("waiting", flush=True)
