@@ -80,10 +80,15 @@ def test_when_the_kernels_do_not_compile(class_folder):
         assert_falls_back(class_folder, "NVRTC_ERROR_COMPILATION")
 
 
-def test_when_the_bindings_are_missing(class_folder, monkeypatch):
+@pytest.mark.parametrize(
+    ("cuda", "cure"),
+    [("12.6", 'pip install "cuda-bindings>=12.9.4,<13"'), ("11.8", "CUDA 12 or later, not 11.8")],
+)
+def test_when_the_bindings_are_missing(class_folder, monkeypatch, cuda, cure):
     driver.load_kernels.cache_clear()
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    assert_falls_back(class_folder, 'pip install "cuda-bindings>=')
+    monkeypatch.setattr("torch.version.cuda", cuda)
+    assert_falls_back(class_folder, cure)
 
 
 @pytest.mark.parametrize("progressive", [False, True])

@@ -9,6 +9,7 @@ from ...._native import ffi
 from .compiler import KernelError, architecture_for, compile_kernels
 
 _NAMES = ("decode_blocks", "make_rgb", "make_taps", "resize")
+_OLDEST_CUDA = 12
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -41,11 +42,15 @@ class Kernels:
         _checked(self._driver.cuLaunchKernel(self._kernels[name], *sizes, 0, stream, table, 0))
 
 
-def _bindings_that_suit_torch() -> str:
-    """The newest bindings suit only the newest CUDA."""
+def _how_to_get_bindings() -> str:
+    """The bindings must be for torch's major version of CUDA."""
     _, bindings = EXTRAS["cuda"]
-    version = sys.modules["torch"].version.cuda
-    return f"{bindings},<{int(version.partition('.')[0]) + 1}" if version else bindings
+    if version := sys.modules["torch"].version.cuda:
+        major = int(version.partition(".")[0])
+        if major < _OLDEST_CUDA:
+            return f"decoding on a GPU needs torch for CUDA {_OLDEST_CUDA} or later, not {version}"
+        bindings += f",<{major + 1}"
+    return needs_extra("decoding on a GPU", "cuda", [bindings])
 
 
 @cache
@@ -54,5 +59,4 @@ def load_kernels(major: int, minor: int) -> Kernels:
     try:
         return Kernels(compile_kernels(architecture_for(major, minor)).image)
     except (ImportError, OSError, RuntimeError) as error:  # a package or a library is missing
-        cure = needs_extra("decoding on a GPU", "cuda", [_bindings_that_suit_torch()])
-        raise KernelError(f"{error}; {cure}") from error
+        raise KernelError(f"{error}; {_how_to_get_bindings()}") from error
