@@ -13,7 +13,7 @@ from .cgroups import available_memory as available_memory
 from .cgroups import cpu_quota as cpu_quota
 from .cgroups import memory_limit as memory_limit
 
-assert sys.platform == "linux"
+assert sys.platform != "win32" and sys.platform != "darwin"
 
 NAMES_IGNORE_CASE = False  # On the system's usual file systems.
 PCI_DEVICES = Path("/sys/bus/pci/devices")
