@@ -111,3 +111,17 @@ jobs:
           name: sdist
           path: dist/*.tar.gz
           if-no-files-found: error
+
+  readme:
+    name: the README's commands, from outside the checkout
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          path: fastio
+      - uses: ./fastio/.github/actions/set-up
+      - run: python fastio/ci/run.py install train
+      - run: python -m venv venv && venv/bin/python fastio/ci/run.py install --wheel
+      - run: sudo apt-get update && sudo apt-get install --yes libjpeg-dev
+      - run: FASTIO_INSTALLER=venv python fastio/ci/run.py demo
