@@ -81,13 +81,13 @@ def test_when_the_kernels_do_not_compile(class_folder):
 
 
 @pytest.mark.parametrize(
-    ("cuda", "cure"),
+    ("version", "cure"),
     [("12.6", 'pip install "cuda-bindings>=12.9.4,<13"'), ("11.8", "CUDA 12 or later, not 11.8")],
 )
-def test_when_the_bindings_are_missing(class_folder, monkeypatch, cuda, cure):
+def test_when_the_bindings_are_missing(class_folder, monkeypatch, version, cure):
     driver.load_kernels.cache_clear()
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
-    monkeypatch.setattr("torch.version.cuda", cuda)
+    monkeypatch.setattr("torch.version.cuda", version)
     assert_falls_back(class_folder, cure)
 
 
