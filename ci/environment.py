@@ -124,11 +124,22 @@ def _recorded(prefix: Path) -> str:
 
 
 def activate_conda(tool: str, prefix: Path) -> Environment:
-    """Ask the installer what activation sets: compilers need more than PATH."""
     python = prefix / ("python.exe" if WINDOWS else "bin/python")
-    output = run([tool, "run", "--prefix", prefix, python, __file__], quiet=True)
-    line = next(line for line in output.splitlines() if line.startswith('{"'))
-    return Environment(prefix, _isolated(json.loads(line)))
+    return Environment(prefix, _isolated(_activated(tool, "--prefix", prefix, python)))
+
+
+def named_prefix(tool: str, name: str) -> Path | None:
+    """The folder of the conda environment `name`, if there is one."""
+    listed = json.loads(run([tool, "env", "list", "--json"], quiet=True))["envs"]
+    if name != "base" and all(Path(prefix).name != name for prefix in listed):
+        return None
+    return Path(_activated(tool, "--name", name, sys.executable)["CONDA_PREFIX"])
+
+
+def _activated(tool: str, flag: str, target: str | Path, python: str | Path) -> dict[str, str]:
+    """Ask the installer what activation sets: compilers need more than PATH."""
+    output = run([tool, "run", flag, target, python, __file__], quiet=True)
+    return dict(json.loads(next(line for line in output.splitlines() if line.startswith('{"'))))
 
 
 def create_venv(prefix: Path) -> Environment:

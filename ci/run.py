@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import native
 import oldest
 import packages
 import suite
-from environment import development, require_conda_tool
+from environment import OLDEST_PYTHON, development, require_conda_tool
 from packages.channel import NEWEST_PYTHON
 from shell import ROOT, JobError
 
@@ -34,6 +35,14 @@ GROUPS = {
 }
 
 
+def python_version(text: str) -> str:
+    """Checked here, because the installer would refuse it only after the packages are built."""
+    match = re.fullmatch(r"(\d+)\.(\d+)(\.\d+)?t?", text)
+    if not match or (int(match[1]), int(match[2])) < OLDEST_PYTHON:
+        raise argparse.ArgumentTypeError(f"{text!r} is not 3.11 or later, such as 3.12 or 3.14t")
+    return text
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     if words and words[0] in FORWARDING:
         return argparse.Namespace(job=words[0], arguments=words[1:])
@@ -41,17 +50,28 @@ def parse(words: list[str]) -> argparse.Namespace:
     jobs = parser.add_subparsers(dest="job", required=True)
     job = jobs.add_parser("demo", help="pack and load photos, and draw a contact sheet")
     job.add_argument("folder", nargs="?", type=Path, help="default: scikit-learn's photos")
-    job = jobs.add_parser("install", help="build the conda packages or a wheel, and install that")
-    into = job.add_mutually_exclusive_group(required=True)
+    install = jobs.add_parser(
+        "install",
+        help="build the conda packages or a wheel, and install that",
+        usage="%(prog)s (name [--python PYTHON] | --wheel)",
+    )
+    into = install.add_mutually_exclusive_group(required=True)
     into.add_argument("name", nargs="?", help="a conda environment, which is created if need be")
     into.add_argument("--wheel", action="store_true", help="into the Python that runs this")
-    job.add_argument("--python", help=f"such as 3.14t; default, if it is new: {NEWEST_PYTHON}")
+    install.add_argument(
+        "--python",
+        type=python_version,
+        help=f"such as 3.14t; by default, a new environment gets {NEWEST_PYTHON} and an old one "
+        "keeps its own",
+    )
     jobs.add_parser("build", help="build libfastio and its binding into the source tree")
     jobs.add_parser("docs", help="write the API pages from the docstrings")
     jobs.add_parser("lint", help="run ruff, mypy and actionlint")
     job = jobs.add_parser("packages", help="build the packages, install them and try them")
     job.add_argument("parts", nargs="*", help=f"any of {', '.join(packages.PARTS)}; default: all")
-    job.add_argument("--python", default=NEWEST_PYTHON, help="for the conda packages, as 3.14t")
+    job.add_argument(
+        "--python", type=python_version, default=NEWEST_PYTHON, help="for conda, such as 3.14t"
+    )
     job.add_argument("--suite", action="store_true", help="run the suite on the conda packages")
     job.add_argument("--native", action="store_true", help="on Linux, build no Windows wheel")
     job = jobs.add_parser("fuzz", help="fuzz images and Parquet; needs clang with libFuzzer")
@@ -63,7 +83,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     if options.job == "demo" and options.folder and not options.folder.is_dir():
         parser.error(f"{options.folder} is not a folder")
     if options.job == "install" and options.wheel and options.python:
-        parser.error("--wheel installs into the Python that runs it, so it takes no --python")
+        install.error("--wheel installs into the Python that runs it, so it takes no --python")
     if options.job == "packages" and not set(options.parts).issubset(packages.PARTS):
         parser.error(f"the parts of packages are {', '.join(packages.PARTS)}")
     return options

@@ -6,8 +6,8 @@ import json
 import sys
 from pathlib import Path
 
-from environment import conda_request, install_conda, require_conda_tool
-from shell import ROOT, run, step
+from environment import conda_request, install_conda, named_prefix, require_conda_tool
+from shell import ROOT, JobError, run, step
 from suite import run_python_tests
 
 from .recipes import CHANNEL, NAMES, build_channel, builder, built_packages
@@ -68,21 +68,24 @@ def check_built(tool: str, trial: Trial) -> None:
 
 
 def install(name: str, python: str | None) -> None:
+    """Build the packages and put them in the environment `name`, which keeps what else it has."""
     tool = require_conda_tool("install")
-    build_channel(tool)
-    install_built(tool, name, python)
-
-
-def install_built(tool: str, name: str, python: str | None) -> None:
-    """Put the channel's packages in the environment `name`, which keeps what else it has."""
-    listed = json.loads(run([tool, "env", "list", "--json"], quiet=True))["envs"]
-    if name == "base" or any(Path(prefix).name == name for prefix in listed):
+    if prefix := named_prefix(tool, name):
+        refuse_copy_from_pip(prefix)
         # At a terminal, the installer asks before it changes somebody's environment.
         action = ["install"] if sys.stdin.isatty() else ["install", "--yes"]
     else:
         action, python = ["create", "--yes"], python or NEWEST_PYTHON
+    build_channel(tool)
     wanted = [*(python_packages(python) if python else []), *built_packages()]
     with step(f"Installing into {name}"), conda_request(wanted, [CHANNEL.as_uri()]) as request:
         run([tool, *action, "--name", name, *request])
         run([tool, "run", "--name", name, "fastio", "doctor"])
     print(f"To use it: {Path(tool).stem} activate {name}")
+
+
+def refuse_copy_from_pip(prefix: Path) -> None:
+    """Its library would stay, and be loaded in place of the conda package's."""
+    for folder in ("lib/python*/site-packages", "Lib/site-packages"):
+        if any(prefix.glob(f"{folder}/fastio-*.dist-info")):
+            raise JobError(f"{prefix} has fastio from pip: run `pip uninstall fastio` there first")

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from environment import Environment, conda_tool, create_venv
-from shell import BUILD, ROOT, run, step
+from shell import BUILD, ROOT, JobError, run, step
 
 from .trial import Trial
 
@@ -77,6 +77,12 @@ def build_native() -> Path:
 
 def install() -> None:
     """Put this platform's wheel in the Python that is running."""
+    if any(Path(sys.prefix).glob("conda-meta/pyfastio-*.json")):
+        raise JobError(
+            f"{sys.prefix} has fastio's conda packages, whose files the wheel would overwrite: "
+            "renew them with `install NAME`, or remove libfastio with conda first"
+        )
+    print(f"The wheel will go into {sys.prefix}", flush=True)
     wheel = build_native()
     with step(f"Installing {wheel} into {sys.prefix}"):
         # The tools' pip does it, because a venv that uv made has none.

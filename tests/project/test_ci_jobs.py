@@ -42,6 +42,8 @@ def write_script(folder, name, on_unix, on_windows):
         (["install"], 2, "one of the arguments name --wheel is required"),
         (["install", "train", "--wheel"], 2, "not allowed with argument"),
         (["install", "--wheel", "--python", "3.11"], 2, "takes no --python"),
+        (["install", "train", "--python", "3.9"], 2, "'3.9' is not 3.11 or later"),
+        (["packages", "--python", "banana"], 2, "'banana' is not 3.11 or later"),
         (["install", "train"], 1, "error: install needs micromamba, mamba or conda"),
     ],
 )
@@ -112,6 +114,29 @@ def test_an_environment_runs_its_own_programs_and_can_shed_the_others(load, tmp_
     assert environment.run("own", quiet=True, variables={"WORD": "own"}).strip() == "own"
     with pytest.raises(module.JobError, match="other is not in"):
         environment.run("other")
+
+
+def test_a_wheel_is_not_built_for_an_environment_that_has_the_conda_packages(
+    load, tmp_path, monkeypatch
+):
+    wheels = load("packages.wheels")
+    monkeypatch.setattr(wheels, "build_native", lambda: pytest.fail("it began to build"))
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    (tmp_path / "conda-meta").mkdir()
+    (tmp_path / "conda-meta" / "pyfastio-0.1.0-py_7.json").touch()
+    with pytest.raises(wheels.JobError, match="has fastio's conda packages"):
+        wheels.install()
+
+
+@pytest.mark.parametrize("folder", ["lib/python3.14t/site-packages", "Lib/site-packages"])
+def test_the_conda_packages_are_not_put_over_a_copy_from_pip(load, tmp_path, folder):
+    channel = load("packages.channel")
+    for own in ("pyfastio", "fastio_transforms"):
+        (tmp_path / folder / f"{own}-0.1.0.dist-info").mkdir(parents=True)
+    channel.refuse_copy_from_pip(tmp_path)
+    (tmp_path / folder / "fastio-0.1.0.dist-info").mkdir()
+    with pytest.raises(channel.JobError, match="pip uninstall fastio"):
+        channel.refuse_copy_from_pip(tmp_path)
 
 
 def test_the_suite_gets_on_the_conda_packages_what_it_gets_in_development(load):

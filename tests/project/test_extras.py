@@ -90,7 +90,11 @@ def test_conda_is_offered_first_and_only_in_its_environments(tmp_path, monkeypat
 
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
     (torch,) = DECLARED["torch"]
     assert offered() == [pip := ["pip", "install", torch]]
     (tmp_path / "conda-meta").mkdir()
     assert offered() == [["conda", "install", "-c", "conda-forge", f"py{torch}"], pip]
+    for name in ("micromamba", "micromamba.exe"):
+        (tmp_path / name).touch(0o755)
+    assert offered()[0][:2] == ["micromamba", "install"]

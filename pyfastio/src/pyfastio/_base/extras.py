@@ -5,6 +5,7 @@ A command names the packages, and never the extra: fastio is not on PyPI, and co
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 
@@ -35,7 +36,8 @@ def install_commands(requirements: Sequence[str]) -> str:
     if not os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
         return pip
     words = re.sub(r'"torch\b', '"pytorch', words)
-    return f"`conda install -c conda-forge {words}` or {pip}"
+    installer = next(filter(shutil.which, ["conda", "mamba", "micromamba"]), "conda")
+    return f"`{installer} install -c conda-forge {words}` or {pip}"
 
 
 def needs_extra(subject: str, extra: str, requirements: Sequence[str] = ()) -> str:
