@@ -1,6 +1,7 @@
 """Wine 10, unpacked from Debian 13's packages so that it runs on an older system too."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -71,3 +72,5 @@ def _set_up(job: Job, variables: dict[str, str]) -> None:
     variables = {**variables, "WINEDLLOVERRIDES": "mscoree=d;mshtml=d"}
     job.run(PROGRAM, "wineboot", "--init", variables=variables)
     job.run(SERVER, "--wait", variables=variables)  # The registry is written as the server ends.
+    # Or cmd.exe could not start in a test that sets its own PATH.
+    shutil.copy(ZLIB / "zlib1.dll", Path(variables["WINEPREFIX"], "drive_c/windows/system32"))
