@@ -4,6 +4,7 @@ import linecache
 import random
 import signal
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -108,6 +109,31 @@ def test_randomly_timed_signals(tmp_path, on_alarm, packed, options):
                         signal.setitimer(signal.ITIMER_REAL, 0)
                 served += batch["image"][:, 0, 0, 0].tolist()
         assert served == [*range(40)] * (len(served) // 40) and not loader.errors
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"threads": 1}, "fastio-0"),
+        ({"threads": 0, "read_ahead": 1 << 20}, "fastio-read-0"),
+        ({"processes": 1}, "fastio-pipe"),
+    ],
+    ids=str,
+)
+def test_no_thread_is_started_where_a_handler_could_run(tmp_path, monkeypatch, options, name):
+    """On Python 3.14, a signal in Thread.start can stop every thread from starting or ending."""
+    fio.pack(Squares(), tmp_path / "a.fio")
+    start, starters = threading.Thread.start, {}
+
+    def recording(thread):
+        starters[thread] = threading.get_ident()
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", recording)
+    with fio.Loader(tmp_path / "a.fio", 4, **options) as loader:
+        assert len(list(loader)) == 10
+    assert name in [thread.name for thread in starters]
+    assert threading.get_ident() not in starters.values()
 
 
 def test_signals_while_libsndfile_calls_back(tmp_path, on_alarm):

@@ -31,7 +31,7 @@ from .._storage.staged import StagedStore
 from .._storage.store import Parts
 from .._system.arena import Arena
 from .._system.buffers import reuse_scratch
-from .._system.interrupted_locks import release_if_held
+from .._system.interrupted_locks import release_if_held, start_thread
 from .read_plan import Plan, plan_reads
 from .recipe import Recipe
 
@@ -184,7 +184,7 @@ class ReadAhead:
         elif len(self._threads) < self.most_threads:
             name = f"fastio-read-{len(self._threads)}"
             thread = threading.Thread(target=self._work, name=name, daemon=True)
-            thread.start()
+            start_thread(thread)
             self._threads.append(thread)
 
     def _claim(self) -> Callable[[], None] | None:

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from .._order.schedule import BatchSpec
 from .._system.buffers import Allocate, BufferPool, Gauge, reuse_scratch
+from .._system.interrupted_locks import start_thread
 from .._system.launchers import local_ranks
 from .._system.memory import usable_memory
 from .._system.sharing import Helpers
@@ -190,7 +191,7 @@ class ThreadExecutor(Executor):
                 thread = threading.Thread(
                     target=self._work, args=[prepare_thread], name=f"fastio-{number}", daemon=True
                 )
-                thread.start()
+                start_thread(thread)
                 self._threads.append(thread)
         except BaseException:
             self.close()

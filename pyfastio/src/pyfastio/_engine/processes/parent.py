@@ -18,6 +18,7 @@ from ..._base.errors import FastioError, UsageError, describe_exception
 from ..._order.schedule import BatchSpec
 from ..._system import memory_maps
 from ..._system.blame import pass_on_interruption
+from ..._system.interrupted_locks import start_thread
 from ..executor import Executor, Job
 from ..pacing import Pace, Room
 from ..recipe import Recipe
@@ -97,7 +98,7 @@ class WorkerProcess:
             for target in (self._write, self._read)
         ]
         for thread in self._threads:
-            thread.start()
+            start_thread(thread)
 
     def _write(self) -> None:
         known = None
