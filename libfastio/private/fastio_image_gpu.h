@@ -23,16 +23,27 @@ typedef struct fastio_gpu_checkpoint {
     int16_t unused;
 } fastio_gpu_checkpoint;
 
+/* The groups that are sent of a recoded JPEG's component. */
+typedef struct fastio_gpu_groups {
+    int32_t top, left;     /* of the first one, in blocks from the plane's; they may be negative */
+    int32_t rows, columns; /* of groups */
+} fastio_gpu_groups;
+
 /* A JPEG's payload holds the tables of each component, the checkpoints as [rows][segments + 1],
- * and for each row of MCUs the file's bytes from its first checkpoint to its last. */
+ * and for each row of MCUs the file's bytes from its first checkpoint to its last.
+ *
+ * A recoded JPEG has groups and no segments. Its payload holds each component's 64 int16
+ * quantisers, by slot; a uint32 offset for each group, by component, row and column; the groups,
+ * each as long as its header says; and two spare bytes. */
 typedef struct fastio_gpu_jpeg {
-    int32_t components;         /* 1 or 3; 0 if the payload is RGB pixels instead */
-    int32_t blocks_x, blocks_y; /* of luma in an MCU */
+    int32_t components;             /* 1 or 3; 0 if the payload is RGB pixels instead */
+    int32_t blocks_x, blocks_y;     /* of luma in an MCU */
+    int32_t top, rows, left, right; /* the MCUs that the planes hold */
     int32_t restart_interval;
-    int32_t file_rows, file_columns; /* of MCUs */
-    int32_t top, rows, left, right;  /* the MCUs that the planes hold */
+    int32_t file_rows, file_columns;   /* of MCUs */
     int32_t first_column, last_column; /* of the checkpoints at the ends of a row */
     int32_t step, segments;            /* MCUs in a segment, and segments in a row */
+    fastio_gpu_groups luma_groups, chroma_groups;
     /* The pixels that become RGB, counted from the top left of the planes. */
     int32_t x, y, width, height;
     int32_t last_chroma_x, last_chroma_y;

@@ -9,13 +9,17 @@ import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
+from packs import Table, forge
 from pyfastio._engine.device.jpeg import compiler, driver
+from spec_reader import SpecFile, xxh3
 
 torch = pytest.importorskip("torch")
 
 # The budget for an index is a share of the file, so this gets one for a small image.
 PADDING = bytes(20_000)
 FALLBACK = "JPEGs will be decoded on the host"
+# The first batches are decoded by the host too, so only later ones rely on the kernels.
+CHECKED = 8
 
 
 def contents(value):
@@ -62,6 +66,38 @@ def assert_decodes_to(source, expected, steps=(), batch_size=16):
         for number, (image, wanted) in enumerate(zip(images, expected, strict=True)):
             assert np.array_equal(image, wanted), number
         return loader.stats()["gpu_decoding"]["decoded_on_gpu"]
+
+
+def outcomes(loader):
+    """Each batch, or the message of its error."""
+    with loader:
+        batches, results = iter(loader), []
+        for _ in range(len(loader)):
+            try:
+                results.append(contents(next(batches)))
+            except fio.DataError as error:
+                results.append(str(error))
+        return results
+
+
+def assert_same_outcomes(source, steps, **options):
+    options |= {"batch_size": 1, "ragged": "image", "threads": 1}
+    results = outcomes(on_gpu(source, steps, **options))
+    assert results == outcomes(on_host(source, steps, **options))
+    return [result for result in results if isinstance(result, str)]
+
+
+def with_spoiled_rows(pack, part, spoil):
+    """A copy whose checksums hold, though `part` of each row after the checked ones is spoiled."""
+    spec = SpecFile(pack)
+    extra = b""
+    for row in spec.rows[CHECKED:]:
+        data = spoil(spec.part(row, part))
+        row[part + "offset"], row[part + "size"] = spec.table_offset + len(extra), len(data)
+        row[part + "checksum"] = xxh3(data)
+        extra += data + bytes(-len(data) % 16)
+    table = Table(spec.schema["columns"], spec.rows)
+    return forge(pack.with_name("forged.fio"), spec, table=table, extra=extra)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from PIL import Image
 
 import fastio_transforms as T
 import pyfastio as fio
-from jpegs import exif, folder_and_pack, upright, write_folder
+from jpegs import exif, folder_and_pack, upright
 from loading import MEAN, STD
 from photos import encode, photo
 
@@ -201,11 +201,3 @@ def test_every_variant_of_the_format_equals_pillow(real_data, tmp_path):
     files = [path.read_bytes() for path in paths if not any(part in path.name for part in refused)]
     for source in folder_and_pack(tmp_path, [file + PADDING for file in files]):
         assert assert_decodes_to(source, map(upright, files)) >= 40
-
-
-def test_the_host_decodes_recoded_jpegs(tmp_path):
-    folder = write_folder(tmp_path, [jpeg(80, 90, kind, quality=95) for kind in SAMPLINGS])
-    for recode in (True, False):
-        fio.pack(folder, tmp_path / "set", shard_size=4, append=True, recode=recode)
-    steps = [T.RandomResizedCrop(32), T.RandomHorizontalFlip()]
-    assert assert_same_bytes(tmp_path / "set", steps, batch_size=8) == (4, 4)

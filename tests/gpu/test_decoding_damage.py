@@ -4,40 +4,24 @@ import random
 
 import numpy as np
 import pytest
-from decoding import PADDING, assert_same_bytes, contents, epoch, on_gpu, on_host
+from decoding import (
+    CHECKED,
+    PADDING,
+    assert_same_bytes,
+    assert_same_outcomes,
+    epoch,
+    on_gpu,
+    on_host,
+    with_spoiled_rows,
+)
 
 import fastio_transforms as T
-import pyfastio as fio
 from damaged_jpegs import BASELINE, DAMAGED, HARMLESS
 from faults import scramble
 from jpegs import folder_and_pack, write_folder
-from packs import Table, forge
 from photos import encode, photo
-from spec_reader import SpecFile, xxh3
 
 pytestmark = [pytest.mark.usefixtures("cuda"), pytest.mark.filterwarnings("error:JPEGs will be")]
-
-# The first batches are decoded by the host too, so only later ones rely on the kernels.
-CHECKED = 8
-
-
-def outcomes(loader):
-    """Each batch, or the message of its error."""
-    with loader:
-        batches, results = iter(loader), []
-        for _ in range(len(loader)):
-            try:
-                results.append(contents(next(batches)))
-            except fio.DataError as error:
-                results.append(str(error))
-        return results
-
-
-def assert_same_outcomes(source, steps, **options):
-    options |= {"batch_size": 1, "ragged": "image", "threads": 1}
-    results = outcomes(on_gpu(source, steps, **options))
-    assert results == outcomes(on_host(source, steps, **options))
-    return [result for result in results if isinstance(result, str)]
 
 
 def test_known_damage_is_the_same_error(tmp_path):
@@ -57,15 +41,8 @@ def pack_with_forged_rows(folder, count, part, spoil):
         encode(photo(56, 90, n), quality=90, subsampling=n % 3, restart_marker_blocks=n % 2 * 4)
         for n in range(CHECKED + count)
     ]
-    spec = SpecFile(folder_and_pack(folder, [file + PADDING for file in files])[1])
-    extra = b""
-    for row in spec.rows[CHECKED:]:
-        data = spoil(spec.part(row, part).removesuffix(PADDING))
-        row[part + "offset"], row[part + "size"] = spec.table_offset + len(extra), len(data)
-        row[part + "checksum"] = xxh3(data)
-        extra += data + bytes(-len(data) % 16)
-    table = Table(spec.schema["columns"], spec.rows)
-    return forge(folder / "forged.fio", spec, table=table, extra=extra)
+    _, pack = folder_and_pack(folder, [file + PADDING for file in files])
+    return with_spoiled_rows(pack, part, lambda data: spoil(data.removesuffix(PADDING)))
 
 
 @pytest.mark.parametrize("part", ["image/", "image/jpeg_index."])

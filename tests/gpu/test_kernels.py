@@ -19,7 +19,7 @@ def test_no_kernel_spills_or_uses_a_stack(standin, capability):
     image, log = compiler.compile_kernels(architecture, options=["--ptxas-options=--verbose"])
     assert (architecture, image[:4]) == (f"sm_{capability}", b"\x7fELF")
     uses = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill", log)
-    assert uses == [("0", "0", "0")] * 4
+    assert uses == [("0", "0", "0")] * 5
     assert "warning" not in log
 
 

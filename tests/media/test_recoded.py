@@ -1,7 +1,6 @@
 """Recoded JPEGs: their pixels, their bytes, and what is left as it is."""
 
 import io
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,17 @@ from loading import run_python, snapshot
 from packs import Table, fastio, forge, read_all
 from photos import encode, photo, spoiled_jpeg
 from pyfastio._native import simd_levels
-from recoded_reader import PLACES, WIDTHS, as_jpeg, read_recoded
-from recoding import RECODED, assorted, encodings, grey_blocks, payloads, recoded_pack, sampled
+from recoded_reader import as_jpeg, read_recoded
+from recoding import (
+    RECODED,
+    assorted,
+    encodings,
+    every_pair_of_codes,
+    grey_blocks,
+    payloads,
+    recoded_pack,
+    sampled,
+)
 from spec_reader import SpecFile, xxh3
 
 GOLDEN = Path(__file__).parents[1] / "golden"
@@ -78,16 +86,7 @@ def test_the_golden_file_reads_and_is_written_again(tmp_path):
 
 
 def test_every_pair_of_codes_at_every_simd_level(tmp_path):
-    rng = np.random.default_rng(0)
-    groups = np.zeros((256, 8, 64), np.int64)
-    for group, codes in zip(groups, itertools.product(range(16), repeat=2), strict=True):
-        pair = int(rng.integers(1, 32))
-        for slot, code in zip((2 * pair, 2 * pair + 1), codes, strict=True):
-            reach = min(1 << WIDTHS[code] >> 1, 1023)
-            values = rng.permutation([-reach, *rng.integers(-reach, max(reach, 1), 7)])
-            group[:, PLACES[slot]] = -values if code in (2, 4, 6, 8) else values
-    groups[::7, :2, 0] = -1024, 1023
-    image = grey_blocks(groups.reshape(16, 16, 2, 4, 64).swapaxes(1, 2).reshape(32, 64, 64))
+    image = every_pair_of_codes()
     pack = recoded_pack(tmp_path, [file := as_jpeg(image)])
     np.testing.assert_array_equal(read_recoded(payloads(pack)[0]).planes, image.planes)
     assert_pillows(pack, [file])

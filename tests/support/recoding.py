@@ -1,12 +1,14 @@
 """JPEGs of every kind that is recoded, and a view of what a pack made of them."""
 
+import itertools
+
 import numpy as np
 
 import pyfastio as fio
 from damaged_jpegs import resized_header
 from jpegs import write_folder
 from photos import encode, photo
-from recoded_reader import Coefficients
+from recoded_reader import PLACES, WIDTHS, Coefficients
 from spec_reader import SpecFile
 
 RECODED = 3
@@ -44,6 +46,20 @@ def assorted(count, longest=150):
 def grey_blocks(plane, quantiser=1):
     rows, columns, _ = plane.shape
     return Coefficients(8 * rows, 8 * columns, (1, 1), np.full((1, 64), quantiser), [plane])
+
+
+def every_pair_of_codes():
+    """An image with a group for each two codes that a pair of slots can have."""
+    rng = np.random.default_rng(0)
+    groups = np.zeros((256, 8, 64), np.int64)
+    for group, codes in zip(groups, itertools.product(range(16), repeat=2), strict=True):
+        pair = int(rng.integers(1, 32))
+        for slot, code in zip((2 * pair, 2 * pair + 1), codes, strict=True):
+            reach = min(1 << WIDTHS[code] >> 1, 1023)
+            values = rng.permutation([-reach, *rng.integers(-reach, max(reach, 1), 7)])
+            group[:, PLACES[slot]] = -values if code in (2, 4, 6, 8) else values
+    groups[::7, :2, 0] = -1024, 1023
+    return grey_blocks(groups.reshape(16, 16, 2, 4, 64).swapaxes(1, 2).reshape(32, 64, 64))
 
 
 def recoded_pack(root, files, **options):

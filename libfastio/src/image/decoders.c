@@ -3,27 +3,12 @@
 #include "error.h"
 #include "jpeg/jpeg.h"
 #include "png/png.h"
+#include "raw.h"
 #include "recoded/recoded.h"
 #include "webp/webp.h"
 
-/* Raw pixels need no decoding, and fastio__job_check has checked their size. */
-static int32_t begin_raw(fastio__decoding *decoding) {
-    (void)decoding;
-    return FASTIO_OK;
-}
-
-static int32_t open_raw(const fastio__decoding *decoding, fastio__rect rect, fastio__rows *rows) {
-    const fastio_image *image = &decoding->job->image;
-    const size_t channels = (size_t)decoding->options->channels;
-    rows->stride = (size_t)image->width * channels;
-    rows->pixels = image->data + (size_t)rect.top * rows->stride + (size_t)rect.left * channels;
-    return FASTIO_OK;
-}
-
-static const fastio__decoder raw_decoder = {NULL, begin_raw, open_raw};
-
 static const fastio__decoder *const decoders[] = {
-    [FASTIO_ENCODING_RAW] = &raw_decoder,
+    [FASTIO_ENCODING_RAW] = &fastio__raw_decoder,
     [FASTIO_ENCODING_JPEG] = &fastio__jpeg_decoder,
     [FASTIO_ENCODING_RECODED] = &fastio__recoded_decoder,
     [FASTIO_ENCODING_PNG] = FASTIO_PNG_DECODER,

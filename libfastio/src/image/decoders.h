@@ -5,6 +5,7 @@
 
 #include "fastio_image.h"
 #include "rows.h"
+#include "stager.h"
 
 /* An internal status: the data is unusual, and the format's library must decode or judge it. */
 #define FASTIO_DECLINED (-1)
@@ -30,6 +31,8 @@ typedef struct fastio__decoder {
     /* Makes `rows` give a rectangle of the stored, reduced image. The caller calls `rows->close`,
      * if it is set, even after a failure. */
     int32_t (*open)(const fastio__decoding *decoding, fastio__rect rect, fastio__rows *rows);
+    /* NULL if the GPU's kernels do not read the encoding, and are sent the decoded result. */
+    const fastio__stager *stager;
 } fastio__decoder;
 
 /* NULL if this build does not decode the encoding. */

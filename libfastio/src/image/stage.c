@@ -1,40 +1,33 @@
 /* Turns jobs into tasks for the GPU's kernels, and runs the jobs that those do not cover. */
-#include <string.h>
-
+#include "decoders.h"
 #include "error.h"
 #include "fastio_image_gpu.h"
 #include "job.h"
-#include "jpeg/segments.h"
 #include "resize.h"
 
 /* One thread sums all the taps of an output pixel, and must not hold up its batch. */
 #define MOST_TAPS 16384
 
-/* Covers the tables, and the checkpoints of a small file. */
-#define JPEG_OVERHEAD 4096
-
-typedef struct stager {
+typedef struct stage_state {
     const fastio_image_options *options;
     uint64_t workspace_limit;
     fastio__arena arena;
     uint8_t *payload; /* the present job's */
     uint64_t room, used;
-} stager;
+} stage_state;
 
 static uint64_t aligned(uint64_t size) { return (size + 15) / 16 * 16; }
 
-static uint64_t rgb_bytes(int32_t height, int32_t width) {
-    return 3 * (uint64_t)FASTIO_MAX(height, 0) * (uint64_t)FASTIO_MAX(width, 0);
+static const fastio__stager *stager_for(const fastio_image_job *job) {
+    const fastio__decoder *decoder = fastio__decoder_for(job->image.encoding);
+    return decoder ? decoder->stager : NULL;
 }
 
+/* Any job may be left to the host, which sends the result instead. */
 static uint64_t room_for(const fastio_image_job *job) {
-    const fastio_image *image = &job->image;
-    uint64_t source = 0; /* The host decodes any other encoding, and sends only the result. */
-    if (image->encoding == FASTIO_ENCODING_JPEG)
-        source = image->size + image->size / 8 + JPEG_OVERHEAD;
-    if (image->encoding == FASTIO_ENCODING_RAW)
-        source = rgb_bytes(job->crop_height, job->crop_width);
-    return aligned(FASTIO_MAX(source, rgb_bytes(job->window_height, job->window_width)));
+    const fastio__stager *stager = stager_for(job);
+    const uint64_t source = stager ? stager->room(job) : 0;
+    return aligned(FASTIO_MAX(source, fastio__rgb_bytes(job->window_height, job->window_width)));
 }
 
 uint64_t fastio_gpu_room(const fastio_image_job *jobs, size_t count) {
@@ -83,7 +76,7 @@ static void orient(fastio_gpu_task *task, fastio__rect rect, int32_t orientation
 }
 
 /* Returns 0 if the kernels do not cover the resize. */
-static int plan_resize(stager *stage, const fastio_image_job *job, fastio_gpu_task *task,
+static int plan_resize(stage_state *stage, const fastio_image_job *job, fastio_gpu_task *task,
                        fastio__rect *rect) {
     fastio__axis y, x;
     fastio__job_axes(job, 1, &y, &x);
@@ -104,18 +97,10 @@ static int plan_resize(stager *stage, const fastio_image_job *job, fastio_gpu_ta
     return 1;
 }
 
-static void copy_pixels(stager *stage, const fastio_image *image, fastio__rect rect) {
-    const size_t stride = 3 * (size_t)image->width, row = 3 * (size_t)rect.width;
-    const uint8_t *from = image->data + (size_t)rect.top * stride + 3 * (size_t)rect.left;
-    for (size_t y = 0; y < (size_t)rect.height; y++)
-        memcpy(stage->payload + y * row, from + y * stride, row);
-    stage->used = rgb_bytes(rect.height, rect.width);
-}
-
 static void reserve_planes(fastio_gpu_task *task) {
     fastio_gpu_jpeg *jpeg = &task->jpeg;
     const uint64_t block_each = 64 * (uint64_t)jpeg->rows * (uint64_t)(jpeg->right - jpeg->left);
-    reserve(task, rgb_bytes(jpeg->height, jpeg->width));
+    reserve(task, fastio__rgb_bytes(jpeg->height, jpeg->width));
     jpeg->luma = reserve(task, block_each * (uint64_t)(jpeg->blocks_x * jpeg->blocks_y));
     if (jpeg->components == 1) return;
     jpeg->blue = reserve(task, block_each);
@@ -123,29 +108,24 @@ static void reserve_planes(fastio_gpu_task *task) {
 }
 
 /* Returns 0 to leave the job to the host, which alone says what is wrong with a damaged file. */
-static int stage_source(stager *stage, const fastio_image_job *job, fastio_gpu_task *task) {
+static int stage_source(stage_state *stage, const fastio_image_job *job, fastio_gpu_task *task) {
+    const fastio__stager *stager = stager_for(job);
     fastio__rect rect;
-    if (!plan_resize(stage, job, task, &rect)) return 0;
-    if (job->image.encoding == FASTIO_ENCODING_JPEG) {
-        stage->used = fastio__segments_write(&job->image, stage->options, rect, &task->jpeg,
-                                             stage->payload, stage->room, &stage->arena);
-        if (!stage->used) return 0;
-        reserve_planes(task);
-    } else if (job->image.encoding == FASTIO_ENCODING_RAW) {
-        copy_pixels(stage, &job->image, rect);
-    } else {
-        return 0;
-    }
+    if (!stager || !plan_resize(stage, job, task, &rect)) return 0;
+    stage->used = stager->write(&(fastio__staging){&job->image, stage->options, rect, &stage->arena,
+                                                   stage->payload, stage->room, &task->jpeg});
+    if (!stage->used) return 0;
+    if (task->jpeg.components) reserve_planes(task);
     reserve_taps(task, &task->y);
     reserve_taps(task, &task->x);
     return (uint64_t)task->workspace_size <= stage->workspace_limit;
 }
 
-static int32_t stage_result(stager *stage, fastio_image_job job, fastio_gpu_task *task,
+static int32_t stage_result(stage_state *stage, fastio_image_job job, fastio_gpu_task *task,
                             fastio_error *error) {
     const int32_t height = job.window_height, width = job.window_width;
     job.dest = stage->payload;
-    job.dest_size = stage->used = rgb_bytes(height, width);
+    job.dest_size = stage->used = fastio__rgb_bytes(height, width);
     *task = (fastio_gpu_task){
         .filter = FASTIO_FILTER_NEAREST,
         .y = {height, height, 0, height, .most_taps = 1, .step = 3 * (int64_t)width},
@@ -169,7 +149,7 @@ int32_t fastio_gpu_stage(const fastio_image_job *jobs, size_t count,
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "a buffer is missing or misaligned");
     if (!is_exact_rgb(options))
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "only exact uint8 RGB can be staged");
-    stager stage = {options, workspace_limit, .payload = payload};
+    stage_state stage = {options, workspace_limit, .payload = payload};
     int32_t status = FASTIO_OK;
     *used = 0;
     for (size_t i = 0; i < count && !status; i++) {

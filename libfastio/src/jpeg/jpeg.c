@@ -6,6 +6,7 @@
 #include "error.h"
 #include "index.h"
 #include "library.h"
+#include "segments.h"
 
 static int32_t probe(fastio_image *image, fastio_error *error) {
     if (!fastio__is_jpeg(image->data, (size_t)image->size)) return FASTIO_OK;
@@ -104,4 +105,4 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     return fastio__library_open(header, rect, request.reduction, rows, arena, error);
 }
 
-const fastio__decoder fastio__jpeg_decoder = {probe, begin, open_rows};
+const fastio__decoder fastio__jpeg_decoder = {probe, begin, open_rows, &fastio__jpeg_stager};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ending.h"
+#include "gpu_planes.h"
 #include "jpeg.h"
 
 /* A segment is one thread's work. Shorter ones would mostly add checkpoints to send. */
@@ -10,6 +11,13 @@
 
 /* A checkpoint counts the payload's bits in 32 of its own. */
 #define MOST_PAYLOAD_BYTES ((uint64_t)1 << 28)
+
+/* Covers the tables, and the checkpoints of a small file. */
+#define OVERHEAD 4096
+
+static uint64_t room_for(const fastio_image_job *job) {
+    return job->image.size + job->image.size / 8 + OVERHEAD;
+}
 
 static int write_code(fastio_gpu_code *code, const uint8_t *counts, int is_ac) {
     int32_t base[16];
@@ -66,45 +74,33 @@ static uint64_t write_rows(const fastio__jpeg_header *header, const fastio__grid
     return used;
 }
 
-uint64_t fastio__segments_write(const fastio_image *image, const fastio_image_options *options,
-                                fastio__rect rect, fastio_gpu_jpeg *jpeg, uint8_t *payload,
-                                uint64_t room, fastio__arena *arena) {
+static uint64_t write_payload(const fastio__staging *staging) {
     fastio__jpeg_header header;
     fastio__frame frame;
-    if (fastio__jpeg_read_header(image, &header, NULL) || !fastio__frame_measure(&frame, &header))
+    if (fastio__jpeg_read_header(staging->image, &header, NULL) ||
+        !fastio__frame_measure(&frame, &header))
         return 0;
-    const fastio__cover cover =
-        fastio__cover_of(rect, header.height, header.width, 8 * frame.blocks_y, 8 * frame.blocks_x,
-                         frame.blocks_y > 1, frame.blocks_x > 1);
-    fastio__grid grid = {cover.top, cover.rows, cover.left, cover.right,
+    fastio_gpu_jpeg *jpeg = staging->jpeg;
+    *jpeg = fastio__gpu_planes(&frame, staging->rect);
+    fastio__grid grid = {jpeg->top, jpeg->rows, jpeg->left, jpeg->right,
                          .step = SEGMENT_BLOCKS / frame.blocks};
-    if (!find_checkpoints(&frame, image, options, &grid, arena)) return 0;
+    if (!find_checkpoints(&frame, staging->image, staging->options, &grid, staging->arena))
+        return 0;
+    jpeg->restart_interval = header.restart_interval;
+    jpeg->file_rows = frame.rows;
+    jpeg->file_columns = frame.columns;
+    jpeg->first_column = grid.left;
+    jpeg->last_column = grid.right;
+    jpeg->step = grid.step;
+    jpeg->segments = grid.segments;
 
+    uint8_t *payload = staging->payload;
     const size_t table_bytes = (size_t)frame.components * sizeof(fastio_gpu_tables);
     const uint64_t points = (uint64_t)grid.rows * ((uint64_t)grid.segments + 1);
     const uint64_t used = table_bytes + points * sizeof(fastio_gpu_checkpoint);
-    room = FASTIO_MIN(room, MOST_PAYLOAD_BYTES);
+    const uint64_t room = FASTIO_MIN(staging->room, MOST_PAYLOAD_BYTES);
     if (used > room || !write_tables((void *)payload, &header)) return 0;
-    *jpeg = (fastio_gpu_jpeg){
-        .components = frame.components,
-        .blocks_x = frame.blocks_x,
-        .blocks_y = frame.blocks_y,
-        .restart_interval = header.restart_interval,
-        .file_rows = frame.rows,
-        .file_columns = frame.columns,
-        .top = cover.top,
-        .rows = cover.rows,
-        .left = cover.left,
-        .right = cover.right,
-        .first_column = grid.left,
-        .last_column = grid.right,
-        .step = grid.step,
-        .segments = grid.segments,
-        .x = cover.x,
-        .y = cover.y,
-        .width = rect.width,
-        .height = rect.height,
-        .last_chroma_x = FASTIO_MIN(cover.last_chroma_x, 8 * (cover.right - cover.left) - 1),
-        .last_chroma_y = cover.last_chroma_y};
     return write_rows(&header, &grid, (void *)(payload + table_bytes), payload, used, room);
 }
+
+const fastio__stager fastio__jpeg_stager = {room_for, write_payload};

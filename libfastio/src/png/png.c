@@ -109,4 +109,4 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     return decoding->arena->failed ? fastio__out_of_memory(decoding->error) : FASTIO_OK;
 }
 
-const fastio__decoder fastio__png_decoder = {probe, begin, open_rows};
+const fastio__decoder fastio__png_decoder = {probe, begin, open_rows, NULL};

@@ -75,28 +75,16 @@ static fastio__cover aligned(fastio__cover cover, const fastio__plane planes[3])
     return cover;
 }
 
-/* The samples of a component that a rectangle needs. Subsampled ones reach one pixel further. */
-static fastio__rect needed_samples(const fastio__plane planes[3], int number, fastio__rect rect) {
-    const int tall = planes[0].mcu_height > planes[number].mcu_height;
-    const int wide = planes[0].mcu_width > planes[number].mcu_width;
-    const int32_t top = FASTIO_MAX(rect.top - tall, 0) >> tall;
-    const int32_t left = FASTIO_MAX(rect.left - wide, 0) >> wide;
-    return (fastio__rect){top, left, ((rect.top + rect.height - 1 + tall) >> tall) + 1 - top,
-                          ((rect.left + rect.width - 1 + wide) >> wide) + 1 - left};
-}
-
 static void start_component(decoder *self, int number, fastio__rect rect, fastio__cover cover,
                             const fastio__decoding *decoding) {
     fastio__plane *plane = &self->planes[number];
     component *part = &self->components[number];
-    const fastio__extent extent = fastio__extent_of(&self->recoded->frame, number);
-    const int32_t height = FASTIO_GROUP_HEIGHT * plane->block_size;
-    const int32_t width = FASTIO_GROUP_WIDTH * plane->block_size;
-    const fastio__rect needed = needed_samples(self->planes, number, rect);
-    part->row = needed.top / height;
-    part->left = needed.left / width;
-    part->bottom = FASTIO_MIN((needed.top + needed.height - 1) / height + 1, extent.rows);
-    part->right = FASTIO_MIN((needed.left + needed.width - 1) / width + 1, extent.columns);
+    const fastio__rect groups =
+        fastio__groups_under(&self->recoded->frame, self->planes, number, rect);
+    part->row = groups.top;
+    part->left = groups.left;
+    part->bottom = groups.top + groups.height;
+    part->right = groups.left + groups.width;
     part->top_sample = cover.top * plane->mcu_height;
     part->decode = strip_decoder_for(decoding->options->simd, plane->block_size);
     for (int slot = 0; slot < 64; slot++)
@@ -104,6 +92,7 @@ static void start_component(decoder *self, int number, fastio__rect rect, fastio
 
     /* The ring holds all the groups under the cover, with a row before it for the sample at -1. An
      * odd number of cache lines keeps a block's rows in different sets. */
+    const int32_t width = FASTIO_GROUP_WIDTH * plane->block_size;
     const int32_t first = cover.left * plane->mcu_width / width;
     const int32_t count = (cover.right * plane->mcu_width - 1) / width + 1 - first;
     plane->stride = (((size_t)(count * width) + 2 + 63) / 64 | 1) * 64;
@@ -149,4 +138,4 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     return fastio__colour_open(&samples, rect.width, rows, decoding->arena, decoding->error);
 }
 
-const fastio__decoder fastio__recoded_decoder = {NULL, begin, open_rows};
+const fastio__decoder fastio__recoded_decoder = {NULL, begin, open_rows, &fastio__recoded_stager};

@@ -19,6 +19,28 @@ fastio__extent fastio__extent_of(const fastio__frame *frame, int component) {
                             (columns - 1) / FASTIO_GROUP_WIDTH + 1};
 }
 
+/* The samples of a component that a rectangle needs. Subsampled ones reach one pixel further. */
+static fastio__rect needed_samples(const fastio__plane planes[3], int number, fastio__rect rect) {
+    const int tall = planes[0].mcu_height > planes[number].mcu_height;
+    const int wide = planes[0].mcu_width > planes[number].mcu_width;
+    const int32_t top = FASTIO_MAX(rect.top - tall, 0) >> tall;
+    const int32_t left = FASTIO_MAX(rect.left - wide, 0) >> wide;
+    return (fastio__rect){top, left, ((rect.top + rect.height - 1 + tall) >> tall) + 1 - top,
+                          ((rect.left + rect.width - 1 + wide) >> wide) + 1 - left};
+}
+
+fastio__rect fastio__groups_under(const fastio__frame *frame, const fastio__plane planes[3],
+                                  int component, fastio__rect rect) {
+    const fastio__extent extent = fastio__extent_of(frame, component);
+    const fastio__rect needed = needed_samples(planes, component, rect);
+    const int32_t height = FASTIO_GROUP_HEIGHT * planes[component].block_size;
+    const int32_t width = FASTIO_GROUP_WIDTH * planes[component].block_size;
+    const int32_t top = needed.top / height, left = needed.left / width;
+    const int32_t bottom = FASTIO_MIN((needed.top + needed.height - 1) / height + 1, extent.rows);
+    const int32_t right = FASTIO_MIN((needed.left + needed.width - 1) / width + 1, extent.columns);
+    return (fastio__rect){top, left, bottom - top, right - left};
+}
+
 uint64_t fastio__least_group_bytes(const fastio__frame *frame) {
     uint64_t groups = 0;
     for (int i = 0; i < frame->components; i++) {

@@ -3,7 +3,7 @@
 #define FASTIO_RECODED_LAYOUT_H
 
 #include "group.h"
-#include "jpeg/frame.h"
+#include "jpeg/planes.h"
 
 enum {
     FASTIO_RECODED_HEADER_BYTES = 16,
@@ -23,6 +23,10 @@ typedef struct fastio__extent {
 } fastio__extent;
 
 fastio__extent fastio__extent_of(const fastio__frame *frame, int component);
+
+/* The groups of a component that a rectangle of the image needs, given the planes' sizes. */
+fastio__rect fastio__groups_under(const fastio__frame *frame, const fastio__plane planes[3],
+                                  int component, fastio__rect rect);
 
 /* What the groups of a flat image take. */
 uint64_t fastio__least_group_bytes(const fastio__frame *frame);

@@ -119,4 +119,4 @@ static int32_t open_rows(const fastio__decoding *decoding, fastio__rect rect, fa
     return FASTIO_OK;
 }
 
-const fastio__decoder fastio__webp_decoder = {probe, begin, open_rows};
+const fastio__decoder fastio__webp_decoder = {probe, begin, open_rows, NULL};

@@ -166,9 +166,9 @@ class BatchBuilder:
         self._outputs = {name: self._output(name, field) for name, field in self._fields.items()}
 
     def _output(self, name: str, field: Field) -> Output:
-        rows, decode_on = self._spec.rows, self._spec.decode_on
-        if name in self._recipe.staged and decode_on != "host":
-            return StagedOutput(name, rows, self._allocate, decode_on)
+        rows, checks = self._spec.rows, self._spec.gpu_checks
+        if name in self._recipe.staged and checks is not None:
+            return StagedOutput(name, rows, self._allocate, checks)
         return _output_for(self._recipe, name, field, rows, self._allocate)
 
     def _chunk(self, start: int, stop: int, fields: dict[str, Field]) -> Chunk:

@@ -15,6 +15,9 @@ from .assembly import ShapeClash
 # The most device memory that the kernels work in. An image that needs more is decoded on the host.
 WORKSPACE_LIMIT = 256 << 20
 
+# The forms in which an image is sent. Each takes its own way through the kernels.
+FORMS = frozenset({"pixels", "segments", "groups"})
+
 _TASK = struct_dtype("fastio_gpu_task")
 _BYTE = np.dtype(np.uint8)
 
@@ -22,6 +25,21 @@ _BYTE = np.dtype(np.uint8)
 def are_jpegs(tasks: np.ndarray) -> np.ndarray:
     """Which tasks the kernels decode. For the others they are sent pixels."""
     return np.asarray(tasks["jpeg"]["components"] != 0)
+
+
+def groups_in(tasks: np.ndarray) -> np.ndarray:
+    """How many groups each task has. Only a recoded JPEG's has any."""
+    luma, chroma = tasks["jpeg"]["luma_groups"], tasks["jpeg"]["chroma_groups"]
+    return np.asarray(luma["rows"] * luma["columns"] + 2 * chroma["rows"] * chroma["columns"])
+
+
+def forms_in(tasks: np.ndarray) -> set[str]:
+    marks = {
+        "pixels": ~are_jpegs(tasks),
+        "segments": tasks["jpeg"]["segments"],
+        "groups": groups_in(tasks),
+    }
+    return {form for form in FORMS if marks[form].any()}
 
 
 class Parcel(NamedTuple):
@@ -66,10 +84,10 @@ class Staged(Deferred):
 class StagedOutput:
     """Each chunk makes a parcel of its own, so that no byte is copied twice on the host."""
 
-    def __init__(self, name: str, rows: int, allocate: Allocate, decode_on: str) -> None:
+    def __init__(self, name: str, rows: int, allocate: Allocate, checks: frozenset[str]) -> None:
         self._name = name
         self._allocate = allocate
-        self._decode_on = decode_on
+        self._checks = checks
         self._tasks = np.zeros(rows, _TASK)
         self._parcels: dict[int, Parcel] = {}
 
@@ -86,16 +104,11 @@ class StagedOutput:
                     raise
                 images = Images.from_pixels(chunk.arrays(self._name))
                 payload = self._stage(images, self._tasks[rows])
-            if self._is_checked(self._tasks[rows]):
+            if self._checks & forms_in(self._tasks[rows]):
                 expected = np.empty(images.shapes.prod(axis=1).sum(), _BYTE)
                 images.write(expected)
         self._parcels[start] = Parcel(rows, payload, expected)
         chunk.stopwatch.lap(images.stage)
-
-    def _is_checked(self, tasks: np.ndarray) -> bool:
-        if self._decode_on == "both for JPEGs":
-            return bool(are_jpegs(tasks).any())
-        return self._decode_on == "both"
 
     def _stage(self, images: Images, tasks: np.ndarray) -> np.ndarray:
         jobs, count = pointer(images.jobs(), "fastio_image_job"), len(tasks)

@@ -34,7 +34,8 @@ class BatchSpec(NamedTuple):
     rows: int  # the rest repeat the last valid row, or `first` if there is none
     # The row, sample and cause of each fault that a step on the device has found.
     rejected: tuple[tuple[int, int, str], ...] = ()
-    decode_on: str = "host"  # or "device"; "both" or "both for JPEGs" to compare the two
+    # None unless a GPU decodes. The host then decodes these forms of image too, to check it.
+    gpu_checks: frozenset[str] | None = None
     # From these a worker process can tell which batches will come.
     place: "tuple[Schedule, int] | None" = None  # Its schedule and its step.
     asker: Asker | None = None

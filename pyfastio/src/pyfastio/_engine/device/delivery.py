@@ -89,8 +89,8 @@ class Delivery:
         warn_once(doubts, self._told)
 
     @property
-    def decode_on(self) -> str:
-        return self._stage.decode_on if self._stage else "host"
+    def gpu_checks(self) -> frozenset[str] | None:
+        return self._stage.gpu_checks if self._stage else None
 
     @property
     def sends_ahead(self) -> bool:

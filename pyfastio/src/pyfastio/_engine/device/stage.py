@@ -30,8 +30,8 @@ class DeviceStage:
         self._decoder = decoder
 
     @property
-    def decode_on(self) -> str:
-        return self._decoder.decode_on if self._decoder else "host"
+    def gpu_checks(self) -> frozenset[str] | None:
+        return self._decoder.checks if self._decoder else None
 
     def doubts(self) -> Doubts:
         return doubts_of(self._steps)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...._native import ffi, lib
 
-DECODING_THREADS = 64  # in a block of `decode_blocks`, which sizes its shared memory by this
+DECODING_THREADS = 64  # in a block of the decoding kernels; it also sizes their shared memory
 
 # Each comes after those that it holds.
 _STRUCTS = (
@@ -13,6 +13,7 @@ _STRUCTS = (
     "fastio_gpu_code",
     "fastio_gpu_tables",
     "fastio_gpu_checkpoint",
+    "fastio_gpu_groups",
     "fastio_gpu_jpeg",
     "fastio_gpu_axis",
     "fastio_gpu_task",

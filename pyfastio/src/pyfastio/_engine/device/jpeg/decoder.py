@@ -10,7 +10,7 @@ from ...._data.moves import Scale
 from ...._device.columns import Tensors
 from ...._device.devices import CudaDevice
 from ...._media.image.column import Images
-from ...staging import Staged, are_jpegs
+from ...staging import FORMS, Staged, are_jpegs, forms_in
 from .compiler import KernelError
 from .launching import Launcher
 
@@ -47,10 +47,13 @@ def _differing_rows(decoding: Decoding) -> np.ndarray:
 
 
 class GpuDecoder:
-    """A loader's use of the kernels, which it trusts only once they have given the host's bytes."""
+    """A loader's use of the kernels.
+
+    It trusts them with a form of image only once they have given the host's bytes for it.
+    """
 
     def __init__(self, device: CudaDevice) -> None:
-        self.decode_on = "both"  # what the workers are told, as in a BatchSpec
+        self.checks: frozenset[str] | None = FORMS  # A BatchSpec takes them to the workers.
         self._device = device
         self._launcher = Launcher(device)
         self._warning = ""
@@ -58,12 +61,12 @@ class GpuDecoder:
 
     def check_again(self) -> None:
         """Compare with the host again, as a new pipeline may take new paths through the kernels."""
-        if self.decode_on != "host":
-            self.decode_on, self._wrongly_declined = "both", 0
+        if self.checks is not None:
+            self.checks, self._wrongly_declined = FORMS, 0
 
     def start(self, staged: Staged, scale: Scale | None) -> Decoding | None:
         """Start decoding on the device's stream. Return None if the host must decode instead."""
-        if self.decode_on == "host":
+        if self.checks is None:
             return None
         try:
             images, declined = self._launcher.launch(staged, scale)
@@ -81,24 +84,24 @@ class GpuDecoder:
         """Whether the images may be delivered. It waits for the kernels, which find any damage."""
         decoding.done.synchronize()
         declined = decoding.declined.numpy() != 0
-        if decoding.staged.checked and self.decode_on != "host":
-            self._compare(decoding, declined)
-        return self.decode_on != "host" and not declined.any()
+        if decoding.staged.checked and self.checks is not None:
+            self._compare(decoding, declined, self.checks)
+        return self.checks is not None and not declined.any()
 
-    def _compare(self, decoding: Decoding, declined: np.ndarray) -> None:
-        # Only JPEGs are declined, and in a batch that is checked at all, every JPEG is.
-        self._wrongly_declined += int(declined.sum())
+    def _compare(self, decoding: Decoding, declined: np.ndarray, checks: frozenset[str]) -> None:
+        compared = np.zeros_like(declined)
+        for parcel in decoding.staged.checked:
+            compared[parcel.rows] = True
+        self._wrongly_declined += int(declined[compared].sum())
         differs = (_differing_rows(decoding) & ~declined).any()
         if differs or self._wrongly_declined > _MOST_DECLINED:
             name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
             self._give_up(f"{name} gave other pixels than the host when the two were compared")
-        elif are_jpegs(decoding.staged.tasks).any() and not declined.any():
-            self.decode_on = "device"
-        elif self.decode_on == "both":
-            self.decode_on = "both for JPEGs"
+        elif not declined.any():
+            self.checks = checks - forms_in(decoding.staged.tasks[compared])
 
     def _give_up(self, reason: str) -> None:
-        self.decode_on = "host"
+        self.checks = None
         self._launcher.close()
         self._warning = f"JPEGs will be decoded on the host, not the GPU, as {reason}"
 

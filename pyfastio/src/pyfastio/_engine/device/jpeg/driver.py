@@ -8,7 +8,7 @@ from ...._base.extras import EXTRAS, needs_extra
 from ...._native import ffi
 from .compiler import KernelError, architecture_for, compile_kernels
 
-_NAMES = ("decode_blocks", "make_rgb", "make_taps", "resize")
+_NAMES = ("decode_blocks", "decode_groups", "make_rgb", "make_taps", "resize")
 _OLDEST_CUDA = 12
 
 

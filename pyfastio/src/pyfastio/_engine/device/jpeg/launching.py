@@ -10,11 +10,12 @@ from ...._data.moves import Scale
 from ...._device.columns import Tensors
 from ...._device.devices import CudaDevice
 from ...._media.image.column import store_options
-from ...staging import WORKSPACE_LIMIT, Staged
+from ...staging import WORKSPACE_LIMIT, Staged, groups_in
 from .compiler import DECODING_THREADS
 from .driver import load_kernels
 
 _PIXEL_THREADS = 256
+_GROUP_BLOCKS = 8  # of a recoded JPEG; each gets a thread
 # Enough to fill any GPU. Beyond it, each thread takes several of its image's items.
 _MOST_BLOCKS = 1 << 14
 
@@ -89,6 +90,7 @@ class Launcher:
         jpeg = tasks["jpeg"]
         height, width = tasks["y"]["window_length"], tasks["x"]["window_length"]
         run("decode_blocks", jpeg["rows"] * jpeg["segments"], DECODING_THREADS, declined)
+        run("decode_groups", _GROUP_BLOCKS * groups_in(tasks), DECODING_THREADS, declined)
         run("make_rgb", jpeg["height"] * jpeg["width"], _PIXEL_THREADS)
         run("make_taps", height + width, _PIXEL_THREADS)
         run("resize", height.astype(np.int64) * width, _PIXEL_THREADS, store_options(scale))

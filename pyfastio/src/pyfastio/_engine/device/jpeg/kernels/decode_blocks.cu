@@ -58,15 +58,12 @@ __device__ inline bool decode_mcu(const fastio_gpu_task &task, const fastio_gpu_
         take_block(block, values);
         if (column < 0) continue;
 
-        int x = column, y = row, stride = 8 * (jpeg.right - jpeg.left);
+        int x = column, y = row;
         if (component == 0) {
             x = x * jpeg.blocks_x + (number & (jpeg.blocks_x - 1));
             y = y * jpeg.blocks_y + (number >= jpeg.blocks_x);
-            stride *= jpeg.blocks_x;
         }
-        const int64_t plane = component == 0 ? jpeg.luma : component == 1 ? jpeg.blue : jpeg.red;
-        if (!write_block(values, task.workspace + plane + 8 * (y * stride + x), stride))
-            return false;
+        if (!write_block(values, Plane(task, component), y, x)) return false;
     }
     return true;
 }

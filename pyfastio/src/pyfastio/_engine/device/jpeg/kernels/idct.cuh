@@ -24,9 +24,25 @@ template <int Step, int Shift> __device__ inline void transform(int *v) {
     }
 }
 
+// Where a component's samples go in the workspace. Its size is in blocks.
+struct Plane {
+    uint8_t *samples;
+    int rows, columns;
+
+    __device__ Plane(const fastio_gpu_task &task, int component) {
+        const fastio_gpu_jpeg &jpeg = task.jpeg;
+        samples =
+            task.workspace + (component == 0 ? jpeg.luma : component == 1 ? jpeg.blue : jpeg.red);
+        rows = jpeg.rows * (component ? 1 : jpeg.blocks_y);
+        columns = (jpeg.right - jpeg.left) * (component ? 1 : jpeg.blocks_x);
+    }
+};
+
 // Writes a block's samples. Returns false for values so large that libjpeg's sums overflow, which
 // only libjpeg can imitate.
-__device__ inline bool write_block(int (&values)[64], uint8_t *out, int stride) {
+__device__ inline bool write_block(int (&values)[64], const Plane &plane, int row, int column) {
+    const int stride = 8 * plane.columns;
+    uint8_t *out = plane.samples + 8 * (row * stride + column);
     int largest = 0;
 #pragma unroll
     for (int u = 0; u < 8; u++) transform<8, IDCT_FIRST_SHIFT>(values + u);
@@ -36,11 +52,11 @@ __device__ inline bool write_block(int (&values)[64], uint8_t *out, int stride) 
 #pragma unroll
     for (int y = 0; y < 8; y++) {
         transform<1, IDCT_SECOND_SHIFT>(values + 8 * y);
-        uint64_t row = 0;
+        uint64_t samples = 0;
 #pragma unroll
         for (int x = 0; x < 8; x++)
-            row |= (uint64_t)clamped(values[8 * y + x] + 128, 0, 255) << 8 * x;
-        *(uint64_t *)(out + y * stride) = row;
+            samples |= (uint64_t)clamped(values[8 * y + x] + 128, 0, 255) << 8 * x;
+        *(uint64_t *)(out + y * stride) = samples;
     }
     return true;
 }
