@@ -8,6 +8,9 @@ from environment import Environment
 from native import build_folder
 from shell import step
 
+# Each worker imports torch and starts threads of its own, so more would gain nothing.
+WORKERS = ["--numprocesses=logical", "--maxprocesses=8"]
+
 
 def run_c_tests(environment: Environment) -> None:
     options = ["--build-config", "Release", "--output-on-failure", "--no-tests=error"]
@@ -16,7 +19,5 @@ def run_c_tests(environment: Environment) -> None:
 
 
 def run_python_tests(environment: Environment, arguments: Sequence[str] = ()) -> None:
-    # Each worker imports torch and starts threads of its own, so more would gain nothing.
-    workers = ["--numprocesses=logical", "--maxprocesses=8"]
     with step("Python tests"):
-        environment.run("python", "-m", "pytest", *workers, *arguments)
+        environment.run("python", "-m", "pytest", *WORKERS, *arguments)

@@ -11,12 +11,8 @@ from pathlib import Path
 
 from shell import BUILD, JobError, run, step
 
-TESTS = [
-    "tests/gpu",
-    "tests/device",
-    "tests/loader/test_devices.py",
-    "tests/ffcv_layer/test_ffcv.py",
-]
+from . import CUDA_TESTS
+
 # Each worker has a CUDA context, which takes about half a gigabyte of the GPU's memory.
 MOST_WORKERS = 12
 # It has a process of its own, so that this one holds no context while the benchmark runs.
@@ -56,18 +52,15 @@ def require_gpu() -> None:
 
 
 def test(arguments: Sequence[str]) -> None:
-    options = ["-p", "gpu.selection", "-p", "timeout", "--durations=5"]
+    options = [*CUDA_TESTS, "-p", "timeout", "--durations=5"]
     if importlib.util.find_spec("xdist"):
         workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
         options += ["-p", "xdist", f"--numprocesses={workers}", "--dist=worksteal"]
-    # As test paths, so that any which are among the arguments replace them.
-    options += ["--override-ini", f"testpaths={' '.join(TESTS)}"]
     variables = {
         **os.environ,
         # The machine's own plugins may not suit this pytest, and would slow each worker's start.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "OMP_NUM_THREADS": "1",
-        "FASTIO_TEST_STANDIN": "0",
     }
     run([sys.executable, "-m", "pytest", *options, *arguments], variables=variables)
 

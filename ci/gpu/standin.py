@@ -1,4 +1,4 @@
-"""Running tests/gpu on the stand-in for CUDA, which is in tests/gpu/standin."""
+"""Running the CUDA tests on the stand-in for CUDA, which is in tests/gpu/standin."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from pathlib import Path
 
 from environment import Environment
 from shell import ROOT, JobError, step
+from suite import WORKERS
+
+from . import CUDA_TESTS
 
 # The stand-in knows the instructions that this NVRTC writes.
 PACKAGES = ["cuda-bindings==13.0.*", "nvidia-cuda-nvrtc==13.0.*"]
@@ -27,7 +30,7 @@ def variables(environment: Environment) -> dict[str, str]:
     _install(environment)
     libraries = [str(FOLDER / "nvidia" / "cu13" / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
     return {
-        "PYTHONPATH": os.pathsep.join([str(FOLDER), str(TESTS)]),
+        "PYTHONPATH": os.pathsep.join(map(str, [FOLDER, TESTS, ROOT / "ci"])),
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
     }
 
@@ -35,14 +38,13 @@ def variables(environment: Environment) -> dict[str, str]:
 def test(environment: Environment, arguments: Sequence[str]) -> None:
     settings = {
         **variables(environment),
-        "FASTIO_TEST_STANDIN": "1",
         "ASAN_OPTIONS": ASAN_OPTIONS,
         # ASan can pass C++ exceptions on only if their library is there when it starts.
         "LD_PRELOAD": " ".join(_of_gcc(environment, n) for n in ("libasan.so", "libstdc++.so.6")),
     }
     with step("Testing on the stand-in for CUDA"):
-        paths = ["--override-ini", "testpaths=tests/gpu"]
-        environment.run("python", "-m", "pytest", *paths, *arguments, variables=settings)
+        options = [*CUDA_TESTS, "-p", "standin.plugin", *WORKERS, *arguments]
+        environment.run("python", "-m", "pytest", *options, variables=settings)
 
 
 def _install(environment: Environment) -> None:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from small_kernels import launch
 
+from on_devices import never_waiting
+
 torch = pytest.importorskip("torch")
 
 pytestmark = pytest.mark.usefixtures("standin")
@@ -165,6 +167,28 @@ def test_tensors_of_the_host_and_of_the_device_do_not_mix():
         ints(2) + torch.ones(2)
     with pytest.raises(TypeError, match="cuda"):
         ints(2).numpy()
+
+
+WAITS = {
+    "a value": lambda values: values[0].item(),
+    "a download": lambda values: values.cpu(),
+    "an upload": lambda values: torch.ones(()).to("cuda"),
+    "a tensor from a list": lambda values: torch.tensor([1], device="cuda"),
+    "a shape that depends on values": lambda values: values.nonzero(),
+    "indices on the host": lambda values: values[torch.arange(2)],
+    "a mask": lambda values: values.index_put((values > 1,), values[0]),
+    "a stream": lambda values: torch.cuda.current_stream().synchronize(),
+}
+
+
+@pytest.mark.parametrize("name", WAITS)
+def test_torchs_debug_mode_makes_a_wait_an_error(name):
+    with never_waiting("cuda"):
+        values = torch.arange(4, device="cuda")
+        values = values[values] * 2
+        with pytest.raises(RuntimeError, match="synchronizing"):
+            WAITS[name](values)
+    WAITS[name](values)
 
 
 def test_an_idle_gpu_does_nothing_and_sends_back_zeros(standin, monkeypatch):

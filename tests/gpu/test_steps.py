@@ -1,7 +1,7 @@
 """The steps after T.ToDevice() on CUDA, whose streams run long after the host has moved on.
 
 A missing wait, or host memory that is reused too soon, shows as a difference from the host.
-tests/device/test_device_*.py check each operation, on CUDA too where there is a real GPU.
+tests/device/test_device_*.py check each operation, on CUDA too.
 """
 
 import pytest

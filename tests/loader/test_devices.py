@@ -1,4 +1,4 @@
-"""Loader(device=...). The CUDA tests need a GPU; the rest check the same code without one."""
+"""Loader(device=...). The CUDA tests need a GPU or the stand-in; the rest run anywhere."""
 
 import time
 

@@ -6,6 +6,7 @@ translation.py    turns a kernel into C, with instructions.py, liveness.py and l
 kernel.py         compiles that with ASan and runs it, with scheduler.h and access.h
 torch_cuda.py     torch.cuda, with the tensors of tensors.py
 gpu.py            what both sides share: memory.py, allocator.py and streams.py
+plugin.py         puts it all in place for pytest
 """
 
 import functools

@@ -20,6 +20,7 @@ class Gpu:
         self.default_stream = Stream(self)
         # While this is set, no work is done, and what is copied back to the host is zeros.
         self.idle = False
+        self.may_wait = True  # It is False in torch's debug mode that makes waiting an error.
         self.launches = []  # The name of each kernel launched.
         self.bytes_uploaded = 0
         # Kept as well as raised, because the product may catch one and carry on without the GPU.

@@ -44,6 +44,9 @@ class Stream:
         return event
 
     def synchronize(self):
+        """As in torch, the debug mode forbids this, but not a wait for an event."""
+        if not self._gpu.may_wait:
+            raise RuntimeError("called a synchronizing CUDA operation")
         self.record_event().synchronize()
 
 

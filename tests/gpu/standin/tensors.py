@@ -105,7 +105,15 @@ def _dispatch(operation, args, kwargs):
     on_host = [tensor for tensor in tensors if tensor.ndim and not isinstance(tensor, DeviceTensor)]
     if on_host and operation.overloadpacket not in _INDEXING:
         raise RuntimeError(f"Expected all tensors to be on the same device, in {operation}")
+    if operation.overloadpacket in _INDEXING and _indexing_waits(tensors, args[1]):
+        gpu.current_stream.synchronize()
     return _compute(gpu, operation, args, kwargs, on_device)
+
+
+def _indexing_waits(tensors, indices):
+    """CUDA waits while it copies an operand from the host, or counts the places in a mask."""
+    has_mask = any(index is not None and index.dtype == torch.bool for index in indices)
+    return has_mask or not all(isinstance(tensor, DeviceTensor) for tensor in tensors)
 
 
 def _compute(gpu, operation, args, kwargs, inputs):
@@ -123,7 +131,9 @@ def _compute(gpu, operation, args, kwargs, inputs):
             meta_kwargs["device"] = "meta"
         models = operation(*meta_args, **meta_kwargs)
     except RuntimeError:
-        # The result's shape or value depends on the data, so CUDA makes the host wait too.
+        models = None
+    if models is None:
+        # The result's shape, its value or an error depends on the data, so CUDA waits too.
         gpu.current_stream.synchronize()
         return tree_map_only(torch.Tensor, lambda result: upload(gpu, result, True), compute())
     results = tree_map_only(torch.Tensor, lambda model: empty_on_device(gpu, model), models)
@@ -175,7 +185,7 @@ def _copy_across(gpu, target, source, non_blocking=False):
         origin = _held_by_copy(gpu, source) if is_pinned(gpu, source) else source.clone()
         destination = target.contents
         _submit(gpu, lambda: destination.copy_(origin), [target])
-        waits = not non_blocking and source.ndim > 0
+        waits = not non_blocking
     else:
         waits = not (non_blocking and is_pinned(gpu, target))
         origin, destination = source.contents, target if waits else _held_by_copy(gpu, target)

@@ -9,8 +9,8 @@ from .streams import Event, Stream
 from .tensors import DeviceTensor, download, empty_on_device, empty_pinned, is_pinned, upload
 
 _FACTORIES = """
-    arange as_tensor empty empty_strided eye full hann_window linspace ones rand randint randn
-    randperm tensor zeros
+    arange as_tensor empty empty_like empty_strided eye full hann_window linspace ones rand randint
+    randn randperm tensor zeros
 """.split()
 
 
@@ -21,6 +21,16 @@ def patch(gpu):
         setattr(torch.Tensor, name, value)
     for name in _FACTORIES:
         setattr(torch, name, _factory(gpu, getattr(torch, name)))
+    torch.Generator = _Generator
+    # Otherwise `Module.to` would put a DeviceTensor's storage into a plain parameter.
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
+
+
+class _Generator(torch.Generator):
+    """The pretend GPU computes on the host, and so draws there."""
+
+    def __new__(cls, device="cpu"):
+        return super().__new__(cls)
 
 
 def _is_cuda(device):
@@ -46,7 +56,12 @@ def _cuda_functions(gpu):
         with gpu.lock():
             return allocator.allocated
 
+    def set_sync_debug_mode(mode):
+        gpu.may_wait = {"default": True, "error": False}[mode]
+
     return {
+        "_sleep": lambda cycles: None,  # Work is already as late as it can be.
+        "set_sync_debug_mode": set_sync_debug_mode,
         "is_available": lambda: True,
         "is_bf16_supported": lambda including_emulation=True: True,
         "device_count": lambda: 1,
@@ -98,7 +113,11 @@ def _tensor_methods(gpu):
 
 def _factory(gpu, real):
     @functools.wraps(real)
-    def make(*args, pin_memory=False, **options):
+    def make(*args, **options):
+        # A mode must see this function, which it takes for torch's own, with its device.
+        if torch.overrides.has_torch_function([None]):
+            return torch.overrides.handle_torch_function(make, [], *args, **options)
+        pin_memory = options.pop("pin_memory", False)
         on_device = _is_cuda(options.get("device"))
         if not (on_device or pin_memory):
             return real(*args, **options)
@@ -106,6 +125,7 @@ def _factory(gpu, real):
             model = real(*args, **{**options, "device": "meta"})
             return (empty_on_device if on_device else empty_pinned)(gpu, model)
         made = real(*args, **{**options, "device": "cpu"})
-        return made.to("cuda", non_blocking=True) if on_device else made.pin_memory()
+        is_copy = real.__name__.endswith("tensor")  # The others are computed on the device.
+        return made.to("cuda", non_blocking=not is_copy) if on_device else made.pin_memory()
 
     return make
