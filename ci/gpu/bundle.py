@@ -17,7 +17,7 @@ from shell import BUILD, ROOT, JobError, step
 
 FOLDER = BUILD / "gpu-bundle"
 MOST_BYTES = 40_000_000
-PHOTOS = 200
+PHOTOS = 160
 COCO_IMAGES = 12  # The tests read no more.
 SOURCES = ["ci", "pyfastio/src", "transforms/src", "tests"]
 FILES = ["pyproject.toml", "LICENSE", "THIRD_PARTY_NOTICES.md"]
@@ -32,19 +32,24 @@ PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor i
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 
-def write(environment: Environment, python: str = PYTHON) -> None:
+def real_data() -> Path | None:
+    """The folder of the tests' data, if it has the photos that a bundle needs."""
+    data = os.environ.get("FASTIO_TEST_DATA")
+    return Path(data) if data and any(Path(data).glob("imagenet/*/*")) else None
+
+
+def write(environment: Environment, python: str, dest: Path) -> None:
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise JobError("the bundle carries this machine's libfastio, so write it on x86-64 Linux")
-    data = Path(os.environ.get("FASTIO_TEST_DATA", ""))
-    if not any(data.glob("imagenet/*/*")):
+    if not (data := real_data()):
         raise JobError("the bundle needs photos: set FASTIO_TEST_DATA to a folder with imagenet/")
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    with step(f"Writing {FOLDER}"):
-        _add_code(environment)
-        _add_wheels(environment, python)
-        _add_data(data)
-    require_small(FOLDER)
-    print(f"Copy its {_size(FOLDER) / 1e6:.1f} MB to the GPU's machine, and there: python3 run.py")
+    shutil.rmtree(dest, ignore_errors=True)
+    with step(f"Writing {dest}"):
+        _add_code(environment, dest)
+        _add_wheels(environment, python, dest / "wheels" / python)
+        _add_data(data, dest / "data")
+    require_small(dest)
+    print(f"The bundle has {_size(dest) / 1e6:.1f} MB.")
 
 
 def require_small(folder: Path) -> None:
@@ -67,21 +72,20 @@ def _copy(files: Iterable[Path], source: Path, dest: Path) -> None:
         shutil.copyfile(file, target)
 
 
-def _add_code(environment: Environment) -> None:
+def _add_code(environment: Environment, dest: Path) -> None:
     caches = shutil.ignore_patterns("__pycache__", ".*")
     for name in SOURCES:
-        shutil.copytree(ROOT / name, FOLDER / name, ignore=caches)
-    _copy((ROOT / name for name in FILES), ROOT, FOLDER)
-    shutil.copyfile(Path(__file__).with_name("bundle_main.py"), FOLDER / "run.py")
-    (FOLDER / "lib").mkdir()
+        shutil.copytree(ROOT / name, dest / name, ignore=caches)
+    _copy((ROOT / name for name in FILES), ROOT, dest)
+    shutil.copyfile(Path(__file__).with_name("bundle_main.py"), dest / "run.py")
+    (dest / "lib").mkdir()
     needs = environment.run("ldd", ROOT / "pyfastio/src/pyfastio" / LIBRARY_NAME, quiet=True)
     for name, path in re.findall(r"(\S+) => (/.*) \(0x", needs):
         if not GLIBC.match(name):
-            shutil.copyfile(path, FOLDER / "lib" / name)
+            shutil.copyfile(path, dest / "lib" / name)
 
 
-def _add_wheels(environment: Environment, python: str) -> None:
-    folder = FOLDER / "wheels" / python
+def _add_wheels(environment: Environment, python: str, folder: Path) -> None:
     options = ["--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
     options += [f"--platform={tag}" for tag in PLATFORMS]
     environment.run("python", "-m", "pip", "download", *options, *WHEELS, quiet=True)
@@ -96,13 +100,13 @@ def spread(files: Iterable[Path], count: int) -> list[Path]:
     return [ranked[(2 * number + 1) * len(ranked) // (2 * count)] for number in range(count)]
 
 
-def _add_data(data: Path) -> None:
+def _add_data(data: Path, dest: Path) -> None:
     files = spread(data.glob("imagenet/*/*"), PHOTOS)
     for pattern in ("formats/**/*.jpg", "formats/*/LICENSE", "digits/**/*.*"):
         files += data.glob(pattern)
-    _copy(files, data, FOLDER / "data")
+    _copy(files, data, dest)
     if (data / "coco").is_dir():
-        _add_coco(data / "coco", FOLDER / "data" / "coco")
+        _add_coco(data / "coco", dest / "coco")
 
 
 def _add_coco(source: Path, dest: Path) -> None:

@@ -8,7 +8,7 @@ import native
 from environment import development
 from shell import ROOT
 
-from . import bundle, cards, standin
+from . import bundle, cards, rehearsal, standin
 
 
 def main(words: list[str]) -> None:
@@ -33,9 +33,16 @@ def main(words: list[str]) -> None:
     environment = development("test", "bench", conda=False) if on_hardware else development("test")
     native.build(environment)
     if options.bundle:
-        bundle.write(environment, options.python or bundle.PYTHON)
+        bundle.write(environment, options.python or bundle.PYTHON, bundle.FOLDER)
+        print("Copy it to the GPU's machine, and there: python3 run.py")
     elif on_hardware:
         search = {"PYTHONPATH": str(ROOT / "ci")}
         environment.run("python", "-m", "gpu.hardware", *arguments, variables=search)
     else:
         standin.test(environment, arguments)
+        if not bundle.real_data():
+            print(
+                "The bundle is not rehearsed, as FASTIO_TEST_DATA names no folder with imagenet/."
+            )
+        elif not arguments:
+            rehearsal.rehearse(environment)
