@@ -33,5 +33,5 @@ def rehearse(environment: Environment) -> None:
             variables.pop("FASTIO_TEST_DATA")  # The bundle has its own.
             # These four are slow on the stand-in, and need nothing that the others do not.
             tests = ["--only", "tests", "-k", "not while_the_gpu_lags"]
-            command = [machine / "bin" / "python", folder / "run.py", *tests]
+            command: list[str | Path] = [machine / "bin" / "python", folder / "run.py", *tests]
             run(command, variables=variables, cwd=scratch)
