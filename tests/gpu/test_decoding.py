@@ -79,6 +79,13 @@ PIPELINES = {
     "one axis": [T.RandomCrop((40, 60)), T.Resize((40, 21))],
     "validation": [T.Resize(48), T.CenterCrop(40)],
     "a flip first": [T.RandomHorizontalFlip(), T.RandomCrop(40)],
+    "flips before the resize": [
+        T.RandomVerticalFlip(),
+        T.RandomCrop(60),
+        T.RandomHorizontalFlip(),
+        T.RandomResizedCrop(40),
+        T.RandomHorizontalFlip(),
+    ],
     "float32": [T.RandomResizedCrop(40), T.Normalize(MEAN, STD)],
     "float16": [T.RandomResizedCrop(40), T.Normalize(MEAN, STD, dtype="float16", layout="HWC")],
     "bfloat16": [T.RandomResizedCrop(40), T.Normalize(MEAN, STD), T.Convert("bfloat16")],

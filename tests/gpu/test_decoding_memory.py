@@ -45,7 +45,7 @@ def test_a_batch_may_have_more_images_than_a_grid_has_rows(class_folder):
 
 
 def test_stats_count_images_that_are_decoded_whole_for_a_later_step(class_folder, small_limit):
-    with on_gpu(class_folder, [T.RandomHorizontalFlip(), *STEPS], batch_size=24) as loader:
+    with on_gpu(class_folder, [T.Cutout(2), *STEPS], batch_size=24) as loader:
         loader.peek()
     with fio.open(class_folder) as source:
         whole = sum(source[number]["image"].nbytes for number in range(24))

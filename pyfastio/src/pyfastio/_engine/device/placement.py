@@ -17,13 +17,13 @@ class Placement(NamedTuple):
 
 
 def _fused_into_decoding(steps: Sequence[Step]) -> int:
-    """How many of the first steps make up one job of the decoder: crop, resize, window, flip."""
-    done: set[str] = set()
+    """How many of the first steps make up one job of the decoder: crops, flips and one resize."""
+    resizes = 0
     for count, step in enumerate(steps):
         move = step.op._decoder_move
-        if move is None or (move == "resize" and done - {"crop"}):
+        resizes += move == "resize"
+        if move is None or resizes > 1:
             return count
-        done.add(move)
     return len(steps)
 
 

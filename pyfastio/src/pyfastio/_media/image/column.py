@@ -66,6 +66,13 @@ def store_options(scale: Scale | None) -> Any:
     return options
 
 
+def _upright_sizes(images: np.ndarray) -> Sizes:
+    turned = images["orientation"] > 4
+    height = np.where(turned, images["width"], images["height"]).astype(np.int64)
+    width = np.where(turned, images["height"], images["width"]).astype(np.int64)
+    return Sizes(height, width)
+
+
 def _run(jobs: np.ndarray, options: Any) -> None:
     """Run the jobs in order, going on from any that libfastio declines once Pillow has its file."""
     first = 0
@@ -107,10 +114,7 @@ class Images(Chainable):
     ) -> None:
         """`images` holds `fastio_image` structs that point into `owners`."""
         check_pixel_limit(images)
-        turned = images["orientation"] > 4
-        height = np.where(turned, images["width"], images["height"]).astype(np.int64)
-        width = np.where(turned, images["height"], images["width"]).astype(np.int64)
-        self._hold(images, channels, Sizes(height, width))
+        self._hold(images, channels, _upright_sizes(images))
         self._owners, self._samples = owners, samples
 
     def _hold(self, images: np.ndarray, channels: int, sizes: Sizes) -> None:
@@ -178,17 +182,33 @@ class Images(Chainable):
         return result
 
     def moved(self, move: Move) -> "Images | None":
-        busy = self._resize or self._flip or self._scale
         if isinstance(move, Crop):
             outside = move.outside(self.sizes).nonzero()[0]
             if not len(outside):
                 return self._cropped(move)
+            busy = self._resize or self._flip or self._scale
             return None if busy else self._padded(move, outside)
         if isinstance(move, Flip):
             flip = Flip(move.x ^ self._flip.x, move.y ^ self._flip.y) if self._flip else move
             return self._with(_flip=flip)
-        # Rounding makes a resize differ from its mirror image, so it cannot overtake a flip.
-        return None if busy else self._with(_resize=move)
+        if self._resize or self._scale:
+            return None
+        return (self._turned_by(self._flip) if self._flip else self)._with(_resize=move)
+
+    def _turned_by(self, flip: Flip) -> "Images":
+        """The same pictures, with their pending flip as part of each one's orientation.
+
+        Rounding makes a resize differ from its mirror image, so the flip must stay ahead of it.
+        """
+        images, crop = self._images.copy(), self._crop
+        height, width = _upright_sizes(images)
+        top = np.where(flip.y, height - crop.top - crop.height, crop.top)
+        left = np.where(flip.x, width - crop.left - crop.width, crop.left)
+        # Counted from 0, EXIF's mirror images differ in the lowest bit, or in the lowest two.
+        images["orientation"] = ((images["orientation"] - 1) ^ flip.x ^ 3 * flip.y) + 1
+        # A resize after a flip is never approximate, as a seed must keep giving the same bytes.
+        changes = {"_flip": None, "approximate": False}
+        return self._with(_images=images, _crop=crop._replace(top=top, left=left), **changes)
 
     def _cropped(self, crop: Crop) -> "Images":
         top, left = crop.top, crop.left
