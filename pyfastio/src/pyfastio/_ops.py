@@ -18,6 +18,7 @@ from ._base.errors import (
 )
 from ._base.extras import missing_extra
 from ._base.fills import warn_unless_held
+from ._base.foreign_types import is_foreign
 from ._base.old_modules import keep_old_modules
 from ._base.random import hashed
 from ._data.chains import KERNEL_OUT_OF_MEMORY, Chain, Link, Unfinished
@@ -96,6 +97,7 @@ __all__ = [
     "dtype_name",
     "field_names",
     "integer",
+    "is_foreign",
     "is_long_double",
     "missing_extra",
     # Blaming a row or a field for a failure.

@@ -1,6 +1,5 @@
 """Telling torch's things from numpy's, without importing torch before it is needed."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio._ffcv import outside_callers_modes
-from pyfastio._ops import missing_extra
+from pyfastio._ops import is_foreign, missing_extra
 
 
 def import_torch() -> Any:
@@ -31,11 +30,11 @@ def is_torch_dtype(dtype: object) -> bool:
 
 
 def is_tensor(value: object) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return is_foreign(value, "torch", "Tensor")
 
 
 def is_module(value: object) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+    return is_foreign(value, "torch.nn", "Module")
 
 
 def on_cpu(device: object) -> bool:

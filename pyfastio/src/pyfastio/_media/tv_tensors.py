@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from .._base.foreign_types import is_foreign
+
 _MODULE = "torchvision.tv_tensors"
 
 
@@ -12,10 +14,9 @@ def in_use() -> bool:
 
 def is_tv(value: object, *types: str) -> bool:
     """Whether `value` has one of these types. An older torchvision may lack some."""
-    module = sys.modules.get(_MODULE)
-    if module is None or not isinstance(value, getattr(module, "TVTensor", ())):
-        return False
-    return any(isinstance(value, getattr(module, name, ())) for name in types)
+    return is_foreign(value, _MODULE, "TVTensor") and any(
+        is_foreign(value, _MODULE, name) for name in types
+    )
 
 
 def is_rotated(value: Any) -> bool:

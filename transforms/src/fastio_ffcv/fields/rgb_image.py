@@ -1,7 +1,6 @@
 """RGB images, raw or as JPEG, and their decoders."""
 
 import io
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ffcv import JPEG, RAW, TypeId
-from pyfastio._ops import Crop, RowError, Sizes, resolve
+from pyfastio._ops import Crop, RowError, Sizes, is_foreign, resolve
 
 from .._builtin import Decoder, decoded_state, moved
 from .._crops import random_crop, resized
@@ -175,8 +174,7 @@ class _Prepared(NamedTuple):
 
 
 def _checked_pixels(image: Any) -> np.ndarray:
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is not None and isinstance(image, pillow.Image):
+    if is_foreign(image, "PIL.Image", "Image"):
         image = np.asarray(image)
     if not isinstance(image, np.ndarray):
         raise TypeError(f"an image is a Pillow image or an array, not a {type(image).__name__}")

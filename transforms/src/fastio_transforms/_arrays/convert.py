@@ -1,7 +1,6 @@
 """Changing the scale, dtype and layout of values."""
 
 import dataclasses
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +17,8 @@ from pyfastio._ops import (
     dtype_name,
     flat,
     from_flat,
+    import_torch,
+    is_foreign,
     shapes_of,
 )
 from pyfastio.fields import Array, Audio, Field, Float, Image, Int, Mask
@@ -175,9 +176,8 @@ class Convert(ChunkOp):
                 chunk.columns[name] = cast(chunk.device, chunk.tensors(name), self.dtype)
 
     def __call__(self, value: Any) -> Any:
-        torch = sys.modules.get("torch")
-        if torch is not None and isinstance(value, torch.Tensor):
-            return value.to(getattr(torch, self.dtype))
+        if is_foreign(value, "torch", "Tensor"):
+            return value.to(getattr(import_torch(), self.dtype))
         if self.dtype == "bfloat16":
             raise UsageError("numpy has no bfloat16; pass a tensor")
         return _cast(np.asarray(value), self.dtype)

@@ -1,21 +1,19 @@
 """Operations made from a function or a torch module."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, NewRng, UserStep
+from pyfastio._ops import Chunk, NewRng, UserStep, is_foreign
 from pyfastio.fields import Field
 
 from .._shared.settings import On, name_of
 
 
 def _is_module(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.nn.Module)
+    return is_foreign(value, "torch.nn", "Module")
 
 
 class _Function(UserStep):

@@ -1,13 +1,13 @@
 """The codecs of images and masks."""
 
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._base.errors import among_rows, map_rows, require
+from ..._base.foreign_types import is_foreign
 from ..._data.columns import Column, resolve
 from ..._data.contents import Contents
 from ..._data.fields import Image, Mask
@@ -40,8 +40,7 @@ _Picture = TypeVar("_Picture", Image, Mask)
 
 
 def is_pillow_image(value: object) -> bool:
-    module = sys.modules.get("PIL.Image")
-    return module is not None and isinstance(value, module.Image)
+    return is_foreign(value, "PIL.Image", "Image")
 
 
 def _without_pillow(value: Any, field: Image | Mask) -> Any:
