@@ -31,7 +31,7 @@ def rehearse(environment: Environment) -> None:
             search = [standin.FOLDER, folder / "tests" / "gpu"]
             variables["PYTHONPATH"] = os.pathsep.join(map(str, search))
             variables.pop("FASTIO_TEST_DATA")  # The bundle has its own.
-            # These four are slow on the stand-in, and need nothing that the others do not.
+            # The test that is left out is slow on the stand-in, and needs no package of its own.
             tests = ["--only", "tests", "-k", "not while_the_gpu_lags"]
             command: list[str | Path] = [machine / "bin" / "python", folder / "run.py", *tests]
             run(command, variables=variables, cwd=scratch)

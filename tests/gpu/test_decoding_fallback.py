@@ -42,6 +42,41 @@ def test_the_check_goes_on_until_the_kernels_have_decoded_a_jpeg(tmp_path):
         assert_falls_back(write_folder(tmp_path, files), "other pixels than the host", threads=0)
 
 
+def small_jpeg(channels=3, **options):
+    return encode(photo(80, 80, channels=channels), quality=98, **options)
+
+
+LATER_WAYS = {
+    "colour": (small_jpeg(1), small_jpeg(), ("make_rgb.cu", "CR = 13173", "CR = 13973")),
+    "subsampled": (
+        small_jpeg(subsampling=0),
+        small_jpeg(subsampling=2),
+        ("make_rgb.cu", "8 - x % 2", "8 - x % 2 * 8"),
+    ),
+    "restarts": (
+        small_jpeg(),
+        small_jpeg(restart_marker_blocks=1),
+        ("decode_blocks.cu", "dc = {0, 0, 0}", "dc = {1, 0, 0}"),
+    ),
+    "resized": (encode(photo(80, 80), "PNG"), photo(80, 80), ("make_taps.cu", "1 - x", "1")),
+}
+
+
+@pytest.mark.parametrize("way", LATER_WAYS)
+def test_a_way_through_the_kernels_is_checked_when_it_is_first_taken(way):
+    first, later, fault = LATER_WAYS[way]
+    samples = [(first,)] * 4 + [(later,)] * 8
+    source = fio.open(samples, fields={"image": fio.fields.Image()})
+    with planted(*fault), on_gpu(source, STEPS, threads=0) as loader:
+        batches = map(contents, loader)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", FALLBACK)
+            ours = [next(batches)]
+        with pytest.warns(UserWarning, match="other pixels"):
+            ours += batches
+    assert ours == epoch(on_host(source, STEPS))
+
+
 def test_a_changed_pipeline_is_checked_again(class_folder):
     crop = T.RandomResizedCrop(32)
     with planted("make_taps.cu", "1.5 * x - 2.5", "1.5 * x - 2.0"):

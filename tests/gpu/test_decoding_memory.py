@@ -1,6 +1,7 @@
 """What decoding takes of the GPU's memory, and what it sends there."""
 
 import gc
+import time
 
 import pytest
 from decoding import assert_same_bytes, on_gpu, torch
@@ -75,6 +76,16 @@ def test_stats_count_the_bytes_that_are_sent(class_folder, standin):
         assert len(list(loader)) == 6
     flags = 4 * 24  # The stand-in makes their zeros on the host.
     assert loader.stats()["gpu_decoding"]["bytes_sent"] == standin.bytes_uploaded - flags
+
+
+def test_stats_leave_out_a_batch_that_was_only_sent_ahead(class_folder):
+    def sent(threads):
+        with on_gpu(class_folder, STEPS, batch_size=12, threads=threads) as loader:
+            for _ in loader:
+                time.sleep(0.2)  # The next epoch's first batch is then ready to be sent.
+        return loader.stats()["gpu_decoding"]["bytes_sent"]
+
+    assert sent(2) == sent(0)
 
 
 @pytest.mark.usefixtures("own_checkpoints")

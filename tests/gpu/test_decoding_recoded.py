@@ -38,7 +38,7 @@ from recoding import (
 
 pytestmark = [pytest.mark.usefixtures("cuda"), pytest.mark.filterwarnings(f"error:{FALLBACK}")]
 
-STEPS = [T.RandomResizedCrop(32, scale=(0.01, 1)), T.RandomHorizontalFlip()]
+STEPS = [T.RandomVerticalFlip(), T.RandomResizedCrop(32, scale=(0.01, 1)), T.RandomHorizontalFlip()]
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +135,17 @@ def test_random_damage_under_valid_checksums_has_the_hosts_outcome(tmp_path, ste
     rng, count = random.Random(len(steps)), 200
     pack = spoiled_pack(tmp_path, count, lambda data: scramble(data, rng))
     assert 0 < len(assert_same_outcomes(pack, steps)) < count
+
+
+def test_a_block_that_overflows_is_left_to_the_host(tmp_path):
+    """No writer makes one, but the host has its pixels for any quantisers."""
+
+    def with_huge_quantisers(payload):
+        count = 64 * payload[4] * payload[7]
+        return payload[:16] + b"\xff" * count + payload[16 + count :]
+
+    pack = spoiled_pack(tmp_path, 5, with_huge_quantisers)
+    assert assert_same_bytes(pack, batch_size=1, threads=0) == (CHECKED, 5)
 
 
 def with_first_codes(byte):

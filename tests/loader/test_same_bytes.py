@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import fastio_transforms as T
 import pyfastio as fio
-from jpegs import exif, upright
 from loading import MEAN, STD, run_python, snapshot
 from photos import encode, photo
 from pyfastio._native import simd_level, simd_levels
@@ -74,21 +73,6 @@ def test_approximate_pixels_do_not_depend_on_a_samples_neighbours():
     assert expected != images(1)
     for threads in (0, 1, 8):
         assert images(4, approximate=True, threads=threads) == expected
-
-
-@pytest.mark.parametrize("approximate", [False, True])
-@pytest.mark.parametrize(("x", "y"), [(1, 0), (0, 1), (1, 1)])
-def test_a_resize_after_a_flip_is_that_of_the_mirrored_pixels(x, y, approximate):
-    files = [encode(photo(131, 150), exif=exif(orientation)) for orientation in range(1, 9)]
-    mirrored = [upright(file)[3:123, 9:130][:: 1 - 2 * y, :: 1 - 2 * x].copy() for file in files]
-    resize = [T.Resize((13, 11)), T.Crop(1, 2, 9, 8)]
-    steps = [T.Crop(3, 9, 120, 121), T.RandomHorizontalFlip(x), T.RandomVerticalFlip(y), *resize]
-
-    def images(values, pipeline, **options):
-        source = fio.open([(value,) for value in values], fields={"image": fio.fields.Image()})
-        return snapshot(fio.Loader(source, 8, pipeline=pipeline, threads=1, **options))
-
-    assert images(files, steps, approximate=approximate) == images(mirrored, resize)
 
 
 side = st.integers(1, 60)

@@ -143,7 +143,9 @@ def test_the_release_runs_the_same_trial_and_no_peer_does(load):
 
 def test_trials_import_no_private_module_as_the_release_has_other_ones():
     imported = set()
-    for path in (CI / "bench" / "trials").glob("*.py"):
+    trials = CI / "bench" / "trials"
+    # The release has no GPU stage, so it never runs the stand-in's trial.
+    for path in set(trials.glob("*.py")) - {trials / "with_fastio_standin.py"}:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 parent = f"{node.module}." if getattr(node, "module", None) else ""

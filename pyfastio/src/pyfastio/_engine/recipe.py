@@ -71,9 +71,9 @@ class Recipe:
         """Give a chunk its columns. Returns its samples' names, if they are to be delivered."""
         chunk.columns = self.source._read(chunk.ids, list(chunk.fields))
         names = self.source._delivered_names(chunk.ids) if NAME in self.names else None
-        for column in chunk.columns.values():
+        for name, column in chunk.columns.items():
             if isinstance(column, Images):
-                column.approximate = self.approximate
+                column.approximate, column.resizes_flipped = self.approximate, name in self.staged
         chunk.stopwatch.lap("read")
         return names
 
@@ -166,9 +166,9 @@ class BatchBuilder:
         self._outputs = {name: self._output(name, field) for name, field in self._fields.items()}
 
     def _output(self, name: str, field: Field) -> Output:
-        rows, checks = self._spec.rows, self._spec.gpu_checks
-        if name in self._recipe.staged and checks is not None:
-            return StagedOutput(name, rows, self._allocate, checks)
+        rows, trusted = self._spec.rows, self._spec.trusted_on_gpu
+        if name in self._recipe.staged and trusted is not None:
+            return StagedOutput(name, rows, self._allocate, trusted)
         return _output_for(self._recipe, name, field, rows, self._allocate)
 
     def _chunk(self, start: int, stop: int, fields: dict[str, Field]) -> Chunk:

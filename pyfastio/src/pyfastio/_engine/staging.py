@@ -8,15 +8,13 @@ from .._base.errors import BlameField, RowError
 from .._data.columns import Deferred
 from .._media.image.column import Images
 from .._native import call_rows, ffi, lib, pointer, struct_dtype
+from .._order.schedule import Ways
 from .._pipeline.chunk import Chunk
 from .._system.buffers import Allocate
 from .assembly import ShapeClash
 
 # The most device memory that the kernels work in. An image that needs more is decoded on the host.
 WORKSPACE_LIMIT = 256 << 20
-
-# The forms in which an image is sent. Each takes its own way through the kernels.
-FORMS = frozenset({"pixels", "segments", "groups"})
 
 _TASK = struct_dtype("fastio_gpu_task")
 _BYTE = np.dtype(np.uint8)
@@ -33,13 +31,14 @@ def groups_in(tasks: np.ndarray) -> np.ndarray:
     return np.asarray(luma["rows"] * luma["columns"] + 2 * chroma["rows"] * chroma["columns"])
 
 
-def forms_in(tasks: np.ndarray) -> set[str]:
-    marks = {
-        "pixels": ~are_jpegs(tasks),
-        "segments": tasks["jpeg"]["segments"],
-        "groups": groups_in(tasks),
-    }
-    return {form for form in FORMS if marks[form].any()}
+def ways_of(tasks: np.ndarray) -> Ways:
+    """The ways in which the kernels decode these tasks, and those in which they resize them."""
+    jpeg, y, x = tasks["jpeg"], tasks["y"], tasks["x"]
+    sampling = jpeg["components"], jpeg["blocks_x"], jpeg["blocks_y"]
+    decoding = np.stack([*sampling, jpeg["segments"] > 0, jpeg["restart_interval"] > 0], axis=1)
+    resized = (y["crop_length"] != y["resized_length"]) | (x["crop_length"] != x["resized_length"])
+    resizing = np.stack([resized, tasks["quick"]], axis=1)
+    return frozenset(map(tuple, decoding.tolist() + resizing.tolist()))
 
 
 class Parcel(NamedTuple):
@@ -84,10 +83,10 @@ class Staged(Deferred):
 class StagedOutput:
     """Each chunk makes a parcel of its own, so that no byte is copied twice on the host."""
 
-    def __init__(self, name: str, rows: int, allocate: Allocate, checks: frozenset[str]) -> None:
+    def __init__(self, name: str, rows: int, allocate: Allocate, trusted: Ways) -> None:
         self._name = name
         self._allocate = allocate
-        self._checks = checks
+        self._trusted = trusted
         self._tasks = np.zeros(rows, _TASK)
         self._parcels: dict[int, Parcel] = {}
 
@@ -104,7 +103,7 @@ class StagedOutput:
                     raise
                 images = Images.from_pixels(chunk.arrays(self._name))
                 payload = self._stage(images, self._tasks[rows])
-            if self._checks & forms_in(self._tasks[rows]):
+            if not ways_of(self._tasks[rows]) <= self._trusted:
                 expected = np.empty(images.shapes.prod(axis=1).sum(), _BYTE)
                 images.write(expected)
         self._parcels[start] = Parcel(rows, payload, expected)

@@ -86,9 +86,9 @@ class Prefetcher:
                 self._submit([spec], pace)
             return
         # The specs are kept as they came, so that a batch which is made again uses the host.
-        asked, checks, asker = specs, self._delivery.gpu_checks, self._asker()
-        if asker or checks != specs[0].gpu_checks:
-            asked = [spec._replace(gpu_checks=checks, asker=asker) for spec in specs]
+        asked, trusted, asker = specs, self._delivery.trusted_on_gpu, self._asker()
+        if asker or trusted != specs[0].trusted_on_gpu:
+            asked = [spec._replace(trusted_on_gpu=trusted, asker=asker) for spec in specs]
         self._jobs.extend(zip(specs, self.executor.submit_ahead(recipe, asked, pace), strict=True))
 
     def wait(self) -> None:

@@ -7,13 +7,16 @@ consumed together is a prefix of the epoch, so one number records it.
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._base.errors import UsageError
 
 LAST_BATCH_MODES = ("partial", "drop", "pad", "uneven")
+
+# Ways through the GPU's kernels, each as the values that choose it.
+Ways: TypeAlias = frozenset[tuple[int, ...]]
 
 
 class Asker(NamedTuple):
@@ -34,8 +37,8 @@ class BatchSpec(NamedTuple):
     rows: int  # the rest repeat the last valid row, or `first` if there is none
     # The row, sample and cause of each fault that a step on the device has found.
     rejected: tuple[tuple[int, int, str], ...] = ()
-    # None unless a GPU decodes. The host then decodes these forms of image too, to check it.
-    gpu_checks: frozenset[str] | None = None
+    # None unless a GPU decodes. If it has to take any other way, the host decodes too, to check it.
+    trusted_on_gpu: Ways | None = None
     # From these a worker process can tell which batches will come.
     place: "tuple[Schedule, int] | None" = None  # Its schedule and its step.
     asker: Asker | None = None

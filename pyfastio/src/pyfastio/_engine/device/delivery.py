@@ -12,7 +12,7 @@ from ..._base.errors import UsageError
 from ..._data.fields import Field, long_double_fields
 from ..._data.ragged import Ragged
 from ..._device.devices import Device, Transfer
-from ..._order.schedule import BatchSpec
+from ..._order.schedule import BatchSpec, Ways
 from ..recipe import Recipe
 from .stage import DeviceStage
 
@@ -89,8 +89,8 @@ class Delivery:
         warn_once(doubts, self._told)
 
     @property
-    def gpu_checks(self) -> frozenset[str] | None:
-        return self._stage.gpu_checks if self._stage else None
+    def trusted_on_gpu(self) -> Ways | None:
+        return self._stage.trusted_on_gpu if self._stage else None
 
     @property
     def sends_ahead(self) -> bool:

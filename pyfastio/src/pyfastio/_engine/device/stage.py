@@ -14,7 +14,7 @@ from ..._data.ragged import Ragged
 from ..._device.columns import Tensors
 from ..._device.devices import Device, Transfer
 from ..._media.image.column import can_fuse
-from ..._order.schedule import BatchSpec
+from ..._order.schedule import BatchSpec, Ways
 from ..._pipeline.device_chunk import DeviceChunk
 from ..._pipeline.steps import Step, doubts_of, run_steps
 from ..._system.blame import is_samples_fault
@@ -30,8 +30,8 @@ class DeviceStage:
         self._decoder = decoder
 
     @property
-    def gpu_checks(self) -> frozenset[str] | None:
-        return self._decoder.checks if self._decoder else None
+    def trusted_on_gpu(self) -> Ways | None:
+        return self._decoder.trusted if self._decoder else None
 
     def doubts(self) -> Doubts:
         return doubts_of(self._steps)

@@ -97,6 +97,9 @@ class Images(Chainable):
 
     stage = "decode"
     approximate = False
+    # Whether a resize may join a pending flip. The pixels are the same, but less is decoded.
+    # That could hide damage which earlier releases replaced, so only a GPU's loader asks for it.
+    resizes_flipped = False
     _owners: Sequence[object] = ()
     _samples: int = lib.FASTIO_SAMPLES_COLOURS
     _from_steps = False  # Whether the pixels are the work of earlier steps.
@@ -191,7 +194,7 @@ class Images(Chainable):
         if isinstance(move, Flip):
             flip = Flip(move.x ^ self._flip.x, move.y ^ self._flip.y) if self._flip else move
             return self._with(_flip=flip)
-        if self._resize or self._scale:
+        if self._resize or self._scale or (self._flip and not self.resizes_flipped):
             return None
         return (self._turned_by(self._flip) if self._flip else self)._with(_resize=move)
 
@@ -205,10 +208,9 @@ class Images(Chainable):
         top = np.where(flip.y, height - crop.top - crop.height, crop.top)
         left = np.where(flip.x, width - crop.left - crop.width, crop.left)
         # Counted from 0, EXIF's mirror images differ in the lowest bit, or in the lowest two.
-        images["orientation"] = ((images["orientation"] - 1) ^ flip.x ^ 3 * flip.y) + 1
-        # A resize after a flip is never approximate, as a seed must keep giving the same bytes.
-        changes = {"_flip": None, "approximate": False}
-        return self._with(_images=images, _crop=crop._replace(top=top, left=left), **changes)
+        mirrored = np.where(flip.x, 0b01, 0) ^ np.where(flip.y, 0b11, 0)
+        images["orientation"] = ((images["orientation"] - 1) ^ mirrored) + 1
+        return self._with(_images=images, _crop=crop._replace(top=top, left=left), _flip=None)
 
     def _cropped(self, crop: Crop) -> "Images":
         top, left = crop.top, crop.left

@@ -10,7 +10,8 @@ from ...._data.moves import Scale
 from ...._device.columns import Tensors
 from ...._device.devices import CudaDevice
 from ...._media.image.column import Images
-from ...staging import FORMS, Staged, are_jpegs, forms_in
+from ...._order.schedule import Ways
+from ...staging import Staged, are_jpegs, ways_of
 from .compiler import KernelError
 from .launching import Launcher
 
@@ -49,11 +50,11 @@ def _differing_rows(decoding: Decoding) -> np.ndarray:
 class GpuDecoder:
     """A loader's use of the kernels.
 
-    It trusts them with a form of image only once they have given the host's bytes for it.
+    It trusts a way through them only once that has given the host's bytes.
     """
 
     def __init__(self, device: CudaDevice) -> None:
-        self.checks: frozenset[str] | None = FORMS  # A BatchSpec takes them to the workers.
+        self.trusted: Ways | None = frozenset()  # It is None once the host has taken over.
         self._device = device
         self._launcher = Launcher(device)
         self._warning = ""
@@ -61,19 +62,18 @@ class GpuDecoder:
 
     def check_again(self) -> None:
         """Compare with the host again, as a new pipeline may take new paths through the kernels."""
-        if self.checks is not None:
-            self.checks, self._wrongly_declined = FORMS, 0
+        if self.trusted is not None:
+            self.trusted, self._wrongly_declined = frozenset(), 0
 
     def start(self, staged: Staged, scale: Scale | None) -> Decoding | None:
         """Start decoding on the device's stream. Return None if the host must decode instead."""
-        if self.checks is None:
+        if self.trusted is None:
             return None
         try:
             images, declined = self._launcher.launch(staged, scale)
         except KernelError as error:
             self._give_up(f"its kernels cannot be used: {error}")
             return None
-        self._bytes_sent += staged.nbytes
         download = self._device.download
         copies = download(declined), download(images.flat()) if staged.checked else None
         done = self._device.torch.cuda.Event(blocking=True)  # The host sleeps, and does not spin.
@@ -84,11 +84,11 @@ class GpuDecoder:
         """Whether the images may be delivered. It waits for the kernels, which find any damage."""
         decoding.done.synchronize()
         declined = decoding.declined.numpy() != 0
-        if decoding.staged.checked and self.checks is not None:
-            self._compare(decoding, declined, self.checks)
-        return self.checks is not None and not declined.any()
+        if decoding.staged.checked and self.trusted is not None:
+            self._compare(decoding, declined, self.trusted)
+        return self.trusted is not None and not declined.any()
 
-    def _compare(self, decoding: Decoding, declined: np.ndarray, checks: frozenset[str]) -> None:
+    def _compare(self, decoding: Decoding, declined: np.ndarray, trusted: Ways) -> None:
         compared = np.zeros_like(declined)
         for parcel in decoding.staged.checked:
             compared[parcel.rows] = True
@@ -98,10 +98,10 @@ class GpuDecoder:
             name = self._device.torch.cuda.get_device_name(self._device.cuda_index)
             self._give_up(f"{name} gave other pixels than the host when the two were compared")
         elif not declined.any():
-            self.checks = checks - forms_in(decoding.staged.tasks[compared])
+            self.trusted = trusted | ways_of(decoding.staged.tasks[compared])
 
     def _give_up(self, reason: str) -> None:
-        self.checks = None
+        self.trusted = None
         self._launcher.close()
         self._warning = f"JPEGs will be decoded on the host, not the GPU, as {reason}"
 
@@ -118,6 +118,7 @@ class GpuDecoder:
         self._images += images
         for decoding in accepted:
             self._decoded += int(are_jpegs(decoding.staged.tasks).sum())
+            self._bytes_sent += decoding.staged.nbytes
 
     def report(self) -> dict[str, int]:
         return {

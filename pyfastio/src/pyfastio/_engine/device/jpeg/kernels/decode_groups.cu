@@ -42,6 +42,7 @@ struct Group {
 // Gives a block's dequantised coefficients, in rows and columns. Returns false if the group is bad.
 __device__ inline bool unpack_block(const Group &group, int row, int column,
                                     const int16_t *quantiser, int (&values)[64]) {
+    // These are the tables of fastio__pair_ranks and fastio__slot_place.
     constexpr int ranks[32] = {0, 1,  8,  11, 2,  3,  10, 15, 4,  5,  13, 18, 6,  7,  16, 22,
                                9, 12, 23, 25, 14, 19, 26, 27, 17, 20, 29, 30, 21, 24, 28, 31};
     constexpr int rows_of_slots[8] = {0, 2, 1, 3, 6, 4, 7, 5};
