@@ -1,6 +1,8 @@
 """Map-style Python datasets as sources."""
 
+import sys
 import threading
+import types
 from collections import namedtuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from PIL import Image
 
 import fastio_transforms as T
 import pyfastio as fio
-from loading import Computed, run_python, snapshot
+from loading import Computed, snapshot
 from photos import encode, photo, pillow_rgb
 
 PHOTOS = np.stack([photo(12, 16, seed) for seed in range(4)])
@@ -153,14 +155,10 @@ def test_what_is_no_dataset(source, message):
         fio.Loader(source, 1)
 
 
-def test_a_worker_may_import_pillow_while_another_looks_at_a_sample(class_folder):
-    """Only Pillow makes grey of a JPEG, and the program has not imported it."""
-    code = """
-        import pathlib, sys
-        import pyfastio as fio
-        rows = [{"image": path} for path in sorted(pathlib.Path(sys.argv[1]).glob("*/*"))]
-        source = fio.open(rows, fields={"image": fio.fields.Image(channels=1)})
-        loader = fio.Loader(source, 2, ragged="image", threads=8)
-        print("PIL.Image" in sys.modules, sum(len(batch["image"]) for batch in loader))
-    """
-    assert run_python(code, class_folder) == "False 24"
+def test_samples_load_while_another_thread_is_importing_pillow(monkeypatch):
+    """Its module is then known to Python, but has no classes yet."""
+    monkeypatch.setitem(sys.modules, "PIL.Image", types.ModuleType("PIL.Image"))
+    source = fio.open(
+        [{"image": pixels} for pixels in PHOTOS], fields={"image": fio.fields.Image()}
+    )
+    np.testing.assert_array_equal(whole(source)["image"], PHOTOS)
