@@ -146,7 +146,7 @@ def test_no_device_form_needs_doubles_or_a_product_of_matrices(case):
 @pytest.mark.parametrize("case", HOST_ONLY, ids=name_of)
 def test_an_operation_without_a_device_form_is_refused_with_the_cure(case):
     (data, op), name = case, name_of(case)
-    source, cure = DATA[data][0](), r"it cannot run on a device; move it before T\.ToDevice\(\)"
+    source, cure = DATA[data][0](), r"it cannot run on a device; move T\.ToDevice\(\) after it"
     with pytest.raises(fio.FastioError, match=rf"^{name} \(step 2 .*{cure}"):
         loader_of(source, [T.ToDevice(), op], "cpu")
     with pytest.raises(fio.FastioError, match=rf"RandomApply .* {name} .*{cure}"):
@@ -249,3 +249,9 @@ def test_a_setting_takes_effect_in_the_next_epoch(device):
         for side in (16, 8, 12):
             crop.size = side
             assert {tuple(batch["image"].shape) for batch in loader} == {(2, side, side, 3)}
+
+
+@pytest.mark.parametrize("make", [lambda: T.ToDevice("cuda"), lambda: T.ToDevice(device="cuda")])
+def test_a_device_that_is_given_to_the_marker_is_sent_to_the_loader(make):
+    with pytest.raises(TypeError, match=r"fio\.Loader\(\.\.\., device="):
+        make()

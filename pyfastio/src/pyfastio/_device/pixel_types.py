@@ -33,5 +33,5 @@ def check_float32_suffices(name: str, image: Field) -> None:
     if dtype.kind == "b" or np.result_type(dtype, np.float32) != np.float32:
         raise UsageError(
             f"a device computes in float32, which does not suit the {image.dtype} of {name!r}; "
-            "move this step before T.ToDevice(), or put T.Convert('float32') before it"
+            "move T.ToDevice() after this step, or put T.Convert('float32') before it"
         )

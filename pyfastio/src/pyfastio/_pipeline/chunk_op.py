@@ -132,8 +132,8 @@ class ChunkOp(op.Op):
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Raise UsageError if this step cannot follow T.ToDevice(). It runs before `_declare`."""
-        cure = "move it before T.ToDevice(), or do its work in torch with T.MapBatch"
-        raise UsageError(f"it cannot run on a device; {cure}")
+        cure = "move T.ToDevice() after it, in which case the host decodes the images"
+        raise UsageError(f"it cannot run on a device; {cure}, or do its work with T.MapBatch")
 
     def _replaces_on_device(self, names: Sequence[str]) -> Iterable[str]:
         """The fields that it moves to the device, where later steps cannot plan with them.

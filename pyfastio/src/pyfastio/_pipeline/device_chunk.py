@@ -63,7 +63,7 @@ class DeviceChunk(Chunk):
         if self.is_sent(name):
             raise UsageError(
                 f"a step needs the values of {name!r} on the host, but an earlier one has sent "
-                f"them to the device; move the step that changes {name!r} before T.ToDevice()"
+                f"them to the device; move T.ToDevice() after the step that changes {name!r}"
             )
         return super().arrays(name)
 

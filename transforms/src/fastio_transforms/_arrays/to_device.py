@@ -1,10 +1,25 @@
 """The marker between the host's operations and the device's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any
 
 from pyfastio import UsageError
 from pyfastio._ops import LEAD_UP, Chunk, ChunkOp
 from pyfastio.fields import Field
+
+
+def _refusing_arguments(init: Callable[[Any], None]) -> Callable[[Any], None]:
+    """FFCV's ToDevice takes the device, so its users need more than Python's own message."""
+
+    @wraps(init)
+    def checked(self: Any, *given: object, **named: object) -> None:
+        if given or named:
+            cure = "give the device to the loader, as in fio.Loader(..., device='cuda')"
+            raise TypeError(f"T.ToDevice() takes no arguments; {cure}")
+        init(self)
+
+    return checked
 
 
 class ToDevice(ChunkOp):
@@ -27,6 +42,7 @@ class ToDevice(ChunkOp):
 
     _marks_device = True
 
+    @_refusing_arguments
     def __init__(self) -> None:
         super().__init__()
 
