@@ -18,7 +18,10 @@ Measured = dict[str, Any]  # one of those rows, as `measure` returns it
 
 MOST_BACKGROUND_CORES = 0.2
 FEWEST_ROUNDS = 5
-UNTIMED = {metric.value for metric in (Metric.BYTES_FETCHED, Metric.PEAK_MEMORY, Metric.SIZE)}
+UNTIMED = {
+    metric.value
+    for metric in (Metric.BYTES_FETCHED, Metric.BYTES_SENT, Metric.PEAK_MEMORY, Metric.SIZE)
+}
 SECTION = re.compile(
     r"(?P<start><!-- results(?: of (?P<name>\w+))? -->\n).*?(?=<!-- end of results -->)", re.DOTALL
 )
