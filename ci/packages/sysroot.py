@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from shell import JobError, run
@@ -21,6 +22,9 @@ def without_headers(folder: Path) -> dict[str, str]:
     ]
     prefixes = (Path("/usr"), Path("/usr/local"))
     hidden = {path for prefix in prefixes for each in patterns for path in prefix.glob(each)}
+    # CMake searches Python's prefix too, and would pair conda's jpeglib.h with another libjpeg.
+    if Path(sys.base_prefix, "conda-meta").is_dir():
+        hidden.add(Path(sys.base_prefix).resolve())
     _mirror(Path("/"), folder, hidden)
     _check_hidden(folder)
     toolchain = folder.with_suffix(".cmake")
