@@ -10,7 +10,6 @@ target_include_directories(fastio SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 function(link_system_xxhash)
   include(CheckCSourceRuns)
-  include(CheckFunctionExists)
   set(CMAKE_REQUIRED_LIBRARIES ${XXHASH_LIBRARY})
   # Earlier versions have the same function under the same soname, but it gives other values.
   check_c_source_runs([[
@@ -20,10 +19,6 @@ function(link_system_xxhash)
     message(FATAL_ERROR "${XXHASH_LIBRARY} is too old: install xxHash 0.8 or later")
   endif()
   target_link_libraries(fastio PRIVATE ${XXHASH_LIBRARY})
-  check_function_exists(XXH3_64bits_withSeed_dispatch FASTIO_XXHASH_DISPATCHES)
-  if(FASTIO_XXHASH_DISPATCHES)
-    target_compile_definitions(fastio PRIVATE FASTIO_XXHASH_DISPATCHES)
-  endif()
 endfunction()
 
 if(XXHASH_LIBRARY)
