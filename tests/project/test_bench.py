@@ -143,15 +143,15 @@ def test_the_release_runs_the_same_trial_and_no_peer_does(load):
 
 def test_trials_import_no_private_module_as_the_release_has_other_ones():
     imported = set()
-    trials = CI / "bench" / "trials"
-    # The release has no GPU stage, so it never runs the stand-in's trial.
-    for path in set(trials.glob("*.py")) - {trials / "with_fastio_standin.py"}:
+    for path in (CI / "bench" / "trials").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 parent = f"{node.module}." if getattr(node, "module", None) else ""
-                imported |= {parent + alias.name for alias in node.names}
-    assert "pyfastio" in imported
-    assert not [name for name in imported if "fastio" in name and "._" in name]
+                imported |= {(path.name, parent + alias.name) for alias in node.names}
+    assert "pyfastio" in {name for _, name in imported}
+    private = {(file, name) for file, name in imported if "fastio" in name and "._" in name}
+    # The release has no GPU stage, so it never runs the stand-in's trial.
+    assert private == {("with_fastio_standin.py", "pyfastio._engine.device.jpeg.decoder")}
 
 
 def test_the_generated_manifest_has_the_stated_size_and_opens(load, tmp_path):
