@@ -1,4 +1,4 @@
-/* Stages a job for the GPU, and checks that its segments or groups lie within its payload and planes. */
+/* Stages a job for the GPU, and checks that the kernels' work lies within its payload and planes. */
 #ifndef FASTIO_FUZZ_STAGING_H
 #define FASTIO_FUZZ_STAGING_H
 

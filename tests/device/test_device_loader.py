@@ -252,6 +252,6 @@ def test_a_setting_takes_effect_in_the_next_epoch(device):
 
 
 @pytest.mark.parametrize("make", [lambda: T.ToDevice("cuda"), lambda: T.ToDevice(device="cuda")])
-def test_a_device_that_is_given_to_the_marker_is_sent_to_the_loader(make):
+def test_a_device_that_is_given_to_the_marker_is_refused_with_the_cure(make):
     with pytest.raises(TypeError, match=r"fio\.Loader\(\.\.\., device="):
         make()

@@ -22,6 +22,13 @@ FALLBACK = "JPEGs will be decoded on the host"
 CHECKED = 8
 
 
+def format_variants(real_data):
+    """The JPEGs of the format suites, but for those that fastio refuses."""
+    paths = sorted((real_data / "formats").rglob("*.jpg"))
+    refused = ("x12_", "orig12", "_dnl")
+    return [path.read_bytes() for path in paths if not any(part in path.name for part in refused)]
+
+
 def contents(value):
     """A batch, or a part of one, in a form that `==` compares byte for byte."""
     if isinstance(value, dict):

@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from decoding import PADDING, assert_decodes_to, assert_same_bytes, on_gpu
+from decoding import PADDING, assert_decodes_to, assert_same_bytes, format_variants, on_gpu
 from PIL import Image
 
 import fastio_transforms as T
@@ -203,8 +203,6 @@ def test_real_photos_give_the_hosts_bytes(real_data, tmp_path):
 
 
 def test_every_variant_of_the_format_equals_pillow(real_data, tmp_path):
-    paths = sorted((real_data / "formats").rglob("*.jpg"))
-    refused = ("x12_", "orig12", "_dnl")
-    files = [path.read_bytes() for path in paths if not any(part in path.name for part in refused)]
+    files = format_variants(real_data)
     for source in folder_and_pack(tmp_path, [file + PADDING for file in files]):
         assert assert_decodes_to(source, map(upright, files)) >= 40

@@ -12,6 +12,7 @@ from decoding import (
     assert_same_outcomes,
     contents,
     epoch,
+    format_variants,
     on_gpu,
     on_host,
     planted,
@@ -21,16 +22,16 @@ from decoding import (
 import fastio_transforms as T
 import pyfastio as fio
 from faults import scramble
-from jpegs import exif, upright, write_folder
+from jpegs import upright, write_folder
 from places import GOLDEN
 from recoded_reader import as_jpeg, read_recoded
 from recoding import (
     RECODED,
     SAMPLINGS,
-    assorted,
     encodings,
     every_pair_of_codes,
     grey_blocks,
+    of_every_kind,
     payloads,
     recoded_pack,
     sampled,
@@ -43,10 +44,8 @@ STEPS = [T.RandomVerticalFlip(), T.RandomResizedCrop(32, scale=(0.01, 1)), T.Ran
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    """Files with each sampling and orientation, some progressive, and their recoded pack."""
-    files = assorted(40)
-    files += [sampled(37, 90, "4:2:0", exif=exif(turn)) for turn in range(1, 9)]
-    files += [sampled(20, 1100, "4:2:0"), sampled(1, 1, "grey"), sampled(3, 5, "4:2:0")]
+    """The files, and their recoded pack."""
+    files = of_every_kind()
     pack = recoded_pack(tmp_path_factory.mktemp("recoded"), files)
     assert set(encodings(pack)) == {RECODED}
     return files, pack
@@ -197,8 +196,6 @@ def test_real_photos_give_the_hosts_bytes(real_data, tmp_path):
 
 
 def test_every_variant_of_the_format_equals_pillow(real_data, tmp_path):
-    paths = sorted((real_data / "formats").rglob("*.jpg"))
-    refused = ("x12_", "orig12", "_dnl")
-    files = [path.read_bytes() for path in paths if not any(part in path.name for part in refused)]
+    files = format_variants(real_data)
     pack = recoded_pack(tmp_path, [file + bytes(4096) for file in files])
     assert assert_decodes_to(pack, map(upright, files)) >= encodings(pack).count(RECODED) >= 100

@@ -18,10 +18,10 @@ from pyfastio._native import simd_levels
 from recoded_reader import as_jpeg, read_recoded
 from recoding import (
     RECODED,
-    assorted,
     encodings,
     every_pair_of_codes,
     grey_blocks,
+    of_every_kind,
     payloads,
     recoded_pack,
     sampled,
@@ -34,10 +34,7 @@ GOLDEN = Path(__file__).parents[1] / "golden"
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     """The files, their folder and their recoded pack."""
-    files = assorted(40)
-    files += [sampled(37, 90, "4:2:0", exif=exif(turn)) for turn in range(1, 9)]
-    files += [sampled(20, 1100, "4:2:0"), sampled(1, 1, "grey"), sampled(3, 5, "4:2:0")]
-    files += [path.read_bytes() + bytes(4096) for path in sorted(GOLDEN.glob("arithmetic*.jpg"))]
+    files = of_every_kind()
     root = tmp_path_factory.mktemp("recoded")
     pack = recoded_pack(root, files)
     assert set(encodings(pack)) == {RECODED}

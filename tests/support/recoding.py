@@ -6,8 +6,9 @@ import numpy as np
 
 import pyfastio as fio
 from damaged_jpegs import resized_header
-from jpegs import write_folder
+from jpegs import exif, write_folder
 from photos import encode, photo
+from places import GOLDEN
 from recoded_reader import PLACES, WIDTHS, Coefficients
 from spec_reader import SpecFile
 
@@ -41,6 +42,15 @@ def assorted(count, longest=150):
         )
         for number in range(count)
     ]
+
+
+def of_every_kind():
+    """Each sampling, orientation and coding, and the extremes of size. All are recoded."""
+    files = assorted(40)
+    files += [sampled(37, 90, "4:2:0", exif=exif(turn)) for turn in range(1, 9)]
+    files += [sampled(20, 1100, "4:2:0"), sampled(1, 1, "grey"), sampled(3, 5, "4:2:0")]
+    files += [path.read_bytes() + bytes(4096) for path in sorted(GOLDEN.glob("arithmetic*.jpg"))]
+    return files
 
 
 def grey_blocks(plane, quantiser=1):

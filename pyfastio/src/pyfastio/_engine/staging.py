@@ -25,12 +25,6 @@ def are_jpegs(tasks: np.ndarray) -> np.ndarray:
     return np.asarray(tasks["jpeg"]["components"] != 0)
 
 
-def groups_in(tasks: np.ndarray) -> np.ndarray:
-    """How many groups each task has. Only a recoded JPEG's has any."""
-    luma, chroma = tasks["jpeg"]["luma_groups"], tasks["jpeg"]["chroma_groups"]
-    return np.asarray(luma["rows"] * luma["columns"] + 2 * chroma["rows"] * chroma["columns"])
-
-
 def ways_of(tasks: np.ndarray) -> Ways:
     """The ways in which the kernels decode these tasks, and those in which they resize them."""
     jpeg, y, x = tasks["jpeg"], tasks["y"], tasks["x"]

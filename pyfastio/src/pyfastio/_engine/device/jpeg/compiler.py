@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...._native import ffi, lib
 
-DECODING_THREADS = 64  # in a block of the decoding kernels; it also sizes their shared memory
+DECODING_THREADS = 64  # in a block of either decoding kernel; it sizes `decode_blocks`' memory
 
 # Each comes after those that it holds.
 _STRUCTS = (

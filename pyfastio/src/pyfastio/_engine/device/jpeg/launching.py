@@ -10,7 +10,7 @@ from ...._data.moves import Scale
 from ...._device.columns import Tensors
 from ...._device.devices import CudaDevice
 from ...._media.image.column import store_options
-from ...staging import WORKSPACE_LIMIT, Staged, groups_in
+from ...staging import WORKSPACE_LIMIT, Staged
 from .compiler import DECODING_THREADS
 from .driver import load_kernels
 
@@ -33,6 +33,12 @@ def _waves(sizes: np.ndarray) -> Iterator[slice]:
         stop = min(max(fitting, start + 1), start + _MOST_BLOCKS)
         yield slice(start, stop)
         start = stop
+
+
+def _groups_in(tasks: np.ndarray) -> np.ndarray:
+    """How many groups each task has. Only a recoded JPEG's has any."""
+    luma, chroma = tasks["jpeg"]["luma_groups"], tasks["jpeg"]["chroma_groups"]
+    return np.asarray(luma["rows"] * luma["columns"] + 2 * chroma["rows"] * chroma["columns"])
 
 
 class Launcher:
@@ -90,7 +96,7 @@ class Launcher:
         jpeg = tasks["jpeg"]
         height, width = tasks["y"]["window_length"], tasks["x"]["window_length"]
         run("decode_blocks", jpeg["rows"] * jpeg["segments"], DECODING_THREADS, declined)
-        run("decode_groups", _GROUP_BLOCKS * groups_in(tasks), DECODING_THREADS, declined)
+        run("decode_groups", _GROUP_BLOCKS * _groups_in(tasks), DECODING_THREADS, declined)
         run("make_rgb", jpeg["height"] * jpeg["width"], _PIXEL_THREADS)
         run("make_taps", height + width, _PIXEL_THREADS)
         run("resize", height.astype(np.int64) * width, _PIXEL_THREADS, store_options(scale))
