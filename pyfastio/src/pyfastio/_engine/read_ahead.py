@@ -23,7 +23,7 @@ from .._base.errors import DataError, RowError
 from .._data.columns import Column
 from .._data.contents import Contents
 from .._data.fields import NAME
-from .._order.schedule import BatchSpec, Schedule
+from .._order.schedule import BatchSpec, Steps
 from .._pipeline.region_op import narrowed_fields
 from .._sources.source import Source
 from .._sources.stored import StoredSource
@@ -47,7 +47,7 @@ _JOIN_SECONDS = 1.0
 class _Leg:
     """Some steps of an epoch. Its state changes under the ReadAhead's lock."""
 
-    def __init__(self, schedule: Schedule, epoch: int, steps: range, origin: int) -> None:
+    def __init__(self, schedule: Steps, epoch: int, steps: range, origin: int) -> None:
         self.schedule, self.epoch, self.steps = schedule, epoch, steps
         self.origin = origin  # Its first sample's time, which runs on from leg to leg.
         self._first, self._last = (schedule.batch(epoch, steps[n]) for n in (0, -1))
@@ -61,18 +61,10 @@ class _Leg:
 
     @property
     def end(self) -> int:
-        return self.origin + len(self.steps) * self.schedule.batch_size
+        return self.origin + self.schedule.rows(self.steps)
 
     def covers(self, spec: BatchSpec) -> bool:
         return spec.epoch == self.epoch and self._first.first <= spec.first <= self._last.first
-
-    def positions(self) -> np.ndarray:
-        first, last, size = self._first, self._last, self.schedule.batch_size
-        end = last.first + max(last.valid_rows - 1, 0) * last.stride
-        # The last step may have one row more than the others, which the one before held back.
-        batches, rows = np.divmod(np.arange((len(self.steps) + 1) * size, dtype=np.int64), size)
-        positions = min(first.first, end) + (batches * self.steps.step * size + rows) * first.stride
-        return np.asarray(positions[positions <= end])
 
 
 class ReadAhead:
@@ -107,15 +99,16 @@ class ReadAhead:
         parts = 4 if self._recipe.order.shuffle == "blocks" else 2
         return self._budget // (parts * self._sample_bytes)
 
-    def _next_epoch(self, schedule: Schedule, epoch: int, step: int) -> tuple[Schedule, int, int]:
+    def _next_epoch(self, schedule: Steps, epoch: int, step: int) -> tuple[Steps, int, int]:
         """The same step, counted from the next epoch if it lies there and that is read ahead."""
         if step >= len(schedule) and self.crosses_epochs:
-            return dataclasses.replace(schedule, start=0), epoch + 1, step - len(schedule)
+            if (following := schedule.following) is not None:
+                return following, epoch + 1, step - len(schedule)
         return schedule, epoch, step
 
-    def follow(self, schedule: Schedule, epoch: int, step: int) -> None:
+    def follow(self, schedule: Steps, epoch: int, step: int) -> None:
         """The consumer's next batch is this one."""
-        share = schedule.length // (schedule.world_size * self._every) * self._sample_bytes
+        share = schedule.share // self._every * self._sample_bytes
         self.crosses_epochs = self.always_crosses or share >= _CROSSING_BUDGETS * self._budget
         schedule, epoch, step = self._next_epoch(schedule, epoch, step)
         with self._lock:
@@ -130,7 +123,7 @@ class ReadAhead:
             if not self._legs:
                 self._add_leg(schedule, epoch, step, self._now)
             leg = self._legs[0]
-            self._now = leg.origin + leg.steps.index(step) * schedule.batch_size
+            self._now = leg.origin + schedule.rows(leg.steps[: leg.steps.index(step)])
             if len(self._legs) == 1:
                 following = leg.steps[-1] + self._every
                 self._add_leg(*self._next_epoch(schedule, epoch, following), leg.end)
@@ -138,7 +131,7 @@ class ReadAhead:
                 self._release(*heapq.heappop(self._expiries)[2:])
             self._rouse()
 
-    def _add_leg(self, schedule: Schedule, epoch: int, step: int, origin: int) -> None:
+    def _add_leg(self, schedule: Steps, epoch: int, step: int, origin: int) -> None:
         samples = min(_LEG_BUDGETS * self._budget // self._sample_bytes, _LEG_SAMPLES)
         steps = range(step, len(schedule), self._every)[: max(samples // schedule.batch_size, 4)]
         if steps:
@@ -216,7 +209,7 @@ class ReadAhead:
     def _plan(self, leg: _Leg) -> None:
         plan = None
         try:
-            coming = self._recipe.order.ids(leg.epoch, leg.positions())
+            coming = self._recipe.ids(leg.epoch, leg.schedule.positions(leg.steps))
             pipeline = self._recipe.pipeline
             narrowed = narrowed_fields(pipeline) if self._recipe.fuse else ()
             names, first = list(pipeline.inputs), not leg.origin

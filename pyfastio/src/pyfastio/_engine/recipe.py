@@ -67,6 +67,9 @@ class Recipe:
         """Whether the next steps run on the device, and may yet give a field's rows one shape."""
         return self.unfinished and not self.pipeline.batch_steps
 
+    def ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
+        return self.order.ids(epoch, positions)
+
     def read(self, chunk: Chunk) -> list[str] | None:
         """Give a chunk its columns. Returns its samples' names, if they are to be delivered."""
         chunk.columns = self.source._read(chunk.ids, list(chunk.fields))

@@ -210,7 +210,7 @@ class Loader:
         available, ragged = self._source.fields, self._selection.ragged
         trial = Trial(self._source, self._order, self._seed, self._device, ragged)
         with building_with(trial):
-            self._pipeline = pipeline = self._selection.pipeline(self._operations, available)
+            self._pipeline = pipeline = self._selection.pipeline(self._operations, self._source)
         names = self._selection.names(pipeline.outputs, available)
         set_watches(pipeline, self._source, names)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}

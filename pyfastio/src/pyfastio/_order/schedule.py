@@ -5,9 +5,9 @@ consumed together is a prefix of the epoch, so one number records it.
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class BatchSpec(NamedTuple):
     # None unless a GPU decodes. If it has to take any other way, the host decodes too, to check it.
     trusted_on_gpu: Ways | None = None
     # From these a worker process can tell which batches will come.
-    place: "tuple[Schedule, int] | None" = None  # Its schedule and its step.
+    # The place is a schedule and a step. A plan is too large for that, and comes with the recipe.
+    place: "tuple[Schedule | None, int] | None" = None
     asker: Asker | None = None
 
     def positions(self, start: int, stop: int) -> np.ndarray:
@@ -48,6 +49,39 @@ class BatchSpec(NamedTuple):
         if self.valid_rows < self.rows:
             rows = np.minimum(rows, max(self.valid_rows - 1, 0))
         return rows * self.stride + self.first
+
+
+class Steps(Protocol):
+    """One rank's batches in a pass: a `Schedule` if they have one size, or else a `Plan`."""
+
+    @property
+    def length(self) -> int:
+        """The position at which the epoch ends."""
+
+    @property
+    def batch_size(self) -> int:
+        """The rows of a typical batch."""
+
+    @property
+    def share(self) -> int:
+        """About how many samples a whole epoch gives this rank."""
+
+    @property
+    def following(self) -> "Steps | None":
+        """Those of the next epoch, if they are known already."""
+
+    def __len__(self) -> int: ...
+
+    def consumed(self, steps: int) -> int:
+        """The position that all ranks together have reached after `steps` steps."""
+
+    def batch(self, epoch: int, step: int) -> BatchSpec: ...
+
+    def positions(self, steps: range) -> np.ndarray:
+        """The positions of these steps' rows, in order."""
+
+    def rows(self, steps: range) -> int:
+        """About how many rows these steps have."""
 
 
 def _ceil_div(dividend: int, divisor: int) -> int:
@@ -64,6 +98,14 @@ class Schedule:
     rank: int
     world_size: int
     start: int = 0
+
+    @property
+    def share(self) -> int:
+        return _ceil_div(self.length, self.world_size)
+
+    @property
+    def following(self) -> "Schedule":
+        return replace(self, start=0)
 
     @property
     def _remaining(self) -> int:
@@ -117,7 +159,6 @@ class Schedule:
         return len(self) - 2
 
     def consumed(self, steps: int) -> int:
-        """The position that all ranks together have reached after `steps` steps."""
         if steps <= self._plain_steps:
             return self._reach(steps)
         if steps >= len(self):
@@ -142,3 +183,14 @@ class Schedule:
             first = first - self.world_size if first >= self.world_size else self.length - 1
         rows = self.batch_size if self.last_batch == "pad" else valid_rows
         return BatchSpec(epoch, first, self.world_size, valid_rows, rows, place=(self, step))
+
+    def positions(self, steps: range) -> np.ndarray:
+        first, last, size = self.batch(0, steps[0]), self.batch(0, steps[-1]), self.batch_size
+        end = last.first + max(last.valid_rows - 1, 0) * last.stride
+        # The last step may have one row more than the others, which the one before held back.
+        batches, rows = np.divmod(np.arange((len(steps) + 1) * size, dtype=np.int64), size)
+        positions = min(first.first, end) + (batches * steps.step * size + rows) * first.stride
+        return np.asarray(positions[positions <= end])
+
+    def rows(self, steps: range) -> int:
+        return len(steps) * self.batch_size

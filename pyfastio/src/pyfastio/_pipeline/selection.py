@@ -6,6 +6,7 @@ from .._base import arguments
 from .._base.errors import UsageError
 from .._data.fields import INDEX, NAME, VALID, Field, Numeric, describe_fields
 from .._data.move_points import lineage
+from .._sources.source import Source
 from .chunk_op import ChunkOp
 from .pipeline import Pipeline
 
@@ -21,9 +22,11 @@ class Selection:
         if self._wanted == ():
             raise UsageError("fields is empty; leave it out to get every field")
 
-    def pipeline(self, operations: Sequence[ChunkOp], available: Mapping[str, Field]) -> Pipeline:
+    def pipeline(self, operations: Sequence[ChunkOp], source: Source) -> Pipeline:
         """Reads the fields that are asked for, and those that an operation names."""
-        needed = set(available if self._wanted is None else self._wanted)
+        available = source.fields
+        usual = available.keys() - getattr(source, "_on_request", ())
+        needed = set(usual if self._wanted is None else self._wanted)
         needed.update(name for op in operations for name in op._reads(available))
         # A crop drops a box's label only if it can see the box.
         if operations:
