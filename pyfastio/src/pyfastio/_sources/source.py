@@ -69,6 +69,8 @@ class Source(ABC):
     _cut: frozenset[str] = frozenset()  # The fields whose values are each a Stretch.
     # Set if `_name` gives a WebDataset member, and `_names` its key by `keys_of` with these.
     _key_endings: tuple[str, ...] | None = None
+    _only_for_loaders = False  # Whether it has an order of its own, which only a loader follows.
+    _member_count = 0  # How many places `_places_of` can give.
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -95,6 +97,10 @@ class Source(ABC):
 
     def _delivered_names(self, ids: np.ndarray) -> list[str]:
         return or_ids(self._names(ids), ids)
+
+    def _places_of(self, ids: np.ndarray) -> np.ndarray | None:
+        """Each sample's place in `sources`, as int64, if this source is made of sources."""
+        return None
 
     def _identity(self) -> dict[str, Any]:
         """What tells this data from another set, as JSON."""
