@@ -4,12 +4,48 @@ import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._base.arguments import integer
 from .._base.errors import UsageError
 from .._base.fills import warn_unless_held
+
+_ByAxis: TypeAlias = int | Sequence[int | None] | None
+
+
+def _by_axis(name: str, value: Any, rank: int, least: int) -> list[int | None]:
+    """An entry for each axis of a sample. A lone number is the first axis's."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    entries = list(value) if isinstance(value, list | tuple) else [value, *[None] * (rank - 1)]
+    if len(entries) != rank:
+        raise UsageError(
+            f"{name}={value!r} needs an entry for each of the samples' axes, which number {rank}; "
+            "give None for an axis that is only padded to its longest"
+        )
+    return [None if entry is None else integer(name, entry, least) for entry in entries]
+
+
+def _padded_shape(shapes: np.ndarray, size: _ByAxis, multiple: _ByAxis) -> list[int]:
+    """The shape of one sample, once it is padded."""
+    rank, result = shapes.shape[1], []
+    sizes, multiples = _by_axis("size", size, rank, 0), _by_axis("multiple", multiple, rank, 1)
+    for axis, (fixed, step) in enumerate(zip(sizes, multiples, strict=True)):
+        longest = int(shapes[:, axis].max(initial=0))
+        if fixed is None:
+            result.append(longest + -longest % (step or 1))
+            continue
+        if fixed % (step or 1):
+            raise UsageError(f"size={size!r} and multiple={multiple!r} disagree on axis {axis}")
+        if longest > fixed:
+            row = int(shapes[:, axis].argmax())
+            raise UsageError(
+                f"row {row} of the batch has shape {tuple(shapes[row].tolist())}, which exceeds "
+                f"size={size!r} on axis {axis}; padding never cuts, so raise size or cut it first"
+            )
+        result.append(fixed)
+    return result
 
 
 def _numpy_dtype(value: Any) -> np.dtype[Any] | None:
@@ -126,17 +162,31 @@ class Ragged:
             return Ragged(_array_to(self._data, *args, **kwargs), self._shapes)
         return Ragged(self._data.to(*args, **kwargs), self._shapes)
 
-    def padded(self, fill: float = 0) -> tuple[Any, Any]:
+    def padded(
+        self, fill: float = 0, *, size: _ByAxis = None, multiple: _ByAxis = None
+    ) -> tuple[Any, Any]:
         """Return one array of all the samples, and the length of each one's first axis.
+
+        Each axis is as long as its longest sample, unless `size` or `multiple` says otherwise. A
+        number there is for the samples' first axis. A tuple has a number or `None` for every axis,
+        such as `(None, 3000)` for `(bins, frames)`, or `(32, 32, None)` for images.
 
         Args:
             fill: The value that pads the end of each axis. It must fit the dtype.
+            size: The length to pad to. A sample that is longer is an error, and is never cut.
+            multiple: Pad to the next multiple of this, so that a compiled model sees few shapes.
+
+        Example:
+            samples = [{"tokens": np.arange(length)} for length in (2, 5, 3)]
+            tokens = fio.Loader(samples, 3, ragged="tokens").peek()["tokens"]
+            assert tokens.padded(multiple=8)[0].shape == (3, 8)
+            assert tokens.padded(-100, size=77)[0].shape == (3, 77)
         """
         dtype = str(self.dtype).removeprefix("torch.")
         if "int" in dtype and (fill % 1 or not np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max):
             raise UsageError(f"fill={fill} does not fit the field's {dtype}")
         warn_unless_held("fill", fill, dtype, "the field")
-        shape = (len(self), *self._shapes.max(axis=0).tolist())
+        shape = (len(self), *_padded_shape(self._shapes, size, multiple))
         lengths = self._shapes[:, 0].copy()
         result: Any
         if isinstance(self._data, np.ndarray):
@@ -149,3 +199,31 @@ class Ragged:
         for row, sample in enumerate(self):
             result[(row, *map(slice, sample.shape))] = sample
         return result, lengths
+
+    def mask(self, *, size: _ByAxis = None, multiple: _ByAxis = None) -> Any:
+        """Return booleans of the shape that `padded` gives, which are false where it pads.
+
+        They are an array, or a tensor on the samples' device. For samples of `(frames, bins)`,
+        `mask()[:, :, 0]` has one for each frame.
+
+        Args:
+            size: As for `padded`.
+            multiple: As for `padded`.
+
+        Example:
+            samples = [{"tokens": np.arange(length)} for length in (1, 3)]
+            tokens = fio.Loader(samples, 2, ragged="tokens").peek()["tokens"]
+            assert tokens.mask(multiple=4).astype(int).tolist() == [[1, 0, 0, 0], [1, 1, 1, 0]]
+        """
+        shape, mask = _padded_shape(self._shapes, size, multiple), None
+        for axis, length in enumerate(shape):
+            spread = [length if other == axis else 1 for other in range(len(shape))]
+            inside: Any = np.arange(length) < self._shapes[:, axis, None]
+            inside = inside.reshape(len(self), *spread)
+            if not isinstance(self._data, np.ndarray):
+                import torch
+
+                # Only each axis's flags are sent, and the device multiplies them out.
+                inside = torch.from_numpy(inside).to(self._data.device)
+            mask = inside if mask is None else mask & inside
+        return mask
