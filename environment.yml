@@ -48,6 +48,7 @@ dependencies:
   - datasets>=4.6
   - webdataset
   - pyyaml
+  - transformers>=5
   # Linting
   - ruff=0.16
   - mypy=1.20
@@ -55,3 +56,6 @@ dependencies:
   # The demo's photos and the benchmarks' chart
   - scikit-learn
   - matplotlib-base
+  # The tests' reference for Kaldi's filter banks, which conda-forge lacks
+  - pip:
+      - kaldi-native-fbank

@@ -22,7 +22,9 @@ def download(job: Job) -> None:
     )
     # The installer writes the folder's path into this binary, which breaks if the path is long.
     (job.folder / "python" / "DLLs" / "_tkinter.pyd").unlink(missing_ok=True)
-    packages = [*tools.requirements("test"), *TORCH]
+    # Lightning would import transformers in every process, and tests here pin the features' bytes.
+    packages = [each for each in tools.requirements("test") if not each.startswith("transformers")]
+    packages += TORCH
     tools.wheels(job, job.folder / WHEELS, packages, "x86_64-pc-windows-msvc", PYTHON)
 
 

@@ -17,10 +17,13 @@ from .trial import Trial
 SUITE_NEEDS = (
     "pip pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
     "aiohttp psutil python-xxhash lightning kornia tifffile accelerate pyarrow datasets>=4.6 "
-    "webdataset pyyaml"
+    "webdataset pyyaml transformers>=5"
 ).split()
+# These always come as wheels. That of pycocotools serves every Python from 3.12 on.
+SUITE_WHEELS = ["pycocotools", "kaldi-native-fbank"]
 # From PyPI, which has free-threaded builds of more than conda-forge has. That includes torch,
 # but its wheel would load a second OpenMP beside that of conda's numpy, so its tests skip.
+# So do those of the references for speech features, which have no such builds.
 FREE_THREADED_NEEDS = (
     "pytest pytest-xdist pytest-timeout hypothesis fsspec aiohttp psutil xxhash pycocotools "
     "tifffile pyarrow datasets>=4.6 webdataset pyyaml"
@@ -59,8 +62,7 @@ def check_built(tool: str, trial: Trial) -> None:
     with step("Installing what the suite needs"):
         wanted += ["pip"] if free_threaded else SUITE_NEEDS
         installed = install_conda(tool, installed.prefix, wanted, channels)
-        # pycocotools always comes as a wheel, which serves every Python from 3.12 on.
-        wheels = FREE_THREADED_NEEDS if free_threaded else ["pycocotools"]
+        wheels = FREE_THREADED_NEEDS if free_threaded else SUITE_WHEELS
         installed.run("python", "-m", "pip", "install", "--only-binary=:all:", *wheels, quiet=True)
     if free_threaded:
         installed.variables["PYTHON_GIL"] = "0"  # Importing pycocotools would turn it on.
