@@ -5,10 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.errors import among_rows
 from .._native import address, call, lib, pointer
 from .._system.buffers import scratch
-from .columns import Column, Deferred, flat, from_flat, resolve, shapes_of, starts_of
+from .columns import (
+    Column,
+    Deferred,
+    flat,
+    from_flat,
+    places_in,
+    resolve,
+    scatter,
+    shapes_of,
+    starts_of,
+)
 from .contents import RANGE
+from .regions import Addressable, Copies, Regions, from_memory
 
 
 class Piece(NamedTuple):
@@ -42,3 +54,61 @@ def gather(pieces: Sequence[Piece]) -> Column:
         table = pointer(ranges, "fastio_range")
         call(lib.fastio_gather, pointer(source), source.nbytes, table, len(ranges))
     return from_flat(data, shapes)
+
+
+def _regions_of(column: Any) -> Regions:
+    if isinstance(column, Addressable) and not (regions := column.regions()).padding:
+        return regions
+    data, shapes = np.ascontiguousarray(flat(arrays := resolve(column))), shapes_of(arrays)
+    return Regions.whole(from_memory(places_in(data, shapes), data), data.dtype, shapes)
+
+
+class Interleaved(Addressable):
+    """All the rows of several columns, each of which still does its own work when that is due.
+
+    `parts` pairs each column with the places of its rows, which together cover the result.
+    """
+
+    def __init__(self, parts: Sequence[tuple[Any, np.ndarray]]) -> None:
+        self._parts = parts
+        self._order = np.concatenate([places for _, places in parts]).argsort()
+        self.stage = next(column.stage for column, _ in parts if isinstance(column, Deferred))
+        assert all(column.dtype == self.dtype for column, _ in parts)
+
+    def _in_order(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        return np.asarray(np.concatenate(values)[self._order])
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return self._in_order([shapes_of(column) for column, _ in self._parts])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._parts[0][0].dtype)
+
+    def write(self, out: np.ndarray) -> None:
+        self.scatter(places_in(out, self.shapes))
+
+    def scatter(self, dests: np.ndarray) -> None:
+        for column, places in self._parts:
+            with among_rows(places):
+                scatter(column, dests[places])
+
+    def regions(self) -> Regions:
+        each = []
+        for column, places in self._parts:
+            with among_rows(places):
+                each.append(_regions_of(column))
+
+        def fetch(copies: Copies) -> None:
+            for regions, (_, places) in zip(each, self._parts, strict=True):
+                with among_rows(places):
+                    regions.fetch(copies.of(places))
+
+        swapped = self._in_order(
+            [np.zeros(len(r.offsets), bool) if r.swapped is None else r.swapped for r in each]
+        )
+        views = zip(*((r.offsets, r.lengths, r.steps) for r in each), strict=True)
+        offsets, lengths, steps = map(self._in_order, views)
+        any_swapped = swapped if swapped.any() else None
+        return Regions(fetch, self.dtype, offsets, lengths, steps, any_swapped, stage=self.stage)

@@ -4,7 +4,8 @@ Read-ahead is only ever a short cut: whatever it does not have, or has wrong, a 
 So it cannot change a result, and no batch waits for room in the budget.
 
 The coming batches are planned in stretches that are called legs. Time is counted in samples that
-the consumer has had, and bytes are let go once the time of their last use has passed.
+the consumer has had, and bytes are let go once the time of their last use has passed. Each of
+a source's readers gets a plan for its part of a leg, and they all share the threads and the budget.
 """
 
 import dataclasses
@@ -14,11 +15,13 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._base.doubts import Doubts
 from .._base.errors import DataError, RowError
 from .._data.columns import Column
 from .._data.contents import Contents
@@ -26,13 +29,13 @@ from .._data.fields import NAME
 from .._order.schedule import BatchSpec, Steps
 from .._pipeline.region_op import narrowed_fields
 from .._sources.source import Source
-from .._sources.stored import StoredSource
+from .._sources.stored import StoredSource, stored_readers, stored_sample_bytes, with_layers
 from .._storage.staged import StagedStore
 from .._storage.store import Parts
 from .._system.arena import Arena
 from .._system.buffers import reuse_scratch
 from .._system.interrupted_locks import release_if_held, start_thread
-from .read_plan import Plan, plan_reads
+from .read_plan import Agenda, Coming, Plan, plan_reads
 from .recipe import Recipe
 
 # Legs are long, because under shuffle="blocks" the end of one cuts many large reads in two.
@@ -52,11 +55,11 @@ class _Leg:
         self.origin = origin  # Its first sample's time, which runs on from leg to leg.
         self._first, self._last = (schedule.batch(epoch, steps[n]) for n in (0, -1))
         self.wanted = self.claimed = self.planned = self.dropped = False
-        self.plan: Plan | None = None
+        self.plan: Agenda | None = None
         self.next_task = 0
         self.fetching: set[int] = set()
         self.held: dict[int, tuple[list[Any], int]] = {}  # By task: its memory, and the size.
-        self.addresses = self.lengths = np.empty(0, np.int64)  # Of the spans that are held.
+        self.spans: dict[int, np.ndarray] = {}  # By reader: the held spans' addresses and lengths.
         self.recipe: Recipe | None = None
 
     @property
@@ -70,11 +73,9 @@ class _Leg:
 class ReadAhead:
     def __init__(self, recipe: Recipe, budget: int, every: int) -> None:
         """The consumer makes one batch in `every`, as worker processes take turns."""
-        assert isinstance(recipe.source, StoredSource)
-        self._recipe, self._source, self._budget = recipe, recipe.source, budget
-        self._every = every
-        self._storage = self._source._store.base
-        self._sample_bytes = max(self._source._sample_bytes(), 1)
+        self._recipe, self._budget, self._every = recipe, budget, every
+        self._readers = stored_readers(recipe.source)
+        self._sample_bytes = max(stored_sample_bytes(self._readers.values()), 1)
         self._lock = threading.RLock()  # The garbage collector may close this on any thread.
         self._work_changed = threading.Condition(self._lock)
         self._arrived = threading.Condition(self._lock)
@@ -136,7 +137,9 @@ class ReadAhead:
         steps = range(step, len(schedule), self._every)[: max(samples // schedule.batch_size, 4)]
         if steps:
             leg = _Leg(schedule, epoch, steps, origin)
-            leg.recipe = dataclasses.replace(self._recipe, source=_StagedSource(self, leg))
+            views = {number: _StagedSource(self, leg, number) for number in self._readers}
+            source = with_layers(self._recipe.source, views)
+            leg.recipe = dataclasses.replace(self._recipe, source=source)
             self._legs.append(leg)
 
     def recipe_for(self, spec: BatchSpec) -> Recipe:
@@ -206,54 +209,75 @@ class ReadAhead:
             task()
             del task
 
+    def _coming(self, leg: _Leg) -> dict[int, Coming]:
+        ids = self._recipe.ids(leg.epoch, leg.schedule.positions(leg.steps))
+        shares = [each for each in self._recipe.source._shares(ids) if each.reader in self._readers]
+        sizes = [len(s.ids) * max(self._readers[s.reader]._sample_bytes(), 1) for s in shares]
+        total = sum(sizes)
+        return {
+            share.reader: Coming(share.ids, share.rows, len(ids), size / total)
+            for share, size in zip(shares, sizes, strict=True)
+        }
+
+    def _plan_for(self, leg: _Leg, source: StoredSource, coming: Coming) -> Plan:
+        pipeline = self._recipe.pipeline
+        narrowed = narrowed_fields(pipeline) if self._recipe.fuse else ()
+        names, first = list(pipeline.inputs), not leg.origin
+        if NAME in self._recipe.names and NAME in source._cells:
+            names.append(NAME)
+        plan = plan_reads(source, names, coming, self._budget, narrowed, first)
+        if len(plan.sizes) and (leg.origin or leg.epoch):
+            source._store.base.check_unchanged()
+        return plan
+
     def _plan(self, leg: _Leg) -> None:
-        plan = None
+        plans: dict[int, Plan] = {}
+        agenda = None
         try:
-            coming = self._recipe.ids(leg.epoch, leg.schedule.positions(leg.steps))
-            pipeline = self._recipe.pipeline
-            narrowed = narrowed_fields(pipeline) if self._recipe.fuse else ()
-            names, first = list(pipeline.inputs), not leg.origin
-            if NAME in self._recipe.names and NAME in self._source._cells:
-                names.append(NAME)
-            plan = plan_reads(self._source, names, coming, self._budget, narrowed, first)
-            if plan.sizes and (leg.origin or leg.epoch):
-                self._storage.check_unchanged()
-        except Exception:  # the batch that needs these bytes will meet the cause, and raise it
-            plan = None
+            # The batch that needs these bytes will meet the cause of any failure, and raise it.
+            with suppress(Exception):
+                for number, coming in self._coming(leg).items():
+                    with suppress(Exception):
+                        plans[number] = self._plan_for(leg, self._readers[number], coming)
+                leg.spans = {
+                    n: np.zeros((2, len(each.tasks)), np.int64) for n, each in plans.items()
+                }
+                agenda = Agenda(plans)
         finally:
             with self._lock:
-                leg.addresses, leg.lengths = np.zeros((2, len(plan.tasks) if plan else 0), np.int64)
-                leg.plan, leg.planned = plan, True
+                leg.plan, leg.planned = agenda, True
                 self._arrived.notify_all()
 
     def _fetch(self, leg: _Leg, task: int) -> None:
-        plan = leg.plan
-        assert plan
-        spans, contents = plan.spans_of(task), None
+        agenda = leg.plan
+        assert agenda
+        plan = agenda.plans[reader := int(agenda.readers[task])]
+        spans, contents = plan.spans_of(agenda.own_tasks[task]), None
         try:
-            starts = plan.spans.starts[spans]
-            contents = self._storage.fetch(Parts(starts, plan.spans.ends[spans] - starts))
+            starts, storage = plan.spans.starts[spans], self._readers[reader]._store.base
+            contents = storage.fetch(Parts(starts, plan.spans.ends[spans] - starts))
         except Exception:  # As in planning, the batch will meet the cause.
             pass
         finally:
             with self._lock:
                 leg.fetching.remove(task)
-                self._held -= plan.sizes[task]
+                self._held -= agenda.sizes[task]
                 if contents and not leg.dropped:
-                    leg.addresses[spans], leg.lengths[spans], owners = contents
+                    addresses, lengths = leg.spans[reader]
+                    addresses[spans], lengths[spans], owners = contents
                     size = int(contents.sizes.sum())  # For whole files the plan had an estimate.
                     leg.held[task], self._held = (owners, size), self._held + size
-                    last_use = leg.origin + plan.last_uses[task]
+                    last_use = leg.origin + agenda.last_uses[task]
                     heapq.heappush(self._expiries, (last_use, next(self._serial), leg, task))
                 self._arrived.notify_all()
 
-    def plan_of(self, leg: _Leg) -> Plan | None:
+    def plan_of(self, leg: _Leg, reader: int) -> Plan | None:
         with self._lock:
             leg.wanted = True
             self._rouse()
             while not (leg.planned or leg.dropped):
                 self._arrived.wait(0.5)
-            return leg.plan
+            return leg.plan.plans.get(reader) if leg.plan else None
 
     def _owners(self, leg: _Leg, tasks: list[int]) -> dict[int, list[Any]]:
         """The memory of those tasks that are done, after waiting for any that are on their way."""
@@ -267,22 +291,23 @@ class ReadAhead:
                     self._arrived.wait(0.5)
             return {task: leg.held[task][0] for task in tasks if task in leg.held}
 
-    def find(self, leg: _Leg, parts: Parts) -> Contents:
+    def find(self, leg: _Leg, reader: int, parts: Parts) -> Contents:
         """The contents of the parts that have been read ahead. The others get an address of 0."""
-        plan = leg.plan
-        assert plan
+        assert leg.plan
+        plan, span_tasks = leg.plan.plans[reader], leg.plan.tasks[reader]
+        held_at, lengths = leg.spans[reader]
         addresses, sizes = np.zeros(len(parts.sizes), np.int64), parts.sizes.copy()
         spans = plan.spans.of(parts.offsets)
         places = ((sizes > 0) & (spans >= 0)).nonzero()[0]
         places = places[(parts.offsets + sizes)[places] <= plan.spans.ends[spans[places]]]
-        tasks = np.unique(plan.tasks[spans[places]]).tolist()
+        tasks = np.unique(span_tasks[spans[places]]).tolist()
         owners = self._owners(leg, tasks)
         if len(owners) < len(tasks):
-            places = places[np.isin(plan.tasks[spans[places]], list(owners))]
+            places = places[np.isin(span_tasks[spans[places]], list(owners))]
         spans = spans[places]
-        addresses[places] = leg.addresses[spans] + parts.offsets[places] - plan.spans.starts[spans]
-        if self._storage.whole_files:
-            sizes[places] = leg.lengths[spans]
+        addresses[places] = held_at[spans] + parts.offsets[places] - plan.spans.starts[spans]
+        if self._readers[reader]._store.whole_files:
+            sizes[places] = lengths[spans]
         return Contents(addresses, sizes, list(owners.values()))
 
     def interrupted(self) -> None:
@@ -307,13 +332,13 @@ class ReadAhead:
 
 
 class _StagedSource(Source):
-    """A source, as the batches of one leg read it."""
+    """One of a source's readers, as the batches of one leg read it."""
 
-    def __init__(self, read_ahead: ReadAhead, leg: _Leg) -> None:
-        self._read_ahead, self._leg = read_ahead, leg
-        self._source = source = read_ahead._source
+    def __init__(self, read_ahead: ReadAhead, leg: _Leg, reader: int) -> None:
+        self._read_ahead, self._leg, self._reader = read_ahead, leg, reader
+        self._source = source = read_ahead._readers[reader]
         self.fields, self.classes = source.fields, source.classes
-        layer = partial(StagedStore, partial(read_ahead.find, leg))
+        layer = partial(StagedStore, partial(read_ahead.find, leg, reader))
         self._staged = source._through(source._store.around(layer))
 
     def __len__(self) -> int:
@@ -335,8 +360,11 @@ class _StagedSource(Source):
     def _data_error(self, index: int, error: RowError) -> DataError:
         return self._source._data_error(index, error)
 
+    def _doubts(self) -> Doubts:
+        return self._source._doubts()
+
     def _planned_rows(self, ids: np.ndarray) -> np.ndarray | None:
-        if plan := self._read_ahead.plan_of(self._leg):
+        if plan := self._read_ahead.plan_of(self._leg, self._reader):
             places = np.minimum(plan.ids.searchsorted(ids), len(plan.ids) - 1)
             if (plan.ids[places] == ids).all():
                 return plan.rows.take(places)

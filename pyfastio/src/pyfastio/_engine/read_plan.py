@@ -1,10 +1,11 @@
 """Which large reads serve a run of coming samples, and when each is needed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.columns import starts_of
 from .._sources.stored import StoredSource
 from .._storage.spans import MAX_SPAN, Spans, bridged, changes, firsts_of, per_run
 
@@ -36,11 +37,42 @@ class Plan(NamedTuple):
     tasks: np.ndarray  # Each span's task.
     members: np.ndarray  # The spans, task by task.
     bounds: np.ndarray  # Where each task starts in `members`, and where the last one ends.
-    sizes: list[int]  # of the tasks
-    last_uses: list[int]
+    sizes: np.ndarray  # of the tasks
+    first_uses: np.ndarray
+    last_uses: np.ndarray
 
     def spans_of(self, task: int) -> np.ndarray:
         return self.members[self.bounds[task] : self.bounds[task + 1]]
+
+
+class Coming(NamedTuple):
+    """What one of a source's readers has of a run of samples."""
+
+    ids: np.ndarray
+    times: np.ndarray  # Their places in the run.
+    length: int  # That of the run.
+    share: float  # This reader's part of the run's bytes, and so of the budget.
+
+
+class Agenda:
+    """The tasks of several readers' plans, numbered by their first use."""
+
+    def __init__(self, plans: Mapping[int, Plan]) -> None:
+        def of_all(values: Iterable[np.ndarray]) -> np.ndarray:
+            return np.concatenate([np.empty(0, np.int64), *values])
+
+        each = plans.values()
+        order = of_all(plan.first_uses for plan in each).argsort(kind="stable")
+        counts = np.array([len(plan.sizes) for plan in each], np.int64)
+        self.plans = plans
+        self.sizes: list[int] = of_all(plan.sizes for plan in each)[order].tolist()
+        self.last_uses: list[int] = of_all(plan.last_uses for plan in each)[order].tolist()
+        # Each task's reader, and its number in that reader's plan.
+        self.readers = np.array(list(plans), np.int64).repeat(counts)[order]
+        self.own_tasks = of_all(map(np.arange, counts))[order]
+        firsts, numbers = zip(plans.items(), starts_of(counts), strict=True), order.argsort()
+        # For each reader, the task of each of its spans.
+        self.tasks = {reader: numbers[first + plan.tasks] for (reader, plan), first in firsts}
 
 
 class _Wanted(NamedTuple):
@@ -96,12 +128,13 @@ def _task_cuts(sizes: np.ndarray, budget: int, remote: bool) -> np.ndarray:
 
 
 def _span_cuts(
-    wanted: _Wanted, files: np.ndarray, budget: int, count: int, starting: bool
+    wanted: _Wanted, files: np.ndarray, budget: int, coming: Coming, starting: bool
 ) -> np.ndarray:
     """Whether a new span starts before each wanted part but the first.
 
-    The run has `count` samples. `starting` says that its first batch is waiting for a server.
+    `starting` says that the run's first batch is waiting for a server.
     """
+    count, room = coming.length, int(budget * coming.share)
     starts, ends, times = wanted.starts, np.maximum.accumulate(wanted.ends), wanted.first_uses
     gaps = starts[1:] - ends[:-1]
     total = int(ends[-1] - starts[0] - gaps[gaps > 0].sum())
@@ -109,13 +142,15 @@ def _span_cuts(
     apart = ~(near | bridged(np.where(near, 0, gaps), int(total * _WASTE))) | changes(files)
     extent = total + int(gaps[~apart & (gaps > 0)].sum())
     # An eighth of the budget stays free for the spans that are on their way.
-    lifetime = budget * 7 // 8 * count // extent
+    lifetime = room * 7 // 8 * count // extent
     # A part that many samples share, such as a page of labels, must not keep its neighbours.
     cuts = _cut_by_time(apart | changes(wanted.last_uses - times > lifetime), times, lifetime)
-    if extent <= budget // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
+    if extent <= room // 2 and extent < _WORTHWHILE_SPAN * (cuts.sum() + 1):
         cuts = apart  # All of it fits, so it is better read in a few pieces than just in time.
     if starting:
-        cuts = cuts | changes(np.searchsorted(_FIRST_WAVES, times * (extent / count)))
+        cuts = cuts | changes(
+            np.searchsorted(_FIRST_WAVES, times * (extent / coming.share / count))
+        )
     longest = min(MAX_SPAN, max(budget // 16, 1))
     return np.asarray(cuts | changes(per_run(starts, cuts) // longest))
 
@@ -123,23 +158,24 @@ def _span_cuts(
 def plan_reads(
     source: StoredSource,
     names: list[str],
-    coming: np.ndarray,
+    coming: Coming,
     budget: int,
     narrowed: Collection[str],
     first: bool,
 ) -> Plan:
-    """Plan for the `coming` ids. Of `narrowed` fields only some unknown region will be read.
+    """Plan for the `coming` samples. Of `narrowed` fields only some unknown region will be read.
 
     The `first` plan of a reader begins with nothing in hand.
     """
-    store = source._store
-    ids, first_times = np.unique(coming, return_index=True)
-    last_times = len(coming) - 1 - np.unique(coming[::-1], return_index=True)[1]
-    spare = min(int(len(ids) * source._sample_bytes() * _WASTE), budget // 8)
+    store, room = source._store, int(budget * coming.share)
+    ids, first_places = np.unique(coming.ids, return_index=True)
+    first_times = coming.times[first_places]
+    last_times = coming.times[::-1][np.unique(coming.ids[::-1], return_index=True)[1]]
+    spare = min(int(len(ids) * source._sample_bytes() * _WASTE), room // 8)
     rows = source._through(store.around(lambda inner: inner.sparing(spare)))._rows(ids)
     starts, sizes, samples = _parts(source, rows, names, narrowed)
     if not len(starts):
-        return Plan(ids, rows, Spans(starts, starts), starts, starts, starts, [], [])
+        return Plan(ids, rows, Spans(starts, starts), *[starts] * 6)
 
     distinct = firsts_of(changes(starts))  # Samples that share a part share its read.
     wanted = _Wanted(
@@ -149,17 +185,18 @@ def plan_reads(
         np.minimum.reduceat(first_times[samples], distinct),
         np.maximum.reduceat(last_times[samples], distinct),
     )
-    wanted = _within(wanted, budget, len(coming))
+    wanted = _within(wanted, room, coming.length)
     files = store.base.files_of(wanted.starts)
-    firsts = firsts_of(_span_cuts(wanted, files, budget, len(coming), first and store.remote))
+    firsts = firsts_of(_span_cuts(wanted, files, budget, coming, first and store.remote))
     spans = Spans(wanted.starts[firsts], np.maximum.reduceat(wanted.ends, firsts))
 
-    members = np.minimum.reduceat(wanted.first_uses, firsts).argsort(kind="stable")
+    first_uses = np.minimum.reduceat(wanted.first_uses, firsts)
+    members = first_uses.argsort(kind="stable")
     lengths = (spans.ends - spans.starts)[members]
     last_uses = np.maximum.reduceat(wanted.last_uses, firsts)[members]
     bounds = firsts_of(cuts := _task_cuts(lengths, budget, store.remote))
     tasks = np.empty(len(members), np.int64)
     tasks[members] = np.append(0, cuts.cumsum())
-    by_task = np.add.reduceat(lengths, bounds), np.maximum.reduceat(last_uses, bounds)
-    bounds = np.append(bounds, len(members))
-    return Plan(ids, rows, spans, tasks, members, bounds, by_task[0].tolist(), by_task[1].tolist())
+    uses = first_uses[members[bounds]], np.maximum.reduceat(last_uses, bounds)
+    sizes = np.add.reduceat(lengths, bounds)
+    return Plan(ids, rows, spans, tasks, members, np.append(bounds, len(members)), sizes, *uses)

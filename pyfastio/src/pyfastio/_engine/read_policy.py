@@ -3,7 +3,7 @@
 import weakref
 
 from .._sources.source import Source
-from .._sources.stored import StoredSource
+from .._sources.stored import stored_readers, stored_sample_bytes
 from .._storage.store import Store
 from .._system.cpus import default_threads
 from .._system.platform import blocks_read
@@ -61,23 +61,25 @@ class ReadPolicy:
     """
 
     def __init__(self, source: Source, wish: ReadWish) -> None:
-        assert isinstance(source, StoredSource)
-        store, self._readers = source._store.base, max(wish.processes, 1)
-        self._sample_bytes = source._sample_bytes()
-        self._pace = None if store.remote else _Pace(store)
+        stored, self._readers = stored_readers(source).values(), max(wish.processes, 1)
+        stores = [each._store.base for each in stored]
+        remote = any(store.remote for store in stores)
+        self._sample_bytes = stored_sample_bytes(stored)
+        self._paces = [_Pace(store) for store in stores if not store.remote]
         self._disk = _Disk() if self._sample_bytes >= _SMALLEST_COLD_SAMPLE else None
-        blocks = wish.blocks and not store.whole_files
+        blocks = wish.blocks and not all(store.whole_files for store in stores)
         # Only one reader of all the batches can take a block in one piece.
-        at_once = store.remote or (blocks and source._reads_blocks_ahead and not wish.processes)
+        in_one_piece = any(each._reads_blocks_ahead for each in stored) and not wish.processes
+        at_once = remote or (blocks and in_one_piece)
         self._budget = wish.budget or (_BUDGET if at_once else 0)
         self._budget_on_demand = _BUDGET if blocks else _BUDGET_ON_DEMAND
-        self._threads = _REMOTE_THREADS if store.remote else _DISK_THREADS
+        self._threads = _REMOTE_THREADS if remote else _DISK_THREADS
         self._slow_threads = min(max(8 * default_threads(), _REMOTE_THREADS), _MOST_THREADS)
         self._started: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
     def renewed(self, current: ReadAhead | None, recipe: Recipe, samples: int) -> ReadAhead | None:
         """The read-ahead to go on with, now that `samples` more have been delivered."""
-        slow = self._pace is not None and self._pace.is_slow()
+        slow = sum(pace.is_slow() for pace in self._paces) > 0  # Each must get its look.
         budget = self._budget
         if not budget and (
             slow or (self._disk and self._disk.is_cold(samples * self._sample_bytes))

@@ -7,7 +7,7 @@ from .._engine.recipe import ReadWish
 from .._media.image.checkpoints import Hold
 from .._sources.checkpoints import hold_checkpoints, image_fields
 from .._sources.source import Source
-from .._sources.stored import StoredSource
+from .._sources.stored import stored_readers, with_layers
 from .._storage.memory_cache import CachedStore
 
 
@@ -17,7 +17,7 @@ class StorageOptions:
         self._budget = (
             None if read_ahead is None else arguments.integer("read_ahead", read_ahead, 0)
         )
-        self._cache: CachedStore | None = None
+        self._caches: list[CachedStore] = []
         self.checkpoints: Hold | None = None
         self.wish: ReadWish | None = None
         self.policy: ReadPolicy | None = None  # Worker processes have their own instead.
@@ -25,8 +25,9 @@ class StorageOptions:
     def apply(self, source: Source, blocks: bool, inline: bool, processes: int) -> Source:
         """The source as the loader should read it. With `inline`, no thread starts unasked."""
         if image_fields(source.fields):
-            self.checkpoints = hold_checkpoints(source._checkpoint_homes())
-        if not isinstance(source, StoredSource):
+            homes = (reader._checkpoint_homes() for reader in source._readers())
+            self.checkpoints = hold_checkpoints(*homes)
+        if not (stored := stored_readers(source)):
             if self._budget or self._caching:
                 option = "cache='memory'" if self._caching else "read_ahead"
                 raise UsageError(
@@ -34,8 +35,10 @@ class StorageOptions:
                 )
             return source
         if self._caching:
-            self._cache = CachedStore(source._store, len(source))
-            source = source._through(self._cache)
+            for number, reader in stored.items():
+                self._caches.append(CachedStore(reader._store, len(reader)))
+                stored[number] = reader._through(self._caches[-1])
+            source = with_layers(source, stored)
         if self._budget or (self._budget is None and (processes or not inline)):
             self.wish = ReadWish(self._budget, blocks, processes)
             self.policy = None if processes else ReadPolicy(source, self.wish)
@@ -44,8 +47,8 @@ class StorageOptions:
     def stop(self) -> None:
         if self.policy:
             self.policy.stop()
-        if self._cache:
-            self._cache.release()
+        for cache in self._caches:
+            cache.release()
         if self.checkpoints:
             self.checkpoints.release()
 

@@ -43,8 +43,9 @@ AS_IT_IS = Changes()
 
 def _has_names(source: Source) -> bool:
     """Some samples may lack one, as where a table's `path` is null."""
+    names = (each._name(index) for each in source._readers() for index in spread_over(len(each)))
     try:
-        return any(source._name(index) is not None for index in spread_over(len(source)))
+        return any(name is not None for name in names)
     except RowError:
         return True
 

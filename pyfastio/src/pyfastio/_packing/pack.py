@@ -17,7 +17,7 @@ from .._sources.formats import SOURCE_SUFFIXES
 from .._sources.identity import origin_of
 from .._sources.open import open_with
 from .._sources.options import Options, Unopened
-from .._sources.source import Source
+from .._sources.source import Source, refuse_if_only_for_loaders
 from .._sources.stream.recognising import is_stream
 from .._sources.stream.source import Stream
 from .destinations import destination_of
@@ -164,6 +164,7 @@ def pack(
             # Packing reads everything once, so it can afford to decompress tars first.
             options = Options(fields, scratch=destination.scratch, lenient=on_error == "skip")
             opened = open_with(source, options, access)
+            refuse_if_only_for_loaders(opened, "be packed")
             ids, total = range(len(opened)), len(opened)
         if opened is not source:
             reading.enter_context(opened)

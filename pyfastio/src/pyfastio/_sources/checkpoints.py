@@ -97,10 +97,12 @@ def _load(memo: Memo, share: Share, block: Block) -> None:
     share(block.size)(block.size)
 
 
-def hold_checkpoints(homes: Homes | None) -> Hold:
+def hold_checkpoints(*all_homes: Homes | None) -> Hold:
     """A hold on the machine's memory, which then has as much as fits of these sidecars."""
     hold = Hold(chosen_budget())
-    if (memo := hold.memo) and homes:
+    for homes in all_homes:
+        if not ((memo := hold.memo) and homes):
+            continue
         blocks = [b for b in blocks_of(_SIDECAR, *homes) if not memo.has_loaded(b.checksum)]
         # Ranks that start together then share the work.
         random.Random().shuffle(blocks)

@@ -1,23 +1,26 @@
 """What tells one dataset from another, in a loader's state and in a pack that was made of it.
 
-An identity is a dict for JSON. Two are compared on the keys that both have.
+An identity is a dict for JSON. Two are compared on the keys that both have. A source that is made
+of sources has each leaf's keys too, so that any of those may be packed or moved between two runs.
 """
 
 import hashlib
 import json
 import unicodedata
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from .._base.errors import RowError
+from .._base.errors import RowError, UsageError
 from .._data.fields import NAME, describe_fields, is_scalar
 from .._data.stretches import Stretch
 from .._media.codec import EncodedFile
 from .._system.blame import pass_on_interruption
 from .cells import TableCells
+from .combined.base import Combined
 from .packed.file import PackedFile
 from .source import Source
 from .stored import StoredSource
@@ -47,6 +50,28 @@ def _recorded(source: Source) -> dict[str, Any]:
     return origin if origin and origin.get("samples") == len(source) else {}
 
 
+def _leaves(source: Source) -> list[Source]:
+    if not isinstance(source, Combined):
+        return []
+    return [leaf.source for leaf in source._routes.leaves]
+
+
+def _of_leaf(number: int, identity: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"source {number} {key}": value for key, value in identity.items() if key != "fields"}
+
+
+def _by_leaf(identity: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """An identity's own keys, and those of each leaf by its number."""
+    own, leaves = {}, defaultdict[str, dict[str, Any]](dict)
+    for key, value in identity.items():
+        match key.split(" ", 2):
+            case "source", number, rest:
+                leaves[number][rest] = value
+            case _:
+                own[key] = value
+    return own, leaves
+
+
 def known_identity(source: Source) -> dict[str, Any]:
     """The part that takes no read, so that it is there after `close()` and in an outage."""
     identity = _recorded(source) | source._identity()
@@ -57,6 +82,8 @@ def known_identity(source: Source) -> dict[str, Any]:
         cells, field = source._cells["label"], source.fields["label"]
         if isinstance(cells, TableCells) and is_scalar(field):
             identity["labels"] = _labels_digest([cells.table])
+    for number, leaf in enumerate(_leaves(source)):
+        identity |= _of_leaf(number, known_identity(leaf))
     return identity
 
 
@@ -109,6 +136,11 @@ def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
 
 def cheaply_read_identity(source: Source) -> dict[str, Any]:
     """The digest of three samples, if it is not recorded and can be read without delay."""
+    if isinstance(source, Combined):
+        # A pack has a digest of its contents, and reading it would bring its table into memory.
+        loose = ((n, s) for n, s in enumerate(_leaves(source)) if not isinstance(s, PackedFile))
+        read = (_of_leaf(number, cheaply_read_identity(leaf)) for number, leaf in loose)
+        return {key: value for identity in read for key, value in identity.items()}
     if (
         isinstance(source, StoredSource)
         and source._store.remote
@@ -124,10 +156,37 @@ def cheaply_read_identity(source: Source) -> dict[str, Any]:
     return _already_read[source]
 
 
+def _refuse_other_makes(theirs: Mapping[str, Any], source: Source, ours: Mapping[str, Any]) -> None:
+    """Identities of which only one has a layout share too few keys to be compared."""
+    if isinstance(source, Combined):
+        # Earlier releases took torch's wrappers for Python datasets.
+        differs = "layout" not in theirs and theirs.get("type", "") != ours.get("type")
+    else:
+        differs = "layout" in theirs and "layout" not in ours and "contents" not in theirs
+    if differs:
+        raise UsageError(
+            f"the state is from another dataset than {source._title}: only one of them is made of "
+            "sources"
+        )
+
+
 def comparable_with(
     theirs: Mapping[str, Any], source: Source, ours: dict[str, Any]
 ) -> dict[str, Any]:
     """The source's identity `ours`, with what else must be read to judge `theirs`."""
+    _refuse_other_makes(theirs, source, ours)
+    if not isinstance(source, Combined):
+        return _comparable(theirs, source, ours)
+    (their_own, their_leaves), (our_own, our_leaves) = _by_leaf(theirs), _by_leaf(ours)
+    identity = _comparable(their_own, source, our_own)
+    if their_own.get("layout") == our_own["layout"]:
+        for number, leaf in enumerate(_leaves(source)):
+            pair = their_leaves[str(number)], our_leaves[str(number)]
+            identity |= _of_leaf(number, _comparable(pair[0], leaf, pair[1]))
+    return identity
+
+
+def _comparable(theirs: Mapping[str, Any], source: Source, ours: dict[str, Any]) -> dict[str, Any]:
     if "contents" in theirs and "contents" in ours:  # Equal packs may have different origins.
         return {key: ours[key] for key in ours if key == "samples" or key not in _recorded(source)}
     if source._plain_fields and theirs.get("fields") == describe_fields(source._plain_fields):
@@ -138,6 +197,9 @@ def comparable_with(
 
 def cannot_tell(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> bool:
     """Whether `theirs` is of a pack, and says nothing that our own samples could be held to."""
+    their_leaves, our_leaves = _by_leaf(theirs)[1], _by_leaf(ours)[1]
+    if any(cannot_tell(their_leaves[number], leaf) for number, leaf in our_leaves.items()):
+        return True
     shared = theirs.keys() & ours.keys()
     return (
         "contents" in theirs
@@ -154,6 +216,8 @@ def origin_of(source: Source, lossless: bool) -> dict[str, Any] | None:
         origin = dict(_recorded(source))
     else:
         origin = _read_identity(source, _OF_SAMPLES) | known_identity(source)
+    if isinstance(source, Combined):
+        origin |= cheaply_read_identity(source)
     dropped = {"fields", "classes", "contents", "type"}  # A pack has its own, or none.
     if "names" in origin:  # Class folders pack to the same bytes, whether in a tar or not.
         dropped.add("members")

@@ -14,10 +14,7 @@ from .source import Source, spread_over
 from .tar.patterns import SUFFIXES as TAR_SUFFIXES
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")  # A .txt or .json file is as often one sample.
-_JOINING = (
-    "Give just one, or join them in a set: for each, call "
-    "fio.pack(each, 'all', shard_size=100_000, append=True), and then open 'all'"
-)
+_JOINING = "Give just one, or join them with fio.Concat(list)"
 
 
 def _is_archive(path: str) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from .._base.errors import DataError, UsageError
+from .._base.foreign_types import is_foreign
 from .._base.paths import absolute
 from .._base.urls import is_url
 from .._media.kinds import extension_of
@@ -90,6 +91,11 @@ def _open_local(source: Any, options: Options) -> Source:
 
         return HuggingFaceDataset(source, options.fields)
     refuse_unless_one_table(source)
+    if is_foreign(source, "torch.utils.data", "Dataset"):
+        from .combined.torch_wrappers import open_torch_wrapper
+
+        if (wrapper := open_torch_wrapper(source, options.fields)) is not None:
+            return wrapper
     if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
         raise UsageError(
             f"cannot load from a {type(source).__name__}: give a path, or an object with "
@@ -155,6 +161,8 @@ def open(
     - Any other file, or the folder of a sharded set: what `fio.pack` or `fio.Writer` stored.
     - An `s3://`, `gs://` or `https://` URL: as for the path of a local copy (docs/storage.md#urls).
     - A Hugging Face `datasets.Dataset`: its table, read directly (docs/hugging-face.md).
+    - torch's `Subset` or `ConcatDataset` of sources: those, read directly
+      (docs/combining.md#torchs-wrappers).
     - An object with `__len__` and `__getitem__`: a Python dataset (docs/guide.md#your-own-dataset).
       So is a list of paths, unless they are all tars.
 

@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._base.errors import (
     DataError,
     RowError,
     SampleMemoryError,
+    UsageError,
     escaped,
     map_rows,
     out_of_memory,
@@ -36,6 +37,14 @@ def spread_over(length: int) -> list[int]:
 
 def describe_sample(index: int, name: str | None, title: str) -> str:
     return f"sample {index}{f' ({escaped(name)})' if name else ''} of {title}"
+
+
+class Share(NamedTuple):
+    """Those of some samples that one of a source's `_readers` has."""
+
+    reader: int
+    rows: np.ndarray  # Their places among the ids that were asked for, in ascending order.
+    ids: np.ndarray  # Their ids in that reader.
 
 
 class Source(ABC):
@@ -70,6 +79,8 @@ class Source(ABC):
     # Set if `_name` gives a WebDataset member, and `_names` its key by `keys_of` with these.
     _key_endings: tuple[str, ...] | None = None
     _only_for_loaders = False  # Whether it has an order of its own, which only a loader follows.
+    _on_request: Collection[str] = ()  # The fields that a loader delivers only if asked to.
+    _label_field: str | None = None  # The one whose values are places in `classes`, if it is known.
     _member_count = 0  # How many places `_places_of` can give.
 
     @abstractmethod
@@ -101,6 +112,18 @@ class Source(ABC):
     def _places_of(self, ids: np.ndarray) -> np.ndarray | None:
         """Each sample's place in `sources`, as int64, if this source is made of sources."""
         return None
+
+    def _readers(self) -> Sequence["Source"]:
+        """The sources that do its reading, none of which is made of sources."""
+        return [self]
+
+    def _shares(self, ids: np.ndarray) -> list[Share]:
+        """A share for each of `_readers` that has any of these samples."""
+        return [Share(0, np.arange(len(ids)), ids)]
+
+    def _read_by(self, readers: Sequence["Source"]) -> "Source":
+        """The same data, read by views of its `_readers`, such as those with storage layers."""
+        return readers[0]
 
     def _identity(self) -> dict[str, Any]:
         """What tells this data from another set, as JSON."""
@@ -211,13 +234,16 @@ class Source(ABC):
 
         Args:
             name: `"__name__"`, or a field that is not an image, a mask, a sound, bytes or an array
-                of several axes (docs/guide.md#names-and-columns).
+                of several axes (docs/guide.md#names-and-columns). For a source that is made of
+                sources, `"__source__"` gives each sample's place in those.
 
         Example:
             source = fio.open("photos/train")
             first_class = np.flatnonzero(source.column("label") == 0)
             print(source.column("__name__")[first_class])
         """
+        if self._member_count and name == "__source__":
+            return self._places_of(np.arange(len(self)))
         field = whole_columns.column_kind(self._title, self.fields, name)
         view, pieces = self._for_columns(), []
         for start in range(0, len(self), whole_columns.IDS_AT_ONCE):
@@ -245,3 +271,11 @@ class Source(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def refuse_if_only_for_loaders(source: Source, use: str) -> None:
+    if source._only_for_loaders:
+        raise UsageError(
+            f"{source._title} cannot {use}, as its shares are an order that only a Loader follows. "
+            "Give it straight to a Loader, and use its sources, or a fio.Concat of them, here"
+        )

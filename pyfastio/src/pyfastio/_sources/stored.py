@@ -1,7 +1,7 @@
 """Sources whose samples lie in files, which is all of them but Python datasets."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -179,3 +179,20 @@ class StoredSource(Source):
 
     def close(self) -> None:
         self._store.close()
+
+
+def stored_readers(source: Source) -> dict[int, StoredSource]:
+    """Those of a source's readers that storage layers can serve, by their numbers."""
+    readers = enumerate(source._readers())
+    return {number: each for number, each in readers if isinstance(each, StoredSource)}
+
+
+def stored_sample_bytes(readers: Collection[StoredSource]) -> int:
+    """About how much storage one of their samples takes."""
+    total = sum(len(reader) * reader._sample_bytes() for reader in readers)
+    return total // max(sum(map(len, readers)), 1)
+
+
+def with_layers(source: Source, views: Mapping[int, Source]) -> Source:
+    """The source, with these views in place of the readers that have their numbers."""
+    return source._read_by([views.get(n, reader) for n, reader in enumerate(source._readers())])

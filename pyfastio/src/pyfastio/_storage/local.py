@@ -82,6 +82,12 @@ class LocalFiles(Store):
         stamps = [(path, stamp_of(unlimited(path))) for path in self.paths]
         return ascii(stamps).encode() + self.sizes.tobytes(), self.sizes
 
+    def joins(self, other: Store) -> bool:
+        return {type(self), type(other)} <= {LocalFile, LocalFiles}
+
+    def joined(self, name: str, others: Sequence[Any]) -> Store:
+        return _BorrowedFiles(name, [self, *others])
+
     def close(self) -> None:
         if self.keeps_files_open:
             self._open = None
@@ -97,3 +103,23 @@ class LocalFile(LocalFiles):
         files = super()._files_to_keep()
         self._lay_out(self.name, [(files[0] if files else File(self.name)).size])
         return files
+
+
+class _BorrowedFiles(LocalFiles):
+    """It reads other stores' files as they keep them, so it takes nothing from the budget."""
+
+    def __init__(self, name: str, lenders: Sequence[LocalFiles]) -> None:
+        self._lenders = lenders
+        paths = [path for lender in lenders for path in lender.paths]
+        super().__init__(name, paths, np.concatenate([lender.sizes for lender in lenders]).tolist())
+
+    def _open_files(self) -> None:
+        tables = [lender._held()[0] for lender in self._lenders]
+        table = np.concatenate(tables, dtype=tables[0].dtype)
+        table["start"] = self.starts
+        self.pace = ffi.new("fastio_pace *")
+        self._open = table, Strings.of([]), []
+
+    def _held(self) -> tuple[np.ndarray, Strings, list[Any]]:
+        table, names, _ = super()._held()
+        return table, names, [lender._held() for lender in self._lenders]

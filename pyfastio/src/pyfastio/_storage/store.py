@@ -174,6 +174,14 @@ class Store(ABC):
         """Views to try in turn for bytes that fail a format's own check. Each downloads anew."""
         return ()
 
+    def joins(self, other: "Store") -> bool:
+        """Whether `joined` takes the two together."""
+        return False
+
+    def joined(self, name: str, others: Sequence["Store"]) -> "Store":
+        """One store of these files and then the others'. It works while they all stay open."""
+        raise NotImplementedError
+
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise DataError if others have replaced the data, where that is cheap to find out."""
 

@@ -170,6 +170,7 @@ class Images(Chainable):
             return (
                 isinstance(column, Images)
                 and (column._channels, column.approximate) == (self._channels, self.approximate)
+                and column._samples == self._samples
                 and not (column._resize or column._flip or column._scale)
             )
 

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     fields: dict[str, Field]
     origins: dict[str, Origin]
     classes: list[str] | None
+    label: str | None  # The field whose values are places in `classes`.
 
 
 class _Columns:
@@ -84,20 +85,20 @@ class _Columns:
         return origins
 
 
-def _label_field(origins: Mapping[str, Origin]) -> str | None:
+def label_field(origins: Mapping[str, Origin]) -> str | None:
     """The field whose classes are the source's: `label`, or else the first that has names."""
     named = [name for name, origin in origins.items() if class_names(origin.feature) is not None]
     return "label" if "label" in named else next(iter(named), None)
 
 
 def classes_of(origins: Mapping[str, Origin]) -> list[str] | None:
-    label = _label_field(origins)
+    label = label_field(origins)
     return None if label is None else class_names(origins[label].feature)
 
 
 def _with_classes(title: str, origins: dict[str, Origin], classes: list[str]) -> None:
     """Make the labels places in `classes`."""
-    name = "label" if "label" in origins else _label_field(origins)
+    name = "label" if "label" in origins else label_field(origins)
     if name is None:
         raise UsageError(
             f"`classes` is for the field 'label', and {title} has only {list(origins)}; name its "
@@ -180,6 +181,7 @@ def plan_fields(
         raise UsageError(f"rename makes a field {unused[0]!r}, which `fields` does not have")
     else:
         origins = {name: columns.named(rename.get(name, name)) for name in declared}
+    label = "label" if classes is not None and "label" in origins else label_field(origins)
     if classes is not None:
         _with_classes(title, origins, classes := checked_classes(classes))
     else:
@@ -191,4 +193,4 @@ def plan_fields(
             raise DataError(f"{title}: its schema or metadata is not valid: {error}") from None
     else:
         found = {n: _fitted(title, n, kind, origins[n], first_rows) for n, kind in declared.items()}
-    return Plan(checked_fields(found), {name: origins[name] for name in found}, classes)
+    return Plan(checked_fields(found), {name: origins[name] for name in found}, classes, label)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..._base.errors import DataError, UsageError
-from ..._base.urls import joined, title_of
+from ..._base.urls import chain_of, joined, title_of
 from ..volume import Entry, Request, Whole
 from . import versions
 from .failures import BadReplyError, ChangedError, MissingError
@@ -159,6 +159,12 @@ class Client:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
+
+    def stands_in_for(self, other: "Client") -> bool:
+        """Whether they have the same options, and were made for the same host or bucket."""
+        (url, options), (other_url, other_options) = self._arguments, other._arguments
+        same_host = url.split("/")[:3] == other_url.split("/")[:3]
+        return same_host and chain_of(url) == chain_of(other_url) and options == other_options
 
     def _connection(self) -> _Connection:
         with self._locks.setdefault(pid := os.getpid(), threading.Lock()):

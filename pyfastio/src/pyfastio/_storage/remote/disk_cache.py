@@ -66,6 +66,10 @@ class DiskCache:
         except OSError as error:
             raise FastioError(f"cannot use {folder} as a disk cache: {error.strerror}") from None
 
+    @property
+    def settings(self) -> tuple[str, int]:
+        return self._folder, self.slots
+
     def _trim(self) -> None:
         """Drop what an earlier run with a higher limit has left."""
         for name in os.listdir(self._folder):

@@ -64,6 +64,20 @@ class RemoteStore(Store):
         view._distrusts_cache = True
         return [view] * (DOWNLOADS - 1)
 
+    def joins(self, other: Store) -> bool:
+        return (
+            isinstance(other, RemoteStore)
+            and self._client.stands_in_for(other._client)
+            and (self._cache and self._cache.settings) == (other._cache and other._cache.settings)
+            and self._digest_of is other._digest_of
+        )
+
+    def joined(self, name: str, others: Sequence[Any]) -> Store:
+        objects = [file for store in (self, *others) for file in store._objects]
+        store = RemoteStore(self._client, self.name, objects, self._cache, self._digest_of)
+        store.name = name
+        return store
+
     def _check_object(self, number: int) -> None:
         file = self._objects[number]
         try:
