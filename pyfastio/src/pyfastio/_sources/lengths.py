@@ -28,16 +28,17 @@ def _measured(source: Source, name: str, ids: np.ndarray) -> np.ndarray:
     return np.array([codec_of(source.fields[name]).length(value)])
 
 
-def _read_lengths(source: Source, read: _Read, ids: np.ndarray) -> np.ndarray:
-    """A bad sample gets a length of 0, and is reported when its turn comes."""
+def read_or_zeros(source: Source, read: _Read, ids: np.ndarray, *shape: int) -> np.ndarray:
+    """A bad sample gets zeros of this shape, and is reported when its turn comes."""
     try:
         return read(ids)
     except RowError as error:
         if not is_samples_fault(error):  # other ranks may get its length, and so another order
             raise source._data_error(int(ids[error.row]), error)  # noqa: B904
     if len(ids) == 1:
-        return np.zeros(1)
-    return np.concatenate([_read_lengths(source, read, half) for half in np.array_split(ids, 2)])
+        return np.zeros((1, *shape))
+    halves = np.array_split(ids, 2)
+    return np.concatenate([read_or_zeros(source, read, half, *shape) for half in halves])
 
 
 def lengths_of(source: Source, name: str) -> np.ndarray:
@@ -51,11 +52,11 @@ def lengths_of(source: Source, name: str) -> np.ndarray:
     lengths, measure = np.empty(len(source)), partial(_measured, source, name)
     for start in range(0, len(source), _IDS_AT_ONCE):
         ids = np.arange(start, min(start + _IDS_AT_ONCE, len(source)))
-        lengths[ids] = _read_lengths(source, partial(_stated, source, name), ids)
+        lengths[ids] = read_or_zeros(source, partial(_stated, source, name), ids)
     for index in [] if is_scalar(field) else (lengths < 0).nonzero()[0].tolist():
-        (lengths[index],) = _read_lengths(source, measure, np.array([index]))
+        (lengths[index],) = read_or_zeros(source, measure, np.array([index]))
     for index in () if source._repeatable else spread_over(len(source)):
-        (again,) = _read_lengths(source, measure, np.array([index]))
+        (again,) = read_or_zeros(source, measure, np.array([index]))
         if again != lengths[index]:
             raise UsageError(
                 f"bucket_by needs lengths that stay the same, but {source._describe(index)} gave "

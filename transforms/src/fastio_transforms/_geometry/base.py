@@ -24,6 +24,7 @@ from pyfastio._ops import (
 from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import filter_name
+from .conditioning import check_offsets_stay_true
 from .resampling import resize
 
 _Group = tuple[Sequence[str], Sizes, Sequence[Move]]
@@ -59,6 +60,12 @@ class GeometricOp(ChunkOp):
     _kinds = (Image, Mask, Boxes, Keypoints)
     # Whether pictures of different sizes stay aligned when each is planned by itself.
     _size_independent: ClassVar[bool] = False
+    _mirrors: ClassVar[bool] = False  # Whether all its moves are flips.
+
+    @property
+    def _keeps_sizes(self) -> bool:
+        """Whether every picture leaves it with the height and width that it came with."""
+        return self._mirrors
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         raise NotImplementedError
@@ -91,6 +98,7 @@ class GeometricOp(ChunkOp):
         for name, field in fields.items():
             if isinstance(field, EncodedBoxes) and self.on is None:
                 raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder after this")
+        check_offsets_stay_true(fields, names, self._mirrors)
         return fields
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:

@@ -41,7 +41,7 @@ class Crop(GeometricOp):
         return [CropMove(*(np.full_like(sizes.height, value) for value in rectangle))]
 
 
-def _centred(length: np.ndarray, wanted: int) -> np.ndarray:
+def centred(length: np.ndarray, wanted: int | np.ndarray) -> np.ndarray:
     # As torchvision does: halves round to even, and odd padding leans to the far side.
     margin = length - wanted
     return np.where(margin < 0, -(-margin // 2), np.rint(margin / 2).astype(np.int64))
@@ -66,7 +66,7 @@ class CenterCrop(GeometricOp):
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         height, width = height_and_width(self.size)
-        top, left = _centred(sizes.height, height), _centred(sizes.width, width)
+        top, left = centred(sizes.height, height), centred(sizes.width, width)
         return [CropMove(top, left, *sizes.all_of(height, width))]
 
 

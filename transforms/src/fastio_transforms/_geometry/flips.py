@@ -1,23 +1,31 @@
 """Mirroring."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pyfastio._ops import Draws, Flip, Move, Reach, Sizes
+from pyfastio._ops import Chunk, Draws, Flip, Move, Reach, Sizes
 
 from .._shared.settings import On, probability
 from .base import GeometricOp
+from .conditioning import mirror_offsets
 
 
 class _RandomFlip(GeometricOp):
     _size_independent = True
+    _mirrors = True
     _decoder_move = "flip"
     _reach = Reach.SHIFTS
 
     def __init__(self, p: float = 0.5, *, on: On = None) -> None:
         super().__init__(on=on)
         self.p = probability(p)
+
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        super()._apply(chunk, names, parameters)
+        for members, sizes, (flip,) in parameters:
+            mirror_offsets(chunk, members, flip, sizes)
 
 
 class RandomHorizontalFlip(_RandomFlip):

@@ -207,6 +207,10 @@ class RandomTranslate(_Window):
         self.padding = integer("padding", padding, 0)
         super().__init__(fill, "constant", on)
 
+    @property
+    def _keeps_sizes(self) -> bool:
+        return True
+
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         top, left = (draws.uniforms(0, 2) * (2 * self.padding + 1)).astype(np.int64) - self.padding
         return [Crop(top, left, *sizes)]

@@ -86,6 +86,10 @@ class WarpingOp(GeometricOp):
             raise UsageError(f"{type(self).__name__} interpolates by 'nearest' or 'bilinear' only")
         self.fill = fill
 
+    @property
+    def _keeps_sizes(self) -> bool:
+        return not getattr(self, "expand", False)
+
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Warps are not among the moves that a device can make."""
         ChunkOp._check_device(self, fields, names)
