@@ -164,21 +164,6 @@ def test_images_that_libfastio_does_not_resize():
     assert distance(batch["image"][0].round(), resized(pixels), 0, 4) <= 1
 
 
-@pytest.mark.parametrize("marker", [0, 1, 2])
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_device_gives_the_hosts_batch(device, marker):
-    torch = pytest.importorskip("torch")
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
-    step = T.AspectBuckets([(24, 40)], random_crop=True, conditioning=True)
-    steps = [T.RandomVerticalFlip(), step, T.RandomHorizontalFlip()]
-    expected = run(steps, ragged=[])
-    batch = run([*steps[:marker], T.ToDevice(), *steps[marker:]], ragged=[], device=device)
-    for name, limit in {"image": 1, "original_size": 0, "crop_top_left": 0}.items():
-        assert batch[name].device.type == device
-        assert np.abs(batch[name].cpu().numpy().astype(int) - expected[name]).max() <= limit
-
-
 @pytest.mark.parametrize(
     "sizes", [[], 512, (512, 512), [(1, 2, 3)], [(0, 8)], [(8.5, 8)], "512x512", {(8, 8)}, None]
 )

@@ -21,7 +21,6 @@ from .._storage.whole_files import WholeFiles
 from .beton.cells import _Images as BetonImages
 from .cells import FileCells
 from .coco.cells import LabelledImages
-from .combined.joined import Joined
 from .lengths import read_or_zeros
 from .packed.file import PackedFile
 from .source import Source, spread_over
@@ -31,6 +30,7 @@ _STATED_AT_ONCE, _FILES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 32, 16 << 20
 # libfastio wants a JPEG's whole header, and a bit for each block. The first length holds those of
 # most files up to 5 megapixels, and the second those of a camera's, with their thumbnails.
 _START_LENGTHS = 16 << 10, 128 << 10
+_SCANNED_SHARE = 1 / 8
 _FILES_TO_TIME, _SLOW_SECONDS, _THREADS = 8, 0.0003, 32
 
 _Way = Callable[[np.ndarray], np.ndarray]  # from ids to sizes, with zeros for those it cannot tell
@@ -98,8 +98,8 @@ def _from_values(source: Source, name: str, ids: np.ndarray) -> np.ndarray:
     return sizes_of_values(field, values)
 
 
-def _ways(source: Source, name: str) -> Iterator[tuple[_Way, int]]:
-    """The ways to ask a source, the cheapest first, and how many samples each takes at once."""
+def _ways(source: Source, name: str, count: int) -> Iterator[tuple[_Way, int]]:
+    """The ways to ask about `count` samples, cheapest first, and how many each takes at once."""
     if isinstance(source, StoredSource):
         yield partial(_stated, source, name), _STATED_AT_ONCE
         store = source._store.base
@@ -107,7 +107,9 @@ def _ways(source: Source, name: str) -> Iterator[tuple[_Way, int]]:
         if seekable and isinstance(source._cells[name], FileCells):
             for length in _START_LENGTHS:
                 yield partial(_from_starts, source, name, length), _BYTES_AT_ONCE // length
-    yield partial(_from_values, source._for_scanning(), name), _FILES_AT_ONCE
+    # A scan also fetches what lies between the samples, which is too much for a small subset.
+    view = source._for_scanning() if count >= _SCANNED_SHARE * len(source) else source
+    yield partial(_from_values, view, name), _FILES_AT_ONCE
 
 
 def _check_repeatable(source: Source, name: str, ids: np.ndarray, sizes: np.ndarray) -> None:
@@ -124,18 +126,12 @@ def _check_repeatable(source: Source, name: str, ids: np.ndarray, sizes: np.ndar
 def _sizes_at(source: Source, name: str, ids: np.ndarray) -> np.ndarray:
     """`ids` ascend, so that storage is read in order."""
     sizes = np.zeros((len(ids), 2), np.int32)
-    if isinstance(source, Joined):
-        borders = [*ids.searchsorted(source._first_ids).tolist(), len(ids)]
-        for place, member in enumerate(source._members):
-            rows = slice(borders[place], borders[place + 1])
-            sizes[rows] = _sizes_at(member, name, ids[rows] - source._first_ids[place])
-        return sizes
-    for way, at_once in _ways(source, name):
+    for way, at_once in _ways(source, name, len(ids)):
         unknown = np.flatnonzero(~sizes.all(axis=1))
         for start in range(0, len(unknown), at_once):
             some = unknown[start : start + at_once]
             sizes[some] = read_or_zeros(source, way, ids[some], 2)
-    if len(ids) and not source._repeatable:
+    if not source._repeatable:
         _check_repeatable(source, name, ids, sizes)
     return sizes
 
@@ -147,6 +143,10 @@ def image_sizes(source: Source, name: str) -> np.ndarray:
     """
     known = _KNOWN.setdefault(source, {})
     if name not in known:
-        known[name] = _sizes_at(source, name, np.arange(len(source)))
-        known[name].flags.writeable = False
+        sizes, readers = np.zeros((len(source), 2), np.int32), source._readers()
+        for number, rows, ids in source._shares(np.arange(len(source))):
+            distinct, places = np.unique(ids, return_inverse=True)
+            sizes[rows] = _sizes_at(readers[number], name, distinct)[places]
+        sizes.flags.writeable = False
+        known[name] = sizes
     return known[name]
