@@ -30,6 +30,7 @@ Opener = Callable[[Any, Options, Access], Source]
 
 # For a file that is taken for a packed one, and is not.
 ADVICE = dict.fromkeys(FILE_EXTENSIONS, "For images or sounds, give their folder") | FORMAT_ADVICE
+ADVICE |= dict.fromkeys((".bin", ".idx"), "For a file of tokens, call fio.Tokens(path, length)")
 
 
 class Format(NamedTuple):

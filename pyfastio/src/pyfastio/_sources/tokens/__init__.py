@@ -1,0 +1,1 @@
+"""Windows of files of token ids."""
