@@ -26,6 +26,7 @@ from ._base.limits import limits
 from ._data.ragged import Ragged
 from ._engine.replacing import BadSample
 from ._loader.loader import Loader
+from ._order.batching import Budget, Grouped
 from ._pipeline.op import Op
 from ._sources.folder.audio import AudioFolder
 from ._sources.folder.images import ImageFolder
@@ -39,13 +40,17 @@ if _typing.TYPE_CHECKING:
     from ._packing.pack import PackReport, pack
     from ._packing.writer import Writer
     from ._sources.coco.source import Coco
+    from ._sources.combined.concat import Concat
+    from ._sources.combined.subset import Subset
     from ._sources.files.source import Files
     from ._sources.indexing import index
     from ._sources.manifest.source import Manifest
+    from ._sources.mix import Mix
     from ._sources.npy.files import NumpyFiles
     from ._sources.npy.rows import NumpyRows
     from ._sources.parquet.source import Parquet
     from ._sources.tar.source import TarShards
+    from ._sources.tokens.source import Tokens
     from ._sources.voc.source import Voc
     from ._sources.yolo.source import Yolo
 
@@ -56,12 +61,16 @@ _ON_FIRST_USE = {
     "PackReport": "._packing.pack",
     "Writer": "._packing.writer",
     "Coco": "._sources.coco.source",
+    "Concat": "._sources.combined.concat",
     "Files": "._sources.files.source",
     "Manifest": "._sources.manifest.source",
+    "Mix": "._sources.mix",
     "NumpyFiles": "._sources.npy.files",
     "NumpyRows": "._sources.npy.rows",
     "Parquet": "._sources.parquet.source",
+    "Subset": "._sources.combined.subset",
     "TarShards": "._sources.tar.source",
+    "Tokens": "._sources.tokens.source",
     "Voc": "._sources.voc.source",
     "Yolo": "._sources.yolo.source",
 }
@@ -69,14 +78,18 @@ _ON_FIRST_USE = {
 __all__ = [
     "AudioFolder",
     "BadSample",
+    "Budget",
     "Coco",
+    "Concat",
     "DataError",
     "FastioError",
     "File",
     "Files",
+    "Grouped",
     "ImageFolder",
     "Loader",
     "Manifest",
+    "Mix",
     "NumpyFiles",
     "NumpyRows",
     "Op",
@@ -85,7 +98,9 @@ __all__ = [
     "Ragged",
     "SharedArray",
     "Source",
+    "Subset",
     "TarShards",
+    "Tokens",
     "UsageError",
     "Voc",
     "Writer",

@@ -13,6 +13,7 @@ from .colour_tables import checked_class, checked_colours
 INDEX = "__index__"
 VALID = "__valid__"
 NAME = "__name__"  # where a sample came from
+SOURCE = "__source__"  # A sample's place among the sources of a Concat or a Mix.
 
 Shape = tuple[int | None, ...]
 _MAX_AXES = 31  # numpy 1 allows 32, and a batch adds one

@@ -32,6 +32,7 @@ class Transfer(NamedTuple):
     values: dict[str, Any]
     done: Any = None  # a CUDA event
     check: Callable[[], None] | None = None  # raises if the values must not be delivered
+    finish: Callable[[dict[str, Any]], Any] | None = None  # Makes what the user gets of them.
 
 
 class Device:
@@ -52,6 +53,12 @@ class Device:
         if self.device.type == "mps" and array.dtype == np.float64:  # which it lacks
             array = array.astype(np.float32)
         return self.torch.from_numpy(array).to(self.device)
+
+    def move(self, tensor: Any) -> Any:
+        """`upload` for a tensor that user code has made."""
+        if self.device.type == "mps" and tensor.dtype == self.torch.float64:
+            tensor = tensor.float()
+        return tensor.to(self.device)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -116,6 +123,10 @@ class CudaDevice(Device):
             np.copyto(tensor.numpy(), array)
         # Pinning copies only what is not pinned yet, such as shared memory.
         return tensor.pin_memory().to(self.device, non_blocking=True)
+
+    def move(self, tensor: Any) -> Any:
+        on_host = tensor.device.type == "cpu"
+        return (tensor.pin_memory() if on_host else tensor).to(self.device, non_blocking=True)
 
     def _pinned_like(self, tensor: Any) -> Any:
         return self.torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)

@@ -1,7 +1,7 @@
 """How a batch is made. Executors differ only in where they run these steps."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -11,11 +11,12 @@ import numpy as np
 from .._base.doubts import Doubts
 from .._base.errors import DataError, RowError
 from .._data.columns import Column, blame_largest, shapes_of
-from .._data.fields import INDEX, NAME, VALID, Field, Image, Mask, Numeric
+from .._data.fields import INDEX, NAME, SOURCE, VALID, Field, Image, Mask, Numeric
 from .._data.ragged import Ragged
 from .._media.image.checkpoints import Hold
 from .._media.image.column import Images
 from .._order.order import Order
+from .._order.plan import Plan
 from .._order.schedule import BatchSpec
 from .._pipeline.chunk import Chunk, Stopwatch
 from .._pipeline.pipeline import Pipeline
@@ -24,6 +25,7 @@ from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.buffers import Allocate
 from .assembly import AnyShapeOutput, DenseOutput, JoinedOutput
+from .collating import COLLATED, Collation
 from .replacing import Fault, substitutes
 from .staging import StagedOutput
 
@@ -57,6 +59,8 @@ class Recipe:
     staged: Collection[str] = ()  # the image fields that CUDA's kernels may decode
     read_wish: ReadWish | None = None  # None if nothing is to be read ahead.
     checkpoints: Hold | None = None  # By this a worker process joins the memory of checkpoints.
+    plan: Plan | None = None  # If there is one, it and not the order gives one pass's ids.
+    collation: Collation | None = None  # Unless it has to wait for steps on the device.
 
     @property
     def runs_user_code(self) -> bool:
@@ -68,7 +72,23 @@ class Recipe:
         return self.unfinished and not self.pipeline.batch_steps
 
     def ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
-        return self.order.ids(epoch, positions)
+        return self.order.ids(epoch, positions) if self.plan is None else self.plan.ids(positions)
+
+    def substitutes(self, epoch: int, position: int) -> Iterator[int]:
+        if self.plan is None:
+            return substitutes(self.order, self.seed, epoch, position)
+        return self.plan.substitutes(position)
+
+    def own_columns(
+        self, ids: np.ndarray, valid: np.ndarray, sample_names: list[str] | None
+    ) -> dict[str, Any]:
+        """What a loader can deliver beside the fields."""
+        columns: dict[str, Any] = {INDEX: ids, VALID: valid}
+        if sample_names is not None:
+            columns[NAME] = sample_names
+        if SOURCE in self.names and SOURCE not in self.pipeline.outputs:
+            columns[SOURCE] = self.source._places_of(ids)
+        return columns
 
     def read(self, chunk: Chunk) -> list[str] | None:
         """Give a chunk its columns. Returns its samples' names, if they are to be delivered."""
@@ -125,10 +145,14 @@ class Batch(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        total = 0
-        for value in self.values.values():
-            total += getattr(value._data if isinstance(value, Ragged) else value, "nbytes", 0)
-        return total
+        return _bytes_of(self.values)
+
+
+def _bytes_of(values: Mapping[str, Any]) -> int:
+    total = 0
+    for value in values.values():
+        total += getattr(value._data if isinstance(value, Ragged) else value, "nbytes", 0)
+    return total
 
 
 def _output_for(recipe: Recipe, name: str, field: Field, rows: int, allocate: Allocate) -> Output:
@@ -184,7 +208,7 @@ class BatchBuilder:
 
     def run(self, start: int, stop: int) -> None:
         positions = self._spec.positions(start, stop)
-        self._ids[start:stop] = self._recipe.order.ids(self._spec.epoch, positions)
+        self._ids[start:stop] = self._recipe.ids(self._spec.epoch, positions)
         self._fill(start, stop)
 
     def _fill(self, start: int, stop: int) -> None:
@@ -205,7 +229,7 @@ class BatchBuilder:
         self._valid[row] = False
         position = int(self._spec.positions(row, row + 1)[0])
         tried = {fault.sample}
-        for sample in substitutes(recipe.order, recipe.seed, self._spec.epoch, position):
+        for sample in recipe.substitutes(self._spec.epoch, position):
             if sample not in tried:
                 tried.add(sample)
                 self._ids[row] = sample
@@ -271,13 +295,14 @@ class BatchBuilder:
                 columns = run_batch_steps(recipe, chunk, self._allocate)
         except RowError as error:
             raise recipe.source._data_error(int(self._ids[error.row]), error)  # noqa: B904
-        columns[INDEX], columns[VALID] = self._ids, self._valid
-        if self._sample_names is not None:
-            columns[NAME] = self._sample_names
+        columns |= recipe.own_columns(self._ids, self._valid, self._sample_names)
+        values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
         chunk.stopwatch.lap("assemble")
+        if recipe.collation:
+            values = {COLLATED: recipe.collation.on_host(values, self._ids, _bytes_of(values))}
+            chunk.stopwatch.lap("transform")
         total = Stopwatch().seconds
         for stopwatch in self._stopwatches:
             for stage, seconds in stopwatch.seconds.items():
                 total[stage] += seconds
-        values = columns if recipe.unfinished else {name: columns[name] for name in recipe.names}
         return Batch(values, self._spec.rows, total, sorted(self._faults), recipe.doubts())

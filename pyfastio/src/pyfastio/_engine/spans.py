@@ -21,7 +21,6 @@ from .._data.columns import (
     scatter,
     shapes_of,
 )
-from .._data.fields import INDEX, NAME, VALID
 from .._data.ragged import Ragged
 from .._order.schedule import BatchSpec
 from .._pipeline.chunk import Chunk
@@ -44,10 +43,14 @@ def most_span_bytes(recipe: Recipe) -> float:
     return math.inf if recipe.pipeline.steps else _PLAIN_BYTES
 
 
+def _adjoins(spec: BatchSpec, before: BatchSpec) -> bool:
+    return spec.first == before.first + before.rows * spec.stride
+
+
 def _follows(spec: BatchSpec, before: BatchSpec) -> bool:
     """Whether two batches may be neighbours in a span."""
     return (
-        spec.first == before.first + before.rows * spec.stride
+        (_adjoins(spec, before) or spec.is_planned)
         and spec.epoch == before.epoch
         and spec.stride == before.stride
         and spec.valid_rows == spec.rows
@@ -145,8 +148,12 @@ def make_span(
     """
     dealer = _Dealer(recipe, specs, allocate, ceiling)
     first, pipeline = specs[0], recipe.pipeline
-    positions = first._replace(valid_rows=dealer.rows, rows=dealer.rows).positions(0, dealer.rows)
-    ids, valid = recipe.order.ids(first.epoch, positions), np.ones(dealer.rows, bool)
+    if first.is_planned:  # Other ranks' batches may lie between these.
+        positions = np.concatenate([spec.positions(0, spec.rows) for spec in specs])
+    else:
+        whole = first._replace(valid_rows=dealer.rows, rows=dealer.rows)
+        positions = whole.positions(0, dealer.rows)
+    ids, valid = recipe.ids(first.epoch, positions), np.ones(dealer.rows, bool)
     chunk = Chunk({}, pipeline.inputs, ids, positions, valid, first.epoch, recipe.fuse)
     sample_names = recipe.read(chunk)
     run_steps(pipeline.chunk_steps, chunk, recipe.seed)
@@ -160,8 +167,8 @@ def make_span(
             about = ids[own], positions[own], valid[own], first.epoch, recipe.fuse, stopwatch
             finished.append(run_batch_steps(recipe, Chunk(columns, fields, *about), allocate))
         dealt = {name: [columns[name] for columns in finished] for name in finished[0]}
-    for name, column in ((INDEX, ids), (VALID, valid), (NAME, sample_names)):
-        if column is not None and (recipe.unfinished or name in recipe.names):
+    for name, column in recipe.own_columns(ids, valid, sample_names).items():
+        if recipe.unfinished or name in recipe.names:
             dealt[name] = dealer.views(column)
     names, doubts = list(dealt) if recipe.unfinished else recipe.names, recipe.doubts()
     batches = [

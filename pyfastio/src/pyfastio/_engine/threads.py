@@ -219,7 +219,7 @@ class ThreadExecutor(Executor):
         shop, jobs = self._shop, [Job() for _ in specs]
         self._pool.expect(pace.depth * len(recipe.pipeline.outputs))
         if len(specs) > 1:
-            ceiling = span_ceiling(shop.costs, len(specs) * specs[0].rows)
+            ceiling = span_ceiling(shop.costs, sum([spec.rows for spec in specs]))
             shop.tasks.put(_Span(shop, recipe, specs, jobs, pace, ceiling).run)
         else:
             for task in _Chunks(shop, recipe, specs[0], jobs[0], pace).tasks():

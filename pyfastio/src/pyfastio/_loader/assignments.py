@@ -7,7 +7,7 @@ from typing import Any
 # The attributes of torch's DataLoader that people assign, and the option for each.
 _TORCH_NAMES = {
     "batch_sampler": "batch_size",
-    "collate_fn": "pipeline",
+    "collate_fn": "collate",
     "drop_last": "last_batch",
     "num_workers": "threads",
     "sampler": "indices",

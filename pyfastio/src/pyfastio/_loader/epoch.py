@@ -9,8 +9,9 @@ from .._device.modes import records_gradients, restore_gradients
 from .._engine.executor import Executor
 from .._engine.read_policy import ReadPolicy
 from .._engine.replacing import ErrorLog
-from .._order.schedule import BatchSpec, Schedule
+from .._order.schedule import BatchSpec
 from .._system.blame import interruption_behind
+from .batching.base import Pass
 from .prefetch import Prefetcher
 from .progress import Progress
 from .stats import Stats
@@ -31,13 +32,12 @@ class Owner(NamedTuple):
 class Epoch:
     """One pass. A batch that fails is raised at its turn, and the pass can go on after it."""
 
-    def __init__(
-        self, owner: Owner, number: int, schedule: Schedule, prefetcher: Prefetcher
-    ) -> None:
+    def __init__(self, owner: Owner, number: int, route: Pass, prefetcher: Prefetcher) -> None:
         self._owner = owner
         self._number = number
-        self._schedule = schedule
-        self._steps = len(schedule)
+        self._pass = route
+        self._schedule = route.steps
+        self._steps = len(route.steps)
         self._step = 0
         self._replaced = 0
         self._waiting = False
@@ -54,8 +54,7 @@ class Epoch:
         recipe, read_ahead = self._prefetcher.recipe, self._prefetcher.read_ahead
         if read_ahead and not read_ahead.crosses_epochs:
             return
-        if not recipe.runs_user_code:
-            whole = dataclasses.replace(self._schedule, start=0)
+        if not recipe.runs_user_code and (whole := self._schedule.following) is not None:
             for step in range(max(self._step + skip - self._steps, 0), len(whole)):
                 yield whole.batch(self._number + 1, step)
 
@@ -90,9 +89,19 @@ class Epoch:
         return self
 
     def __len__(self) -> int:
-        return self._steps
+        return self._pass.total() if self._pass.total else self._steps
+
+    def _go_on(self) -> None:
+        """Turn to the next part of a pass that is planned in parts, if there is one."""
+        if self._pass.more and (plan := self._pass.more(self._schedule)) is not None:
+            recipe = dataclasses.replace(self._prefetcher.recipe, plan=plan)
+            prefetcher = self._prefetcher.afresh(self._prefetcher.executor, recipe)
+            # All at once, so that no interruption can come between them.
+            vars(self).update(_schedule=plan, _steps=len(plan), _step=0, _prefetcher=prefetcher)
 
     def __next__(self) -> Any:
+        if self._step >= self._steps:
+            self._go_on()
         step, replaced, self._waiting = self._step, self._replaced, False
         recording = records_gradients()
         try:
@@ -155,8 +164,7 @@ class Epoch:
             self._prefetcher = warm.afresh(warm.executor)
         if batch.faults:
             self._replaced += len(batch.faults)
-            share = -(-self._schedule.length // self._schedule.world_size)
-            owner.log.record(batch.faults, self._number, self._replaced, share)
+            owner.log.record(batch.faults, self._number, self._replaced, self._schedule.share)
         self._delivered_at = time.perf_counter()
         owner.stats.record(batch, self._delivered_at - asked_at)
         return delivered

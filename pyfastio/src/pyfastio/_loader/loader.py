@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -11,26 +11,28 @@ from .._base import arguments
 from .._base.errors import UsageError
 from .._data.fields import VALID, describe_fields
 from .._device.devices import CudaDevice, choose_device
+from .._engine.collating import Collation
 from .._engine.device.delivery import Delivery
 from .._engine.device.jpeg.decoder import GpuDecoder
 from .._engine.device.placement import place
 from .._engine.device.stage import DeviceStage
 from .._engine.executor import Executor
+from .._engine.form import Form
 from .._engine.recipe import Recipe
 from .._engine.replacing import BadSample, ErrorLog
-from .._order.buckets import Buckets, checked_lengths
-from .._order.order import Order
+from .._order.batching import Budget, Grouped
+from .._order.plan import Plan
 from .._order.ranks import Ranks
-from .._order.schedule import LAST_BATCH_MODES, Schedule
 from .._pipeline.op import Op
 from .._pipeline.pipeline import checked_operations
 from .._pipeline.selection import Selection
 from .._pipeline.suspects import set_watches
 from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
-from .._sources.lengths import lengths_of
 from .._sources.source import Source
 from .assignments import FixedOptions
+from .batching.base import Pass
+from .batching.choosing import BatchOptions
 from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
@@ -38,14 +40,6 @@ from .sampler import BatchSampler, is_borrowed
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
-
-
-def _buckets(source: Source, bucket_by: Any, steps: int, run: int) -> Buckets | None:
-    steps = arguments.integer("bucket_steps", steps, 1)
-    if bucket_by is None:
-        return None
-    lengths = lengths_of(source, bucket_by) if isinstance(bucket_by, str) else bucket_by
-    return Buckets(checked_lengths(lengths, len(source)), steps, run)
 
 
 class Loader:
@@ -67,11 +61,13 @@ class Loader:
     Args:
         source: A `fio.Source`, or anything that `fio.open` takes: a path, a URL or a Python
             dataset.
-        batch_size: The number of samples in a batch, on each rank.
+        batch_size: The number of samples in a batch, on each rank; or a way of batching, which is
+            a `fio.Budget`, a `fio.Grouped` or a torch batch sampler (docs/batching.md).
         pipeline: A list of operations, from `fastio_transforms` or of your own. Decoding is
             implicit.
         fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids,
             and `"__name__"` a list of their file names or keys (docs/guide.md#names-and-columns).
+            `"__source__"` gives their places among the sources of a `fio.Concat` or `fio.Mix`.
             Other fields are not read, unless an operation needs them.
         shuffle: `True` gives a new order each epoch. `"blocks"` shuffles runs of neighbours, for
             storage that is slow to seek (docs/storage.md#shuffleblocks).
@@ -125,6 +121,8 @@ class Loader:
             the device and the ranks (docs/primitives.md#numa). The calling thread is never bound.
         approximate: Lets a JPEG that is shrunk four times or more be decoded at a reduced scale,
             which changes its pixels slightly (docs/jpeg.md#approximate-mode).
+        collate: A last function of the whole batch, which runs on the workers. It gets what you
+            would get without it, and you get whatever it returns (docs/batching.md#collate).
 
     Example:
         pipeline = [T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.Normalize(0.45, 0.225)]
@@ -137,7 +135,7 @@ class Loader:
     def __init__(
         self,
         source: Any,
-        batch_size: int,
+        batch_size: int | Budget | Grouped | Iterable[Iterable[int]],
         *,
         pipeline: Iterable[Op] = (),
         fields: str | Iterable[str] | None = None,
@@ -162,10 +160,14 @@ class Loader:
         max_errors: int | float | None = None,
         numa: int | str | None = "auto",
         approximate: bool = False,
+        collate: Callable[[Any], Any] | None = None,
     ) -> None:
         self._fixed = FixedOptions(locals())
-        self._batch_size = arguments.integer("batch_size", batch_size, 1)
-        self._last_batch = arguments.choice("last_batch", last_batch, LAST_BATCH_MODES)
+        batch_options = BatchOptions(batch_size, last_batch, bucket_by, bucket_steps)
+        batch_options.check_beside(shuffle, indices, weights)
+        if collate is not None and not callable(collate):
+            raise UsageError(f"collate must be a function of a batch, not {collate!r:.60}")
+        self._collate = collate
         self._seed = arguments.integer("seed", seed)
         self._ranks = Ranks(rank, world_size)
         self._device = choose_device(arguments.choice("output", output, ("numpy", "torch")), device)
@@ -187,34 +189,38 @@ class Loader:
         # No WeakSet: its callback is Python code, in which a signal handler's exception is lost.
         self._epochs: set[weakref.ref[Epoch]] = set()
         self._warm: Prefetcher | None = None  # the start of the next epoch, if it is under way
-        self._schedule: Schedule | None = None
         self._stats = Stats()
         self._decoder: GpuDecoder | None = None
         try:
-            count, sample_bytes = len(self._source), self._source._sample_bytes()
-            borders = self._source._block_borders() if shuffle == "blocks" else None
-            self._order = Order(count, shuffle, self._seed, indices, weights, sample_bytes, borders)
-            self._order.buckets = _buckets(self._source, bucket_by, bucket_steps, batch_size)
-            self._progress = Progress(self._source, self._order)
+            order = self._source._order(shuffle, self._seed, indices, weights)
+            order.buckets = batch_options.buckets(self._source)
+            self._batching = batch_options.batching(
+                self._source, order, self._ranks, self._log.replacing
+            )
+            self._progress = Progress(self._source, order, self._batching)
             self._source = self._storage.apply(
                 self._source, shuffle == "blocks", self._workers.inline, int(processes)
             )
             if self._ranks.known:
-                self._whole_epoch()
+                self._batching.check(order)
             self._compile()
         except BaseException:
             self.close()
             raise
 
     def _compile(self) -> None:
-        available, ragged = self._source.fields, self._selection.ragged
-        trial = Trial(self._source, self._order, self._seed, self._device, ragged)
+        order, ragged = self._progress.order, self._selection.ragged
+        trial = Trial(self._source, order, self._seed, self._device, ragged)
         with building_with(trial):
-            self._pipeline = pipeline = self._selection.pipeline(self._operations, self._source)
-        names = self._selection.names(pipeline.outputs, available)
+            pipeline = self._selection.pipeline(self._operations, self._source)
+        self._batching.prepare(self._operations)
+        self._pipeline = pipeline
+        names = self._selection.names(pipeline.outputs, self._source)
         set_watches(pipeline, self._source, names)
         delivered = {name: kind for name, kind in pipeline.outputs.items() if name in names}
-        placement = place(pipeline, self._device, ragged)
+        # Unless the user has sent steps to the device, `collate` can run on the workers.
+        on_host = self._collate is not None and pipeline.marker is None
+        placement = place(pipeline, None if on_host else self._device, ragged)
         if self._decoder:
             self._decoder.check_again()
         elif placement.staged:
@@ -226,10 +232,12 @@ class Loader:
         # The thread count must change neither the approximation, which is in the fused call,
         # nor which samples count as bad, and a fused crop may never reach the damage.
         fuse = self._approximate or self._log.replacing or not self._workers.inline
-        self._delivery = Delivery(delivered, self._device, stage, self._as_tuple)
+        form = Form(delivered, self._device is not None, self._as_tuple)
+        collation = None if self._collate is None else Collation(self._collate, form)
+        self._delivery = Delivery(form, self._device, stage, collation)
         self._recipe = Recipe(
             source=self._source,
-            order=self._order,
+            order=order,
             pipeline=placement.host,
             seed=self._seed,
             names=names,
@@ -237,46 +245,53 @@ class Loader:
             approximate=self._approximate and not placement.staged,
             fuse=fuse or bool(placement.staged),
             replace=self._log.replacing,
-            user_steps=trial.met_user_code,
+            user_steps=trial.met_user_code or collation is not None,
             every_key=self._selection.everything,
             unfinished=stage is not None,
             staged=placement.staged,
             read_wish=self._storage.wish,
             checkpoints=self._storage.checkpoints,
+            collation=None if stage else collation,
         )
-
-    def _whole_epoch(self) -> Schedule:
-        if self._schedule is None or self._ranks.outdated:
-            self._schedule = None
-            length = self._order.length
-            schedule = Schedule(length, self._batch_size, self._last_batch, *self._ranks.resolve())
-            schedule.check()
-            self._schedule = schedule
-        return self._schedule
 
     def _executor(self) -> Executor:
         if not self._stop_workers.alive:
             raise UsageError(f"the Loader for {self._source._title} is closed")
         return self._workers.executor(len(self._pipeline.outputs))
 
-    def _run(self, start: int) -> int:
-        """The samples in a step. A resumed epoch keeps the buckets that it began with."""
-        return self._progress.run if start else self._batch_size * self._whole_epoch().world_size
-
-    def _start(self, number: int, start: int) -> Epoch:
-        schedule = dataclasses.replace(self._whole_epoch(), start=start)
-        executor = self._executor()
+    def _refresh(self) -> None:
+        """Take in what the user has changed since the last pass."""
         if not self._pipeline.matches(self._operations):
             self._compile()
-        if (order := self._recipe.order.in_runs_of(self._run(start))) is not self._recipe.order:
-            self._recipe = dataclasses.replace(self._recipe, order=order)
+        progress = self._progress
+        told = progress.chosen is not None or progress.loaded is not None
+        if not told and (epoch := self._batching.epoch_set_elsewhere()) is not None:
+            progress.choose(epoch)
+
+    def _recipe_for(self, route: Pass) -> Recipe:
+        progress = self._progress
+        progress.order = progress.order.in_runs_of(route.layout.runs)
+        if progress.order is not self._recipe.order:
+            self._recipe = dataclasses.replace(self._recipe, order=progress.order)
         recipe = self._recipe
+        if isinstance(route.steps, Plan):
+            recipe = dataclasses.replace(recipe, plan=route.steps)
         if recipe.user_steps:  # sent to worker processes anew, with what the user changed since
             recipe = dataclasses.replace(recipe)
             if self._device and recipe.unfinished:  # A function may use the caller's tensors.
                 self._device.follow_caller()
-        if not schedule.possible:
-            schedule, recipe = self._padded_tail(schedule)
+        if route.padded:
+            # A tuple that grew would break the user's unpacking.
+            names = list(dict.fromkeys([*recipe.names, *([] if self._as_tuple else [VALID])]))
+            marked = f"; {VALID!r} marks them" if VALID in names else ""
+            warnings.warn(route.padded + marked, stacklevel=5)
+            recipe = dataclasses.replace(recipe, names=names)
+        return recipe
+
+    def _start(self, number: int, start: int, peeking: bool = False) -> Epoch:
+        executor, progress = self._executor(), self._progress
+        route = self._batching.lay_out(progress.order, number, start, progress.layout, peeking)
+        recipe = self._recipe_for(route)
         prefetcher, self._warm = self._warm, None
         if prefetcher is None or prefetcher.recipe is not recipe:
             prefetcher = Prefetcher(executor, recipe, self._delivery)
@@ -289,45 +304,36 @@ class Loader:
             self._hand_on,
             self._begin,
         )
-        epoch = Epoch(owner, number, schedule, prefetcher)
+        epoch = Epoch(owner, number, route, prefetcher)
         self._epochs.add(weakref.ref(epoch, self._epochs.discard))
         return epoch
 
     def _hand_on(self, warm: Prefetcher | None) -> None:
         self._warm = warm
 
-    def _padded_tail(self, schedule: Schedule) -> tuple[Schedule, Recipe]:
-        # A tuple that grew would break the user's unpacking.
-        names = list(dict.fromkeys([*self._recipe.names, *([] if self._as_tuple else [VALID])]))
-        marked = f"; {VALID!r} marks them" if VALID in names else ""
-        warnings.warn(
-            f"the {schedule.length - schedule.start} samples left in the resumed epoch do not "
-            f"split among {schedule.world_size} ranks, so some get a sample as padding{marked}",
-            stacklevel=5,
-        )
-        padded = dataclasses.replace(schedule, last_batch="pad", batch_size=1)
-        return padded, dataclasses.replace(self._recipe, names=names)
-
     def _begin(self) -> Epoch:
+        self._refresh()
         epoch = self._start(self._progress.next_epoch, self._progress.next_start)
-        epoch._ticket = self._progress.begin(self._run(self._progress.next_start))
+        epoch._ticket = self._progress.begin(epoch._pass.layout)
         return epoch
 
     def __iter__(self) -> Iterator[Any]:
         # A subclass's own __iter__ would pass for a hook.
         plain = type(self).__iter__ is Loader.__iter__
         if plain and is_borrowed(self) and self.batch_sampler is not None:
+            self._refresh()
             return self._start(self._progress.next_epoch, 0)
         return self._begin()
 
     def __len__(self) -> int:
-        return len(self._whole_epoch())
+        return self._batching.count(self._progress.order, self._progress.place()[0])
 
     def peek(self) -> Any:
         """Return the batch that the next `iter()` begins with, without starting that epoch."""
+        self._refresh()
         number = self._progress.next_epoch
         for start in ((number, self._progress.next_start), (number + 1, 0)):
-            if len(epoch := self._start(*start)):
+            if (epoch := self._start(*start, peeking=True))._steps:
                 return epoch._peek()
         raise UsageError(f"the Loader for {self._source._title} has no batches on this rank")
 
@@ -345,7 +351,7 @@ class Loader:
 
         Set it to `None` to have the loader count its own passes (docs/training.md#lightning).
         """
-        return BatchSampler(self._progress, weakref.proxy(self), self._batch_size)
+        return BatchSampler(self._progress, weakref.proxy(self), self._batching.size)
 
     def state_dict(self) -> dict[str, Any]:
         """Return what has been delivered so far, as a small dict that JSON can hold.

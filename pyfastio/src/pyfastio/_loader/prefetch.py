@@ -13,7 +13,7 @@ from .._engine.pacing import Pace, Room
 from .._engine.read_ahead import ReadAhead
 from .._engine.recipe import Batch, Recipe, Remake
 from .._engine.spans import may_span, most_span_bytes, spans_of
-from .._order.schedule import Asker, BatchSpec, Schedule
+from .._order.schedule import Asker, BatchSpec, Steps
 from .._system.blame import pass_on_interruption
 
 _numbers = itertools.count()
@@ -34,8 +34,8 @@ class Prefetcher:
         self._number = next(_numbers)
         self.read_ahead: ReadAhead | None = None
 
-    def afresh(self, executor: Executor) -> "Prefetcher":
-        return Prefetcher(executor, self.recipe, self._delivery)
+    def afresh(self, executor: Executor, recipe: Recipe | None = None) -> "Prefetcher":
+        return Prefetcher(executor, recipe or self.recipe, self._delivery)
 
     @property
     def under_way(self) -> int:
@@ -46,7 +46,7 @@ class Prefetcher:
         matches = (spec == wanted for (spec, _), wanted in zip(self._jobs, coming, strict=False))
         self.cancel(sum(itertools.takewhile(bool, matches)))
 
-    def _room(self, schedule: Schedule) -> Room:
+    def _room(self, schedule: Steps) -> Room:
         """Chunks grow as batches are taken, so that the first come soon and a break wastes little.
 
         They start small again after a bad sample, as each one costs its span's work.
@@ -55,13 +55,13 @@ class Prefetcher:
             return Room(0)
         # Among several threads, long chunks would leave the end of a short epoch to one of them.
         epochs = 2 if self.executor.workers == 1 else 1
-        steps = -(-schedule.length // (schedule.batch_size * schedule.world_size))
+        steps = -(-schedule.share // schedule.batch_size)
         rows = min(2 * self._streak, epochs * steps * schedule.batch_size)
         if self.read_ahead:
             rows = min(rows, self.read_ahead.safe_lead)
         return Room(rows, most_span_bytes(self.recipe))
 
-    def extend(self, later: Iterator[BatchSpec], schedule: Schedule) -> None:
+    def extend(self, later: Iterator[BatchSpec], schedule: Steps) -> None:
         """Start the first of the batches that come after those under way, if there is room."""
         pace = self.executor.pace(schedule.batch_size, self._room(schedule))
         self.refill_at = pace.depth - pace.span if pace.span > 1 else inf

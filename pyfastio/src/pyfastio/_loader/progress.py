@@ -1,5 +1,6 @@
 """How far a loader has come, and that as data that a checkpoint can hold."""
 
+import copy
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,14 +10,17 @@ from .._base.errors import UsageError
 from .._order.order import Order
 from .._sources.identity import cannot_tell, cheaply_read_identity, comparable_with, known_identity
 from .._sources.source import Source
+from .batching.base import Batching, Layout
 
 _STATE_VERSION = 1
 
 
 class Progress:
-    def __init__(self, source: Source, order: Order) -> None:
+    def __init__(self, source: Source, order: Order, batching: Batching) -> None:
         self._source = source
-        self._order = order
+        self.order = self._own_order = order  # A state of a Mix changes the first.
+        self._batching = batching
+        self._end = batching.end(order)
         self._read_at_opening = cheaply_read_identity(source)  # as a state may never read
         self.next_epoch = 0
         self._resumed: tuple[int, int] | None = None  # a loaded epoch, and where it goes on
@@ -27,7 +31,7 @@ class Progress:
         # A state's place, and the epoch that the user set, until a batch is delivered.
         self.loaded: tuple[int, int] | None = None
         self.chosen: int | None = None
-        self.run = 0  # the samples in a step when the epoch in the state began; see _buckets
+        self.layout = Layout()  # Of the epoch in the state.
 
     @property
     def next_start(self) -> int:
@@ -50,14 +54,14 @@ class Progress:
         A `position` of None is the epoch's end.
         """
         self.set_epoch(epoch)
-        self._resumed = epoch, self._order.length if position is None else position
+        self._resumed = epoch, self._end if position is None else position
         self.postponed, self.loaded, self.chosen = self._latest, None, None
 
-    def begin(self, run: int) -> int:
+    def begin(self, layout: Layout) -> int:
         """Start the next epoch. Returns the ticket that `advance` takes."""
         reached = self.next_epoch, self.next_start
         self.set_epoch(self.next_epoch + 1)
-        self._reached, self._resumed, self.run = reached, None, run
+        self._reached, self._resumed, self.layout = reached, None, layout
         self._latest, self.postponed = self._passes, None
         return self._passes
 
@@ -68,19 +72,25 @@ class Progress:
     @cached_property
     def _identity(self) -> dict[str, dict[str, Any]]:
         dataset = known_identity(self._source) | self._read_at_opening
-        return {"dataset": dataset, "order": self._order.identity()}
+        return {"dataset": dataset, "order": self._own_order.identity()}
+
+    def place(self) -> tuple[int, int, bool]:
+        """The epoch and the position to go on from, and whether an epoch has just ended."""
+        epoch, position = self._reached or (self.next_epoch, self.next_start)
+        if position >= self._end:
+            return epoch + 1, 0, True
+        return epoch, position, self._reached is None and self._resumed == (epoch - 1, self._end)
 
     def state(self) -> dict[str, Any]:
-        epoch, position = self._reached or (self.next_epoch, self.next_start)
-        finished = position >= self._order.length
-        if self._reached is None and self._resumed == (epoch - 1, self._order.length):
-            epoch, finished = epoch - 1, True
+        epoch, position, finished = self.place()
+        notes = self.layout.notes if position else {}
         return {
             "version": _STATE_VERSION,
-            "epoch": epoch + finished,
-            "position": 0 if finished else position,
+            "epoch": epoch,
+            "position": position,
             "between_epochs": finished,
-            **({"run": self.run} if self._order.buckets else {}),
+            **self.order.state(epoch, self.layout.runs),
+            **({"batching": copy.deepcopy(notes)} if notes else {}),
             **{part: dict(identity) for part, identity in self._identity.items()},
         }
 
@@ -94,15 +104,20 @@ class Progress:
         self._check_identity(state)
         epoch, position = state["epoch"], state["position"]
         whole_numbers = type(epoch) is int and type(position) is int
-        if not (whole_numbers and epoch >= 0 and 0 <= position < self._order.length):
+        if not (whole_numbers and epoch >= 0 and 0 <= position < self._end):
             raise UsageError(f"the state is damaged: epoch {epoch!r}, position {position!r}")
-        run = state.get("run", 0)
-        if self._order.buckets and (type(run) is not int or run < (position > 0)):
-            raise UsageError(f"the state is damaged: run {run!r}")
+        notes = copy.deepcopy(state.get("batching", {}))
+        self._batching.check_saved(notes, epoch, position)
+        order = self._own_order.as_saved(state)
+        layout = Layout(order.saved_runs(state), notes)
+        if order.reweighted:
+            # Samples that have been sorted into batches with those that were served still come.
+            order = order.in_runs_of(layout.runs)
+            order = order.with_own_weights(self._batching.settled(order, epoch, position, layout))
         self.set_epoch(epoch)
-        self.run, self.loaded, self.chosen = run, (epoch, position), None
+        self.order, self.layout, self.loaded, self.chosen = order, layout, (epoch, position), None
         # A checkpoint from an epoch's last step may be followed by set_epoch() of that epoch.
-        finished = epoch - 1, self._order.length
+        finished = epoch - 1, self._end
         self._resumed = finished if state["between_epochs"] else (epoch, position)
 
     def _check_identity(self, state: Mapping[str, Any]) -> None:
@@ -114,8 +129,9 @@ class Progress:
             for key, value in identity.items()
             if key in state[part] and state[part][key] != value
         ]
-        if ("buckets" in state["order"]) != (self._order.buckets is not None):
-            differences.append("bucket_by: given to only one of them")
+        for key, option in (("buckets", "bucket_by"), ("mix", "a fio.Mix")):
+            if (key in state["order"]) != (key in self._identity["order"]):
+                differences.append(f"{option}: given to only one of them")
         if differences:
             raise UsageError(
                 f"the state is from another dataset or order than this loader of "

@@ -1,6 +1,7 @@
 """How a trainer tells a loader which epoch it is in."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sized
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ def is_borrowed(loader: object) -> bool:
 class BatchSampler:
     """Lightning calls its `sampler.set_epoch` after `iter()`, and may not iterate anew."""
 
-    def __init__(self, progress: Progress, loader: Sized, batch_size: int) -> None:
+    def __init__(self, progress: Progress, loader: Sized, batch_size: int | None) -> None:
         self.batch_size = batch_size  # Lightning's DeepSpeed strategy reads it.
         self._progress = progress
         self._loader = loader
@@ -46,9 +47,21 @@ class BatchSampler:
             progress.choose(epoch)
         elif trainer.training:
             progress.go_to(*self._place_in(trainer, epoch))
+            self._warn_if_cut_short(trainer)
         # Outside `fit` the loader counts its own passes, so that each prediction is a new draw.
         elif trainer.state.fn == "fit" and progress.chosen is None:
             progress.go_to(trainer.current_epoch, 0)
+
+    def _warn_if_cut_short(self, trainer: Any) -> None:
+        """Lightning asks for a loader's length once, but planned epochs may differ in it."""
+        limit, counted = trainer.limit_train_batches, trainer.num_training_batches
+        whole = isinstance(limit, float) and limit == 1 and counted < math.inf
+        if whole and trainer.train_dataloader == self._loader and len(self) > counted:
+            warnings.warn(
+                f"this epoch has {len(self)} batches, but Lightning stops after the {counted} that "
+                "it counted earlier; give the Trainer reload_dataloaders_every_n_epochs=1",
+                stacklevel=3,
+            )
 
     def _place_in(self, trainer: Any, announced: int) -> tuple[int, int | None]:
         """The epoch and the position that a training run goes on from. None is the epoch's end.
@@ -58,7 +71,8 @@ class BatchSampler:
         current, loaded = trainer.current_epoch, self._progress.loaded
         # Beside a longer loader, this one is gone through several times in each epoch.
         steps = trainer.num_training_batches
-        passes = max(math.ceil(steps / (len(self) or 1)), 1) if steps < math.inf else 1
+        alone = trainer.train_dataloader == self._loader or steps == math.inf
+        passes = 1 if alone else max(math.ceil(steps / (len(self) or 1)), 1)
         if loaded and not trainer.is_last_batch:
             self._lead = max(loaded[0] // passes - current, 0)
             return loaded

@@ -15,6 +15,7 @@ from .._base.random import stream_key
 
 # More than a batch of 256, and a multiple of 3, 6, 8, 12, 16, 24, 32, 48, 64, 96 and 128 ranks.
 LANES = 384
+_FEWEST_LANES = LANES // 16
 _BLOCK_BYTES = 2 << 20
 _MAX_BLOCK = 256
 OPEN_BYTES = LANES * _BLOCK_BYTES  # what the current blocks of all lanes may take together
@@ -32,9 +33,12 @@ class Blocks(NamedTuple):
     lanes: int
 
     @classmethod
-    def choose(cls, length: int, sample_bytes: int) -> "Blocks":
-        sample_bytes = max(sample_bytes, 1)
-        per_lane = length // LANES
+    def choose(cls, length: int, sample_bytes: int, among: int = 1) -> "Blocks":
+        """The lanes are shared `among` so many sources, which are read at the same time."""
+        sample_bytes, lanes = max(sample_bytes, 1), LANES
+        while lanes * among > LANES and lanes > _FEWEST_LANES:
+            lanes //= 2
+        per_lane = length // lanes
         # A lane should pass through several blocks, or a few classes would fill the whole epoch.
         block = min(_BLOCK_BYTES // sample_bytes, _MAX_BLOCK, max(per_lane // 8, 32), per_lane)
         block = max(block, 1)
@@ -42,8 +46,8 @@ class Blocks(NamedTuple):
         if per_lane > block:
             sizes = range(block, block * 3 // 4, -1)
             block = min(sizes, key=lambda size: max(math.gcd(size, per_lane * (per_lane + 1)), 2))
-        room = min(OPEN_BYTES // (LANES * block * sample_bytes), per_lane // (2 * block))
-        return cls(length, block, LANES * (4 if room >= 4 else 2 if room >= 2 else 1))
+        room = min(OPEN_BYTES // (among * lanes * block * sample_bytes), per_lane // (2 * block))
+        return cls(length, block, lanes * (4 if room >= 4 else 2 if room >= 2 else 1))
 
     def identity(self) -> list[Any]:
         return [self.block, self.lanes]

@@ -17,14 +17,14 @@ from .._base.random import hashed, stream_key
 Ids = Callable[[int, np.ndarray], np.ndarray]
 
 
-def checked_lengths(lengths: Any, count: int) -> np.ndarray:
+def checked_lengths(option: str, lengths: Any, count: int) -> np.ndarray:
     try:
         array = np.asarray(lengths)
     except ValueError:
         array = np.array(None)
     if array.shape != (count,) or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
         raise UsageError(
-            f"bucket_by must be a field's name, or one finite length for each of the source's "
+            f"{option} must be a field's name, or one finite length for each of the source's "
             f"{count} samples, not {lengths!r:.60}"
         )
     return array.astype(np.float64)
@@ -55,6 +55,10 @@ class Buckets:
             inside = numbers == number
             ids[inside] = pool[places[inside]]
         return ids
+
+    def settled(self, position: int, length: int) -> int:
+        """How much of the order before bucketing settles all that comes before `position`."""
+        return min(position + -position % (self.run * self.steps), length)
 
     def _arranged(self, pool: np.ndarray, key: np.uint64 | None) -> np.ndarray:
         count = len(pool) // self.run

@@ -2,9 +2,9 @@
 
 import copy
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,9 +22,11 @@ _SORTED_UP_TO = 1 << 16
 _PAGE = 1 << 13
 
 
-def permute(positions: np.ndarray, length: int, key: np.uint64) -> np.ndarray:
+def permute(
+    positions: np.ndarray, length: int, key: np.uint64, sorted_up_to: int = _SORTED_UP_TO
+) -> np.ndarray:
     """Where a random permutation of `range(length)` sends `positions`."""
-    if length <= _SORTED_UP_TO:
+    if length <= sorted_up_to:
         return np.asarray(_sorted_permutation(length, key)[positions])
     values = positions.astype(np.int64)
     lib.fastio_permute(pointer(values, "uint64_t"), len(values), length, int(key))
@@ -63,6 +65,36 @@ def _cumulative_weights(weights: Any, length: int) -> np.ndarray:
     return np.asarray(total / total[-1])
 
 
+def checked_shuffle(shuffle: Any) -> Any:
+    return arguments.choice("shuffle", shuffle, (False, True, "blocks"))
+
+
+def digest(array: np.ndarray | None) -> str | None:
+    return None if array is None else hashlib.sha256(array.data).hexdigest()[:16]
+
+
+def cut_into_blocks(
+    count: int,
+    sample_bytes: int,
+    borders: np.ndarray | None,
+    indices: np.ndarray | None = None,
+    among: int = 1,
+) -> Blocks | StoredBlocks:
+    """The blocks of a source, or of its ascending `indices`, if `among` are read at once."""
+    length = count if indices is None else len(indices)
+    if borders is None:
+        return Blocks.choose(length, sample_bytes, among)
+    slots = borders if indices is None else indices.searchsorted(borders)
+    return StoredBlocks(length, slots, among * count * sample_bytes // max(len(borders), 1))
+
+
+class Runs(NamedTuple):
+    """How positions are dealt. A resumed epoch keeps the runs that it began with."""
+
+    step: int = 0  # The positions that all ranks take in one step.
+    ranks: int = 1  # Those that take turns.
+
+
 class Order:
     buckets: Buckets | None = None
 
@@ -77,8 +109,8 @@ class Order:
         borders: np.ndarray | None = None,
     ) -> None:
         """If samples are stored in groups, `borders` holds the id at which each begins."""
-        self.shuffle = arguments.choice("shuffle", shuffle, (False, True, "blocks"))
-        self._seed = seed
+        self.shuffle = checked_shuffle(shuffle)
+        self.seed = seed
         self._indices = None if indices is None else _checked_indices(indices, count)
         self.length = count if self._indices is None else len(self._indices)
         self._cumulative = None if weights is None else _cumulative_weights(weights, self.length)
@@ -86,34 +118,72 @@ class Order:
             raise UsageError("weights draw each sample by itself, so they cannot go with 'blocks'")
         if shuffle == "blocks" and self._indices is not None:
             self._indices.sort()  # so that a block's samples lie close together
-        self._blocks = self._cut(count, sample_bytes, borders) if shuffle == "blocks" else None
+        self._blocks = None
+        if shuffle == "blocks":
+            self._blocks = cut_into_blocks(count, sample_bytes, borders, self._indices)
         self._pages: dict[tuple[int, int], np.ndarray] = {}
 
-    def _cut(
-        self, count: int, sample_bytes: int, borders: np.ndarray | None
-    ) -> Blocks | StoredBlocks:
-        if borders is None:
-            return Blocks.choose(self.length, sample_bytes)
-        slots = borders if self._indices is None else self._indices.searchsorted(borders)
-        return StoredBlocks(self.length, slots, count * sample_bytes // max(len(borders), 1))
+    @property
+    def is_random(self) -> bool:
+        return bool(self.shuffle) or self._cumulative is not None
 
-    def in_runs_of(self, run: int) -> "Order":
-        """The order for steps of `run` samples. Only bucketing makes that matter."""
-        if self.buckets is None or self.buckets.run == run:
+    @property
+    def same_every_epoch(self) -> bool:
+        """Whether all epochs hold the same samples."""
+        return self._cumulative is None
+
+    @property
+    def _costly(self) -> bool:
+        return self.is_random
+
+    def possible_ids(self) -> np.ndarray | slice:
+        """An index into the source's samples of those that an epoch may hold."""
+        return slice(None) if self._indices is None else self._indices
+
+    def in_runs_of(self, runs: Runs) -> "Order":
+        """The order for positions that are dealt so. For most orders it makes no difference."""
+        # A state from between two epochs has no step.
+        if self.buckets is None or runs.step in (0, self.buckets.run):
             return self
         other = copy.copy(self)
-        other.buckets = Buckets(self.buckets.lengths, self.buckets.steps, run)
+        other.buckets = Buckets(self.buckets.lengths, self.buckets.steps, runs.step)
         return other
+
+    def without_caches(self) -> Self:
+        """For a copy that was changed, and would otherwise give the ids of its original."""
+        self._pages = {}
+        if buckets := self.buckets:
+            self.buckets = Buckets(buckets.lengths, buckets.steps, buckets.run)
+        return self
+
+    def state(self, epoch: int, runs: Runs) -> dict[str, Any]:
+        """What a state in this epoch has to hold beside its position."""
+        return {"run": runs.step} if self.buckets else {}
+
+    def saved_runs(self, state: Mapping[str, Any]) -> Runs:
+        run = state.get("run", 0)
+        if self.buckets and (type(run) is not int or run < (state["position"] > 0)):
+            raise UsageError(f"the state is damaged: run {run!r}")
+        return Runs(run)
+
+    def as_saved(self, state: Mapping[str, Any]) -> "Order":
+        """The order of the loader that saved a state."""
+        return self
+
+    @property
+    def reweighted(self) -> bool:
+        """Whether this is `as_saved`, by a loader that had other weights."""
+        return False
+
+    def with_own_weights(self, position: int) -> "Order":
+        """The order that follows the saved one up to `position` of its epoch."""
+        return self
 
     def identity(self) -> dict[str, Any]:
         """What must match for a saved position to mean the same samples."""
-
-        def digest(array: np.ndarray | None) -> str | None:
-            return None if array is None else hashlib.sha256(array.data).hexdigest()[:16]
-
         buckets = self.buckets
         return {
-            "seed": self._seed,
+            "seed": self.seed,
             "shuffle": self.shuffle,
             "indices": digest(self._indices),
             "weights": digest(self._cumulative),
@@ -125,13 +195,13 @@ class Order:
         """`positions` never decreases."""
         if self.buckets is None:
             return self._plain_ids(epoch, positions)
-        seed = self._seed if self.shuffle or self._cumulative is not None else None
+        seed = self.seed if self.is_random else None
         return self.buckets.ids(self._plain_ids, self.length, seed, epoch, positions)
 
     def _plain_ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
         first, last = int(positions[0]) // _PAGE, int(positions[-1]) // _PAGE
         worth_paging = first == last and len(positions) <= _PAGE // 8
-        if worth_paging and (self.shuffle or self._cumulative is not None):
+        if worth_paging and self._costly:
             slots = self._page(epoch, first)[positions - first * _PAGE]
         else:
             slots = self._slots(epoch, positions)
@@ -148,10 +218,10 @@ class Order:
 
     def _slots(self, epoch: int, positions: np.ndarray) -> np.ndarray:
         if self._cumulative is not None:
-            draws = unit_interval(hashed(stream_key(self._seed, epoch, "weights"), positions))
+            draws = unit_interval(hashed(stream_key(self.seed, epoch, "weights"), positions))
             return self._cumulative.searchsorted(draws, side="right").astype(np.int64)
         if self._blocks:
-            return self._blocks.slots(self._seed, epoch, positions, permute)
+            return self._blocks.slots(self.seed, epoch, positions, permute)
         if self.shuffle:
-            return permute(positions, self.length, stream_key(self._seed, epoch, "order"))
+            return permute(positions, self.length, stream_key(self.seed, epoch, "order"))
         return positions.copy()

@@ -44,6 +44,10 @@ class BatchSpec(NamedTuple):
     place: "tuple[Schedule | None, int] | None" = None
     asker: Asker | None = None
 
+    @property
+    def is_planned(self) -> bool:
+        return self.place is not None and self.place[0] is None
+
     def positions(self, start: int, stop: int) -> np.ndarray:
         rows = np.arange(start, stop, dtype=np.int64)
         if self.valid_rows < self.rows:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .._base import arguments
 from .._base.errors import UsageError
-from .._data.fields import INDEX, NAME, VALID, Field, Numeric, describe_fields
+from .._data.fields import INDEX, NAME, SOURCE, VALID, Field, Numeric, describe_fields
 from .._data.move_points import lineage
 from .._sources.source import Source
 from .chunk_op import ChunkOp
@@ -25,7 +25,7 @@ class Selection:
     def pipeline(self, operations: Sequence[ChunkOp], source: Source) -> Pipeline:
         """Reads the fields that are asked for, and those that an operation names."""
         available = source.fields
-        usual = available.keys() - getattr(source, "_on_request", ())
+        usual = available.keys() - source._on_request
         needed = set(usual if self._wanted is None else self._wanted)
         needed.update(name for op in operations for name in op._reads(available))
         # A crop drops a box's label only if it can see the box.
@@ -33,13 +33,15 @@ class Selection:
             needed = {followed for name in needed for followed in lineage(available, name)}
         return Pipeline(operations, {n: kind for n, kind in available.items() if n in needed})
 
-    def names(self, outputs: Mapping[str, Field], available: Mapping[str, Field]) -> list[str]:
+    def names(self, outputs: Mapping[str, Field], source: Source) -> list[str]:
         names = list(outputs if self._wanted is None else self._wanted)
+        own = [INDEX, NAME, *([SOURCE] if source._member_count else [])]
         for name in names:
-            if name not in outputs and name not in (INDEX, NAME, VALID):
-                known = describe_fields({**available, **outputs})
+            if name not in outputs and name not in (*own, VALID):
+                known = describe_fields({**source.fields, **outputs})
                 raise UsageError(
-                    f"fields names {name!r}, but there are only {known} and {INDEX!r} or {NAME!r}"
+                    f"fields names {name!r}, but there are only {known} and "
+                    + " or ".join(map(repr, own))
                 )
         for name in self.ragged:
             field = outputs.get(name)

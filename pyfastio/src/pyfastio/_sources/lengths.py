@@ -41,11 +41,11 @@ def read_or_zeros(source: Source, read: _Read, ids: np.ndarray, *shape: int) -> 
     return np.concatenate([read_or_zeros(source, read, half, *shape) for half in halves])
 
 
-def lengths_of(source: Source, name: str) -> np.ndarray:
+def lengths_of(source: Source, name: str, option: str = "bucket_by") -> np.ndarray:
     field = source.fields.get(name)
     if field is None or not codec_of(field).has_lengths:
         raise UsageError(
-            f"bucket_by names {name!r}, which is no audio, number, or array whose first axis "
+            f"{option} names {name!r}, which is no audio, number, or array whose first axis "
             f"varies, among {describe_fields(source.fields)}; it also takes one length per sample"
         )
     source = source._for_scanning()
@@ -59,7 +59,7 @@ def lengths_of(source: Source, name: str) -> np.ndarray:
         (again,) = read_or_zeros(source, measure, np.array([index]))
         if again != lengths[index]:
             raise UsageError(
-                f"bucket_by needs lengths that stay the same, but {source._describe(index)} gave "
+                f"{option} needs lengths that stay the same, but {source._describe(index)} gave "
                 f"{lengths[index]:g} and then {again:g}; pass one length per sample instead"
             )
     return lengths

@@ -23,6 +23,7 @@ from .._data.fields import NAME, Field, describe_fields
 from .._data.names import or_ids
 from .._media import whole_columns
 from .._media.kinds import codec_of
+from .._order.order import Order
 from .._system.blame import lacked_memory, pass_on_interruption
 
 if TYPE_CHECKING:
@@ -189,6 +190,11 @@ class Source(ABC):
         They settle the order of `"blocks"`, so they must depend on nothing but the data.
         """
         return None
+
+    def _order(self, shuffle: Any, seed: int, indices: Any, weights: Any) -> Order:
+        """The order of a loader that has these options."""
+        borders = self._block_borders() if shuffle == "blocks" else None
+        return Order(len(self), shuffle, seed, indices, weights, self._sample_bytes(), borders)
 
     def _describe(self, index: int) -> str:
         try:

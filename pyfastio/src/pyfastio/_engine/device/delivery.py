@@ -5,14 +5,13 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..._base.doubts import Doubts, warn_once
-from ..._base.errors import UsageError
-from ..._data.fields import Field, long_double_fields
-from ..._data.ragged import Ragged
-from ..._device.devices import Device, Transfer
+from ..._data.fields import INDEX
+from ..._device.devices import Device, Transfer, Work
+from ..._device.nests import map_tensors
 from ..._order.schedule import BatchSpec, Ways
+from ..collating import COLLATED, Collation
+from ..form import Form
 from ..recipe import Recipe
 from .stage import DeviceStage
 
@@ -25,62 +24,52 @@ class Delivery:
 
     def __init__(
         self,
-        fields: Mapping[str, Field],
+        form: Form,
         device: Device | None,
         stage: DeviceStage | None,
-        as_tuple: bool,
+        collation: Collation | None,
     ) -> None:
+        self._form = form
         self._device = device
         self._stage = stage
-        self._as_tuple = as_tuple
+        self._collation = collation
         self._told: set[str] = set()
-        self._channels_last = {
-            name for name, kind in fields.items() if getattr(kind, "layout", "") == "channels_last"
-        }
-        self._bfloat16 = [
-            name for name, kind in fields.items() if getattr(kind, "dtype", "") == "bfloat16"
-        ]
-        if self._bfloat16 and device is None:
-            raise UsageError(
-                f"field {self._bfloat16[0]!r} is bfloat16, which numpy lacks; pass output='torch'"
-            )
-        if device is not None and (names := long_double_fields(fields)):
-            raise UsageError(
-                f"field {names[0]!r} holds long doubles, which torch lacks; narrow them with "
-                "T.Convert"
-            )
-
-    def _convert(self, name: str, value: Any) -> Any:
-        def converted(array: np.ndarray) -> Any:
-            result: Any = array if self._device is None else self._device.upload(array)
-            return result.bfloat16() if name in self._bfloat16 else result
-
-        if isinstance(value, list):
-            return value
-        if isinstance(value, Ragged):
-            if name in self._channels_last:
-                value = Ragged._from_arrays([sample.transpose(2, 0, 1) for sample in value])
-            return Ragged(converted(value._data), value._shapes)
-        result = converted(value)
-        return result.swapaxes(1, 3).swapaxes(2, 3) if name in self._channels_last else result
-
-    def _converted(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: self._convert(name, value) for name, value in values.items()}
 
     def send(self, recipe: Recipe, spec: BatchSpec, values: Mapping[str, Any]) -> Transfer:
         if self._stage is not None:
-            return self._stage.send(recipe, spec, values)
+            transfer = self._stage.send(recipe, spec, values)
+            if self._collation:  # It comes last, so the workers have had to leave it.
+                return transfer._replace(finish=partial(self._collation.of, ids=values[INDEX]))
+            return transfer
+        if self._collation:
+            return self._send_collated(values[COLLATED].value)
         if (device := self._device) is not None:
-            # A batch that is sent ahead under inference mode may be trained on outside it.
-            with device.working() if device.torch.is_inference_mode_enabled() else nullcontext():
-                return device.send(values, partial(self._converted, values))
-        return Transfer(self._converted(values) if self._channels_last else dict(values))
+            return self._send(device, values, partial(self._form.converted, values, device))
+        return Transfer(self._form.converted(values, None))
+
+    @staticmethod
+    def _send(device: Device, sources: object, work: Work) -> Transfer:
+        # A batch that is sent ahead under inference mode may be trained on outside it.
+        with device.working() if device.torch.is_inference_mode_enabled() else nullcontext():
+            return device.send(sources, work)
+
+    def _send_collated(self, value: Any) -> Transfer:
+        if (device := self._device) is None or device.device.type == "cpu":
+            return Transfer({}, finish=lambda _: value)
+        tensor_type, found = device.torch.Tensor, dict[str, Any]()
+        map_tensors(value, lambda tensor: found.setdefault(str(id(tensor)), tensor), tensor_type)
+
+        def rebuilt(moved: dict[str, Any]) -> Any:
+            return map_tensors(value, lambda tensor: moved[str(id(tensor))], tensor_type)
+
+        transfer = self._send(device, value, lambda: {k: device.move(t) for k, t in found.items()})
+        return transfer._replace(finish=rebuilt)
 
     def receive(self, transfer: Transfer) -> Any:
         if transfer.check:
             transfer.check()
         values = transfer.values if self._device is None else self._device.receive(transfer)
-        return tuple(values.values()) if self._as_tuple else values
+        return (transfer.finish or self._form.packed)(values)
 
     def warn(self, doubts: Doubts) -> None:
         """Give the workers' warnings, and the device's, on the thread that takes the batches."""

@@ -196,7 +196,7 @@ class ProcessExecutor(Executor):
         if not (spec.place and spec.asker):
             return next(self._turns)
         schedule, step = spec.place
-        turn = spec.asker.number + spec.epoch * len(schedule) + step
+        turn = spec.asker.number + spec.epoch * len(schedule or ()) + step
         return self._processes[turn % self.workers]
 
     def submit(self, recipe: Recipe, spec: BatchSpec) -> Job:

@@ -22,7 +22,9 @@ class _Reader:
             self._ahead = self.policy.renewed(self._ahead, self._recipe, spec.rows)
             if self._ahead:
                 schedule, step = spec.place
-                self._ahead.follow(schedule, spec.epoch, step)
+                steps = self._recipe.plan if schedule is None else schedule
+                assert steps is not None
+                self._ahead.follow(steps, spec.epoch, step)
                 return self._ahead.recipe_for(spec)
         return self._recipe
 

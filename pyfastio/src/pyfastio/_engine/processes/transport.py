@@ -3,6 +3,7 @@
 import io
 import itertools
 import pickle
+import pkgutil
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -38,6 +39,13 @@ class _Pickler(pickle.Pickler):
 
     def persistent_id(self, value: object) -> object:
         return self._refer(value)
+
+    def reducer_override(self, value: object) -> Any:
+        """The user's script is not this process's `__main__`, but it is that of the parent."""
+        if isinstance(value, type) and value.__module__ == "__main__":
+            if "<" not in value.__qualname__:
+                return pkgutil.resolve_name, (f"__main__:{value.__qualname__}",)
+        return NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):
@@ -84,7 +92,13 @@ class Lender:
 
     def dumps(self, outcome: object) -> bytes:
         file = io.BytesIO()
-        _Pickler(file, self._reference).dump((_drain(self._dropped), outcome))
+        dropped, lent = _drain(self._dropped), dict(self._lent)
+        try:
+            _Pickler(file, self._reference).dump((dropped, outcome))
+        except BaseException:
+            self._lent = lent
+            self._dropped.extend(dropped)
+            raise
         return file.getvalue()
 
 

@@ -10,7 +10,7 @@ import traceback
 from functools import partial
 from typing import BinaryIO
 
-from ..._base.errors import FastioError, describe_exception
+from ..._base.errors import FastioError, UsageError, describe_exception
 from ..._base.limits import limits
 from ..._system.buffers import BufferPool
 from ..executor import Executor, InlineExecutor, exit_if_forked
@@ -72,6 +72,17 @@ class Worker:
             exit_if_forked(self._pid, error)
             return _failure(error)
 
+    def reply(self, request: Request) -> bytes:
+        outcome = self.build(request)
+        try:
+            return self.lender.dumps(outcome)
+        except Exception as error:  # Only what `collate` returns can be of any type.
+            refusal = UsageError(
+                f"a worker process cannot send what collate returned: {describe_exception(error)}. "
+                "Return what pickle takes, or use threads"
+            )
+            return self.lender.dumps(_failure(refusal))
+
 
 def main(parent: int, threads: int, node: int | None, spare: int, tokens: list[str]) -> None:
     request_pipe, reply_pipe, crash_log = map(system.adopt, tokens)
@@ -84,7 +95,7 @@ def main(parent: int, threads: int, node: int | None, spare: int, tokens: list[s
     try:
         worker = Worker(threads, node, spare)
         while True:
-            reply = worker.lender.dumps(worker.build(requests.get()))
+            reply = worker.reply(requests.get())
             if sys.stdout:  # the process is ended without a chance to flush
                 sys.stdout.flush()
             send(replies, reply)

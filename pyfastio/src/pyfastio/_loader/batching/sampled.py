@@ -1,0 +1,173 @@
+"""The batches of a torch batch sampler, or of anything else that gives lists of ids.
+
+A position counts this rank's steps, since only the sampler knows what the other ranks get.
+"""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._base.errors import UsageError
+from ..._order.order import Order, Runs, digest
+from ..._order.plan import Plan
+from ..._order.ranks import Ranks
+from ..._order.schedule import Steps
+from ..._system.launchers import variable
+from .base import Batching, Layout, Pass
+
+_BY = "a batch sampler"
+_END = 1 << 52  # Stands for an epoch's end, which is not known before it comes.
+# A sampler may be endless, so it is drawn from in parts. Nothing is prefetched between two.
+_BATCHES_AT_ONCE = 4096
+
+
+def _checked_ids(batch: Any, count: int) -> np.ndarray:
+    try:
+        ids = np.asarray(batch)
+    except ValueError:
+        ids = np.array(None)
+    if ids.ndim != 1 or not len(ids) or ids.dtype.kind not in "iu":
+        raise UsageError(
+            f"batch_size must be an integer, a fio.Budget, a fio.Grouped, or a batch sampler that "
+            f"gives non-empty lists of sample ids, but this gave {batch!r:.60}. Put a sampler of "
+            "single ids in torch's BatchSampler"
+        )
+    if ids.min() < 0 or ids.max() >= count:
+        outside = ids[(ids < 0) | (ids >= count)][0]
+        raise UsageError(f"the batch sampler gave {outside}, but the ids are 0 to {count - 1}")
+    return ids.astype(np.int64)  # This copies, as a sampler may fill the same array again.
+
+
+class _Drawing:
+    """One pass over the sampler, from step `start` on."""
+
+    def __init__(self, sampler: Any, count: int, start: int, rank: int, ranks: int) -> None:
+        self._sampler, self._count, self._rank, self._ranks = sampler, count, rank, ranks
+        self._step, self._rows = start, 0  # Of the first batch that no plan has had.
+        self._coming: Iterator[np.ndarray] | None = None
+        self._latest: Plan | None = None
+        self.opening = np.empty(0, np.int64)  # The epoch's first batch.
+
+    def _from_step(self) -> Iterator[np.ndarray]:
+        self._rows = 0
+        for step, batch in enumerate(self._sampler):
+            if not step:
+                self.opening = _checked_ids(batch, self._count)
+            if step < self._step:
+                self._rows += len(batch)
+            else:
+                yield _checked_ids(batch, self._count)
+
+    def after(self, part: Steps) -> Plan | None:
+        if part.consumed(len(part)) == _END:
+            return None
+        # An interruption may have kept the caller from taking the latest part.
+        return self.next_part() if part is self._latest else self._latest
+
+    def next_part(self) -> Plan:
+        # If the sampler fails or is interrupted, the next call starts it again and skips.
+        coming, self._coming = self._coming or self._from_step(), None
+        batches = list(itertools.islice(coming, _BATCHES_AT_ONCE))
+        following = next(coming, None)
+        counts = np.array(list(map(len, batches)), np.int64)
+        reached = np.arange(self._step, self._step + len(batches) + 1)
+        if following is None:
+            reached[-1] = _END
+        plan = Plan(
+            samples=np.concatenate([counts[:0], *batches]),
+            counts=counts,
+            firsts=(self._rows + counts.cumsum() - counts) * self._ranks + self._rank,
+            reached=reached,
+            length=_END,
+            share=-(-self._count // self._ranks),
+            stride=self._ranks,
+            spares={0: self.opening.tolist()},
+        )
+        step, rows = self._step + len(batches), self._rows + int(counts.sum())
+        rest = None if following is None else itertools.chain([following], coming)
+        self._step, self._rows, self._coming, self._latest = step, rows, rest, plan
+        return plan
+
+
+class BySampler(Batching):
+    def __init__(self, sampler: Any, ranks: Ranks) -> None:
+        if isinstance(sampler, Iterator):
+            raise UsageError(
+                "batch_size is an iterator, which would give batches for only one epoch; pass "
+                "the batch sampler itself, or a list of batches"
+            )
+        self._sampler, self._ranks = sampler, ranks
+        self.size = getattr(sampler, "batch_size", None)
+        # torch's BatchSampler has no set_epoch, but the DistributedSampler inside it does.
+        inner = getattr(sampler, "sampler", None)
+        self._told = next((each for each in (sampler, inner) if hasattr(each, "set_epoch")), None)
+        self._last_epoch: Any = 0
+        self._peeked: tuple[object, Pass] | None = None
+
+    def end(self, order: Order) -> int:
+        return _END
+
+    def epoch_set_elsewhere(self) -> int | None:
+        epoch = getattr(self._told, "epoch", None)
+        return epoch if type(epoch) is int and 0 <= epoch != self._last_epoch else None
+
+    def count(self, order: Order, epoch: int) -> int:
+        return len(self._sampler)
+
+    def check(self, order: Order) -> None:
+        """A sampler need not have a length."""
+
+    def _place(self) -> tuple[int, int]:
+        """The rank serves only to give each its own draws, so it need not be certain."""
+        if self._ranks.known:
+            return self._ranks.resolve()
+        return variable("RANK") or 0, variable("WORLD_SIZE") or 1
+
+    def lay_out(self, order: Order, epoch: int, start: int, saved: Layout, peeking: bool) -> Pass:
+        wanted = epoch, start, *self._place()
+        peeked, self._peeked = self._peeked, None
+        laid_out = (
+            peeked[1] if peeked and peeked[0] == wanted else self._draw(order, saved, *wanted)
+        )
+        if peeking:
+            self._peeked = wanted, laid_out
+        return laid_out
+
+    def _draw(
+        self, order: Order, saved: Layout, epoch: int, start: int, rank: int, ranks: int
+    ) -> Pass:
+        resumed = saved.notes if 0 < start < _END else {}
+        if resumed and resumed["ranks"] != ranks:
+            raise UsageError(
+                f"the state is from the middle of an epoch on {resumed['ranks']} rank(s), and a "
+                f"batch sampler cannot go on from there on {ranks}. Begin the epoch again with a "
+                f"new loader and set_epoch({epoch}), or use fio.Budget or fio.Grouped"
+            )
+        if self._told is not None:
+            self._told.set_epoch(epoch)
+        drawing = _Drawing(self._sampler if start < _END else (), order.length, start, rank, ranks)
+        plan = drawing.next_part()
+        self._last_epoch = getattr(self._told, "epoch", None)
+        opening = digest(drawing.opening)
+        notes = {"by": _BY, "rank": rank, "ranks": ranks, "opening": opening}
+        if resumed and resumed["rank"] == rank and resumed["opening"] != opening:
+            warnings.warn(
+                f"the batch sampler does not give the batches that it gave when the state was "
+                f"saved, so epoch {epoch} repeats some samples and misses others. To resume "
+                "exactly, a sampler must depend on nothing but its seed and set_epoch",
+                stacklevel=6,
+            )
+        if plan.consumed(len(plan)) == _END:
+            return Pass(plan, Layout(Runs(), notes))
+        return Pass(
+            plan, Layout(Runs(), notes), "", drawing.after, lambda: len(self._sampler) - start
+        )
+
+    def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool:
+        return notes.get("by") == _BY and notes.keys() >= {"rank", "ranks", "opening"}
+
+    def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
+        raise NotImplementedError("only a Mix asks, and it takes no batch sampler")
