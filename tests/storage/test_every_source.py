@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyfastio as fio
 from betons import golden_file
 from hub_files import write_photo_table
 from labelled import write_voc, write_yolo
+from layered import AwaitReadAhead, wipe
 from loading import run_python, snapshot
 from packs import put
 from photos import encode, photo, write_streets
@@ -116,32 +116,6 @@ each_source = pytest.mark.parametrize("make", SOURCES)
 def loader(source, **options):
     images = [name for name, kind in source.fields.items() if isinstance(kind, fio.fields.Image)]
     return fio.Loader(source, 2, shuffle=True, ragged=images, **options)
-
-
-def wipe(root):
-    """Fill every file with zeros, in place, so that those who hold it open see that too."""
-    for path in filter(os.path.isfile, root.rglob("*")):
-        with open(path, "r+b") as file:
-            file.write(bytes(path.stat().st_size))
-
-
-class AwaitReadAhead(fio.Op):
-    """Holds each batch back until its process's read-ahead has nothing left to do."""
-
-    def transform_batch(self, batch, rng):
-        deadline = time.monotonic() + 60
-        while any(map(self._busy, threading.enumerate())):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        return {}
-
-    @staticmethod
-    def _busy(thread):
-        if not thread.name.startswith("fastio-read") or not hasattr(thread, "_target"):
-            return False
-        with (reader := thread._target.__self__)._lock:
-            legs = reader._legs
-            return reader._due() or any(leg.fetching or not leg.planned for leg in legs)
 
 
 @each_source

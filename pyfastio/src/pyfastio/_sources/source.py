@@ -19,7 +19,7 @@ from .._base.errors import (
     out_of_memory,
 )
 from .._data.columns import Column
-from .._data.fields import NAME, Field, describe_fields
+from .._data.fields import NAME, SOURCE, Field, describe_fields
 from .._data.names import or_ids
 from .._media import whole_columns
 from .._media.kinds import codec_of
@@ -148,6 +148,10 @@ class Source(ABC):
         """The source of a loader that delivers all the fields as a tuple."""
         return self
 
+    def _for_sounds(self) -> "Source":
+        """The source with Audio fields, where earlier releases have had its sounds as arrays."""
+        return self
+
     def _dropped_keys(self) -> Doubts:
         """A warning for each key that the samples read so far had, and that is no field."""
         return {}
@@ -248,7 +252,7 @@ class Source(ABC):
             first_class = np.flatnonzero(source.column("label") == 0)
             print(source.column("__name__")[first_class])
         """
-        if self._member_count and name == "__source__":
+        if self._member_count and name == SOURCE and name not in self.fields:
             return self._places_of(np.arange(len(self)))
         field = whole_columns.column_kind(self._title, self.fields, name)
         view, pieces = self._for_columns(), []

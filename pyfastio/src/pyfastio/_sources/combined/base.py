@@ -201,7 +201,7 @@ class Combined(Source):
     def _tasks(self, tasks_of: Callable[[Source], list[Indexing]]) -> list[Indexing]:
         """Two members may read the same file."""
         tasks = (task for reader in self._views for task in tasks_of(reader))
-        return list({(id(task.sidecar), task.file.path): task for task in tasks}.values())
+        return list({task.sidecar.slots(task.file.path)[0]: task for task in tasks}.values())
 
     def _indexing(self) -> list[Indexing]:
         return self._tasks(lambda reader: reader._indexing())

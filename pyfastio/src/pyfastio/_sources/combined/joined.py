@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,19 @@ class Joined(Combined):
         return self._first_ids.searchsorted(ids, "right").astype(np.int64, copy=False) - 1
 
     def _sample_bytes(self) -> int:
+        return self._mean_bytes
+
+    @cached_property
+    def _mean_bytes(self) -> int:
         members = zip(self._distinct, self._repeats, strict=True)
         total: int = sum(len(each) * each._sample_bytes() * times for each, times in members)
         return total // max(len(self), 1)
 
     def _block_borders(self) -> np.ndarray | None:
+        return self._borders
+
+    @cached_property
+    def _borders(self) -> np.ndarray | None:
         """If any member is stored in groups, the others are cut into runs of a block's size."""
         stated = {member: member._block_borders() for member in self._distinct}
         if all(borders is None for borders in stated.values()):

@@ -44,7 +44,7 @@ def open_members(given: list[Any], name: str, on_failure: ExitStack) -> Members:
         if (source := open_to_load(item, lenient=False)) is not item:
             on_failure.callback(source.close)
         refuse_if_only_for_loaders(source, f"be part of a fio.{name}")
-        return source
+        return source._for_sounds()
 
     # Opening a pack at a URL is all waiting, while other sources may warn, or show progress.
     remote = [url for url in items if is_url(url) and split_url(url)[0].endswith(".fio")]

@@ -4,6 +4,7 @@ Programs already load them as Python datasets. So they keep that order of `"bloc
 and their labels, and their `indices` may change between epochs.
 """
 
+import copy
 import operator
 import sys
 from collections.abc import Iterator, Mapping
@@ -75,6 +76,7 @@ class TorchWrapper(Combined):
         labelled = (s._label_field for s in sources if isinstance(s, Combined) and s._renumbering)
         label_field = next(labelled, sources[0]._label_field)
         self._arrange(_as_it_is_now(dataset), common_fields(sources), label_field)
+        self._own_fields, self._own_cut = dict(self.fields), self._cut
         self._runs_user_code = True  # So no batch is made before its epoch has begun.
         # Both tables number the leaves in the order in which they first appear.
         self._end_to_end = Routes.joined(list(map(routes_of, sources)), np.arange(len(sources)))
@@ -124,6 +126,11 @@ class TorchWrapper(Combined):
             return np.searchsorted(dataset.cumulative_sizes, ids, "right").astype(np.int64)
         places: np.ndarray | None = dataset._places_of(ids)
         return places
+
+    def _for_sounds(self) -> Source:
+        view = copy.copy(self)
+        view.fields, view._cut = self._own_fields, self._own_cut
+        return view
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "type": type(self._dataset).__name__}
