@@ -195,6 +195,12 @@ def test_urls_give_the_same_and_take_the_same_state(corpus, remote, tmp_path, sh
             assert snapshot(resumed.peek()) == snapshot(next(batches))
 
 
+def test_a_worker_process_reads_an_index_at_a_url(corpus, web):
+    root, wanted = corpus
+    with fio.Tokens(f"{web.put(root)}/{{0,1}}.idx", 33, stride=32) as source:
+        assert delivered(source, FIELDS, batch_size=200, processes=1) == wanted
+
+
 def test_a_flat_file_at_a_url_is_read_in_few_requests(tmp_path, web):
     tokens = text(200_000)
     url = web.put(write_flat(tmp_path / "a.bin", tokens))

@@ -1,12 +1,12 @@
 """Where documents begin within windows, and the position and the document of each token."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._base.doubts import Doubts
-from ..._data.columns import starts_of
 from .megatron import Index
 
 _TOKENS_TO_DOUBT = 1 << 24  # Few single documents are as long.
@@ -67,13 +67,13 @@ def pieces_by_index(
     indexes: Sequence[Index], files: np.ndarray, firsts: np.ndarray, length: int
 ) -> Pieces:
     """For the windows that begin with the tokens `firsts` of those `files`."""
-    borders, order = [], files.argsort()
+    order, inside = files.argsort(), []
+    edges = firsts[order, None] + [0, length]
     numbers, cuts = np.unique(files[order], return_index=True)
-    for file, rows in zip(numbers.tolist(), np.split(order, cuts[1:]), strict=True):
-        starts, own = indexes[file].starts(), firsts[rows]
+    for file, (first, end) in zip(numbers.tolist(), pairwise([*cuts, len(files)]), strict=True):
+        starts = indexes[file].starts()
         # With another dtype, numpy would convert all of `starts` for each search.
-        low, high = starts.searchsorted(np.array([own, own + length], starts.dtype))
-        counts = high - low
-        inside = starts[np.arange(counts.sum()) + (low - starts_of(counts)).repeat(counts)]
-        borders.append(inside + (rows * length - own).repeat(counts))
-    return Pieces.cut_at(np.concatenate(borders), len(files), length)
+        found = starts.searchsorted(edges[first:end].astype(starts.dtype))
+        inside += [starts[low:high] for low, high in found.tolist()]
+    shifts = (order * length - edges[:, 0]).repeat(list(map(len, inside)))
+    return Pieces.cut_at(np.concatenate(inside) + shifts, len(files), length)
