@@ -57,11 +57,42 @@ typedef struct fastio_framing {
     int32_t reflect;               /* beyond a sound's ends: its mirror image, or else zeros */
     int32_t power;                 /* 1 or 2 */
     const fastio_filters *filters; /* NULL, or what each spectrum is to go through */
+    int32_t simd;                  /* a fastio_simd that the CPU runs; it changes no result */
 } fastio_framing;
 
 /* From a sound to spectra of nfft / 2 + 1 bins, by the fastio_framing that is its constants. */
 FASTIO_API int32_t fastio_spectra_kernel(const void *source, void *dest, const void *settings,
                                          const void *constants, const fastio_sheet *sheet,
                                          fastio_error *error);
+
+/* From a sound to Whisper's features, as filters x frames. Its constants are a fastio_framing with
+ * filters. The sound is first cut, or made up with zeros, to as many steps as there are frames. */
+FASTIO_API int32_t fastio_whisper_kernel(const void *source, void *dest, const void *settings,
+                                         const void *constants, const fastio_sheet *sheet,
+                                         fastio_error *error);
+
+typedef enum fastio_energy {
+    FASTIO_ENERGY_NONE,
+    FASTIO_ENERGY_FIRST,
+    FASTIO_ENERGY_LAST
+} fastio_energy;
+
+/* Kaldi's options. Frames lie as in fastio_framing, and a sound is mirrored at its ends. */
+typedef struct fastio_fbank {
+    const double *window, *roots;
+    int64_t window_length, step, lead, nfft; /* nfft is even */
+    const fastio_filters *filters;
+    int32_t simd;
+    int32_t energy; /* a fastio_energy: which of the features it is */
+    double scale, dither, preemphasis;
+    float energy_floor;
+    int32_t remove_dc_offset, raw_energy, use_power, use_log, subtract_mean;
+} fastio_fbank;
+
+/* From a sound to Kaldi's filter banks, as frames x features, by the fastio_fbank that is its
+ * constants. Its settings are one uint64_t, the key of the row's draws. */
+FASTIO_API int32_t fastio_fbank_kernel(const void *source, void *dest, const void *settings,
+                                       const void *constants, const fastio_sheet *sheet,
+                                       fastio_error *error);
 
 #endif

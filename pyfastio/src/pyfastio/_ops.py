@@ -53,6 +53,7 @@ from ._device.moves import fills_by_sheet, overlaid, windowed
 from ._device.pixel_types import check_float32_suffices, movable, rounded
 from ._device.portions import BUDGET, portions
 from ._device.sheets import Sheets
+from ._media.audio.front_ends import Fbank, whisper_features
 from ._media.audio.spectra import Filters, Framing, Spectra
 from ._media.audio.stretch import stretch
 from ._media.image.column import Images
@@ -67,6 +68,7 @@ from ._pipeline.pipeline import Pipeline, checked_operations
 from ._pipeline.region_op import RegionOp, regions_of
 from ._pipeline.steps import LEAD_UP, check_still_on_host, run_steps
 from ._pipeline.user_step import NewRng, UserStep, generator
+from ._sources.source import Source
 from ._system.blame import pass_on_interruption
 from ._system.buffers import scratch
 
@@ -144,6 +146,7 @@ __all__ = [
     "Resize",
     "Scale",
     "Sizes",
+    "image_sizes",
     "runs_in_c",
     "sizes_after",
     # Regions of arrays.
@@ -152,11 +155,13 @@ __all__ = [
     "regions_of",
     "steps_of",
     # Audio.
+    "Fbank",
     "Filters",
     "Framing",
     "Spectra",
     "resample",
     "stretch",
+    "whisper_features",
     # Working on a device.
     "BUDGET",
     "Device",
@@ -174,6 +179,13 @@ __all__ = [
     # Loading pickles that name a module which has moved.
     "keep_old_modules",
 ]
+
+
+def image_sizes(source: Source, name: str) -> np.ndarray:
+    """Every sample's height and width in an image or mask field, or zeros if it is damaged."""
+    from ._sources import image_sizes  # It imports several formats, which few programs need.
+
+    return image_sizes.image_sizes(source, name)
 
 
 def resample(waveform: np.ndarray, old_rate: int, new_rate: int) -> np.ndarray:

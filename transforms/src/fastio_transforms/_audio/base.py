@@ -22,11 +22,29 @@ from pyfastio._ops import (
     integer,
     shapes_of,
 )
-from pyfastio.fields import Field
+from pyfastio.fields import Array, Audio, Field
 
 from .._on_device.casts import refuse_long_doubles
+from .._shared.settings import number
 
 FLOAT = np.dtype(np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class WhisperBands(Array):
+    """A padded sound as `(features, frames)`, with time last. Never in a source."""
+
+
+def not_negative(name: str, value: float) -> float:
+    if (checked := number(name, value)) < 0:
+        raise UsageError(f"{name} cannot be negative: {value!r}")
+    return checked
+
+
+def positive(name: str, value: float) -> float:
+    if (checked := number(name, value)) <= 0:
+        raise UsageError(f"{name} must be positive, not {value!r}")
+    return checked
 
 
 def extent(name: str, value: int, minimum: int) -> int:
@@ -110,3 +128,19 @@ def known_rate(name: str, field: Any) -> int:
     if field.sample_rate is None:
         raise UsageError(f"the sample rate of {name!r} is unknown; declare Audio(sample_rate=...)")
     return int(field.sample_rate)
+
+
+def check_rate(name: str, field: Audio, wanted: int) -> None:
+    if (rate := known_rate(name, field)) != wanted:
+        raise UsageError(
+            f"{name!r} is at {rate} Hz, not {wanted}; convert it with fio.AudioFolder(root, "
+            f"sample_rate={wanted}), or put T.Resample({wanted}) before this step"
+        )
+
+
+def check_mono(name: str, field: Audio) -> None:
+    if field.channels != 1:
+        raise UsageError(
+            f"{name!r} has {field.channels} channels; mix them with fio.AudioFolder(root, "
+            "channels=1), or declare Audio(remix=True)"
+        )

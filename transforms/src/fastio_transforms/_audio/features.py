@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,28 +24,17 @@ from .._on_device import features
 from .._shared.linking import linked
 from .._shared.pending import Pending
 from .._shared.settings import On, number
-from .base import PortableSoundOp, extent
-
-
-def _not_negative(name: str, value: float) -> float:
-    if (checked := number(name, value)) < 0:
-        raise UsageError(f"{name} cannot be negative: {value!r}")
-    return checked
-
-
-def _positive(name: str, value: float) -> float:
-    if (checked := number(name, value)) <= 0:
-        raise UsageError(f"{name} must be positive, not {value!r}")
-    return checked
+from .base import PortableSoundOp, WhisperBands, extent, not_negative, positive
 
 
 class FeatureOp(PortableSoundOp):
-    """Takes what Spectrogram makes, and any array of two axes that `on` names."""
+    """Takes the features of sounds, and any array of two axes that `on` names."""
 
     _kinds = (Array,)
+    _takes_whisper: ClassVar[bool] = False
 
     def _acts_on(self, field: Field) -> bool:
-        return isinstance(field, Features)
+        return isinstance(field, Features | WhisperBands)
 
     def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         if not self.on and not any(map(self._acts_on, fields.values())):
@@ -56,7 +46,19 @@ class FeatureOp(PortableSoundOp):
     def _output_kind(self, name: str, field: Array) -> Field:
         if len(field.shape or ()) != 2:
             raise UsageError(f"{name!r} has shape {field.shape}, not (frames, features)")
+        if isinstance(field, WhisperBands) and not self._takes_whisper:
+            raise UsageError(
+                f"{name!r} holds Whisper's features, which are logarithms with time last; choose "
+                "other fields with on=, or use T.Spectrogram"
+            )
         return field
+
+    def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
+        if self._takes_whisper and any(isinstance(fields[name], WhisperBands) for name in names):
+            raise UsageError(
+                "it cannot run on a device for Whisper's features; move T.ToDevice() after it"
+            )
+        super()._check_device(fields, names)
 
 
 class ToDecibels(FeatureOp):
@@ -68,7 +70,7 @@ class ToDecibels(FeatureOp):
         cutoff_db: The lowest result, which is also what 0 becomes.
         epsilon: What to add to every value first.
         on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
-            default every field that `Spectrogram` made.
+            default every field that `Spectrogram` or `KaldiFbank` made.
 
     Example:
         pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.ToDecibels(cutoff_db=-80)]
@@ -86,10 +88,10 @@ class ToDecibels(FeatureOp):
         on: On = None,
     ) -> None:
         super().__init__(on=on)
-        self.multiplier = _positive("multiplier", multiplier)
-        self.reference = None if reference is None else _positive("reference", reference)
+        self.multiplier = positive("multiplier", multiplier)
+        self.reference = None if reference is None else positive("reference", reference)
         self.cutoff_db = number("cutoff_db", cutoff_db)
-        self.epsilon = _not_negative("epsilon", epsilon)
+        self.epsilon = not_negative("epsilon", epsilon)
 
     def _on_host(self, sounds: Chain, field: Array, parameters: None) -> Chain:
         from .._kernels.speech import lift, to_decibels
@@ -122,7 +124,7 @@ class SpliceFrames(FeatureOp):
             zeros.
         subsample: The step from one kept frame to the next.
         on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
-            default every field that `Spectrogram` made.
+            default every field that `Spectrogram` or `KaldiFbank` made.
 
     Example:
         pipeline = [T.Spectrogram(320, 160), T.MelFilterBank(64), T.SpliceFrames(3, 2)]
@@ -161,7 +163,7 @@ class SpliceFrames(FeatureOp):
 class NormalizeFeatures(FeatureOp):
     """Compute `(x - mean) / sqrt(variance + epsilon)` within each sample.
 
-    What does not vary becomes 0.
+    What does not vary becomes 0. Of `WhisperFeatures`, all 3,000 frames count.
 
     Args:
         per_feature: Whether each feature has its own mean and variance over time. Otherwise all the
@@ -169,11 +171,13 @@ class NormalizeFeatures(FeatureOp):
         ddof: What to subtract from the count that the variance is divided by.
         epsilon: What to add to the variance.
         on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
-            default every field that `Spectrogram` made.
+            default every field that `Spectrogram`, `KaldiFbank` or `WhisperFeatures` made.
 
     Example:
         pipeline = [T.Spectrogram(320, 160), T.ToDecibels(), T.NormalizeFeatures(ddof=1)]
     """
+
+    _takes_whisper = True
 
     def __init__(
         self, *, per_feature: bool = True, ddof: int = 0, epsilon: float = 0, on: On = None
@@ -181,13 +185,15 @@ class NormalizeFeatures(FeatureOp):
         super().__init__(on=on)
         self.per_feature = bool(per_feature)
         self.ddof = integer("ddof", ddof, 0)
-        self.epsilon = _not_negative("epsilon", epsilon)
+        self.epsilon = not_negative("epsilon", epsilon)
 
     def _on_host(self, sounds: Chain, field: Array, parameters: None) -> Chain:
         from .._kernels.speech import standardise
 
         constants = np.array([self.per_feature, self.ddof, self.epsilon], np.float64)
-        return linked(sounds, standardise, constants=constants)
+        # With time last, each feature is a sheet of its own, which is one value wide.
+        planar = self.per_feature and isinstance(field, WhisperBands)
+        return linked(sounds, standardise, constants=constants, planar=planar)
 
     def _on_device(
         self, device: Device, sounds: Tensors, field: Array, parameters: None
@@ -198,7 +204,8 @@ class NormalizeFeatures(FeatureOp):
 class SpecAugment(FeatureOp):
     """Mask random bands of features and random stretches of frames.
 
-    Each mask's size is drawn evenly from 0 to its limit. There is no time warping.
+    Each mask's size is drawn evenly from 0 to its limit. There is no time warping. In
+    `WhisperFeatures`, masks keep to the sound: the equal frames at the end are its padding.
 
     Args:
         freq_masks: The number of bands to mask.
@@ -208,11 +215,13 @@ class SpecAugment(FeatureOp):
         time_fraction: The longest stretch as a share of the sample's frames, from 0 to 1.
         fill: The value that masked places get.
         on: The field or fields to change, which may be any float arrays of `(frames, features)`. By
-            default every field that `Spectrogram` made.
+            default every field that `Spectrogram`, `KaldiFbank` or `WhisperFeatures` made.
 
     Example:
         pipeline = [T.Spectrogram(400, 160), T.MelFilterBank(80), T.SpecAugment(time_fraction=0.05)]
     """
+
+    _takes_whisper = True
 
     def __init__(
         self,
@@ -230,7 +239,7 @@ class SpecAugment(FeatureOp):
         self.freq_width = integer("freq_width", freq_width, 0)
         self.time_masks = integer("time_masks", time_masks, 0)
         self.time_width = integer("time_width", time_width, 0)
-        self.time_fraction = _not_negative("time_fraction", time_fraction)
+        self.time_fraction = not_negative("time_fraction", time_fraction)
         if self.time_fraction > 1:
             raise UsageError(f"time_fraction must be from 0 to 1, not {time_fraction!r}")
         self.fill = number("fill", fill)
@@ -255,8 +264,12 @@ class SpecAugment(FeatureOp):
         return np.ascontiguousarray(firsts), np.ascontiguousarray(sizes)
 
     def _on_host(self, sounds: Chain, field: Array, parameters: np.ndarray) -> Chain:
-        from .._kernels.speech import mask
+        from .._kernels.speech import mask, mask_padded
 
+        if isinstance(field, WhisperBands):
+            counts, widths = (self.time_masks, self.freq_masks), (self.time_width, self.freq_width)
+            constants = np.array([*counts, *widths, self.time_fraction, self.fill], np.float64)
+            return linked(sounds, mask_padded, parameters.transpose(3, 0, 1, 2), constants)
         masks = np.concatenate(self._masks(sounds.shapes, parameters), axis=1).transpose(2, 0, 1)
         return linked(sounds, mask, masks, np.array([self.fill], np.float32))
 

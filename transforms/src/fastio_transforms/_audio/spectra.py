@@ -25,7 +25,7 @@ from pyfastio.fields import Array, Audio, Field
 
 from .._on_device import spectra
 from .._shared.settings import On, number, numbers
-from .base import PortableSoundOp, extent, known_rate
+from .base import PortableSoundOp, check_mono, extent, known_rate
 from .features import FeatureOp
 from .waveforms import WaveOp
 
@@ -91,11 +91,7 @@ class Spectrogram(WaveOp, PortableSoundOp):
         return Framing(np.array(window, np.float32), self.window_step, nfft, *edges, self.power)
 
     def _output_kind(self, name: str, field: Audio) -> Field:
-        if field.channels != 1:
-            raise UsageError(
-                f"{name!r} has {field.channels} channels; mix them with fio.AudioFolder(root, "
-                "channels=1), or declare Audio(remix=True)"
-            )
+        check_mono(name, field)
         self._framing = self._make_framing()
         nfft = self._framing.nfft
         return Features("float32", (None, nfft // 2 + 1), sample_rate=field.sample_rate, nfft=nfft)
@@ -118,6 +114,18 @@ def _mel_points(low: float, high: float, count: int, formula: str) -> np.ndarray
     first, last = np.minimum(ends, 1000) * 3 / 200 + np.log(ends.clip(1000) / 1000) / _LOG_STEP
     mels = np.linspace(first, last, count)
     return np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * _LOG_STEP))
+
+
+def mel_weights(
+    count: int, low: float, high: float, rate: int, nfft: int, formula: str, normalize: bool
+) -> np.ndarray:
+    """Triangles over a spectrum's bins, as `(count, bins)`."""
+    points = _mel_points(low, high, count + 2, formula)[:, None]
+    left, peak, right = points[:-2], points[1:-1], points[2:]
+    bins = np.arange(nfft // 2 + 1) * rate / nfft
+    weights = np.minimum((bins - left) / (peak - left), (right - bins) / (right - peak))
+    weights = weights.clip(0).round(12)  # a bin on a triangle's corner is outside it
+    return np.asarray(weights * 2 / (right - left) if normalize else weights)
 
 
 class MelFilterBank(FeatureOp):
@@ -162,18 +170,14 @@ class MelFilterBank(FeatureOp):
                 f"freq_low and freq_high must rise within 0 to {rate / 2:g} Hz, half the sample "
                 f"rate, not from {low:g} to {high:g}"
             )
-        points = _mel_points(low, high, self.nfilter + 2, self.mel_formula)[:, None]
-        left, peak, right = points[:-2], points[1:-1], points[2:]
-        bins = np.arange(nfft // 2 + 1) * rate / nfft
-        weights = np.minimum((bins - left) / (peak - left), (right - bins) / (right - peak))
-        weights = weights.clip(0).round(12)  # a bin on a triangle's corner is outside it
+        weights = mel_weights(self.nfilter, low, high, rate, nfft, self.mel_formula, self.normalize)
         if empty := int((~weights.any(axis=1)).sum()):
             warnings.warn(
                 f"{empty} of MelFilterBank's {self.nfilter} filters lie between two bins and "
                 f"always give 0; lower nfilter, or raise nfft from {nfft}",
                 stacklevel=2,
             )
-        return np.asarray(weights * 2 / (right - left) if self.normalize else weights)
+        return weights
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._filters: dict[tuple[int | None, int | None], Filters] = {}

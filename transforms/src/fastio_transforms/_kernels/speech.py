@@ -192,3 +192,45 @@ def mask(source: Any, data: Any, sheet: Sheet, masks: Any, fill: Any) -> None:
         _fill(data[time * width : (time + frames) * width], fill[0])
         for start in range(feature, feature + length * width, width):
             _fill(data[start : start + features], fill[0])
+
+
+@inlined
+def _frames_before_padding(data: np.ndarray, bands: int, frames: int) -> int:
+    """The padding is a run of two or more equal frames at the end, or else there is none."""
+    found = 0
+    for band in range(bands):
+        row, end = data[band * frames : (band + 1) * frames], frames - 1
+        last = row[end]
+        while end > found and row[np.uint64(end - 1)] == last:
+            end -= 1
+        found = end
+    return frames if found == frames - 1 else found
+
+
+@inlined
+def _drawn_span(draws: np.ndarray, widest: float, extent: int) -> tuple[int, int]:
+    size = int(draws[0] * (min(int(widest), extent) + 1))
+    first = int(draws[1] * (extent - size + 1))
+    return first, first + size
+
+
+@chained
+def mask_padded(source: Any, data: Any, sheet: Sheet, draws: Any, constants: Any) -> None:
+    """`mask` for `(features, frames)` that end in padding, which stays as it is.
+
+    The sound's length is read from the values, since no column keeps it. So the masks are made
+    here, from draws as `(mask, axis, size or place)`.
+    """
+    bands, frames = sheet.height, sheet.width
+    time_masks, freq_masks, time_width, freq_width, time_fraction, fill = constants
+    length, value = _frames_before_padding(data, bands, frames), np.float32(fill)
+    for number in range(int(time_masks)):
+        start, stop = _drawn_span(
+            draws[4 * number :], min(time_width, length * time_fraction), length
+        )
+        for band in range(bands):
+            _fill(data[band * frames + start : band * frames + stop], value)
+    for number in range(int(freq_masks)):
+        start, stop = _drawn_span(draws[4 * number + 2 :], freq_width, bands)
+        for band in range(start, stop):
+            _fill(data[band * frames : band * frames + length], value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.chains import Chain, Link, Unfinished
-from ..._native import ffi, lib, pointer, struct
+from ..._native import ffi, lib, pointer, simd_level, struct
 
 
 class Filters:
@@ -78,7 +78,8 @@ class Framing(NamedTuple):
         arrays = pointer(self.window, "float"), pointer(self.roots, "float")
         sizes = len(self.window), self.step, self.lead, self.nfft
         after = filters.struct() if filters else ffi.NULL
-        return struct("fastio_framing", *arrays, *sizes, self.reflect, self.power, after)
+        rest = self.reflect, self.power, after, simd_level()
+        return struct("fastio_framing", *arrays, *sizes, *rest)
 
 
 @dataclasses.dataclass(frozen=True)
