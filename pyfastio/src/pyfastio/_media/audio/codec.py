@@ -73,6 +73,15 @@ class AudioCodec(EncodedCodec[Audio]):
 
         return decode(data, self.field)
 
+    def _decode_for_column(self, data: bytes) -> np.ndarray:
+        from .decode import decode
+
+        return decode(data, self.field, may_keep_levels=True)
+
+    def _file_for_column(self, data: bytes) -> np.ndarray:
+        value = self.from_file(data)
+        return value if isinstance(value, np.ndarray) else self._decode_for_column(value.data)
+
     @property
     def has_lengths(self) -> bool:
         return True
@@ -89,7 +98,7 @@ class AudioCodec(EncodedCodec[Audio]):
     def column(self, values: Sequence[Any]) -> Column:
         if all(isinstance(value, EncodedFile) for value in values):
             files = Contents.of_bytes([value.data for value in values])
-            return Sounds(self.field, files, self.decode)
+            return Sounds(self.field, files, self._decode_for_column)
         if isinstance(values[0], Stretch):
             from .cutting import Cuts
 
@@ -97,7 +106,7 @@ class AudioCodec(EncodedCodec[Audio]):
         return super().column(values)
 
     def files_column(self, files: Contents) -> Column:
-        return Sounds(self.field, files, lambda data: self._array(self.from_file(data)))
+        return Sounds(self.field, files, self._file_for_column)
 
     def packed_stretch(self, stretch: Stretch) -> list[Any]:
         return [lib.FASTIO_ENCODING_OTHER, len(self.decoded(stretch))]
@@ -106,4 +115,4 @@ class AudioCodec(EncodedCodec[Audio]):
         if (raw := self._is_raw(payloads)).any():
             return super().packed_column(payloads)
         self._packed_shapes(payloads, raw)  # This checks the table.
-        return Sounds(self.field, payloads.contents(), self.decode)
+        return Sounds(self.field, payloads.contents(), self._decode_for_column)

@@ -17,7 +17,10 @@ _SOUND = struct_dtype("fastio_sound")
 
 
 class Sounds(Chainable):
-    """Whole PCM WAV files that need no conversion are decoded in C, and others by `decode`."""
+    """Whole PCM WAV files that need no conversion are decoded in C, and others by `decode`.
+
+    That gives the field's dtype, or for float32 it may give int16 levels, which C then scales.
+    """
 
     stage = "decode"
 
@@ -46,7 +49,8 @@ class Sounds(Chainable):
         self._owners.append(flat := samples.reshape(-1))
         sound = self._sounds[row]
         sound["data"], sound["size"] = address(flat), flat.nbytes
-        sound["frames"], sound["width"] = len(samples), 0
+        levels = samples.dtype == np.int16 and self._field.dtype == "float32"
+        sound["frames"], sound["width"] = len(samples), samples.itemsize if levels else 0
 
     def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
         if not all(isinstance(c, Sounds) and c._field == self._field for c, _ in pieces):

@@ -108,9 +108,9 @@ def check_length(frames: int, rate: int, channels: int, field: Audio) -> None:
     _limits.check("audio_samples", converted * field.channels, "once converted, the sound")
 
 
-def read(file: Stream, field: Audio, frames: int) -> np.ndarray:
+def read(file: Stream, field: Audio, frames: int, dtype: str | None = None) -> np.ndarray:
     """The next samples, as `(frames, channels)`. With `UNKNOWN_LENGTH`, all that there are."""
-    dtype = "float32" if field.dtype == "float32" else "float64"
+    dtype = dtype or ("float32" if field.dtype == "float32" else "float64")
     rate, channels = file.samplerate, file.channels
     step, left, blocks = _BLOCK // channels, frames, []
     if frames < UNKNOWN_LENGTH:
@@ -151,9 +151,16 @@ def converted(samples: np.ndarray, rate: int, field: Audio) -> np.ndarray:
     return np.ascontiguousarray(samples, dtype) if dtype.kind == "f" else _as_pcm(samples, dtype)
 
 
-def decode(data: bytes, field: Audio) -> np.ndarray:
+def decode(data: bytes, field: Audio, may_keep_levels: bool = False) -> np.ndarray:
+    """With `may_keep_levels`, 16-bit samples that are to be float32 may come as they are stored.
+
+    They then wait in half the memory, and libfastio scales them faster than libsndfile does.
+    """
     with _opened(data) as file:
         check_format(file, field)
+        as_stored = (file.samplerate, file.channels) == (field.sample_rate, field.channels)
+        if may_keep_levels and as_stored and (file.subtype, field.dtype) == ("PCM_16", "float32"):
+            return read(file, field, file.frames, "int16")
         return converted(read(file, field, file.frames), file.samplerate, field)
 
 
