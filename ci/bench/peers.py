@@ -17,6 +17,7 @@ from .trials import RELEASE
 MODULES = {
     "dali": "nvidia.dali",
     **{name: name for name in ("torch", "torchvision", "ffcv", "datasets", "webdataset")},
+    "transformers": "transformers",
 }
 FFCV_NEEDS = [
     *("python=3.11", "pip", "setuptools", "cxx-compiler", "pkg-config", "libjpeg-turbo"),
@@ -63,6 +64,10 @@ class Interpreters:
         self._finders: dict[str, Callable[[], Interpreter | None]] = {
             "fastio": Interpreter,
             "fastio_in_place": Interpreter,
+            "fastio_mixtures": Interpreter,
+            "fastio_orders": Interpreter,
+            "fastio_tokens": lambda: Interpreter() if _has(sys.executable, "torch") else None,
+            "nanogpt": lambda: self.find("torch"),
             "numpy": Interpreter,
             "soundfile": Interpreter,
             "bare": lambda: None if sys.platform == "win32" else Interpreter(),  # it calls pread

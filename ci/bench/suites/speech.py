@@ -1,4 +1,4 @@
-"""RNN-T features from a folder of 16 kHz WAV files, and the padding that bucketing saves."""
+"""Speech features from folders of 16 kHz files, and the padding that bucketing saves."""
 
 import json
 from pathlib import Path
@@ -14,6 +14,8 @@ from ..trials.speech_settings import SPEECH_RATE
 UTTERANCES = 512
 SECONDS = (1, 15)
 LONG_SECONDS = 1200
+WHISPER_CLIPS = 128
+WHISPER_SECONDS = (9, 15)
 
 
 def _end_to_end(recordings: Path) -> np.ndarray:
@@ -21,16 +23,23 @@ def _end_to_end(recordings: Path) -> np.ndarray:
     return np.concatenate([sounds[index]["audio"] for index in range(min(len(sounds), 500))])
 
 
-def write_utterances(recordings: Path, folder: Path) -> None:
-    """Writes WAV files that are cut at random from the recordings, laid end to end."""
+def write_utterances(
+    recordings: Path,
+    folder: Path,
+    count: int = UTTERANCES,
+    seconds: tuple[int, int] = SECONDS,
+    extension: str = ".wav",
+) -> None:
+    """Writes files that are cut at random from the recordings, laid end to end."""
     import soundfile
 
     speech = _end_to_end(recordings)
     folder.mkdir(parents=True)
     rng = np.random.default_rng(0)
-    for number in range(UTTERANCES):
-        times = rng.integers(len(speech)) + np.arange(int(rng.uniform(*SECONDS) * SPEECH_RATE))
-        soundfile.write(folder / f"{number:03}.wav", speech.take(times, mode="wrap"), SPEECH_RATE)
+    for number in range(count):
+        times = rng.integers(len(speech)) + np.arange(int(rng.uniform(*seconds) * SPEECH_RATE))
+        path = folder / f"{number:03}{extension}"
+        soundfile.write(path, speech.take(times, mode="wrap"), SPEECH_RATE)
 
 
 def write_stretches(recordings: Path, manifest: Path, extension: str) -> None:
@@ -71,6 +80,27 @@ def _stretches(data: Data, format: str) -> Row:
     )
 
 
+def _whisper(data: Data) -> Row:
+    def clips() -> Path:
+        if not (root := data.scratch / "whisper-clips").exists():
+            folder = root / "speech"
+            write_utterances(data.recordings(), folder, WHISPER_CLIPS, WHISPER_SECONDS, ".flac")
+        return root
+
+    return Row(
+        name="whisper",
+        title="Whisper's features from 16 kHz FLAC clips of about 12 s; later epochs",
+        metric=Metric.CPU_TIME,
+        subject=Contender("fastio", "fastio.whisper", source=clips),
+        against=[
+            Contender(label, "transformers.whisper", source=clips, clips_in_a_call=count)
+            for label, count in [("the extractor", 1), ("the extractor, in batches", 16)]
+        ],
+        times_faster=2.5,
+        compared_with_release=False,
+    )
+
+
 def rows(data: Data) -> list[Row]:
     def utterances() -> Path:
         if not (root := data.scratch / "utterances").exists():
@@ -103,4 +133,5 @@ def rows(data: Data) -> list[Row]:
             most_rounds=1,
         ),
         *(_stretches(data, format) for format in ("WAV", "FLAC", "MP3")),
+        _whisper(data),
     ]

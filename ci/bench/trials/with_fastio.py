@@ -245,6 +245,11 @@ def rnnt(
     return lambda: (batch["audio"] for batch in loader)
 
 
+def whisper(source: str, batch_size: int = 16) -> Epoch:
+    loader = fio.Loader(source, batch_size, pipeline=[T.WhisperFeatures()], shuffle=True, threads=1)
+    return lambda: (batch["audio"] for batch in loader)
+
+
 def stretches(source: str, batch_size: int = 32) -> Epoch:
     loader = fio.Loader(source, batch_size, shuffle=True, threads=1)
     return lambda: (batch["audio_filepath"] for batch in loader)
