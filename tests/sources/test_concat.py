@@ -355,3 +355,11 @@ def test_a_mix_is_only_for_a_loader(tmp_path):
         with pytest.raises(fio.UsageError, match="only a Loader"):
             use()
     assert not (tmp_path / "a.fio").exists()
+
+
+def test_fields_on_request_stay_so(tmp_path):
+    np.arange(20, dtype=np.uint16).tofile(tmp_path / "a.bin")
+    both = fio.Concat([fio.Tokens(tmp_path / "a.bin", 4, dtype="uint16", eos=n) for n in (1, 2)])
+    assert list(fio.Loader(both, 2).peek()) == ["tokens"]
+    batch = fio.Loader(both, 2, indices=[0, 5], fields="positions").peek()
+    assert batch["positions"].tolist() == [[0, 1, 0, 1], [0, 1, 2, 0]]

@@ -9,6 +9,8 @@ import pyfastio as fio
 from combining import class_source, row_packs
 from layered import AwaitReadAhead, wipe
 from loading import snapshot
+from packs import put
+from remembering import first_epoch, scanned_jpegs
 from stored import Rows, check_epoch, flip_sample
 
 
@@ -124,3 +126,13 @@ def test_packing_remote_members_takes_few_requests(web, tmp_path):
     requests, _ = web.cost(lambda: fio.pack(both, tmp_path / "all.fio"))
     assert requests < 40
     assert check_epoch(fio.Loader(tmp_path / "all.fio", 50), Rows(0)) == list(range(300))
+
+
+def test_every_members_checkpoints_are_loaded(tmp_path):
+    for name, files in (("one", scanned_jpegs()[:3]), ("two", scanned_jpegs()[3:])):
+        put(tmp_path / name, {f"a/{n}.jpg": data for n, data in enumerate(files)})
+    both = fio.Concat([tmp_path / "one", tmp_path / "two"])
+    expected, scans = first_epoch(both)
+    assert scans == len(both)
+    assert len(fio.index(both)) == 2
+    assert first_epoch(both) == (expected, 0)

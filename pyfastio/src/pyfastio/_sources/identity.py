@@ -57,7 +57,9 @@ def _leaves(source: Source) -> list[Source]:
 
 
 def _of_leaf(number: int, identity: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"source {number} {key}": value for key, value in identity.items() if key != "fields"}
+    """A pack that was made of sources has keys for those too, which would only swell a state."""
+    own = _by_leaf(identity)[0]
+    return {f"source {number} {key}": value for key, value in own.items() if key != "fields"}
 
 
 def _by_leaf(identity: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
