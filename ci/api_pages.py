@@ -43,7 +43,7 @@ differs from FFCV. The examples expect `import numpy as np`, and a `train.beton`
 
 # The top-level names of pyfastio, but for the sources, which are found by their base class.
 FIO_GROUPS = {
-    "Loading": ["Loader", "Ragged", "BadSample"],
+    "Loading": ["Loader", "Budget", "Grouped", "Ragged", "BadSample"],
     "Sources": ["open", "Source"],
     "Writing": ["pack", "PackReport", "Writer", "index"],
     "Errors and limits": ["FastioError", "DataError", "UsageError", "limits"],

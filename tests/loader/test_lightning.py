@@ -255,3 +255,38 @@ def test_two_ranks_resume_and_share_the_cpus(tmp_path):
         assert straight == [[n, x.tolist()] for n in range(3) for (x,) in own]
         assert [rest for _, rest in resumed] == [straight[step:] for step, _ in resumed]
         assert threads == 3
+
+
+def budgeted(**options):
+    lengths = [1 + number % 4 for number in range(12)]
+    way = fio.Budget(8, by=lengths)
+    return fio.Loader(list(range(12)), way, shuffle=True, as_tuple=True, threads=1, **options)
+
+
+def sampled():
+    sampler = torch.utils.data.DistributedSampler(range(12), num_replicas=2, rank=1)
+    way = torch.utils.data.BatchSampler(sampler, 2, drop_last=False)
+    return fio.Loader(list(range(12)), way, as_tuple=True, threads=1)
+
+
+def numbered_batches(loader, epochs):
+    return [(epoch, x.tolist()) for epoch in range(epochs) for (x,) in loader]
+
+
+@pytest.mark.parametrize("make", [budgeted, sampled])
+def test_other_ways_of_batching_go_on_from_every_checkpoint(tmp_path, make):
+    saver = SaveEverywhere(tmp_path)
+    straight, _ = fit(make=make, callbacks=[saver], max_epochs=EPOCHS)
+    assert straight == numbered_batches(make(), EPOCHS)
+    for path, step in saver.saved:
+        assert fit(make=make, checkpoint=path, max_epochs=EPOCHS)[0] == straight[step:], path.name
+
+
+def test_epochs_of_differing_lengths_need_reloading_or_get_a_warning():
+    def make():
+        return budgeted(weights=[1] * 12, seed=2)  # Its epochs have from 4 to 6 batches.
+
+    seen, _ = fit(make=make, max_epochs=6, reload_dataloaders_every_n_epochs=1)
+    assert seen == numbered_batches(make(), 6)
+    with pytest.warns(UserWarning, match="but Lightning stops after the . that it counted"):
+        fit(make=make, max_epochs=6)

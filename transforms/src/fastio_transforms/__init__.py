@@ -15,8 +15,10 @@ from ._arrays.sequences import Copy, ElementExtract, Transpose
 from ._arrays.slices import RandomFlip, RandomSlice, Slice
 from ._arrays.to_device import ToDevice
 from ._audio.features import NormalizeFeatures, SpecAugment, SpliceFrames, ToDecibels
+from ._audio.kaldi import KaldiFbank
 from ._audio.spectra import MelFilterBank, Spectrogram
 from ._audio.waveforms import Preemphasis, ReflectPad, Resample, SpeedPerturb, TrimSilence
+from ._audio.whisper import WhisperFeatures
 from ._colour.blur import GaussianBlur
 from ._colour.erasing import Cutout, RandomErasing
 from ._colour.jitter import ColorJitter, RandomGrayscale, RandomSolarize
@@ -26,6 +28,7 @@ from ._colour.twists import BrightnessContrast, ColorTwist, Hsv
 from ._detection.anchors import BoxEncoder, ssd300_anchors
 from ._detection.box_crops import RandomBoxCrop, RandomIoUCrop
 from ._geometry.affine import RandomAffine, RandomRotation
+from ._geometry.aspect_buckets import AspectBuckets
 from ._geometry.crops import CenterCrop, Crop, RandomResizedCrop
 from ._geometry.flips import RandomHorizontalFlip, RandomVerticalFlip
 from ._geometry.padding import Pad, RandomCrop, RandomTranslate
@@ -36,6 +39,7 @@ from ._user.map import Map, MapBatch
 from ._user.torchvision import Torchvision
 
 __all__ = [
+    "AspectBuckets",
     "BoxEncoder",
     "BrightnessContrast",
     "CenterCrop",
@@ -49,6 +53,7 @@ __all__ = [
     "ElementExtract",
     "GaussianBlur",
     "Hsv",
+    "KaldiFbank",
     "Map",
     "MapBatch",
     "MelFilterBank",
@@ -89,5 +94,6 @@ __all__ = [
     "TrimSilence",
     "TrivialAugmentWide",
     "Views",
+    "WhisperFeatures",
     "ssd300_anchors",
 ]

@@ -31,7 +31,7 @@ class Batches(NamedTuple):
 
 class Planned(Batching):
     _merges_leftovers: bool
-    _by: str  # What tells these groups from others, in a state and in messages.
+    _by: str  # What tells these groups from others. States hold it, so its wording must stay.
 
     def __init__(self, amount: float, last_batch: str, ranks: Ranks, replacing: bool) -> None:
         """`amount` is a size or a total."""
