@@ -1,12 +1,15 @@
 """Hugging Face's libraries, kept away from the network and from the user's files."""
 
 import atexit
+import json
 import os
 import shutil
 import socket
 import tempfile
 
 import pytest
+
+ROUTE = ("HF_ENDPOINT", "HF_HUB_ETAG_TIMEOUT")  # How this machine reaches the Hub.
 
 
 def keep_offline():
@@ -19,6 +22,7 @@ def keep_offline():
     atexit.register(closed.close)
     os.environ.update(
         FASTIO_TEST_HF_HOME=home,
+        FASTIO_TEST_HF_ROUTE=json.dumps({n: os.environ[n] for n in ROUTE if n in os.environ}),
         HF_HOME=home,
         HF_ENDPOINT=f"http://127.0.0.1:{closed.getsockname()[1]}",
         HF_DATASETS_OFFLINE="1",
@@ -31,7 +35,15 @@ def keep_offline():
         os.environ.pop(name, None)
 
 
+def for_public_models(cache):
+    """The variables of a process that may download a public model into `cache`, with no token."""
+    keep_offline()
+    variables = {name: value for name, value in os.environ.items() if name not in ROUTE}
+    route = json.loads(os.environ["FASTIO_TEST_HF_ROUTE"])
+    return {**variables, **route, "HF_HUB_CACHE": str(cache), "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+
+
 def offline(name):
-    """Import `datasets` or `huggingface_hub`, or skip the test."""
+    """Import one of the libraries, or skip the test."""
     keep_offline()
     return pytest.importorskip(name, exc_type=ImportError)
