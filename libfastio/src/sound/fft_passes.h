@@ -61,7 +61,8 @@ FASTIO_INLINE void sum_terms(const pass *p, size_t radix, const lanes *restrict 
         power += power + k < radix ? k : k - radix;
         const root by = root_of(p, power * p->part);
         in += p->ways * p->part;
-        EACH_LANE(i) {
+        /* This loop must unroll, or GCC keeps the sums in memory and takes three times as long. */
+        for (int i = 0; i < LANES; i++) {
             re[i] += in->re[i] * by.re - in->im[i] * by.im;
             im[i] += in->re[i] * by.im + in->im[i] * by.re;
         }
