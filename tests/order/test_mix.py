@@ -316,3 +316,22 @@ def test_a_damaged_state_is_refused(damage):
     with pytest.raises(fio.UsageError, match="the state is damaged"):
         loader.load_state_dict(state | {"mix": state["mix"] | damage})
     assert loader.state_dict() == state
+
+
+def test_a_mixture_of_tokens_has_documents_if_all_its_sources_do(tmp_path):
+    for number in (1, 2):
+        np.tile([number, number, 0], 40).astype("uint16").tofile(tmp_path / f"{number}.bin")
+
+    def mixture(*ends):
+        paths = zip(sorted(tmp_path.iterdir()), ends, strict=True)
+        return fio.Mix(
+            [fio.Tokens(path, 6, dtype="uint16", eos=eos) for path, eos in paths], [1, 3]
+        )
+
+    assert list(fio.Loader(mixture(0, 0), 8).peek()) == ["tokens"]
+    batch = fio.Loader(mixture(0, 0), 8, fields=["tokens", "positions", "__source__"]).peek()
+    assert (batch["tokens"][:, 0] == batch["__source__"] + 1).all()
+    assert (batch["positions"] == [0, 1, 2, 0, 1, 2]).all()
+    for ends in ((0, None), (None, 0)):
+        assert list(mixture(*ends).fields) == list(mixture(*ends)[0]) == ["tokens"]
+        assert len(list(fio.Loader(mixture(*ends), 8))) == 5

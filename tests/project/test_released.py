@@ -21,7 +21,8 @@ from pyfastio._sources.tar import index as tar_index
 
 PICKLES = json.loads((GOLDEN / "pickles-f51f40a.json").read_bytes())
 PIPELINES = list(pickled.pipelines())
-LATER = {T.ToDevice}  # Made public after the release.
+# Made public after the release.
+LATER = {T.AspectBuckets, T.KaldiFbank, T.ToDevice, T.WhisperFeatures}
 
 
 def stored(group):

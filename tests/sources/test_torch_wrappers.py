@@ -107,11 +107,11 @@ def test_boxes_move_with_their_images(tmp_path):
     assert snapshot(some) == snapshot(fio.Loader(coco, 2, indices=[2, 0], **options))
 
 
-def test_sounds_are_audio_when_that_is_declared_or_inside_ours(cases, tmp_path):
+def test_sounds_are_audio_when_that_is_needed_declared_or_inside_ours(cases, tmp_path):
     some = cases["sounds"][0]
     whole, pipeline = some.dataset, [T.Preemphasis()]
     expected = snapshot(fio.Loader(whole, 4, indices=some.indices, pipeline=pipeline))
-    for source in (fio.open(some, fields=whole.fields), fio.Concat([some])):
+    for source in (some, fio.open(some, fields=whole.fields), fio.Concat([some])):
         assert snapshot(fio.Loader(source, 4, pipeline=pipeline, read_ahead=1 << 20)) == expected
     fio.pack(some, tmp_path / "a.fio")
     assert snapshot(fio.Loader(tmp_path / "a.fio", 4)) == snapshot(fio.Loader(some, 4))

@@ -84,7 +84,8 @@ class Interleaved(Addressable):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._parts[0][0].dtype)
+        dtype: np.dtype[Any] = self._parts[0][0].dtype
+        return dtype
 
     def write(self, out: np.ndarray) -> None:
         self.scatter(places_in(out, self.shapes))

@@ -36,7 +36,7 @@ from .batching.choosing import BatchOptions
 from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
-from .sampler import BatchSampler, is_borrowed
+from .sampler import BatchSampler, epoch_to_count, is_borrowed
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
@@ -185,6 +185,8 @@ class Loader:
         self._owns_source = self._source is not source
         if self._as_tuple and self._selection.everything:
             self._source = self._source._for_tuples()
+        if self._operations and self._operations[0]._needs_sounds():
+            self._source = self._source._for_sounds()
         self._stop_workers = weakref.finalize(self, self._workers.stop)
         # No WeakSet: its callback is Python code, in which a signal handler's exception is lost.
         self._epochs: set[weakref.ref[Epoch]] = set()
@@ -326,7 +328,7 @@ class Loader:
         return self._begin()
 
     def __len__(self) -> int:
-        return self._batching.count(self._progress.order, self._progress.place()[0])
+        return self._batching.count(self._progress.order, epoch_to_count(self._progress))
 
     def peek(self) -> Any:
         """Return the batch that the next `iter()` begins with, without starting that epoch."""

@@ -25,6 +25,15 @@ def is_borrowed(loader: object) -> bool:
     return _is_among(loader, trainer.train_dataloader)
 
 
+def epoch_to_count(progress: Progress) -> int:
+    """The one whose batches `len` counts. Lightning asks a new loader before it names the epoch."""
+    epoch = progress.place()[0]
+    if progress.order.same_every_epoch or not called_by_lightning():
+        return epoch
+    trainer = calling_trainer()
+    return epoch if trainer is None else max(epoch, int(trainer.current_epoch))
+
+
 class BatchSampler:
     """Lightning calls its `sampler.set_epoch` after `iter()`, and may not iterate anew."""
 

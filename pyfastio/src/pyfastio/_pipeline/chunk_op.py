@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from .._base.errors import UsageError
 from .._data.draws import Draws
-from .._data.fields import Field, Image, Mask, describe_fields
+from .._data.fields import Audio, Field, Image, Mask, describe_fields
 from .._data.moves import Scale
 from .._media.lookalikes import Reach
 from . import op
@@ -64,6 +64,10 @@ class ChunkOp(op.Op):
     def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         """Which of the source's fields this needs even if the loader does not deliver them."""
         return self.on or ()
+
+    def _needs_sounds(self) -> bool:
+        """Whether it would refuse, as a pipeline's first step, sounds that come as plain arrays."""
+        return self._kinds == (Audio,)
 
     def _acts_on(self, field: Field) -> bool:
         """Whether to take `field` when `on` is not given."""

@@ -41,6 +41,10 @@ class Cells(ABC):
         """The values' lengths, if they cost less than the values. One that is unknown is -1."""
         return None
 
+    def picture_sizes(self, field: Any, rows: np.ndarray) -> np.ndarray | None:
+        """Each picture's height and width once decoded, if a table has them. Zeros are unknown."""
+        return None
+
 
 class TableCells(Cells):
     """Numbers that the source holds in memory, with a row for each sample."""

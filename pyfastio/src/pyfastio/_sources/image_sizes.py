@@ -11,18 +11,14 @@ import numpy as np
 
 from .._base.errors import BlameField, UsageError, map_rows
 from .._data.contents import Contents
-from .._data.fields import is_planar
 from .._data.stretches import LongFile
-from .._media.image.headers import sizes_in_starts, sizes_of_values, upright
+from .._media.image.headers import sizes_in_starts, sizes_of_values
 from .._media.kinds import codec_of
 from .._storage.parts import fetch_parts
 from .._storage.store import Parts
 from .._storage.whole_files import WholeFiles
-from .beton.cells import _Images as BetonImages
 from .cells import FileCells
-from .coco.cells import LabelledImages
 from .lengths import read_or_zeros
-from .packed.file import PackedFile
 from .source import Source, spread_over
 from .stored import StoredSource
 
@@ -39,19 +35,8 @@ _KNOWN: weakref.WeakKeyDictionary[Source, dict[str, np.ndarray]] = weakref.WeakK
 
 def _stated(source: StoredSource, name: str, ids: np.ndarray) -> np.ndarray:
     """From a table or annotations. A file that differs from those is refused at its turn."""
-    field: Any = source.fields[name]
-    cells = source._cells[name]
-    if isinstance(source, PackedFile):
-        rows, axis = source._rows(ids), int(is_planar(field))
-        sizes = np.stack([rows[f"{name}/axis{axis}"], rows[f"{name}/axis{axis + 1}"]], axis=1)
-        has_turns = (turns := f"{name}/orientation") in (rows.dtype.names or ())
-        return (upright(field, sizes, rows[turns]) if has_turns else sizes).clip(0)
-    if isinstance(cells, BetonImages):
-        found = cells._cells(source._rows(ids))
-        return np.stack([found["height"], found["width"]], axis=1)
-    if isinstance(cells, LabelledImages):
-        return np.asarray(cells.sizes[source._rows(ids)])
-    return np.zeros((len(ids), 2), np.int32)
+    sizes = source._cells[name].picture_sizes(source.fields[name], source._rows(ids))
+    return np.zeros((len(ids), 2), np.int32) if sizes is None else sizes
 
 
 def _start_of(length: int, file: LongFile) -> bytes:

@@ -16,6 +16,9 @@ class Container(ChunkOp):
     def _reads(self, available: Mapping[str, Field]) -> Iterable[str]:
         return [name for ops in self._branches() for op in ops for name in op._reads(available)]
 
+    def _needs_sounds(self) -> bool:
+        return any(ops[0]._needs_sounds() for ops in self._branches() if ops)
+
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
         inner = [motion for pipeline in self._pipelines for motion in pipeline.motions()]
         return inner if self.on is None else ()

@@ -88,6 +88,10 @@ class _Images(_BetonCells):
     def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
         return self.container.through(store).images(rows, self._cells(rows))
 
+    def picture_sizes(self, field: Any, rows: np.ndarray) -> np.ndarray:
+        cells = self._cells(rows)
+        return np.stack([cells["height"], cells["width"]], axis=1)
+
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         cells = self._cells(rows)
         images, files = self.container.through(store).image_structs(rows, cells)

@@ -61,6 +61,9 @@ class LabelledImages(FileCells):
     def locate(self, rows: np.ndarray) -> Parts:
         return self.files.locate(rows)
 
+    def picture_sizes(self, field: Any, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.sizes[rows])
+
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
         files = self._fetch(store, rows)
         values = map_rows(codec.from_file, files.each())

@@ -30,16 +30,22 @@ def _holding_both(one: Field, other: Field) -> Field | None:
 
 
 def common_fields(sources: Sequence[Source]) -> dict[str, Field]:
-    """They are in the first source's order."""
-    first, fields = sources[0], dict(sources[0].fields)
+    """They are in the first source's order. Those on request are kept only if all have them."""
+    everywhere = set(sources[0].fields).intersection(*(source.fields for source in sources))
+
+    def kept(source: Source) -> dict[str, Field]:
+        lacking = set(source._on_request) - everywhere
+        return {name: kind for name, kind in source.fields.items() if name not in lacking}
+
+    first, fields = sources[0], kept(sources[0])
     for source in sources[1:]:
-        if source.fields.keys() != fields.keys():
+        if (own := kept(source)).keys() != fields.keys():
             raise UsageError(
                 f"the sources must have the same fields, but {first._title} has "
                 f"{describe_fields(first.fields)} and {source._title} has "
                 f"{describe_fields(source.fields)}. To choose or rename them, {_TO_CHOOSE}"
             )
-        for name, kind in source.fields.items():
+        for name, kind in own.items():
             if kind == fields[name]:
                 continue
             if (both := _holding_both(fields[name], kind)) is None:

@@ -9,9 +9,10 @@ import numpy as np
 from ..._base.errors import require
 from ..._data.columns import Column
 from ..._data.contents import Contents
-from ..._data.fields import is_scalar
+from ..._data.fields import is_planar, is_scalar
 from ..._data.stretches import stretches
 from ..._media.codec import Codec
+from ..._media.image.headers import upright
 from ..._media.kinds import codec_of
 from ..._storage.arrays import StoredArrays
 from ..._storage.long_files import blocked_files
@@ -67,6 +68,13 @@ class _PayloadCells(Cells):
     def lengths(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> np.ndarray | None:
         column = self.prefix + "axis0"
         return rows[column].copy() if column in (rows.dtype.names or ()) else None
+
+    def picture_sizes(self, field: Any, rows: np.ndarray) -> np.ndarray:
+        first = int(is_planar(field))
+        sizes = np.stack([rows[f"{self.prefix}axis{axis}"] for axis in (first, first + 1)], axis=1)
+        if (turns := self.prefix + "orientation") in (rows.dtype.names or ()):
+            sizes = upright(field, sizes, rows[turns])
+        return sizes.clip(0)
 
 
 class _Payloads(NamedTuple):
