@@ -7,7 +7,7 @@ import torch
 
 from . import Epoch
 
-VERSION = torch.__version__
+VERSION = f"on torch {torch.__version__}"
 
 
 def windows(source: str, length: int, batch_size: int, remap: bool = True) -> Epoch:
