@@ -1,6 +1,6 @@
 """Fine-tune Whisper's decoder on transcribed speech, in batches of so many seconds.
 
-python finetune_whisper.py FOLDER   # laid out as a split of LibriSpeech, with no clip over 30 s
+python finetune_whisper.py FOLDER   # laid out as a split of LibriSpeech; clips over 30 s go unused
 """
 
 import argparse
@@ -14,6 +14,7 @@ import fastio_transforms as T
 import pyfastio as fio
 
 RATE = 16_000
+LONGEST, MOST_CLIPS = 30 * RATE, 32
 IGNORED = -100  # The loss leaves out labels of this value.
 
 
@@ -49,9 +50,13 @@ def main():
     model.to(device).train().freeze_encoder()
     optimiser = torch.optim.AdamW(model.get_decoder().parameters(), options.rate)
 
+    clips = fio.AudioFolder(options.folder, sample_rate=RATE, channels=1, transcripts=True)
+    lengths, total = clips.lengths("audio"), options.seconds * RATE
+    usable = lengths <= LONGEST
     loader = fio.Loader(
-        fio.AudioFolder(options.folder, sample_rate=RATE, channels=1, transcripts=True),
-        fio.Budget(options.seconds * RATE, by="audio"),
+        fio.Subset(clips, usable),
+        # Every clip is padded to 30 seconds, so very short ones must not make too many rows.
+        fio.Budget(total, by=lengths[usable].clip(min=total / MOST_CLIPS)),
         pipeline=[T.WhisperFeatures(model.config.num_mel_bins)],
         collate=model_inputs(tokenizer),
         shuffle=True,

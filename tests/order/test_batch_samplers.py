@@ -1,6 +1,7 @@
 """torch's batch samplers in place of a batch size, beside torch's own DataLoader."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -95,6 +96,29 @@ def test_a_pass_ends_where_the_sampler_does(steps):
     assert loader.state_dict()["epoch"] == 1
 
 
+def test_a_slow_sampler_is_drawn_from_in_smaller_parts(monkeypatch):
+    monkeypatch.setattr("pyfastio._loader.batching.sampled._SECONDS_AT_ONCE", -1)
+    drawn, expected = [], [[step % COUNT, 1] for step in range(200)]
+
+    class Watched(list):
+        def __iter__(self):
+            return (drawn.append(batch) or batch for batch in super().__iter__())
+
+    epoch = iter(sampled(Watched(expected)))
+    assert len(drawn) < 70 and batches(epoch) == expected
+
+
+@pytest.mark.parametrize("count", [COUNT, 10_000])
+def test_a_sampler_that_does_not_shard_is_warned_of(count):
+    def begin(sampler):
+        iter(sampled(data.BatchSampler(sampler, 1, False), count, rank=0, world_size=2))
+
+    with pytest.warns(UserWarning, match="all 2 ranks may get the same"):
+        begin(data.RandomSampler(range(count)))
+    with warnings.catch_warnings(action="error"):
+        begin(data.DistributedSampler(range(count), 2, 0))
+
+
 def test_a_sampler_that_fails_once_loses_no_batch():
     class Failing(list):
         failed = False
@@ -108,9 +132,9 @@ def test_a_sampler_that_fails_once_loses_no_batch():
 
     expected = [[step % COUNT] for step in range(4110)]
     epoch = iter(sampled(Failing(expected), threads=0))
-    first = batches(itertools.islice(epoch, 4096))
+    first = []
     with pytest.raises(KeyboardInterrupt):
-        next(epoch)
+        first.extend(map(real_ids, epoch))
     assert first + batches(epoch) == expected
 
 

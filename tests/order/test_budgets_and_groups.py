@@ -15,7 +15,7 @@ from ranked import Draw, counted, drawn, ids_of, job, real_ids, steps_of, stored
 from sharding import MODES
 from systems import SPARSENESS
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*leaves no batch", "ignore:.*do not split among")
+pytestmark = pytest.mark.filterwarnings("ignore:last_batch=.drop", "ignore:.*do not split among")
 SHUFFLES = st.sampled_from([False, True, "blocks"])
 VALUES = st.lists(st.integers(0, 12), min_size=1, max_size=90).map(np.array)
 
@@ -195,6 +195,13 @@ def test_a_budget_of_audio_counts_samples(tmp_path):
     assert 8000 < max(sizes) <= 9000
     with pytest.raises(fio.UsageError, match=r"a/29.flac.* has the length 3300, and so exceeds"):
         fio.Loader(tmp_path, fio.Budget(3299, by="audio"))
+    source = fio.open(tmp_path)
+    lengths = source.lengths("audio")
+    assert lengths.dtype == np.int64 and lengths.tolist() == [len(s["audio"]) for s in source]
+    short = fio.Loader(fio.Subset(source, lengths <= 3299), fio.Budget(3299, by="audio"))
+    assert sum(len(batch["audio"]) for batch in short) == 29
+    with pytest.raises(fio.UsageError, match=r"lengths\(\) names 'sound'"):
+        source.lengths("sound")
 
 
 def test_only_the_samples_in_use_must_fit():
@@ -298,11 +305,13 @@ def test_a_damaged_state_is_refused(amounts):
         loader.load_state_dict(state | {"batching": state["batching"] | {"amounts": amounts}})
 
 
-def test_dropping_everything_is_warned_of():
+def test_dropping_everything_or_a_whole_group_is_warned_of():
     with pytest.warns(UserWarning, match="leaves no batch at all"):
         assert not list(batched(fio.Grouped(3, by=[0, 0, 1, 1]), 4, last_batch="drop"))
+    with pytest.warns(UserWarning, match=r"nothing of 1 group\(s\).* that of sample 2 "):
+        assert len(batched(fio.Grouped(2, by=[0, 0, 1, 0]), 4, last_batch="drop")) == 1
     with warnings.catch_warnings(action="error"):
-        assert len(batched(fio.Grouped(2, by=[0, 0, 1, 1]), 4, last_batch="drop")) == 2
+        assert len(batched(fio.Grouped(2, by=[0, 0, 1, 1, 1]), 5, last_batch="drop")) == 2
 
 
 @pytest.mark.parametrize(

@@ -335,3 +335,10 @@ def test_a_mixture_of_tokens_has_documents_if_all_its_sources_do(tmp_path):
     for ends in ((0, None), (None, 0)):
         assert list(mixture(*ends).fields) == list(mixture(*ends)[0]) == ["tokens"]
         assert len(list(fio.Loader(mixture(*ends), 8))) == 5
+
+
+def test_weights_cannot_be_assigned_or_given_in_pairs():
+    with pytest.raises(fio.UsageError, match="make a new Mix"):
+        fio.Mix([counted(3), counted(4)], [1, 1]).weights = [0, 1]
+    with pytest.raises(fio.UsageError, match="weights as a second list"):
+        fio.Mix([(fio.open(counted(3)), 1), (fio.open(counted(4)), 0.5)], [1, 1])

@@ -19,10 +19,10 @@ LAYERS = {
         _storage
         _storage.remote
         _sources.cells _sources.finding
-        _sources.checkpoints
+        _sources.checkpoints _sources.lengths
         _sources.source
         _sources.splits _sources.stored _sources.roots _sources.options _sources.arrow
-        _sources.python _sources.lengths _sources.manifest _sources.packed
+        _sources.python _sources.manifest _sources.packed
         _sources.folder _sources.hf_dataset
         _sources.beton _sources.coco _sources.files _sources.npy _sources.parquet _sources.tar
         _sources.boxes

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import pyfastio as fio
 from combining import class_source, row_packs
+from loading import Computed
 from stored import Rows, check_epoch
 
 COUNTS = [1, 5, 9, 4]
@@ -141,3 +142,24 @@ def test_blocks_follow_the_row_groups_of_a_parquet_member(ids, tmp_path):
     assert sorted(batch["__index__"]) == list(range(len(some)))
     visits = sum(np.count_nonzero(np.diff(batch["group"][n::lanes])) + 1 for n in range(lanes))
     assert visits <= len(set(batch["group"])) + lanes
+
+
+def test_a_column_of_zeros_and_ones_is_not_taken_for_ids():
+    source = fio.open([{"keep": number % 2} for number in range(6)])
+    flags = source.column("keep")
+    for ids in (flags, ~flags, flags.astype(np.uint8), flags * 0):
+        with pytest.raises(fio.UsageError, match="may be meant as a mask"):
+            fio.Subset(source, ids)
+    assert len(fio.Subset(source, flags == 1)) == 3 and len(fio.Subset(source, flags[1:])) == 5
+
+
+def test_classes_are_found_behind_torchs_subset_of_a_python_dataset():
+    data = pytest.importorskip("torch").utils.data
+
+    def split(*classes):
+        dataset = Computed(2, lambda index: {"label": index})
+        dataset.classes = list(classes)
+        return data.Subset(data.Subset(dataset, [0, 1]), [0, 1])
+
+    joined = fio.Concat([split("cat", "dog"), split("ant", "cat")])
+    assert [joined.classes[label] for label in joined.column("label")] == "cat dog ant cat".split()

@@ -234,3 +234,10 @@ def test_open_points_to_tokens(tmp_path, suffix):
     path = write_megatron(tmp_path / "a.bin", [[TEXT]])
     with pytest.raises(fio.DataError, match=r"call fio\.Tokens\(path, length\)"):
         fio.open(path.with_suffix(suffix))
+
+
+def test_unsigned_tokens_that_are_read_as_signed_are_warned_of(tmp_path):
+    tokens = np.arange(1000, 50_000, 97, dtype=np.uint16)
+    tokens.tofile(tmp_path / "a.bin")
+    with pytest.warns(UserWarning, match="are negative, as if they were unsigned"):
+        fio.Tokens(tmp_path / "a.bin", 2, dtype="int16")

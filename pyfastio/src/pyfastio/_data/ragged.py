@@ -183,6 +183,8 @@ class Ragged:
             assert tokens.padded(-100, size=77)[0].shape == (3, 77)
         """
         dtype = str(self.dtype).removeprefix("torch.")
+        if "int" in dtype and fill is None:
+            raise UsageError("fill must be a number, not None; a tokenizer may lack a pad token")
         if "int" in dtype and (fill % 1 or not np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max):
             raise UsageError(f"fill={fill} does not fit the field's {dtype}")
         warn_unless_held("fill", fill, dtype, "the field")

@@ -13,6 +13,7 @@ from .form import Form
 
 COLLATED = "__collated__"  # The only value of a batch that a worker has collated.
 _SAMPLES_NAMED = 8
+_NOT_A_LIST = ". Unlike torch's collate_fn, it gets a whole batch and not a list of samples"
 
 
 class Collated(NamedTuple):
@@ -34,8 +35,10 @@ class Collation(NamedTuple):
             pass_on_interruption(error)
             named = ", ".join(map(str, ids[:_SAMPLES_NAMED].tolist()))
             more = f" and {len(ids) - _SAMPLES_NAMED} more" if len(ids) > _SAMPLES_NAMED else ""
+            hint = _NOT_A_LIST if isinstance(error, TypeError | KeyError | AttributeError) else ""
             raise FastioError(
-                f"collate failed on the batch of samples {named}{more}: {describe_exception(error)}"
+                f"collate failed on the batch of samples {named}{more}: "
+                f"{describe_exception(error)}{hint}"
             ) from error
 
     def on_host(self, values: Mapping[str, Any], ids: np.ndarray, nbytes: int) -> Any:

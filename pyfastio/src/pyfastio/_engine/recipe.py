@@ -121,6 +121,14 @@ class Recipe:
             for row in (0, other)
         )
         resizable = isinstance(field, Image | Mask)
+        groupers = [
+            each.op._title for each in self.pipeline.steps if hasattr(each.op, "_groups_of")
+        ]
+        if resizable and groupers:
+            return DataError(
+                f"field {name!r} has shape {first} but {second}. For batches of one shape, give "
+                f"the {groupers[0]} to fio.Grouped(size, by=), in place of the batch size"
+            )
         return DataError(
             f"field {name!r} has shape {first} but {second}. "
             + ("Add a crop or a resize to one size, or pass" if resizable else "Pass")

@@ -13,6 +13,10 @@ from .._sources.source import Source
 from .batching.base import Batching, Layout
 
 _STATE_VERSION = 1
+_MEANINGS = {
+    "layout": " (the sources' order, or a subset's ids; a random split needs a seed)",
+    "mix": " (the Mix's length, and a digest of its sources' sizes)",
+}
 
 
 class Progress:
@@ -124,7 +128,7 @@ class Progress:
         ours = comparable_with(state["dataset"], self._source, self._identity["dataset"])
         # Only what both sides know: a folder has no digest of all its contents, as a pack does.
         differences = [
-            f"{key}: {state[part][key]!r} in the state, {value!r} here"
+            f"{key}: {state[part][key]!r} in the state, {value!r} here{_MEANINGS.get(key, '')}"
             for part, identity in (self._identity | {"dataset": ours}).items()
             for key, value in identity.items()
             if key in state[part] and state[part][key] != value

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._base.doubts import Doubts
 from .._base.errors import BlameField, DataError, RowError, out_of_memory
+from .._base.spread import spread_over
 from .._data.fields import NAME, Text
 from .._sources.packed.layout import Schema
-from .._sources.source import Source, spread_over
+from .._sources.source import Source
 from .._system.blame import is_samples_fault
 from .._system.cpus import usable_cpus
 from .._system.thread_pool import started_pool

@@ -9,10 +9,11 @@ from typing import TypeVar
 import numpy as np
 
 from .._base.errors import FastioError, RowError
+from .._base.spread import spread_over
 from .._device.devices import Device
 from .._device.modes import outside_callers_modes
 from .._order.order import Order
-from .._sources.source import Source, spread_over
+from .._sources.source import Source
 from .chunk import Chunk
 from .device_chunk import DeviceChunk
 from .steps import LEAD_UP, run_steps

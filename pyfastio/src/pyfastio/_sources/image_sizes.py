@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import BlameField, UsageError, map_rows
+from .._base.spread import spread_over
 from .._data.contents import Contents
 from .._data.stretches import LongFile
 from .._media.image.headers import sizes_in_starts, sizes_of_values
@@ -19,7 +20,7 @@ from .._storage.store import Parts
 from .._storage.whole_files import WholeFiles
 from .cells import FileCells
 from .lengths import read_or_zeros
-from .source import Source, spread_over
+from .source import Source
 from .stored import StoredSource
 
 _STATED_AT_ONCE, _FILES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 32, 16 << 20

@@ -1,34 +1,52 @@
 """Every sample's length in one field, found as cheaply as its source allows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from .._base.errors import RowError, UsageError
-from .._data.fields import describe_fields, is_scalar
+from .._base.errors import DataError, RowError, UsageError
+from .._base.spread import spread_over
+from .._data.columns import Column
+from .._data.fields import Field, describe_fields, is_scalar
 from .._media.kinds import codec_of
 from .._system.blame import is_samples_fault
-from .source import Source, spread_over
 
 _IDS_AT_ONCE = 1 << 14
 
 _Read = Callable[[np.ndarray], np.ndarray]
 
 
-def _stated(source: Source, name: str, ids: np.ndarray) -> np.ndarray:
+class _Source(Protocol):
+    """What is needed here of `Source`, which imports this module."""
+
+    fields: dict[str, Field]
+
+    @property
+    def _repeatable(self) -> bool: ...
+    def __len__(self) -> int: ...
+    def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]: ...
+    def _values(self, index: int, names: Sequence[str]) -> dict[str, Any]: ...
+    def _stated_lengths(self, ids: np.ndarray, name: str) -> np.ndarray | None: ...
+    def _for_scanning(self) -> Self: ...
+    def _describe(self, index: int) -> str: ...
+    def _data_error(self, index: int, error: RowError) -> DataError: ...
+
+
+def _stated(source: _Source, name: str, ids: np.ndarray) -> np.ndarray:
     if is_scalar(source.fields[name]):
         return np.asarray(source._read(ids, [name])[name])
     stated = source._stated_lengths(ids, name)
     return np.full(len(ids), -1) if stated is None else stated
 
 
-def _measured(source: Source, name: str, ids: np.ndarray) -> np.ndarray:
+def _measured(source: _Source, name: str, ids: np.ndarray) -> np.ndarray:
     value = source._values(ids.item(), [name])[name]
     return np.array([codec_of(source.fields[name]).length(value)])
 
 
-def read_or_zeros(source: Source, read: _Read, ids: np.ndarray, *shape: int) -> np.ndarray:
+def read_or_zeros(source: _Source, read: _Read, ids: np.ndarray, *shape: int) -> np.ndarray:
     """A bad sample gets zeros of this shape, and is reported when its turn comes."""
     try:
         return read(ids)
@@ -41,12 +59,15 @@ def read_or_zeros(source: Source, read: _Read, ids: np.ndarray, *shape: int) -> 
     return np.concatenate([read_or_zeros(source, read, half, *shape) for half in halves])
 
 
-def lengths_of(source: Source, name: str, option: str = "bucket_by") -> np.ndarray:
+def lengths_of(source: _Source, name: str, option: str | None = None) -> np.ndarray:
+    """`option` is the one that named the field, if any did."""
+    advice = "; it also takes one length per sample" if option else ""
+    option = option or "lengths()"
     field = source.fields.get(name)
     if field is None or not codec_of(field).has_lengths:
         raise UsageError(
             f"{option} names {name!r}, which is no audio, number, or array whose first axis "
-            f"varies, among {describe_fields(source.fields)}; it also takes one length per sample"
+            f"varies, among {describe_fields(source.fields)}{advice}"
         )
     source = source._for_scanning()
     lengths, measure = np.empty(len(source)), partial(_measured, source, name)

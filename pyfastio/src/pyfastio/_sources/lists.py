@@ -4,13 +4,14 @@ import os
 import warnings
 
 from .._base.errors import UsageError, escaped
+from .._base.spread import spread_over
 from .._base.urls import title_of
 from .._system.platform import unlimited
 from .folder.parts import names_a_split
 from .manifest.suffixes import SUFFIXES as MANIFEST_SUFFIXES
 from .packed.recognising import starts_as_packed
 from .parquet.recognising import SUFFIXES as PARQUET_SUFFIXES
-from .source import Source, spread_over
+from .source import Source
 from .tar.patterns import SUFFIXES as TAR_SUFFIXES
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")  # A .txt or .json file is as often one sample.

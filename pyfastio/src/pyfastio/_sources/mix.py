@@ -69,6 +69,14 @@ class Mix(Joined):
             self.close()
             raise
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("sources", "weights", "length"):
+            raise UsageError(
+                f"a Mix's {name} cannot be assigned. For other weights, make a new Mix and a new "
+                "Loader, and give that the old loader's state_dict()"
+            )
+        super().__setattr__(name, value)
+
     def _check_shares(self) -> None:
         shares = shares_of(self._weights, self._epoch_length)
         for member, weight, share in zip(self._members, self._weights, shares, strict=True):

@@ -14,6 +14,7 @@ from .._base.errors import (
     UsageError,
     describe_exception,
 )
+from .._base.spread import spread_over
 from .._data.fields import Field, checked_fields
 from .._media.given_files import given_file
 from .._media.kinds import codec_of
@@ -26,7 +27,7 @@ from .._media.values import (
     warn_of_doubtful_kinds,
 )
 from .._system.blame import pass_on_interruption
-from .source import Source, spread_over
+from .source import Source
 
 _MOST_OTHER_KEYS = 8  # that get a warning, as each sample may have keys of its own
 

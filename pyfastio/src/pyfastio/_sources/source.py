@@ -19,21 +19,17 @@ from .._base.errors import (
     out_of_memory,
 )
 from .._data.columns import Column
-from .._data.fields import NAME, SOURCE, Field, describe_fields
+from .._data.fields import NAME, SOURCE, Field, describe_fields, is_scalar
 from .._data.names import or_ids
 from .._media import whole_columns
 from .._media.kinds import codec_of
 from .._order.order import Order
 from .._system.blame import lacked_memory, pass_on_interruption
+from .lengths import lengths_of
 
 if TYPE_CHECKING:
     from .._storage.sidecar import Indexing
     from .checkpoints import Homes
-
-
-def spread_over(length: int) -> list[int]:
-    """Where to look for one valid sample: at the start, then past any run of bad ones."""
-    return sorted({*range(min(length, 8)), *(length * eighth // 8 for eighth in range(8))})
 
 
 def describe_sample(index: int, name: str | None, title: str) -> str:
@@ -269,6 +265,23 @@ class Source(ABC):
             except RowError as error:
                 raise self._data_error(start + error.row, error)  # noqa: B904
         return whole_columns.joined(field, pieces)
+
+    def lengths(self, name: str) -> np.ndarray:
+        """Return each sample's length in one field, as a `fio.Budget` and `bucket_by` take it.
+
+        The lengths come from a table or from headers where the source allows
+        (docs/speech.md#bucketing-by-length). A damaged sample's is 0.
+
+        Args:
+            name: An audio field, whose lengths count samples; an array field whose first axis
+                varies; or an `Int` or `Float` field, whose values are taken as lengths.
+
+        Example:
+            source = fio.open([{"tokens": np.arange(length)} for length in (2, 50, 3)])
+            assert len(fio.Subset(source, source.lengths("tokens") <= 30)) == 2
+        """
+        lengths = lengths_of(self, name)
+        return lengths if is_scalar(self.fields[name]) else lengths.astype(np.int64)
 
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self)} samples of {describe_fields(self.fields)}>"

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.errors import BlameField, RowError
+from .._base.spread import spread_over
 from .._data.columns import Column
 from .._data.contents import Contents
 from .._data.fields import Field
@@ -25,7 +26,7 @@ from .._system.checksum import checksum
 from . import checkpoints
 from .cells import Cells, FileCells
 from .checkpoints import Homes
-from .source import Source, spread_over
+from .source import Source
 
 _TRIES = 64  # Samples, to settle a field.
 _LOOKS = 4  # Samples, to check a kind that was guessed.

@@ -58,7 +58,7 @@ class ByBudget(Planned):
             raise UsageError(
                 f"{source._describe(index)} has the length {lengths[index]:.15g}, and so exceeds "
                 f"{budget!r}{others}. The total is in the lengths' own units, which for audio are "
-                "samples. Raise it, or leave such samples out with fio.Subset"
+                "samples. Raise it, or leave such samples out with fio.Subset and source.lengths()"
             )
 
     def _groups(self, ids: np.ndarray, amount: Any) -> tuple[np.ndarray, np.ndarray]:

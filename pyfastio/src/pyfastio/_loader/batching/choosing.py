@@ -52,7 +52,7 @@ class BatchOptions:
     def buckets(self, source: Source) -> Buckets | None:
         if (by := self._bucket_by) is None:
             return None
-        lengths = lengths_of(source, by) if isinstance(by, str) else by
+        lengths = lengths_of(source, by, "bucket_by") if isinstance(by, str) else by
         lengths = checked_lengths("bucket_by", lengths, len(source))
         return Buckets(lengths, self._bucket_steps, self._way)
 

@@ -1,5 +1,6 @@
 """The batches of `fio.Grouped`."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,6 +48,7 @@ def _numbered(values: Any, count: int) -> np.ndarray:
 class ByGroup(Planned):
     _merges_leftovers = False
     size: int
+    _warned = False
 
     def __init__(
         self, grouped: Grouped, source: Source, last_batch: str, ranks: Ranks, replacing: bool
@@ -84,6 +86,25 @@ class ByGroup(Planned):
         # numpy sorts integers of up to 16 bits several times as fast as wider ones.
         groups = self._groups_of(ids).astype(np.min_scalar_type(self._count), copy=False)
         return groups, np.full(self._count, amount, np.int64)
+
+    def _ends(self, batches: Batches, start: int, ranks: int) -> np.ndarray:
+        if self._last_batch == "drop" and batches.full and not start:
+            self._warn_of_starved(batches)
+        return super()._ends(batches, start, ranks)
+
+    def _warn_of_starved(self, batches: Batches) -> None:
+        """Dropping a group's last few samples is usual, but dropping them all is seldom meant."""
+        firsts = batches.borders[:-1]
+        groups, full = self._groups_of(batches.ids[firsts]), firsts < batches.full
+        if (starved := ~np.isin(groups, groups[full])).any() and not self._warned:
+            self._warned = True
+            example = self._source._describe(int(batches.ids[firsts[starved.argmax()]]))
+            warnings.warn(
+                f"last_batch='drop' serves nothing of {starved.sum()} group(s), which have fewer "
+                f"than {self.size} samples in an epoch, such as that of {example}. Use "
+                "last_batch='pad', smaller batches, or a longer Mix",
+                stacklevel=7,
+            )
 
     def _spares(self, batches: Batches, own: np.ndarray) -> dict[str, Any]:
         """They are from each group's first batch."""

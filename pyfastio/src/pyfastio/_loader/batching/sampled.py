@@ -4,6 +4,8 @@ A position counts this rank's steps, since only the sampler knows what the other
 """
 
 import itertools
+import operator
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -22,6 +24,8 @@ _BY = "a batch sampler"
 _END = 1 << 52  # Stands for an epoch's end, which is not known before it comes.
 # A sampler may be endless, so it is drawn from in parts. Nothing is prefetched between two.
 _BATCHES_AT_ONCE = 4096
+_SECONDS_AT_ONCE, _FEWEST_AT_ONCE = 0.5, 64  # For a slow sampler.
+_NEARLY_ALL = 0.05  # A rank that is within this share of all the samples seems not to be sharded.
 
 
 def _checked_ids(batch: Any, count: int) -> np.ndarray:
@@ -39,6 +43,16 @@ def _checked_ids(batch: Any, count: int) -> np.ndarray:
         outside = ids[(ids < 0) | (ids >= count)][0]
         raise UsageError(f"the batch sampler gave {outside}, but the ids are 0 to {count - 1}")
     return ids.astype(np.int64)  # This copies, as a sampler may fill the same array again.
+
+
+def _a_part_of(coming: Iterator[np.ndarray]) -> list[np.ndarray]:
+    """Where a part ends changes no batch, so it may depend on the clock."""
+    batches, deadline = [], time.monotonic() + _SECONDS_AT_ONCE
+    for batch in itertools.islice(coming, _BATCHES_AT_ONCE):
+        batches.append(batch)
+        if len(batches) >= _FEWEST_AT_ONCE and time.monotonic() > deadline:
+            break
+    return batches
 
 
 class _Drawing:
@@ -70,7 +84,7 @@ class _Drawing:
     def next_part(self) -> Plan:
         # If the sampler fails or is interrupted, the next call starts it again and skips.
         coming, self._coming = self._coming or self._from_step(), None
-        batches = list(itertools.islice(coming, _BATCHES_AT_ONCE))
+        batches = _a_part_of(coming)
         following = next(coming, None)
         counts = np.array(list(map(len, batches)), np.int64)
         reached = np.arange(self._step, self._step + len(batches) + 1)
@@ -105,6 +119,7 @@ class BySampler(Batching):
         inner = getattr(sampler, "sampler", None)
         self._told = next((each for each in (sampler, inner) if hasattr(each, "set_epoch")), None)
         self._last_epoch: Any = 0
+        self._warned = False
         self._peeked: tuple[object, Pass] | None = None
 
     def end(self, order: Order) -> int:
@@ -160,11 +175,27 @@ class BySampler(Batching):
                 "exactly, a sampler must depend on nothing but its seed and set_epoch",
                 stacklevel=6,
             )
+        if ranks > 1 and not start:
+            self._warn_if_unsharded(plan, order.length, ranks)
         if plan.consumed(len(plan)) == _END:
             return Pass(plan, Layout(Runs(), notes))
         return Pass(
             plan, Layout(Runs(), notes), "", drawing.after, lambda: len(self._sampler) - start
         )
+
+    def _warn_if_unsharded(self, first_part: Plan, count: int, ranks: int) -> None:
+        steps = len(first_part)
+        if first_part.consumed(steps) != _END:
+            steps = operator.length_hint(self._sampler)  # It is 0 for an endless one.
+        rows = len(first_part.samples) * steps / max(len(first_part), 1)
+        if abs(rows - count) < _NEARLY_ALL * count and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"the batch sampler gives this rank about as many samples as the source has, so "
+                f"all {ranks} ranks may get the same. A sampler must do its own sharding, as one "
+                "around torch's DistributedSampler does; if this is meant, pass world_size=1",
+                stacklevel=7,
+            )
 
     def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool:
         return notes.get("by") == _BY and notes.keys() >= {"rank", "ranks", "opening"}

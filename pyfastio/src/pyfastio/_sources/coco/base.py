@@ -9,11 +9,11 @@ import numpy as np
 from ..._base.doubts import Doubts
 from ..._base.errors import RowError, UsageError
 from ..._base.paths import absolute
+from ..._base.spread import spread_over
 from ..._base.urls import is_url, title_of
 from ..._system.file import AnyPath
 from ..cells import ListedFiles
 from ..folder.files import FileFolder
-from ..source import spread_over
 from .cells import TurnWatch
 
 MIN_SIZE = 0.1

@@ -8,6 +8,7 @@ from ..._data.fields import Array, Audio, Field, Keypoints, describe_fields
 from ..source import Source
 
 _TO_CHOOSE = "open the sources with `fields` or `rename`, as in fio.TarShards(..., fields={...})"
+_OF_PACKS = "A pack's fields cannot change, so pack its source again with those options"
 
 
 def _holding_both(one: Field, other: Field) -> Field | None:
@@ -43,7 +44,8 @@ def common_fields(sources: Sequence[Source]) -> dict[str, Field]:
             raise UsageError(
                 f"the sources must have the same fields, but {first._title} has "
                 f"{describe_fields(first.fields)} and {source._title} has "
-                f"{describe_fields(source.fields)}. To choose or rename them, {_TO_CHOOSE}"
+                f"{describe_fields(source.fields)}. To choose or rename them, {_TO_CHOOSE}. A "
+                f"folder's captions need metadata=True. {_OF_PACKS}"
             )
         for name, kind in own.items():
             if kind == fields[name]:
@@ -52,7 +54,8 @@ def common_fields(sources: Sequence[Source]) -> dict[str, Field]:
                 raise UsageError(
                     f"the sources must have the same fields, but {name!r} is "
                     f"{first.fields[name]} in {first._title} and {kind} in {source._title}. "
-                    "Open them with one kind for it, by `fields`, `exif` or `sample_rate`"
+                    "Open them with one kind for it, by an option such as `fields`, `exif`, "
+                    f"`sample_rate` or the `length` of tokens. {_OF_PACKS}"
                 )
             fields[name] = both
     return fields

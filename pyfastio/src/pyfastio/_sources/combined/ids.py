@@ -31,6 +31,17 @@ def _as_array(ids: Any) -> np.ndarray:
         raise UsageError(f"ids must be sample ids or a boolean mask: {error}") from None
 
 
+def _refuse_if_flags(ids: np.ndarray, title: str) -> None:
+    """A column of booleans is stored as 0 and 1, which `~` turns into -1 and -2."""
+    least, most = int(ids.min()), int(ids.max())
+    if {least, most} <= {0, 1} or {least, most} <= {-1, -2}:
+        raise UsageError(
+            f"ids holds a number for each sample of {title}, but only from {least} to {most}, so "
+            "it may be meant as a mask. A mask must be boolean, as `column == 1` is; to repeat "
+            "these samples, give another number of ids"
+        )
+
+
 def checked_ids(ids: Any, count: int, title: str) -> np.ndarray | range:
     """A private copy of the ids, or of those that a mask chooses, among `count` samples."""
     chosen = ids if isinstance(ids, range) else _as_array(ids)
@@ -38,8 +49,10 @@ def checked_ids(ids: Any, count: int, title: str) -> np.ndarray | range:
         if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "biu"):
             raise UsageError(
                 f"ids must be a list of sample ids or a boolean mask, not {chosen.dtype} of shape "
-                f"{chosen.shape}"
+                f"{chosen.shape}" + ("; for a slice, give a range" if type(ids) is slice else "")
             )
+        if chosen.dtype.kind != "b" and len(chosen) == count > 2:
+            _refuse_if_flags(chosen, title)
         if chosen.dtype.kind == "b":
             if len(chosen) != count:
                 raise UsageError(

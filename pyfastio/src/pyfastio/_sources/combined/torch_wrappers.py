@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from ..._base.errors import RowError, UsageError
+from ..._base.spread import spread_over
 from ..._data.columns import starts_of
 from ..._data.fields import Audio, Boxes, Field, Image, Keypoints, Mask, checked_fields
 from ..._media.sample_kinds import plain_fields
 from ..._system.blame import pass_on_interruption
-from ..source import Source, refuse_if_only_for_loaders, spread_over
+from ..source import Source, refuse_if_only_for_loaders
 from .base import Combined, groups_of, routes_of
 from .fields import common_fields
 from .ids import compact

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base.errors import RowError
+from ..._base.spread import spread_over
 from ..._data.columns import Column
 from ..._data.fields import Audio, Field, Image, Json, is_scalar
 from ..._media.given_files import given_file
@@ -19,7 +20,7 @@ from ..arrow.origin import Origin, column_origins
 from ..arrow.plan import classes_of, label_field
 from ..cells import Cells, TableCells
 from ..python import PythonDataset
-from ..source import Source, spread_over
+from ..source import Source
 from ..stored import StoredSource
 from . import routes
 from .cells import ArrowCells, FileColumn, LibraryCells, NamedFiles

@@ -136,7 +136,7 @@ def _flat_layout(file: Entry, dtype: np.dtype[Any] | None) -> Layout:
 
 
 def _misreading(head: bytes, dtype: np.dtype[Any]) -> str | None:
-    """What shows that the start of a flat file is being read at the wrong width."""
+    """What shows that the start of a flat file is being read with the wrong dtype."""
     if len(tokens := np.frombuffer(head, dtype)) < _FEWEST_TO_JUDGE:
         return None
     if np.median(tokens) > _LARGEST_VOCABULARY:
@@ -144,6 +144,8 @@ def _misreading(head: bytes, dtype: np.dtype[Any]) -> str | None:
     # The upper half of a 32-bit id is under 8 in any vocabulary of up to half a million.
     if not (tokens[1::2] >> 3).any() and (tokens[::2] >> 5).any():
         return "every second one of its first tokens is 0 or nearly so, as if they were wider"
+    if len(np.unique(tokens[tokens < 0])) > 2:  # One or two such values may mark padding.
+        return "many of its first tokens are negative, as if they were unsigned"
     return None
 
 
@@ -185,7 +187,8 @@ def _examined(
         if dtype is not None and dtype.name != layout.dtype.name:
             raise UsageError(
                 f"dtype is {dtype.name}, but the {'index' if index else 'header'} of {title} says "
-                f"{layout.dtype.name}; leave dtype out"
+                f"{layout.dtype.name}; leave dtype out. If other files need it, open the two kinds "
+                "apart and join them with fio.Concat"
             )
         about = f"{layout.dtype.str} {layout.rows} {layout.row_length} ".encode()
         yield TokenFile(file, layout, index, hashlib.sha256(about + head + tail).digest())
