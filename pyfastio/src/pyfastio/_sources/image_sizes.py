@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -31,7 +31,8 @@ _SCANNED_SHARE = 1 / 8
 _FILES_TO_TIME, _SLOW_SECONDS, _THREADS = 8, 0.0003, 32
 
 _Way = Callable[[np.ndarray], np.ndarray]  # from ids to sizes, with zeros for those it cannot tell
-_KNOWN: weakref.WeakKeyDictionary[Source, dict[str, np.ndarray]] = weakref.WeakKeyDictionary()
+_Sizes = tuple[Hashable, dict[str, np.ndarray]]  # a source's version, and each field's sizes then
+_KNOWN: weakref.WeakKeyDictionary[Source, _Sizes] = weakref.WeakKeyDictionary()
 
 
 def _stated(source: StoredSource, name: str, ids: np.ndarray) -> np.ndarray:
@@ -127,7 +128,10 @@ def image_sizes(source: Source, name: str) -> np.ndarray:
 
     They are kept as long as the source is, since a loader asks whenever a setting is assigned.
     """
-    known = _KNOWN.setdefault(source, {})
+    version = source._version()
+    if source not in _KNOWN or _KNOWN[source][0] != version:
+        _KNOWN[source] = version, {}
+    known = _KNOWN[source][1]
     if name not in known:
         sizes, readers = np.zeros((len(source), 2), np.int32), source._readers()
         for number, rows, ids in source._shares(np.arange(len(source))):

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._base.doubts import Doubts, warn_once
@@ -27,6 +27,7 @@ from .._media.values import (
     warn_of_doubtful_kinds,
 )
 from .._system.blame import pass_on_interruption
+from .live_indices import version_of
 from .source import Source
 
 _MOST_OTHER_KEYS = 8  # that get a warning, as each sample may have keys of its own
@@ -125,6 +126,9 @@ class PythonDataset(Source):
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "type": type(self._dataset).__name__}
+
+    def _version(self) -> Hashable:
+        return version_of(self._dataset)
 
     @property
     def _repeatable(self) -> bool:

@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -125,6 +125,10 @@ class Source(ABC):
     def _identity(self) -> dict[str, Any]:
         """What tells this data from another set, as JSON."""
         return {"samples": len(self), "fields": describe_fields(self.fields)}
+
+    def _version(self) -> Hashable:
+        """What changes when its ids come to mean other samples. It is asked for once a pass."""
+        return None
 
     @property
     def _repeatable(self) -> bool:

@@ -1,7 +1,7 @@
 """The base of every source that is made of sources."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -187,6 +187,9 @@ class Combined(Source):
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "layout": self._layout}
+
+    def _version(self) -> Hashable:
+        return tuple(reader._version() for reader in self._views)
 
     @property
     def _repeatable(self) -> bool:

@@ -7,7 +7,7 @@ and their labels, and their `indices` may change between epochs.
 import copy
 import operator
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..._data.columns import starts_of
 from ..._data.fields import Audio, Boxes, Field, Image, Keypoints, Mask, checked_fields
 from ..._media.sample_kinds import plain_fields
 from ..._system.blame import pass_on_interruption
+from ..live_indices import version_of
 from ..source import Source, refuse_if_only_for_loaders
 from .base import Combined, groups_of, routes_of
 from .fields import common_fields
@@ -132,6 +133,9 @@ class TorchWrapper(Combined):
         view = copy.copy(self)
         view.fields, view._cut = self._own_fields, self._own_cut
         return view
+
+    def _version(self) -> Hashable:
+        return version_of(self._dataset)
 
     def _identity(self) -> dict[str, Any]:
         return {**super()._identity(), "type": type(self._dataset).__name__}
