@@ -53,6 +53,7 @@ DATA = {
 }
 # An instance of every operation with a device form, and how far it may be from the host's.
 PORTABLE = [
+    ("images", T.AspectBuckets([(9, 12), (20, 6)], random_crop=True), 1),
     ("images", T.BrightnessContrast(brightness=(0.5, 1.5), contrast=(0.5, 2)), 1),
     ("images", T.CenterCrop(9), 0),
     ("images", T.ColorTwist(hue=(-30, 30), contrast=(0.5, 2)), 1),
@@ -105,9 +106,11 @@ HOST_ONLY = [
     ("images", T.TrivialAugmentWide()),
     ("images", T.Views({"a": [T.CenterCrop(4)]})),
     ("images", Own()),
+    ("sound", T.KaldiFbank()),
     ("sound", T.Resample(8000)),
     ("sound", T.SpeedPerturb()),
     ("sound", T.TrimSilence()),
+    ("sound", T.WhisperFeatures()),
 ]
 
 

@@ -85,6 +85,29 @@ def test_a_worker_process_returns_the_scripts_own_classes():
     assert run_python(code) == "True"
 
 
+def test_large_and_unusual_values_come_whole_from_a_worker_process():
+    def collate(batch):
+        values = batch["x"]
+        tensor = torch.from_numpy(values)
+        tensors = [tensor, tensor * 2, tensor.bfloat16(), tensor.T, tensor > 5, tensor[1:]]
+        return np.ma.masked_equal(values, 0, copy=False), values + 1, tensors
+
+    samples = [{"x": np.arange(300_000, dtype=np.float32) % (7 + n)} for n in range(8)]
+    expected = list(fio.Loader(samples, 2, collate=collate))
+    with fio.Loader(samples, 2, collate=collate, processes=1) as loader:
+        for (masked, array, tensors), theirs in zip(list(loader), expected, strict=True):
+            assert masked.count() == theirs[0].count() and (array == theirs[1]).all()
+            torch.testing.assert_close(tensors, theirs[2], rtol=0, atol=0)
+
+
+def test_a_packed_sequence_keeps_its_sizes_on_the_host():
+    def collate(batch):
+        return torch.nn.utils.rnn.pack_sequence([batch["x"], batch["x"][:1]])
+
+    packed = fio.Loader(counted(2), 2, collate=collate, device="meta").peek()
+    assert packed.data.is_meta and packed.batch_sizes.tolist() == [2, 1]
+
+
 def test_what_a_worker_process_cannot_send_is_an_error():
     def collate(batch):
         return [batch, threading.Lock() if batch["x"][0] == 0 else None]

@@ -92,3 +92,12 @@ def test_a_state_takes_no_read(tmp_path):
         unused = loader(both)
     shutil.rmtree(members[0])
     assert unused.state_dict() == expected
+
+
+@pytest.mark.parametrize("sort", ["folder", "pack"])
+def test_it_does_not_matter_how_often_a_member_was_opened(sort, tmp_path):
+    path = class_source(sort, tmp_path, "ab")
+    once, twice = fio.Concat([path, path]), fio.Concat([fio.open(path), fio.open(path)])
+    for saved, other in [(once, twice), (twice, once)]:
+        state, expected = midway(saved)
+        assert rest(other, state) == expected

@@ -5,6 +5,7 @@ import logging
 import os
 import subprocess
 import sys
+import warnings
 
 import pytest
 
@@ -282,11 +283,50 @@ def test_other_ways_of_batching_go_on_from_every_checkpoint(tmp_path, make):
         assert fit(make=make, checkpoint=path, max_epochs=EPOCHS)[0] == straight[step:], path.name
 
 
-def test_epochs_of_differing_lengths_need_reloading_or_get_a_warning():
+@pytest.mark.parametrize("reused", [False, True])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_epochs_of_differing_lengths_are_whole_with_reloading(seed, reused):
     def make():
-        return budgeted(weights=[1] * 12, seed=2)  # Its epochs have from 4 to 6 batches.
+        return budgeted(weights=[1] * 12, seed=seed)
 
-    seen, _ = fit(make=make, max_epochs=6, reload_dataloaders_every_n_epochs=1)
+    data = [make()] if reused else []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "this epoch has")
+        seen, _ = fit(*data, make=make, max_epochs=6, reload_dataloaders_every_n_epochs=1)
     assert seen == numbered_batches(make(), 6)
-    with pytest.warns(UserWarning, match="but Lightning stops after the . that it counted"):
-        fit(make=make, max_epochs=6)
+
+
+def test_without_reloading_they_get_a_warning():
+    with pytest.warns(UserWarning) as caught:
+        fit(budgeted(weights=[1] * 12, seed=2), max_epochs=4)  # They have 5, 5, 4 and 6 batches.
+    ours = [text for each in caught if (text := str(each.message)).startswith("this epoch has")]
+    assert len(ours) == 2 and "skips this epoch's validation" in ours[0] and "last out" in ours[1]
+
+
+@pytest.mark.parametrize("reload", [0, 1])
+def test_a_mixture_goes_on_with_other_weights_if_the_module_keeps_its_state(tmp_path, reload):
+    def module(weights):
+        class Keeping(Model):
+            def __init__(self, make):
+                super().__init__()
+                mix = fio.Mix([list(range(100)), list(range(100, 200))], weights, length=10)
+                self.loader = fio.Loader(mix, 2, shuffle=True, as_tuple=True, threads=1)
+
+            def train_dataloader(self):
+                return self.loader
+
+            def on_save_checkpoint(self, checkpoint):
+                checkpoint["loader"] = self.loader.state_dict()
+
+            def on_load_checkpoint(self, checkpoint):
+                self.loader.load_state_dict(checkpoint["loader"])
+
+        return Keeping
+
+    options = {"reload_dataloaders_every_n_epochs": reload}
+    saver = SaveEverywhere(tmp_path)
+    before, _ = fit(kind=module([9, 1]), callbacks=[saver], max_epochs=2, **options)
+    for path, step in saver.saved:
+        after, _ = fit(kind=module([1, 9]), checkpoint=path, max_epochs=4, **options)
+        served = [x for _, batch in before[:step] + after for x in batch]
+        assert len(set(served)) == len(served) == 40, path.name

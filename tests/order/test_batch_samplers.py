@@ -1,6 +1,7 @@
 """torch's batch samplers in place of a batch size, beside torch's own DataLoader."""
 
 import itertools
+import pickle
 import warnings
 
 import numpy as np
@@ -66,6 +67,25 @@ def test_the_epoch_may_be_set_on_the_loader_or_on_the_sampler():
     loader = sampled(varied := Varied(3))
     loader.set_epoch(5)
     assert [batches(loader)[0], batches(loader)[0]] == [[5], [6]] and varied.calls == [5, 6]
+
+
+def test_an_epoch_that_is_set_again_is_not_passed_over():
+    loader = sampled(sampler := distributed())
+    next(iter(loader))  # As one rank might, to log a batch.
+    for epoch in (0, 1, 1):
+        sampler.sampler.set_epoch(epoch)
+        assert batches(loader) == by_torch(distributed(), epoch)
+    loader.load_state_dict(steps_of([loader], 2)[1])
+    sampler.sampler.set_epoch(3)
+    assert batches(loader) == by_torch(distributed(), 3)
+    sampler.sampler.set_epoch(9)
+    loader.set_epoch(5)
+    assert batches(loader) == by_torch(distributed(), 5)
+    assert list(pickle.loads(pickle.dumps(sampler))) == by_torch(distributed(), 5)
+    assert batches(sampled(sampler)) == by_torch(distributed(), 5)
+    loader = sampled(varied := Varied(3))
+    varied.set_epoch(7)
+    assert [batches(loader)[0], batches(loader)[0]] == [[7], [8]]
 
 
 def test_peeking_does_not_use_up_a_random_samplers_epoch():

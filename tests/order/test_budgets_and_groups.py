@@ -146,6 +146,14 @@ def test_batches_differ_from_epoch_to_epoch_and_lengths_are_mixed_through_each()
     assert abs(np.corrcoef(means, range(len(means)))[0, 1]) < 0.1
 
 
+def test_short_samples_do_not_gather_at_the_end_of_the_epoch():
+    lengths = np.random.default_rng(0).gamma(3, 2.5, 28_000).clip(0.5, 30)
+    loader = batched(fio.Budget(600, by=lengths), len(lengths), shuffle=True)
+    epochs = [lengths[ids_of([loader])] for _ in range(8)]
+    fifths = np.reshape(epochs, (8, 5, -1)).mean(axis=(0, 2))
+    np.testing.assert_allclose(fifths, lengths.mean(), rtol=0.07)
+
+
 def sequences(count=120):
     return [
         {"tokens": np.full(1 + i * 7 % 23, i), "lang": "abc"[i % 3], "speaker": i % 5}
@@ -235,6 +243,33 @@ def test_the_length_follows_the_epoch_where_that_matters():
     loader = batched(fio.Budget(20, by=lengths), 200, weights=np.ones(200))
     counts = [(len(loader), sum(1 for _ in loader)) for _ in range(5)]
     assert all(told == found for told, found in counts) and len(set(counts)) > 1
+    for _ in range(5):
+        told = [len(loader) for _ in loader]
+        assert told == [len(told)] * len(told)
+
+
+@pytest.mark.parametrize("way", [fio.Budget(5, by="speaker"), fio.Grouped(4, by="speaker")])
+def test_a_subset_of_torchs_may_change_between_epochs(way):
+    subset = pytest.importorskip("torch").utils.data.Subset(fio.open(sequences()), range(40))
+    loader = fio.Loader(subset, way, fields="speaker")
+    list(loader)
+    subset.indices = np.random.default_rng(0).permutation(120)[:40].tolist()
+    fresh = fio.Loader(subset, way, fields="speaker")
+    assert snapshot(loader) == snapshot(fresh)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize(
+    "way", [fio.Budget(9, by="speaker"), fio.Grouped(4, by="lang"), [[1, 2], [3], [4], [5, 6]]]
+)
+def test_torchs_distributed_checkpoint_holds_the_state(tmp_path, way):
+    checkpoint = pytest.importorskip("torch.distributed.checkpoint", exc_type=ImportError)
+    first, second = (fio.Loader(sequences(), way, fields="__index__") for _ in range(2))
+    batches = iter(first)
+    next(batches), next(batches)
+    checkpoint.save({"loader": first}, checkpoint_id=tmp_path)
+    checkpoint.load({"loader": second}, checkpoint_id=tmp_path)
+    assert snapshot(second) == snapshot(list(batches))
 
 
 @pytest.mark.parametrize("budget", [False, True])
@@ -264,19 +299,22 @@ def digest_of(loader):
 def test_the_orders_are_pinned():
     values = 1 + np.arange(14) * 5 % 7
     budget, grouped = fio.Budget(12, by=values), fio.Grouped(3, by=values % 3)
-    expected = [[8, 12], [4], [1, 5], [11], [9, 2, 13], [6, 10, 3, 7], [0]]
+    expected = [[8, 12], [6, 10, 3, 7], [4], [1, 5], [9, 2, 13], [0], [11]]
     assert list(map(real_ids, batched(budget, 14, shuffle=True, seed=5))) == expected
     expected = [[12, 10, 5], [7, 4, 9], [8, 1, 13], [0, 2, 11], [6], [3]]
     assert list(map(real_ids, batched(grouped, 14, shuffle=True, seed=5))) == expected
     values, options = 1 + np.arange(5000) ** 2 % 997, {"shuffle": True, "rank": 2, "world_size": 7}
-    assert digest_of(batched(fio.Budget(20_000, by=values), 5000, **options)) == "aff00bcb26bc"
-    assert digest_of(batched(fio.Grouped(32, by=values % 9), 5000, **options)) == "b150ff79ec75"
+    assert digest_of(batched(fio.Budget(20_000, by=values), 5000, **options)) == "0d5f2cecf8b6"
+    assert digest_of(batched(fio.Grouped(32, by=values % 9), 5000, **options)) == "1712181cfe4c"
+    mix = fio.Mix([counted(4000), counted(1000)], [1, 1])
+    pooled = fio.Loader(mix, fio.Budget(4000, by=values), fields="__index__", **options)
+    assert digest_of(pooled) == "6241a9cea7f6"
 
 
 def test_a_stored_state_goes_on_with_another_total():
     loader = batched(fio.Budget(21, by=1 + np.arange(14) * 5 % 7), 14, shuffle=True, seed=5)
     loader.load_state_dict(stored_state("budget"))
-    assert list(map(real_ids, loader)) == [[1, 11, 5], [9, 2, 13, 6, 10], [3, 7, 0]]
+    assert list(map(real_ids, loader)) == [[5, 9, 2, 13], [0], [4, 1, 11]]
 
 
 def test_a_stored_state_goes_on_with_another_size():

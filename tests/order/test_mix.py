@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyfastio as fio
-from loading import snapshot
+from loading import Computed, snapshot
 from ranked import Draw, counted, drawn, ids_of, job, steps_of, stored_state
 from systems import SPARSENESS
 
@@ -172,8 +172,49 @@ def test_other_weights_take_effect_at_once_and_stay(way):
     second.load_state_dict(state)
     _, rest = epoch_of(second)
     assert len(rest) == 4000 - len(ids_of(steps))
-    assert abs(np.mean(rest == 0) - 0.9) < (0.005 if way else 0.0003)
+    assert abs(np.mean(rest == 0) - 0.9) < [0.0003, 0.005, 0.02, 0.005][way]
     assert np.bincount(list(epoch_of(second))[1]).tolist() == [3600, 400]
+
+
+def test_under_a_budget_a_source_of_short_samples_is_spread_too():
+    rng = np.random.default_rng(0)
+    lengths = np.concatenate([rng.lognormal(6.5, 0.6, 45_000), rng.lognormal(3.7, 0.6, 5000)])
+    way = fio.Budget(16_384, by=lengths.clip(5, 4096))
+    batches = list(mixed([45_000, 5000], [9, 1], batch_size=way, shuffle=True))
+    short = np.cumsum([batch["__source__"].sum() for batch in batches]) / 5000
+    assert np.abs(short - np.linspace(0, 1, len(batches))).max() < 0.05
+    assert lengths.clip(5, 4096).sum() / len(batches) > 0.85 * 16_384
+
+
+def test_a_budget_may_follow_a_fixed_size_with_other_weights_under_blocks():
+    sizes, options = [90, 70], {"shuffle": "blocks", "last_batch": "pad"}
+    fixed = job(lambda **ranks: mixed(sizes, [1, 1], batch_size=5, **options, **ranks), 8)
+    between = steps_of(fixed)[1]
+
+    def budgeted(state):
+        return job(lambda **ranks: mixed(sizes, [1, 3], **ways(sizes)[2], **options), 1, state)
+
+    whole = steps_of(budgeted(between))[0]
+    for cut in range(1, len(whole), 5):
+        rest = steps_of(budgeted(steps_of(budgeted(between), cut)[1]))[0]
+        assert snapshot(rest) == snapshot(whole[cut:])
+
+
+def test_a_source_of_no_weight_is_neither_measured_against_a_budget_nor_a_substitute():
+    def sample(index):
+        if index == 2:
+            raise fio.DataError("it is damaged")
+        return {"x": index}
+
+    mix = fio.Mix([counted(3), Computed(4, sample)], [0, 1], length=4)
+    way = fio.Budget(10, by=[1, 1, 99, 6, 7, 8, 9])
+    batches = fio.Loader(mix, way, fields="__source__", on_error="replace")
+    assert [batch["__source__"].tolist() for batch in batches] == [[1]] * 4
+
+
+def test_an_epoch_too_long_to_plan_is_refused():
+    with pytest.raises(fio.UsageError, match="make epochs shorter"):
+        iter(mixed([3, 4], [1, 1], 10**14, fio.Grouped(4, by="__source__")))
 
 
 def test_a_state_is_small_and_needs_no_memory_for_each_sample():

@@ -289,11 +289,9 @@ def test_a_list_of_datasets_is_not_quietly_text(tmp_path):
         assert fio.open(paths, fields={"path": F.Text})[0]["path"] == str(paths[0])
     assert "names datasets" in warning_of(packs, lambda paths: fio.Loader(paths, 1))
     message = warning_of(packs, lambda paths: fio.pack(paths, tmp_path / "paths.fio"))
-    for path in packs:
-        follow(message.replace("'all'", "dest"), each=path, dest=tmp_path / "all")
-    with fio.open(tmp_path / "all") as joined:
+    with follow(message, list=packs) as joined:
         assert [sample["x"] for sample in joined] == list(range(6))
-        with pytest.raises(fio.UsageError, match="list of sources.*append=True"):
+        with pytest.raises(fio.UsageError, match="list of sources.*fio.Concat"):
             fio.open([joined, joined])
 
 

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
+from .._base.foreign_types import is_foreign
 from .._data.ragged import Ragged
 
 
@@ -18,6 +19,9 @@ def map_tensors(value: Any, function: Callable[[Any], Any], tensor_type: type) -
         return function(value)
     if isinstance(value, Ragged):
         return Ragged(mapped(value._data), value._shapes)
+    if is_foreign(value, "torch.nn.utils.rnn", "PackedSequence"):
+        data, sizes, *indices = value  # Its sizes must stay on the host.
+        return type(value)(mapped(data), sizes, *map(mapped, indices))
     if isinstance(value, list | tuple):
         make = getattr(value, "_make", type(value))  # A named tuple has its own.
         return make(map(mapped, value))

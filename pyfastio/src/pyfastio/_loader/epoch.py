@@ -148,7 +148,7 @@ class Epoch:
             owner.stats.record_consumer(asked_at - self._delivered_at)
             self._delivered_at = None
         if self._step >= self._steps:
-            owner.progress.advance(self._ticket, self._schedule.length)
+            owner.progress.finish(self._ticket, self._schedule.length)
             raise StopIteration
         self._check_executor()
         if not self._prefetcher.under_way:

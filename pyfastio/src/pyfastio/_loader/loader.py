@@ -4,7 +4,7 @@ import dataclasses
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn, Self
 
 from .._base import arguments
@@ -27,6 +27,7 @@ from .._pipeline.op import Op
 from .._pipeline.pipeline import checked_operations
 from .._pipeline.selection import Selection
 from .._pipeline.suspects import set_watches
+from .._pipeline.targets import leaves_behind
 from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
 from .._sources.source import Source
@@ -36,7 +37,7 @@ from .batching.choosing import BatchOptions
 from .epoch import Epoch, Owner
 from .prefetch import Prefetcher
 from .progress import Progress
-from .sampler import BatchSampler, epoch_to_count, is_borrowed
+from .sampler import BatchSampler, is_borrowed
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
@@ -187,10 +188,15 @@ class Loader:
             self._source = self._source._for_tuples()
         if self._operations and self._operations[0]._needs_sounds():
             self._source = self._source._for_sounds()
+        targets = {name: self._source.fields[name] for name in self._source._targets_as_arrays}
+        if leaves_behind(self._operations, targets):
+            self._source = self._source._with_own_kinds(targets)
         self._stop_workers = weakref.finalize(self, self._workers.stop)
         # No WeakSet: its callback is Python code, in which a signal handler's exception is lost.
         self._epochs: set[weakref.ref[Epoch]] = set()
         self._warm: Prefetcher | None = None  # the start of the next epoch, if it is under way
+        # The same object must come again, or the start of the next epoch would be thrown away.
+        self._in_runs = lru_cache(1)(lambda order, runs: order.in_runs_of(runs))
         self._stats = Stats()
         self._decoder: GpuDecoder | None = None
         try:
@@ -265,16 +271,14 @@ class Loader:
         """Take in what the user has changed since the last pass."""
         if not self._pipeline.matches(self._operations):
             self._compile()
-        progress = self._progress
-        told = progress.chosen is not None or progress.loaded is not None
-        if not told and (epoch := self._batching.epoch_set_elsewhere()) is not None:
-            progress.choose(epoch)
+        self._batching.follow_source()
+        if (epoch := self._batching.epoch_set_elsewhere()) is not None:
+            self._progress.choose(epoch)
 
     def _recipe_for(self, route: Pass) -> Recipe:
-        progress = self._progress
-        progress.order = progress.order.in_runs_of(route.layout.runs)
-        if progress.order is not self._recipe.order:
-            self._recipe = dataclasses.replace(self._recipe, order=progress.order)
+        order = self._in_runs(self._progress.order, route.layout.runs)
+        if order is not self._recipe.order:
+            self._recipe = dataclasses.replace(self._recipe, order=order)
         recipe = self._recipe
         if isinstance(route.steps, Plan):
             recipe = dataclasses.replace(recipe, plan=route.steps)
@@ -328,7 +332,10 @@ class Loader:
         return self._begin()
 
     def __len__(self) -> int:
-        return self._batching.count(self._progress.order, epoch_to_count(self._progress))
+        order, epoch = self._progress.order, None
+        if not order.same_every_epoch and isinstance(self.batch_sampler, BatchSampler):
+            epoch = self.batch_sampler.epoch_to_count()
+        return self._batching.count(order, self._progress.current_epoch if epoch is None else epoch)
 
     def peek(self) -> Any:
         """Return the batch that the next `iter()` begins with, without starting that epoch."""
@@ -346,6 +353,7 @@ class Loader:
             epoch: The epoch's number, from 0.
         """
         self._progress.choose(arguments.integer("epoch", epoch, 0))
+        self._batching.epoch_set_elsewhere()  # This overrules it.
 
     @cached_property
     def batch_sampler(self) -> Any:
@@ -367,11 +375,14 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next `iter()` go on from a saved place, at any batch size and world size.
 
+        A batch sampler resumes less freely (docs/batching.md#batch-samplers).
+
         Args:
             state: What `state_dict` returned. It is refused if the data, the seed or the order
                 differ (docs/training.md#resuming).
         """
         self._progress.load(state)
+        self._batching.epoch_set_elsewhere()  # This overrules it.
 
     def stats(self) -> dict[str, Any]:
         """Return a dict of totals since the loader was made. Time between epochs is not counted.

@@ -30,6 +30,7 @@ class Progress:
         self._resumed: tuple[int, int] | None = None  # a loaded epoch, and where it goes on
         self._reached: tuple[int, int] | None = None  # by the latest pass
         self._passes = 0
+        self._finished: int | None = None  # The ticket of the latest pass that has ended.
         self._latest: int | None = None  # the ticket of the latest pass
         self.postponed: int | None = None  # that ticket, if the pass is to begin anew when used
         # A state's place, and the epoch that the user set, until a batch is delivered.
@@ -69,6 +70,18 @@ class Progress:
         self._latest, self.postponed = self._passes, None
         return self._passes
 
+    def finish(self, ticket: int, position: int) -> None:
+        """A pass has told its consumer that it is over."""
+        self.advance(ticket, position)
+        self._finished = ticket
+
+    @property
+    def current_epoch(self) -> int:
+        """That of the latest pass, up to and including its last step; or else the next."""
+        if self._reached and self._finished != self._passes:
+            return self._reached[0]
+        return self.place()[0]
+
     def advance(self, ticket: int, position: int) -> None:
         if ticket == self._passes and self._reached:
             self._reached, self.loaded, self.chosen = (self._reached[0], position), None, None
@@ -87,7 +100,7 @@ class Progress:
 
     def state(self) -> dict[str, Any]:
         epoch, position, finished = self.place()
-        notes = self.layout.notes if position else {}
+        notes = self.layout.notes if position else self._batching.blank_notes()
         return {
             "version": _STATE_VERSION,
             "epoch": epoch,

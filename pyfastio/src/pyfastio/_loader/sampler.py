@@ -25,15 +25,6 @@ def is_borrowed(loader: object) -> bool:
     return _is_among(loader, trainer.train_dataloader)
 
 
-def epoch_to_count(progress: Progress) -> int:
-    """The one whose batches `len` counts. Lightning asks a new loader before it names the epoch."""
-    epoch = progress.place()[0]
-    if progress.order.same_every_epoch or not called_by_lightning():
-        return epoch
-    trainer = calling_trainer()
-    return epoch if trainer is None else max(epoch, int(trainer.current_epoch))
-
-
 class BatchSampler:
     """Lightning calls its `sampler.set_epoch` after `iter()`, and may not iterate anew."""
 
@@ -56,19 +47,30 @@ class BatchSampler:
             progress.choose(epoch)
         elif trainer.training:
             progress.go_to(*self._place_in(trainer, epoch))
-            self._warn_if_cut_short(trainer)
+            self._warn_if_miscounted(trainer)
         # Outside `fit` the loader counts its own passes, so that each prediction is a new draw.
         elif trainer.state.fn == "fit" and progress.chosen is None:
             progress.go_to(trainer.current_epoch, 0)
 
-    def _warn_if_cut_short(self, trainer: Any) -> None:
+    def epoch_to_count(self) -> int | None:
+        """The epoch to come, if Lightning is asking for a length. It has not named it yet."""
+        if not called_by_lightning() or (trainer := calling_trainer()) is None:
+            return None
+        if (loaded := self._progress.loaded) and not trainer.is_last_batch:
+            return loaded[0]
+        if (chosen := self._progress.chosen) is not None:
+            return chosen
+        return trainer.current_epoch + self._lead if trainer.state.fn == "fit" else None
+
+    def _warn_if_miscounted(self, trainer: Any) -> None:
         """Lightning asks for a loader's length once, but planned epochs may differ in it."""
         limit, counted = trainer.limit_train_batches, trainer.num_training_batches
         whole = isinstance(limit, float) and limit == 1 and counted < math.inf
-        if whole and trainer.train_dataloader == self._loader and len(self) > counted:
+        if whole and trainer.train_dataloader == self._loader and len(self) != counted:
+            harm = "leaves the last out" if len(self) > counted else "skips this epoch's validation"
             warnings.warn(
-                f"this epoch has {len(self)} batches, but Lightning stops after the {counted} that "
-                "it counted earlier; give the Trainer reload_dataloaders_every_n_epochs=1",
+                f"this epoch has {len(self)} batches, but Lightning counted {counted} earlier, and "
+                f"so {harm}; give the Trainer reload_dataloaders_every_n_epochs=1",
                 stacklevel=3,
             )
 

@@ -86,6 +86,8 @@ class _Phase(NamedTuple):
 
 
 class MixedOrder(Order):
+    may_be_reweighted = True
+
     def __init__(
         self,
         members: Sequence[Member],
@@ -103,7 +105,7 @@ class MixedOrder(Order):
             _Cycles(member, self.shuffle, int(stream_key(seed, "source", number)), len(members))
             for number, member in enumerate(members)
         ]
-        self._run = 1
+        self._ranks = 1  # So many positions in a row come from one source.
         # The epoch of the state that was loaded, and its phases.
         self._resumed = 0, [_Phase(0, (0,) * len(members), self._shares)]
 
@@ -115,14 +117,17 @@ class MixedOrder(Order):
     def same_every_epoch(self) -> bool:
         return False
 
+    def possible_ids(self) -> np.ndarray:
+        return np.array(self._weights, bool).repeat(self._sizes)
+
     def in_runs_of(self, runs: Runs) -> Order:
         """Under "blocks", a rank keeps to its own lanes only if all ranks take a source at once."""
         order = super().in_runs_of(runs)
-        if self.shuffle != "blocks" or runs.ranks == self._run:
+        if self.shuffle != "blocks" or runs.ranks == self._ranks:
             return order
         other = copy.copy(order)
         assert isinstance(other, MixedOrder)
-        other._run = runs.ranks
+        other._ranks = runs.ranks
         return other.without_caches()
 
     def identity(self) -> dict[str, Any]:
@@ -151,7 +156,7 @@ class MixedOrder(Order):
         return np.concatenate([self._in_phase(epoch, *pair) for pair in pairs if len(pair[1])])
 
     def _in_phase(self, epoch: int, phase: _Phase, positions: np.ndarray) -> np.ndarray:
-        interleaving = _interleaving(phase.counts, self._run)
+        interleaving = _interleaving(phase.counts, self._ranks)
         sources, places = interleaving.deal(self._key(epoch, phase), positions - phase.start)
         places += np.array(phase.cursors, np.int64)[sources]
         rows = sources.astype(np.min_scalar_type(len(self._series))).argsort(kind="stable")
@@ -206,7 +211,7 @@ class MixedOrder(Order):
         epoch, phases = self._resumed
         kept = [phase for phase in phases if phase.start < position]
         last = kept[-1] if kept else phases[0]
-        interleaving = _interleaving(last.counts, self._run)
+        interleaving = _interleaving(last.counts, self._ranks)
         dealt = interleaving.dealt(self._key(epoch, last), position - last.start)
         cursors = tuple((np.array(last.cursors, np.int64) + dealt).tolist())
         rest = _Phase(position, cursors, shares_of(self._weights, self.length - position))

@@ -97,6 +97,7 @@ class Runs(NamedTuple):
 
 class Order:
     buckets: Buckets | None = None
+    may_be_reweighted = False  # Whether a state can change what the rest of its epoch holds.
 
     def __init__(
         self,
@@ -121,7 +122,7 @@ class Order:
         self._blocks = None
         if shuffle == "blocks":
             self._blocks = cut_into_blocks(count, sample_bytes, borders, self._indices)
-        self._pages: dict[tuple[int, int], np.ndarray] = {}
+        self._pages: dict[tuple[int, ...], np.ndarray] = {}
 
     @property
     def is_random(self) -> bool:
@@ -199,21 +200,33 @@ class Order:
         return self.buckets.ids(self._plain_ids, self.length, seed, epoch, positions)
 
     def _plain_ids(self, epoch: int, positions: np.ndarray) -> np.ndarray:
-        first, last = int(positions[0]) // _PAGE, int(positions[-1]) // _PAGE
-        worth_paging = first == last and len(positions) <= _PAGE // 8
-        if worth_paging and self._costly:
-            slots = self._page(epoch, first)[positions - first * _PAGE]
-        else:
+        slots = None
+        if self._costly and len(positions) <= _PAGE // 8:
+            slots = self._from_a_page(epoch, positions)
+        if slots is None:
             slots = self._slots(epoch, positions)
         return slots if self._indices is None else np.asarray(self._indices[slots])
 
-    def _page(self, epoch: int, number: int) -> np.ndarray:
-        page = self._pages.get((epoch, number))
+    def _from_a_page(self, epoch: int, positions: np.ndarray) -> np.ndarray | None:
+        """A page holds only one rank's positions, or its cost would grow with the ranks."""
+        stride = max(int(positions[1] - positions[0]), 1) if len(positions) > 1 else 1
+        rank, places = int(positions[0]) % stride, positions
+        if stride > 1:
+            places, ranks = np.divmod(positions, stride)
+            if (ranks != rank).any():
+                return None
+        if (number := int(places[0]) // _PAGE) != int(places[-1]) // _PAGE:
+            return None
+        return np.asarray(self._page(epoch, rank, stride, number)[places - number * _PAGE])
+
+    def _page(self, epoch: int, rank: int, stride: int, number: int) -> np.ndarray:
+        page = self._pages.get(key := (epoch, rank, stride, number))
         if page is None:
-            positions = np.arange(number * _PAGE, min((number + 1) * _PAGE, self.length))
+            first = rank + number * _PAGE * stride
+            positions = np.arange(first, min(first + _PAGE * stride, self.length), stride)
             page = self._slots(epoch, positions)
             # Replaced, never changed, so that threads need no lock.
-            self._pages = dict([*self._pages.items(), ((epoch, number), page)][-4:])
+            self._pages = dict([*self._pages.items(), (key, page)][-4:])
         return page
 
     def _slots(self, epoch: int, positions: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from .source import Source
 from .tar.patterns import SUFFIXES as TAR_SUFFIXES
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")  # A .txt or .json file is as often one sample.
-_JOINING = "Give just one, or join them with fio.Concat(list)"
+_JOINING = "Give just one, or to join them call fio.Concat(list)"
 
 
 def _is_archive(path: str) -> bool:

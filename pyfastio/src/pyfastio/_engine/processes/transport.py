@@ -4,6 +4,7 @@ import io
 import itertools
 import pickle
 import pkgutil
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -12,11 +13,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..._native import address
-from ..._system.buffers import Lease, Notice
+from ..._system.buffers import Allocate, Lease, Notice
 from ..._system.shared_memory import SharedArray
 
 # A shared block costs its worker a file descriptor, so a user who keeps many batches gets copies.
 _MOST_BORROWED = 64
+_WORTH_A_BLOCK = (
+    1 << 18
+)  # An array that `collate` has made would otherwise go through the pipe.
 
 _T = TypeVar("_T")
 
@@ -32,6 +36,22 @@ def _lease_of(array: np.ndarray) -> Lease | None:
     return base if isinstance(base, Lease) else None
 
 
+def _is_plain(array: np.ndarray) -> bool:
+    return array.flags.c_contiguous and array.dtype.kind in "biufc"
+
+
+def _is_plain_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    if torch is None or type(value) is not torch.Tensor or value.layout != torch.strided:
+        return False
+    special = value.requires_grad or value.is_quantized or value.is_conj() or value.is_nested
+    return not special and value.is_cpu and value.is_contiguous() and value.nbytes >= _WORTH_A_BLOCK
+
+
+def _tensor_from(data: np.ndarray, dtype: Any, shape: tuple[int, ...]) -> Any:
+    return sys.modules["torch"].from_numpy(data).view(dtype).view(shape)
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO, refer: Callable[[object], object]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
@@ -40,8 +60,11 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, value: object) -> object:
         return self._refer(value)
 
-    def reducer_override(self, value: object) -> Any:
-        """The user's script is not this process's `__main__`, but it is that of the parent."""
+    def reducer_override(self, value: Any) -> Any:
+        if _is_plain_tensor(value):  # As bytes, since numpy lacks some of torch's dtypes.
+            data = value.view(-1).view(sys.modules["torch"].uint8).numpy()
+            return _tensor_from, (data, value.dtype, tuple(value.shape))
+        # The user's script is not this process's `__main__`, but it is that of the parent.
         if isinstance(value, type) and value.__module__ == "__main__":
             if "<" not in value.__qualname__:
                 return pkgutil.resolve_name, (f"__main__:{value.__qualname__}",)
@@ -59,6 +82,8 @@ class _Unpickler(pickle.Unpickler):
 
 class Lender:
     """The worker's side. A block returns to its pool once the parent releases it."""
+
+    allocate: Allocate  # That of the pool which takes its blocks from `new_block`.
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
@@ -81,7 +106,12 @@ class Lender:
             del self._lent[number]
 
     def _reference(self, value: object) -> object:
-        if not isinstance(value, np.ndarray) or (lease := _lease_of(value)) is None:
+        if type(value) is not np.ndarray:  # A subclass would arrive as a plain array.
+            return None
+        if value.nbytes >= _WORTH_A_BLOCK and _lease_of(value) is None and _is_plain(value):
+            original, value = value, self.allocate(value.shape, value.dtype)
+            np.copyto(value, original)
+        if (lease := _lease_of(value)) is None:
             return None
         number, shared = self._known[address(lease.block)]
         plain = value.flags.c_contiguous and value.ctypes.data == address(lease.block)

@@ -49,6 +49,7 @@ class Worker:
         bind_thread(node)
         self.lender = Lender()
         pool = BufferPool(spare, self.lender.new_block)
+        self.lender.allocate = pool.allocate
         self._executor: Executor = InlineExecutor(pool)
         if threads > 1:
             self._executor = ThreadExecutor(threads, pool, partial(bind_thread, node))

@@ -10,6 +10,8 @@ from ..._order.plan import Plan
 from ..._order.schedule import Steps
 from ..._pipeline.chunk_op import ChunkOp
 
+_A_SIZE = "a batch size"
+
 
 class Layout(NamedTuple):
     """What a pass was cut by. A state holds it, so that the rest of the epoch is cut alike."""
@@ -39,8 +41,11 @@ class Batching(ABC):
     def prepare(self, operations: Sequence[ChunkOp]) -> None:  # noqa: B027
         """Called when the pipeline is built, and again whenever a setting in it has changed."""
 
+    def follow_source(self) -> None:  # noqa: B027
+        """Called before each pass, as a source's samples may have changed."""
+
     def epoch_set_elsewhere(self) -> int | None:
-        """The epoch that the user has asked for without telling the loader."""
+        """The epoch that the user has set since the last call, without telling the loader."""
         return None
 
     @abstractmethod
@@ -55,18 +60,30 @@ class Batching(ABC):
     def lay_out(self, order: Order, epoch: int, start: int, saved: Layout, peeking: bool) -> Pass:
         """`saved` counts unless `start` is 0. After `peeking`, the next call gives the same."""
 
-    @abstractmethod
-    def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool: ...
+    def blank_notes(self) -> dict[str, Any]:
+        """Those of a state between epochs. They have every key, and under "by" the way's name.
+
+        torch.distributed.checkpoint loads only the keys that a new loader's state has.
+        """
+        return {}
+
+    def _check_notes(self, notes: Mapping[str, Any], position: int) -> None:  # noqa: B027
+        """Refuse notes that have the right keys, but are damaged."""
 
     def check_saved(self, notes: Any, epoch: int, position: int) -> None:
         """Refuse a state from the middle of an epoch that was cut in another way."""
-        if position and not (isinstance(notes, Mapping) and self._can_go_on(notes, position)):
-            theirs = notes.get("by", "a batch size") if isinstance(notes, Mapping) else notes
+        if not position:
+            return
+        ours = self.blank_notes()
+        if not isinstance(notes, Mapping):
+            raise UsageError(f"the state is damaged: batching {notes!r:.200}")
+        if (theirs := notes.get("by", _A_SIZE)) != ours.get("by", _A_SIZE):
             raise UsageError(
                 f"the state is from the middle of an epoch that was batched in another way, by "
                 f"{theirs}. Batch as that loader did, or begin the epoch again with "
                 f"set_epoch({epoch})"
             )
+        self._check_notes(notes, position)
 
     @abstractmethod
     def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:

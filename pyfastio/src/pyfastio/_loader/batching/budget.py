@@ -7,7 +7,8 @@ import numpy as np
 from ..._base.errors import UsageError
 from ..._order.batching import Budget
 from ..._order.buckets import checked_lengths
-from ..._order.grouping import length_classes
+from ..._order.budgeting import in_pools, length_classes, over_the_epoch
+from ..._order.grouping import Arrangement
 from ..._order.order import Order
 from ..._order.ranks import Ranks
 from ..._sources.lengths import lengths_of
@@ -20,8 +21,6 @@ _SPARES = 16
 
 
 class ByBudget(Planned):
-    _merges_leftovers = True
-
     def __init__(
         self,
         budget: Budget,
@@ -32,17 +31,26 @@ class ByBudget(Planned):
         replacing: bool,
     ) -> None:
         super().__init__(budget._total, last_batch, ranks, replacing)
-        by, used = budget._by, order.possible_ids()
-        given = lengths_of(source, by, _OPTION) if isinstance(by, str) else by
-        # Those that no epoch holds may be of any length.
-        self._lengths = np.zeros(len(source))
-        self._lengths[used] = checked_lengths(_OPTION, given, len(source))[used]
-        self._check_lengths(source, budget)
-        self._by = f"a Budget over lengths {checksum(self._lengths.view(np.uint8)):016x}"
-        self._classes = length_classes(self._lengths, self._amount)
+        self._budget, self._source, self._used = budget, source, order.possible_ids()
+        self._method = in_pools if order.may_be_reweighted else over_the_epoch
+        self._measure()
 
-    def _check_lengths(self, source: Source, budget: Budget) -> None:
-        lengths = self._lengths
+    def _measure(self) -> None:
+        by, source, version = self._budget._by, self._source, self._source._version()
+        given = lengths_of(source, by, _OPTION) if isinstance(by, str) else by
+        lengths = checked_lengths(_OPTION, given, len(source))
+        self._check_lengths(lengths)
+        self._lengths, self._classes = lengths, length_classes(lengths, self._amount)
+        self._by = f"a Budget over lengths {checksum(lengths.view(np.uint8)):016x}"
+        self._version = version
+
+    def follow_source(self) -> None:
+        if isinstance(self._budget._by, str) and self._version != self._source._version():
+            self._measure()
+
+    def _check_lengths(self, given: np.ndarray) -> None:
+        source, budget, lengths = self._source, self._budget, np.zeros(len(given))
+        lengths[self._used] = given[self._used]  # Those that no epoch holds may be of any length.
         if lengths.min(initial=0) < 0:
             index = int(lengths.argmin())
             raise UsageError(
@@ -61,13 +69,13 @@ class ByBudget(Planned):
                 "samples. Raise it, or leave such samples out with fio.Subset and source.lengths()"
             )
 
-    def _groups(self, ids: np.ndarray, amount: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _arrange(self, ids: np.ndarray, amount: Any, key: np.uint64 | None) -> Arrangement:
         own = amount == self._amount
-        groups, rows = self._classes if own else length_classes(self._lengths, amount)
-        return groups[ids], rows
+        classes, rows = self._classes if own else length_classes(self._lengths, amount)
+        return self._method(classes[ids], rows, key)
 
     def _spares(self, batches: Batches, own: np.ndarray) -> dict[str, Any]:
-        """The shortest samples fit into any batch. A damaged one has no length."""
-        groups, rows = self._classes
-        shortest = ((groups == len(rows) - 1) & (self._lengths > 0)).nonzero()[0]
-        return {"spares": {0: shortest[:_SPARES].tolist()}}
+        """The epoch's shortest samples fit into any batch. A damaged one has no length."""
+        ids = batches.ids[self._lengths[batches.ids] > 0]
+        classes = self._classes[0][ids]
+        return {"spares": {0: ids[classes == classes.max(initial=0)][:_SPARES].tolist()}}

@@ -1,8 +1,6 @@
 """Batches of one size."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 from ..._order.order import Order, Runs
 from ..._order.ranks import Ranks
@@ -39,9 +37,6 @@ class Fixed(Batching):
             return Pass(schedule, layout)
         padded = dataclasses.replace(schedule, last_batch="pad", batch_size=1)
         return Pass(padded, layout, padding_warning(order.length - start, ranks))
-
-    def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool:
-        return not notes
 
     def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
         return order.buckets.settled(position, order.length) if order.buckets else position

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.errors import UsageError
 from ..._data.fields import SOURCE, Text, describe_fields, is_scalar
 from ..._order.batching import Grouped
+from ..._order.grouping import Arrangement, in_groups
 from ..._order.ranks import Ranks
 from ..._pipeline.chunk_op import ChunkOp
 from ..._pipeline.op import Op
@@ -46,7 +47,6 @@ def _numbered(values: Any, count: int) -> np.ndarray:
 
 
 class ByGroup(Planned):
-    _merges_leftovers = False
     size: int
     _warned = False
 
@@ -55,14 +55,27 @@ class ByGroup(Planned):
     ) -> None:
         super().__init__(grouped._size, last_batch, ranks, replacing)
         self.size, self._source = grouped._size, source
-        by = grouped._by
-        self._operation = by if isinstance(by, Op) else None
+        self._given = grouped._by
+        self._before: list[ChunkOp] = []  # The steps before an operation that makes the groups.
         self._groups_of: Callable[[np.ndarray], Any]
+        if not isinstance(self._given, Op):
+            self._find_groups()
+
+    def _find_groups(self) -> None:
+        by, source, version = self._given, self._source, self._source._version()
         if isinstance(by, str) and by == SOURCE and source._member_count:
             self._groups_of, self._count = source._places_of, source._member_count
             self._by = "Grouped by source"
-        elif self._operation is None:
-            self._use(_column(source, by) if isinstance(by, str) else by)
+        elif isinstance(by, str):
+            self._use(_column(source, by))
+        else:
+            self._use(by._groups_of(source, self._before) if hasattr(by, "_groups_of") else by)
+        self._version = version
+
+    def follow_source(self) -> None:
+        if self._version != self._source._version():
+            self._find_groups()
+            self._laid_out = self._counted = None
 
     def _use(self, values: Any) -> None:
         groups = _numbered(values, len(self._source))
@@ -70,7 +83,7 @@ class ByGroup(Planned):
         self._by = f"Grouped over groups {checksum(groups.view(np.uint8)):016x}"
 
     def prepare(self, operations: Sequence[ChunkOp]) -> None:
-        if (by := self._operation) is None:
+        if not isinstance(by := self._given, Op):
             return
         if not hasattr(by, "_groups_of"):
             raise UsageError(f"Grouped's by is a {type(by).__name__}, which makes no groups")
@@ -80,12 +93,13 @@ class ByGroup(Planned):
                 f"Grouped's by is a {type(by).__name__} that is not a step of the pipeline; give "
                 "the same object to both"
             )
-        self._use(by._groups_of(self._source, list(operations[:place])))
+        self._before = list(operations[:place])
+        self._find_groups()
 
-    def _groups(self, ids: np.ndarray, amount: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _arrange(self, ids: np.ndarray, amount: Any, key: np.uint64 | None) -> Arrangement:
         # numpy sorts integers of up to 16 bits several times as fast as wider ones.
         groups = self._groups_of(ids).astype(np.min_scalar_type(self._count), copy=False)
-        return groups, np.full(self._count, amount, np.int64)
+        return in_groups(groups, np.full(self._count, amount, np.int64), key)
 
     def _ends(self, batches: Batches, start: int, ranks: int) -> np.ndarray:
         if self._last_batch == "drop" and batches.full and not start:

@@ -9,13 +9,15 @@ import numpy as np
 
 from ..._base.errors import UsageError
 from ..._base.random import stream_key
-from ..._order.grouping import Arrangement, arrange, ranges
+from ..._order.grouping import Arrangement, ranges
 from ..._order.order import Order, Runs
 from ..._order.plan import Plan, evened
 from ..._order.ranks import Ranks
+from ..._system.memory import usable_memory
 from .base import Batching, Layout, Pass, padding_warning
 
 _IDS_AT_ONCE = 1 << 18
+_BYTES_EACH = 40
 
 # Each size or total that an epoch was planned with, and the position from which it held.
 _Amounts = Sequence[Sequence[Any]]
@@ -26,11 +28,10 @@ class Batches(NamedTuple):
 
     ids: np.ndarray  # By position, for the whole epoch.
     borders: np.ndarray
-    full: int  # The position at which the full batches end.
+    full: int  # Under `Grouped`, the position at which the full batches end.
 
 
 class Planned(Batching):
-    _merges_leftovers: bool
     _by: str  # What tells these groups from others. States hold it, so its wording must stay.
 
     def __init__(self, amount: float, last_batch: str, ranks: Ranks, replacing: bool) -> None:
@@ -42,8 +43,8 @@ class Planned(Batching):
         self._counted: tuple[object, int] | None = None
 
     @abstractmethod
-    def _groups(self, ids: np.ndarray, amount: Any) -> tuple[np.ndarray, np.ndarray]:
-        """These samples' groups, and the rows of a full batch of each group."""
+    def _arrange(self, ids: np.ndarray, amount: Any, key: np.uint64 | None) -> Arrangement:
+        """Make batches of these samples. There is a `key` if the order is random."""
 
     @abstractmethod
     def _spares(self, batches: Batches, own: np.ndarray) -> dict[str, Any]:
@@ -53,19 +54,24 @@ class Planned(Batching):
         self, order: Order, epoch: int, ids: np.ndarray, amounts: _Amounts
     ) -> Iterator[Arrangement]:
         """Each rearranges what the one before had not yet served when the amount changed."""
-        key = stream_key(order.seed, epoch, "last batches") if order.is_random else None
+        key = stream_key(order.seed, epoch, "batches") if order.is_random else None
         places = np.empty(0, np.int64)
         for amount, start in amounts:
             rest = np.sort(places[start:]) if start else slice(None)
-            new = arrange(*self._groups(ids[rest], amount), self._merges_leftovers, key)
+            new = self._arrange(ids[rest], amount, key)
             if isinstance(rest, np.ndarray):
                 places = np.concatenate([places[:start], rest[new.places]])
-                new = Arrangement(places, new.borders + start, new.full + start)
+                new = Arrangement(places, new.borders + start, new.closed + start)
             places = new.places
             yield new
 
     @staticmethod
     def _ids(order: Order, epoch: int) -> np.ndarray:
+        if (needed := order.length * _BYTES_EACH) > usable_memory():
+            raise UsageError(
+                f"planning an epoch of {order.length} samples would take about {needed >> 30} GiB, "
+                "which is more than there is; make epochs shorter with the length of a fio.Mix"
+            )
         ids = np.empty(order.length, np.int64)
         for start in range(0, order.length, _IDS_AT_ONCE):
             stop = min(start + _IDS_AT_ONCE, order.length)
@@ -75,7 +81,7 @@ class Planned(Batching):
     def _batches(self, order: Order, epoch: int, amounts: _Amounts) -> Batches:
         ids = self._ids(order, epoch)
         *_, last = self._arrangements(order, epoch, ids, amounts)
-        return Batches(ids[last.places], last.borders, last.full)
+        return Batches(ids[last.places], last.borders, int(last.closed[-1]))
 
     def _ends(self, batches: Batches, start: int, ranks: int) -> np.ndarray:
         """Where each batch of any rank ends."""
@@ -118,7 +124,7 @@ class Planned(Batching):
         wanted = order, epoch, start, amounts, rank, ranks, self._by
         if self._laid_out is None or self._laid_out[0] != wanted:
             self._laid_out = None
-            batches = self._batches(order, epoch, amounts)
+            batches = self._batches(order.in_runs_of(Runs()), epoch, amounts)
             ends = self._ends(batches, start, ranks)
             padded = self._padding(order.length, start, len(ends), ranks)
             layout = Layout(Runs(), {"by": self._by, "amounts": amounts})
@@ -153,9 +159,10 @@ class Planned(Batching):
     def check(self, order: Order) -> None:
         """Only planning would tell, and a state that is yet to be loaded would make that vain."""
 
-    def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool:
-        if notes.get("by") != self._by:
-            return False
+    def blank_notes(self) -> dict[str, Any]:
+        return {"by": self._by, "amounts": []}
+
+    def _check_notes(self, notes: Mapping[str, Any], position: int) -> None:
         try:
             amounts, starts = zip(*notes["amounts"], strict=True)
             valid = all(type(each) is int and 0 <= each <= position for each in starts)
@@ -164,7 +171,6 @@ class Planned(Batching):
             valid = False
         if not valid or list(starts) != sorted({0, *starts}):
             raise UsageError(f"the state is damaged: batching {notes!r:.200}")
-        return True
 
     def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
         if not position:
@@ -172,8 +178,8 @@ class Planned(Batching):
         amounts, settled = saved.notes["amounts"], 0
         arrangements = self._arrangements(order, epoch, self._ids(order, epoch), amounts)
         cuts = [*(start for _, start in amounts[1:]), position]
-        for (places, borders, full), cut in zip(arrangements, cuts, strict=True):
-            if cut > full:  # What is left over depends on the whole epoch.
+        for (places, _, closed), cut in zip(arrangements, cuts, strict=True):
+            if cut > closed[-1]:
                 return order.length
-            settled = max(settled, int(places[: borders[borders.searchsorted(cut)]].max()) + 1)
+            settled = max(settled, int(places[: closed[closed.searchsorted(cut)]].max()) + 1)
         return settled

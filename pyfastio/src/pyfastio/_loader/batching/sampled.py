@@ -7,11 +7,12 @@ import itertools
 import operator
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._base import arguments
 from ..._base.errors import UsageError
 from ..._order.order import Order, Runs, digest
 from ..._order.plan import Plan
@@ -19,6 +20,7 @@ from ..._order.ranks import Ranks
 from ..._order.schedule import Steps
 from ..._system.launchers import variable
 from .base import Batching, Layout, Pass
+from .sampler_epochs import SamplerEpochs
 
 _BY = "a batch sampler"
 _END = 1 << 52  # Stands for an epoch's end, which is not known before it comes.
@@ -115,10 +117,7 @@ class BySampler(Batching):
             )
         self._sampler, self._ranks = sampler, ranks
         self.size = getattr(sampler, "batch_size", None)
-        # torch's BatchSampler has no set_epoch, but the DistributedSampler inside it does.
-        inner = getattr(sampler, "sampler", None)
-        self._told = next((each for each in (sampler, inner) if hasattr(each, "set_epoch")), None)
-        self._last_epoch: Any = 0
+        self._epochs = SamplerEpochs(sampler)
         self._warned = False
         self._peeked: tuple[object, Pass] | None = None
 
@@ -126,8 +125,8 @@ class BySampler(Batching):
         return _END
 
     def epoch_set_elsewhere(self) -> int | None:
-        epoch = getattr(self._told, "epoch", None)
-        return epoch if type(epoch) is int and 0 <= epoch != self._last_epoch else None
+        epoch = self._epochs.set_by_user()
+        return None if epoch is None else arguments.integer("a sampler's epoch", epoch, 0)
 
     def count(self, order: Order, epoch: int) -> int:
         return len(self._sampler)
@@ -161,14 +160,13 @@ class BySampler(Batching):
                 f"batch sampler cannot go on from there on {ranks}. Begin the epoch again with a "
                 f"new loader and set_epoch({epoch}), or use fio.Budget or fio.Grouped"
             )
-        if self._told is not None:
-            self._told.set_epoch(epoch)
+        self._epochs.tell(epoch)
         drawing = _Drawing(self._sampler if start < _END else (), order.length, start, rank, ranks)
         plan = drawing.next_part()
-        self._last_epoch = getattr(self._told, "epoch", None)
-        opening = digest(drawing.opening)
-        notes = {"by": _BY, "rank": rank, "ranks": ranks, "opening": opening}
-        if resumed and resumed["rank"] == rank and resumed["opening"] != opening:
+        # The rank and its digest are one value, which no checkpoint can merge from two ranks.
+        opening = [rank, digest(drawing.opening)]
+        notes = {"by": _BY, "ranks": ranks, "opening": opening}
+        if resumed and resumed["opening"][0] == rank and list(resumed["opening"]) != opening:
             warnings.warn(
                 f"the batch sampler does not give the batches that it gave when the state was "
                 f"saved, so epoch {epoch} repeats some samples and misses others. To resume "
@@ -197,8 +195,13 @@ class BySampler(Batching):
                 stacklevel=7,
             )
 
-    def _can_go_on(self, notes: Mapping[str, Any], position: int) -> bool:
-        return notes.get("by") == _BY and notes.keys() >= {"rank", "ranks", "opening"}
+    def blank_notes(self) -> dict[str, Any]:
+        return {"by": _BY, "ranks": 0, "opening": []}
+
+    def _check_notes(self, notes: Mapping[str, Any], position: int) -> None:
+        opening = notes.get("opening")
+        if not (type(notes.get("ranks")) is int and isinstance(opening, Sequence) and opening):
+            raise UsageError(f"the state is damaged: batching {notes!r:.200}")
 
     def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
         raise NotImplementedError("only a Mix asks, and it takes no batch sampler")
