@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -202,3 +203,22 @@ def test_clips_are_cut_but_have_no_conditioning():
     assert distance(frames[1], resized(photo(45, 90)), 0, 4) <= 1
     with pytest.raises(fio.UsageError, match="conditioning=True needs an image"):
         transformed(clips, [T.AspectBuckets(BUCKETS, conditioning=True)])
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+@pytest.mark.parametrize("size", [(2, 700), (700, 3), (37, 50)])
+def test_only_the_window_of_a_mask_is_made(size, threads):
+    mask = np.random.default_rng(0).integers(0, 1000, size, np.int32)
+    source = fio.open([{"mask": mask}], fields={"mask": F.Mask(dtype="int32")})
+    buckets = T.AspectBuckets([(128, 128)], random_crop=True, conditioning=True)
+    loader = fio.Loader(source, 1, pipeline=[buckets], threads=threads)
+    tracemalloc.start()
+    try:
+        batch, peak = loader.peek(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    covering = tuple(math.floor(side * 128 / min(size) + 0.5) for side in size)
+    resize = T.Resize(covering, interpolation="nearest")
+    whole, (top, left) = fio.Loader(source, 1, pipeline=[resize]).peek(), batch["crop_top_left"][0]
+    assert np.array_equal(batch["mask"], whole["mask"][:, top : top + 128, left : left + 128])
+    assert peak < 4 << 20

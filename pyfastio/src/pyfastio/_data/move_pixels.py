@@ -3,7 +3,7 @@
 import numpy as np
 
 from .columns import Arrays, from_samples
-from .moves import Crop, Flip, Move, Scale
+from .moves import Crop, Flip, Move, Resize, Scale
 
 
 def move_pixels(column: Arrays, move: Move, row_axis: int) -> Arrays:
@@ -23,6 +23,19 @@ def move_pixels(column: Arrays, move: Move, row_axis: int) -> Arrays:
     return from_samples(moved)
 
 
+def nearest_window(column: Arrays, resize: Resize, crop: Crop, row_axis: int) -> Arrays:
+    """What a crop inside a nearest-neighbour resize would give, without making the rest of it."""
+    windows = []
+    for row, sample in enumerate(column):
+        sides = (crop.top, crop.height, resize.height), (crop.left, crop.width, resize.width)
+        picked = [
+            _nearest_places(np.arange(kept[row]) + first[row], sample.shape[axis], int(length[row]))
+            for axis, (first, kept, length) in enumerate(sides, row_axis)
+        ]
+        windows.append(sample[(slice(None),) * row_axis + np.ix_(*picked)])
+    return from_samples(windows)
+
+
 def _crop(pixels: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
     result = np.zeros((height, width, *pixels.shape[2:]), pixels.dtype)
     seen = pixels[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
@@ -30,9 +43,13 @@ def _crop(pixels: np.ndarray, top: int, left: int, height: int, width: int) -> n
     return result
 
 
+def _nearest_places(places: np.ndarray, old_length: int, length: int) -> np.ndarray:
+    return np.asarray((2 * places + 1) * old_length // (2 * length))
+
+
 def nearest(pixels: np.ndarray, length: int) -> np.ndarray:
     """Resize the first axis."""
-    return np.asarray(pixels[(2 * np.arange(length) + 1) * len(pixels) // (2 * length)])
+    return np.asarray(pixels[_nearest_places(np.arange(length), len(pixels), length)])
 
 
 def scale_pixels(column: Arrays, scale: Scale, planar: bool) -> Arrays:

@@ -13,7 +13,7 @@ from .._data.chains import Chain, Unfinished
 from .._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of
 from .._data.fields import Boxes, Field, Keypoints, Mask, is_planar
 from .._data.gather import Piece, gather
-from .._data.move_pixels import move_pixels, scale_pixels
+from .._data.move_pixels import move_pixels, nearest_window, scale_pixels
 from .._data.move_points import keep_items, lineage, move_boxes, move_keypoints, swap_sides
 from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from .._media.image.chained import ChainedImages
@@ -125,6 +125,15 @@ class Chunk:
                 self.columns[name] = self._move_picture(name, move, sizes)
         for name, keep in kept.items():
             self.keep_boxes(name, keep)
+
+    def resize_mask_to_window(self, name: str, resize: Resize, crop: Crop) -> None:
+        """Resize a mask and crop inside the result, of which only that window is ever made."""
+        column, fused = self.columns[name], None
+        if self.fuse and isinstance(column, MaskRuns | MaskFiles):
+            with BlameField(name):
+                fused = (resized := column.moved(resize)) and resized.moved(crop)
+        axis = self._row_axis(name)
+        self.columns[name] = fused or nearest_window(self.arrays(name), resize, crop, axis)
 
     def keep_boxes(self, boxes: str, keep: np.ndarray) -> None:
         """Drop boxes, and their entries in every field that follows them."""

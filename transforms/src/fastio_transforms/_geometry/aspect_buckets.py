@@ -12,6 +12,7 @@ from pyfastio._ops import (
     Chunk,
     ChunkOp,
     Crop,
+    DeviceChunk,
     Draws,
     Images,
     Move,
@@ -191,8 +192,14 @@ class AspectBuckets(GeometricOp):
                 # A flip that came first then joins the same call, and the pixels are the same.
                 chunk.columns[name] = column = copy.copy(column)
                 column.resizes_flipped = True
-        super()._apply(chunk, names, parameters)
+        ((_, sizes, (resize, crop)),) = parameters
+        # A thin mask that covers its bucket may be hundreds of times as large as that.
+        on_host = not isinstance(chunk, DeviceChunk)
+        masks = [name for name in names if on_host and isinstance(chunk.fields[name], Mask)]
+        for name in masks:
+            chunk.resize_mask_to_window(name, resize, crop)
+        rest = [name for name in names if name not in masks]
+        super()._apply(chunk, rest, [(rest, sizes, (resize, crop))])
         if self.conditioning:
-            ((_, sizes, (_, crop)),) = parameters
             chunk.columns[ORIGINAL_SIZE] = np.stack(sizes, axis=1).astype(np.int64)
             chunk.columns[CROP_TOP_LEFT] = np.stack([crop.top, crop.left], axis=1)
