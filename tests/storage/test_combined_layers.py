@@ -3,12 +3,13 @@
 import os
 import threading
 
+import numpy as np
 import pytest
 
 import pyfastio as fio
 from combining import class_source, row_packs
 from layered import AwaitReadAhead, wipe
-from loading import snapshot
+from loading import run_python, snapshot
 from packs import put
 from remembering import first_epoch, scanned_jpegs
 from stored import Rows, check_epoch, flip_sample
@@ -136,3 +137,23 @@ def test_every_members_checkpoints_are_loaded(tmp_path):
     assert scans == len(both)
     assert len(fio.index(both)) == 2
     assert first_epoch(both) == (expected, 0)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no limit of open files")
+@pytest.mark.parametrize("processes", [0, 1])
+def test_the_memory_cache_keeps_no_file_open_for_each_member(processes, tmp_path):
+    for number in range(300):
+        np.save(tmp_path / f"{number:03}.npy", np.full((2, 5), number))
+    code = """
+        import pathlib, resource, sys, pyfastio as fio
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
+        source = fio.Concat([*paths, fio.open(paths[7])])
+        expected = [[n] * 5 for n in [*range(300), 7] for _ in range(2)]
+        with fio.Loader(source, 64, cache="memory", processes=int(sys.argv[2])) as loader:
+            for _ in range(2):
+                print([row for batch in loader for row in batch["data"].tolist()] == expected)
+                for path in paths:
+                    path.write_bytes(bytes(path.stat().st_size))
+    """
+    assert run_python(code, tmp_path, processes).split() == ["True", "True"]

@@ -8,7 +8,7 @@ from .._media.image.checkpoints import Hold
 from .._sources.checkpoints import hold_checkpoints, image_fields
 from .._sources.source import Source
 from .._sources.stored import stored_readers, with_layers
-from .._storage.memory_cache import CachedStore
+from .._storage.memory_cache import CachedStore, cached_stores
 
 
 class StorageOptions:
@@ -35,10 +35,10 @@ class StorageOptions:
                 )
             return source
         if self._caching:
-            for number, reader in stored.items():
-                self._caches.append(CachedStore(reader._store, len(reader)))
-                stored[number] = reader._through(self._caches[-1])
-            source = with_layers(source, stored)
+            stores = [(reader._store, len(reader)) for reader in stored.values()]
+            self._caches = cached_stores(stores, source._title)
+            pairs = zip(stored, self._caches, strict=True)
+            source = with_layers(source, {n: stored[n]._through(cache) for n, cache in pairs})
         if self._budget or (self._budget is None and (processes or not inline)):
             self.wish = ReadWish(self._budget, blocks, processes)
             self.policy = None if processes else ReadPolicy(source, self.wish)

@@ -2,8 +2,8 @@
 
 import copy
 import hashlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,28 +18,71 @@ from .store import Layer, Parts, Store, among_items, check_rows, row_ranges
 
 _SMALL_SAMPLE = 16 << 10  # below this, finding a page is much of the cost of copying a sample
 _LARGEST_FETCH = 16 << 20  # Unchecked parts that are longer are loaded in pieces.
+_ALIGNMENT = 64
+# Up to this many stores have a segment each, which loaders of other combinations can share. More
+# get one together, since a segment keeps a file open.
+_MOST_SEGMENTS = 16
 
 
-class MemoryCache:
-    """An image of `size` bytes that fills as they are read."""
+class _Wanted(NamedTuple):
+    """The image that a store needs."""
 
-    def __init__(self, key: str, size: int, title: str, small_reads: bool = False) -> None:
+    key: str
+    size: int
+    title: str
+    small_reads: bool
+
+
+class _Segment:
+    """Shared memory for one image or many. A process that unpickles them attaches to it once."""
+
+    def __init__(self, key: str, size: int, title: str, small_reads: bool) -> None:
         self._arguments = key, size, title, small_reads
-        record_size = 8 * (size // (64 * lib.FASTIO_CACHE_GRAIN) + 1)
-        record_size += -record_size % 64
         try:
-            shared = reserved_for(key, record_size + size)
+            self.shared = reserved_for(key, size)
         except AllocationError as error:
             raise AllocationError(f"{title} is too large for cache='memory': {error}") from None
         except OSError as error:
             raise FastioError(f"cannot set up cache='memory' for {title}: {error}") from None
         if small_reads:
-            use_huge_pages(shared.array)
-        start, cache = address(shared.array), ffi.new("fastio_cache *")
+            use_huge_pages(self.shared.array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _record_size(size: int) -> int:
+    """The room before an image, for the bits that say which of its grains are there."""
+    record_size: int = 8 * (size // (64 * lib.FASTIO_CACHE_GRAIN) + 1)
+    return record_size + -record_size % _ALIGNMENT
+
+
+class MemoryCache:
+    """An image of `size` bytes that fills as they are read.
+
+    It has a segment of its own, unless `place` gives one and an offset in it.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        size: int,
+        title: str,
+        small_reads: bool = False,
+        place: tuple[_Segment, int] | None = None,
+    ) -> None:
+        self._arguments, self._place = (key, size, title, small_reads), place
+        record_size = _record_size(size)
+        segment, offset = place or (_Segment(key, record_size + size, title, small_reads), 0)
+        start, cache = address(segment.shared.array) + offset, ffi.new("fastio_cache *")
         cache.known = ffi.cast("uint64_t *", start)
         cache.data, cache.size = ffi.cast("uint8_t *", start + record_size), size
         # The memory lasts as long as this pointer, which a call in progress holds.
-        self._cache = ffi.gc(cache, lambda _: shared)
+        self._cache = ffi.gc(cache, lambda _: segment)
 
     @property
     def image(self) -> Any:
@@ -48,9 +91,10 @@ class MemoryCache:
 
     def release(self) -> None:
         self._cache = ffi.new("fastio_cache *")  # of no size, so it holds nothing
+        self._place = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return type(self), (*self._arguments, self._place)
 
     def read(self, ranges: np.ndarray) -> np.ndarray:
         """Fill the ranges that are here and have a `dest`. Returns the places of those not here."""
@@ -68,7 +112,9 @@ class MemoryCache:
 
 
 class CachedStore(Layer):
-    """Keeps what it has read, once any checksum has been verified."""
+    """Keeps what it has read, once any checksum has been verified. `cached_stores` makes them."""
+
+    _cache: MemoryCache
 
     def __init__(self, inner: Store, samples: int) -> None:
         super().__init__(inner)
@@ -78,11 +124,9 @@ class CachedStore(Layer):
         self._lengths = self._lengths[originals]
         room = self._lengths + -self._lengths % lib.FASTIO_CACHE_GRAIN
         self._places = starts_of(room * (originals == np.arange(len(room))))[originals]
-        size, key = (
-            int((self._places + self._lengths).max(initial=0)),
-            hashlib.sha256(identity).hexdigest(),
-        )
-        self._cache = MemoryCache(key, size, inner.name, size < samples * _SMALL_SAMPLE)
+        size = int((self._places + self._lengths).max(initial=0))
+        key = _digest(identity)
+        self._wanted = _Wanted(key, size, inner.name, size < samples * _SMALL_SAMPLE)
 
     def _units(self, parts: Parts) -> Parts:
         """What is read and kept for each part. The cache records only whole grains."""
@@ -185,3 +229,22 @@ class CachedStore(Layer):
     def release(self) -> None:
         """Give up the memory. Later reads go to the storage."""
         self._cache.release()
+
+
+def _places_in_one_segment(images: list[_Wanted], title: str) -> list[tuple[_Segment, int]]:
+    distinct = sorted({(each.key, each.size) for each in images})  # Equal data is kept once.
+    rooms = np.array([_record_size(size) + size + -size % _ALIGNMENT for _, size in distinct])
+    offsets = dict(zip(distinct, starts_of(rooms).tolist(), strict=True))
+    small_reads = any(each.small_reads for each in images)
+    segment = _Segment(_digest(repr(distinct).encode()), int(rooms.sum()), title, small_reads)
+    return [(segment, offsets[each.key, each.size]) for each in images]
+
+
+def cached_stores(stores: Sequence[tuple[Store, int]], title: str) -> list[CachedStore]:
+    """A cache for each store and its number of samples. `title` names them together."""
+    caches = [CachedStore(*each) for each in stores]
+    images = [cache._wanted for cache in caches]
+    places = _places_in_one_segment(images, title) if len(caches) > _MOST_SEGMENTS else None
+    for number, cache in enumerate(caches):
+        cache._cache = MemoryCache(*cache._wanted, places[number] if places else None)
+    return caches
