@@ -345,7 +345,8 @@ def test_index_builds_each_members_sidecars_once(tmp_path):
     members = [fio.TarShards(tar, layout="folders") for tar in (*tars, tars[0])]
     alone = [path for member in members[:2] for path in fio.index(member)]
     assert alone
-    assert sorted(fio.index(fio.Subset(fio.Concat(members), [0]))) == sorted(alone)
+    whole = fio.Concat(members)
+    assert sorted(fio.index(fio.Subset(whole, range(len(whole))[::-1]))) == sorted(alone)
 
 
 def test_a_mix_is_only_for_a_loader(tmp_path):

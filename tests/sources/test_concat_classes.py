@@ -129,3 +129,53 @@ def test_parquet_says_which_column_its_classes_are_for(tmp_path):
     both = fio.Concat([tmp_path / "ab.parquet", tmp_path / "bc.parquet"])
     assert both.column("species").tolist() == [0, 1, 1, 2]
     assert both.column("year").tolist() == [0, 1, 0, 1]
+
+
+def table(path, **columns):
+    """A Parquet file of the numbers 0 and 1, with these `ClassLabel` names or with none."""
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    features = {n: {"_type": "ClassLabel", "names": list(c)} for n, c in columns.items() if c}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    parquet.write_table(pa.table({name: [0, 1] for name in columns}, metadata=metadata), path)
+    return path
+
+
+def packed(source, path, **options):
+    fio.pack(source, path, **options)
+    return path
+
+
+@pytest.mark.parametrize("options", [{}, {"shard_size": 1}], ids=str)
+def test_a_pack_knows_which_field_its_classes_are_of(options, tmp_path):
+    tables = [table(tmp_path / f"{c}.parquet", species=c, label=None) for c in ("ab", "ba")]
+    packs = [packed(each, each.with_suffix(".fio"), **options) for each in tables]
+    with pytest.warns(UserWarning, match="'species' is renumbered"):
+        both = fio.Concat(packs)
+    assert both.column("species").tolist() == [0, 1, 1, 0]
+    assert both.column("label").tolist() == [0, 1, 0, 1]
+    unsaid = member(["b", "a"], [{"species": 0, "label": 1}])
+    with pytest.raises(fio.UsageError, match="not known which"):
+        fio.Concat([packs[0], unsaid])
+
+
+def test_a_pack_says_nothing_of_a_label_with_the_usual_name(tmp_path):
+    pack = packed(table(tmp_path / "a.parquet", label="ab"), tmp_path / "a.fio")
+    assert b'"label":' not in pack.read_bytes() and b"other_classes" not in pack.read_bytes()
+
+
+def test_the_names_of_a_second_label_must_agree(tmp_path):
+    one, other, longer = (
+        table(tmp_path / f"{names}.parquet", label="xy", genre=names)
+        for names in ("ab", "ba", "abc")
+    )
+    assert fio.Concat([one, longer]).column("genre").tolist() == [0, 1, 0, 1]
+    folder = packed(one, tmp_path / "set", shard_size=1)
+    for first in (one, folder, fio.Subset(fio.Concat([one, longer]), [0])):
+        with pytest.raises(fio.UsageError, match="classes of 'genre' are"):
+            fio.Concat([first, other])
+    with pytest.raises(fio.UsageError, match="classes of 'genre' differ"):
+        fio.pack(other, folder, shard_size=1, append=True)
+    members = [fio.open(one), fio.open(other)]
+    for each in members:
+        each.classes = None
+    assert fio.Concat(members).column("genre").tolist() == [0, 1, 0, 1]

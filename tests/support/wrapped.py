@@ -39,6 +39,36 @@ def _sounds(root):
     return fio.AudioFolder(root)
 
 
+def _scenes(path):
+    """Images with targets of every kind, which have one shape throughout."""
+    F, ramp = fio.fields, np.arange(12 * 16 * 3).reshape(12, 16, 3)
+    kinds = {
+        "image": F.Image(),
+        "depth": F.Image(dtype="uint16"),
+        "mask": F.Mask(),
+        "boxes": F.Boxes(),
+        "labels": F.Int(per="boxes"),
+        "scores": F.Array("float32", (None,), per="boxes"),
+    }
+    samples = [
+        {
+            "image": (ramp * n % 251).astype(np.uint8),
+            "depth": (ramp * n).astype(np.uint16),
+            "mask": (ramp[..., 0] * n % 5).astype(np.uint8),
+            "boxes": [[0, 0, 2, 2], [1, 2, 8 + n, 11]],
+            "labels": [n, 9],
+            "scores": np.full(2, n, np.float32),
+        }
+        for n in range(8)
+    ]
+    fio.pack(fio.open(samples, fields=kinds), path)
+    return fio.open(path)
+
+
+def _halved_by_hand(boxes, rng):
+    return boxes / 2
+
+
 def cases(root):
     """Each wrapper and its pipeline, by name."""
     folder, other = _pictures(root / "one", "abc", 4), _pictures(root / "two", "cd", 5)
@@ -47,6 +77,8 @@ def cases(root):
     fio.pack([{"x": np.arange(3) + n, "note": str(n)} for n in range(5000)], root / "rows.fio")
     rows = fio.open(root / "rows.fio")
     both = ConcatDataset([folder, Subset(pack, [9, -2, 0, 0]), pack])
+    scenes = Subset(_scenes(root / "scenes.fio"), [5, 0, 6, 3, 1, 7])
+    halve = T.Resize((6, 8), interpolation="nearest")
     return {
         "subset": (Subset(folder, [7, 1, 10, 3, 4]), crop),
         "concat": (both, crop),
@@ -54,6 +86,10 @@ def cases(root):
         "long": (Subset(ConcatDataset([rows, rows]), np.arange(9000) * 7 % 10_000), []),
         "split": (random_split(pack, [10, 0], torch.Generator().manual_seed(0))[0], []),
         "sounds": (Subset(_sounds(root / "sounds"), [5, 0, 6, 3]), []),
+        "targets": (scenes, []),
+        "targets left out": (scenes, [T.RandomCrop(8, on="image")]),
+        "targets as arrays": (scenes, [T.Slice(start=1, shape=4, axes=0, on=["depth", "mask"])]),
+        "targets moved by hand": (scenes, [halve, T.Map(_halved_by_hand, on="boxes")]),
     }
 
 

@@ -13,6 +13,7 @@ from .._base.doubts import Doubts
 from .._base.errors import BlameField, DataError, RowError, out_of_memory
 from .._base.spread import spread_over
 from .._data.fields import NAME, Text
+from .._sources.combined.classes import unusual_label_field
 from .._sources.packed.layout import Schema
 from .._sources.source import Source
 from .._system.blame import is_samples_fault
@@ -68,7 +69,11 @@ class Encoder:
         self._key_endings = joining.key_endings if joining else source._key_endings
         fields = {**source.fields, NAME: Text()} if self._named else source.fields
         schema = Schema.plan(fields, source.classes, source._cut)
-        self.schema = schema._replace(key_endings=self._key_endings)
+        self.schema = schema._replace(
+            key_endings=self._key_endings,
+            label=unusual_label_field(source),
+            other_classes={n: c for n, c in source._other_classes.items() if n in fields},
+        )
 
     def doubts(self) -> Doubts:
         """What the samples so far give cause to warn of."""

@@ -41,6 +41,12 @@ def _check_appendable(folder: str, old: Schema, new: Schema, may_lose_classes: b
             f"cannot append to {folder}: the classes differ, so labels would clash; "
             "pass ImageFolder(root, classes=fio.open(dest).classes)"
         )
+    for name in old.other_classes.keys() & new.other_classes.keys():
+        if old.other_classes[name] != new.other_classes[name]:
+            raise UsageError(
+                f"cannot append to {folder}: the classes of {name!r} differ, so its values would "
+                "clash; give that column the same names, in the same order"
+            )
 
 
 class SetWriter:

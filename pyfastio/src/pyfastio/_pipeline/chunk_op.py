@@ -35,6 +35,7 @@ class ChunkOp(op.Op):
     _kinds: ClassVar[tuple[type[Field], ...]] = ()
     _whole_batch: ClassVar[bool] = False
     _marks_device: ClassVar[bool] = False  # the steps after this one run on the loader's device
+    _moves_targets: ClassVar[bool] = False  # whether boxes and masks move with the pixels
 
     @property
     def _title(self) -> str:

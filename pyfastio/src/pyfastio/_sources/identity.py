@@ -2,6 +2,7 @@
 
 An identity is a dict for JSON. Two are compared on the keys that both have. A source that is made
 of sources has each leaf's keys too, so that any of those may be packed or moved between two runs.
+torch's wrappers have only what a Python dataset has, since what they hold may change at any time.
 """
 
 import hashlib
@@ -21,6 +22,7 @@ from .._media.codec import EncodedFile
 from .._system.blame import pass_on_interruption
 from .cells import TableCells
 from .combined.base import Combined
+from .combined.torch_wrappers import TorchWrapper
 from .packed.file import PackedFile
 from .source import Source
 from .stored import StoredSource
@@ -51,9 +53,7 @@ def _recorded(source: Source) -> dict[str, Any]:
 
 
 def _leaves(source: Source) -> list[Source]:
-    if not isinstance(source, Combined):
-        return []
-    return [leaf.source for leaf in source._routes.leaves]
+    return source._known_as[1] if isinstance(source, Combined) else []
 
 
 def _of_leaf(number: int, identity: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,6 +77,8 @@ def _by_leaf(identity: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dic
 def known_identity(source: Source) -> dict[str, Any]:
     """The part that takes no read, so that it is there after `close()` and in an outage."""
     identity = _recorded(source) | source._identity()
+    if isinstance(source, TorchWrapper):
+        return identity
     if source.classes is not None:
         names = [unicodedata.normalize("NFC", name) for name in source.classes]
         identity["classes"] = _digest([json.dumps(names).encode()])
@@ -138,6 +140,8 @@ def _read_identity(source: Source, keys: Iterable[str]) -> dict[str, Any]:
 
 def cheaply_read_identity(source: Source) -> dict[str, Any]:
     """The digest of three samples, if it is not recorded and can be read without delay."""
+    if isinstance(source, TorchWrapper):
+        return {}
     if isinstance(source, Combined):
         # A pack has a digest of its contents, and reading it would bring its table into memory.
         loose = ((n, s) for n, s in enumerate(_leaves(source)) if not isinstance(s, PackedFile))
@@ -160,9 +164,8 @@ def cheaply_read_identity(source: Source) -> dict[str, Any]:
 
 def _refuse_other_makes(theirs: Mapping[str, Any], source: Source, ours: Mapping[str, Any]) -> None:
     """Identities of which only one has a layout share too few keys to be compared."""
-    if isinstance(source, Combined):
-        # Earlier releases took torch's wrappers for Python datasets.
-        differs = "layout" not in theirs and theirs.get("type", "") != ours.get("type")
+    if isinstance(source, Combined) and "layout" in ours:
+        differs = "layout" not in theirs
     else:
         differs = "layout" in theirs and "layout" not in ours and "contents" not in theirs
     if differs:
@@ -177,6 +180,8 @@ def comparable_with(
 ) -> dict[str, Any]:
     """The source's identity `ours`, with what else must be read to judge `theirs`."""
     _refuse_other_makes(theirs, source, ours)
+    if isinstance(source, TorchWrapper):
+        return ours
     if not isinstance(source, Combined):
         return _comparable(theirs, source, ours)
     (their_own, their_leaves), (our_own, our_leaves) = _by_leaf(theirs), _by_leaf(ours)
@@ -212,7 +217,7 @@ def cannot_tell(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> bool:
 
 def origin_of(source: Source, lossless: bool) -> dict[str, Any] | None:
     """What a pack records, so that it takes the states of this source and of no other."""
-    if not source._repeatable:
+    if not source._repeatable or isinstance(source, TorchWrapper):
         return None
     if isinstance(source, PackedFile):
         origin = dict(_recorded(source))

@@ -78,6 +78,10 @@ class Source(ABC):
     _only_for_loaders = False  # Whether it has an order of its own, which only a loader follows.
     _on_request: Collection[str] = ()  # The fields that a loader delivers only if asked to.
     _label_field: str | None = None  # The one whose values are places in `classes`, if it is known.
+    # The names that the values of other fields stand for, as a second `ClassLabel` column has them.
+    _other_classes: Mapping[str, list[str]] = {}
+    # Boxes, masks and the like that it gives as arrays, only because earlier releases have.
+    _targets_as_arrays: Collection[str] = ()
     _member_count = 0  # How many places `_places_of` can give.
 
     @abstractmethod
@@ -150,6 +154,10 @@ class Source(ABC):
 
     def _for_sounds(self) -> "Source":
         """The source with Audio fields, where earlier releases have had its sounds as arrays."""
+        return self
+
+    def _with_own_kinds(self, names: Collection[str]) -> "Source":
+        """The source with these fields' real kinds, where earlier releases have guessed others."""
         return self
 
     def _dropped_keys(self) -> Doubts:

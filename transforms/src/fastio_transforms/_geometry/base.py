@@ -58,6 +58,7 @@ def _move(chunk: Chunk, names: Sequence[str], move: Move, sizes: Sizes) -> None:
 
 class GeometricOp(ChunkOp):
     _kinds = (Image, Mask, Boxes, Keypoints)
+    _moves_targets = True
     # Whether pictures of different sizes stay aligned when each is planned by itself.
     _size_independent: ClassVar[bool] = False
     _mirrors: ClassVar[bool] = False  # Whether all its moves are flips.

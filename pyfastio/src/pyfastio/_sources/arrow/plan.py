@@ -27,6 +27,10 @@ class Plan(NamedTuple):
     classes: list[str] | None
     label: str | None  # The field whose values are places in `classes`.
 
+    @property
+    def other_classes(self) -> dict[str, list[str]]:
+        return other_classes(self.origins, self.label)
+
 
 class _Columns:
     def __init__(self, title: str, schema: Any) -> None:
@@ -94,6 +98,12 @@ def label_field(origins: Mapping[str, Origin]) -> str | None:
 def classes_of(origins: Mapping[str, Origin]) -> list[str] | None:
     label = label_field(origins)
     return None if label is None else class_names(origins[label].feature)
+
+
+def other_classes(origins: Mapping[str, Origin], label: str | None) -> dict[str, list[str]]:
+    """The names of every `ClassLabel` but the field `label`."""
+    named = {name: class_names(origin.feature) for name, origin in origins.items()}
+    return {name: names for name, names in named.items() if names is not None and name != label}
 
 
 def _with_classes(title: str, origins: dict[str, Origin], classes: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The base of every source that is made of sources."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -18,7 +19,7 @@ from ..source import Share, Source
 from .classes import Renumbering
 from .columns import interleaved
 from .readers import readers_of
-from .routes import Routes
+from .routes import Leaf, Routes
 
 # A scan fetches all that lies between its samples, which is worth it if it uses this share of them.
 _SCANNED_SHARE = 1 / 8
@@ -45,8 +46,30 @@ def groups_of(numbers: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []
 
 
-def routes_of(source: Source) -> Routes:
-    return source._routes if isinstance(source, Combined) else Routes.whole(source)
+def routes_of(source: Source, ids: np.ndarray | range | None = None) -> Routes:
+    """Those of the samples with these ids, or else of all."""
+    if isinstance(source, Combined):
+        return source._routes_at(ids)
+    return Routes.whole(source) if ids is None else Routes.whole(source).picked(ids)
+
+
+def _reading_of(kind: Field) -> Hashable:
+    """What must be equal for one kind to take another's files."""
+    return type(kind), getattr(kind, "exif", None)
+
+
+def _without_twins(leaves: Sequence[Leaf]) -> list[Leaf]:
+    """The first of the leaves that were opened from the same stored data stands for them all."""
+    titles, firsts = Counter(leaf.source._title for leaf in leaves), dict[Hashable, Leaf]()
+
+    def first_twin(leaf: Leaf) -> Leaf:
+        source = leaf.source
+        if titles[source._title] == 1 or source._runs_user_code:
+            return leaf
+        key = source._title, repr(source._identity()), repr(source.classes), leaf.labels
+        return firsts.setdefault(key, leaf)
+
+    return list(map(first_twin, leaves))
 
 
 class Combined(Source):
@@ -57,10 +80,15 @@ class Combined(Source):
     def _arrange(self, routes: Routes, fields: dict[str, Field], label_field: str | None) -> None:
         self._routes, self.fields, self._label_field = routes, fields, label_field
         readers, self._reader_numbers, self._reader_first_ids = readers_of(routes.leaves)
-        self._views: Sequence[Source] = readers
+        self._reader_list: Sequence[Source] = readers
         renumbers = any(leaf.labels for leaf in routes.leaves)
         self._renumbering = Renumbering(routes.leaves) if renumbers else None
         self._told: set[str] = set()
+        self._take_after(readers)
+
+    def _take_after(self, readers: Sequence[Source]) -> None:
+        """Set the attributes that follow from those of the readers."""
+        fields = self.fields
         self._runs_user_code = any(each._runs_user_code for each in readers)
         self._skipped_files = [why for each in readers for why in each._skipped_files]
         self._on_request = {name for each in readers for name in each._on_request}
@@ -75,16 +103,19 @@ class Combined(Source):
     def __len__(self) -> int:
         return self._routes.length
 
+    def _routes_at(self, ids: np.ndarray | range | None) -> Routes:
+        return self._routes if ids is None else self._routes.picked(ids)
+
     def _located(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The number of each sample's leaf, and its id there."""
         return self._routes.of(ids)
 
     def _readers(self) -> Sequence[Source]:
-        return self._views
+        return self._reader_list
 
     def _shares_of(self, leaves: np.ndarray, own: np.ndarray) -> list[Share]:
         ids = own + self._reader_first_ids[leaves]
-        if len(self._views) == 1:
+        if len(self._reader_list) == 1:
             return [Share(0, np.arange(len(ids)), ids)]
         numbers = self._reader_numbers[leaves]
         return [Share(int(numbers[rows[0]]), rows, ids[rows]) for rows in groups_of(numbers)]
@@ -94,7 +125,7 @@ class Combined(Source):
 
     def _read_by(self, readers: Sequence[Source]) -> Self:
         view = copy.copy(self)
-        view._views = readers
+        view._reader_list = readers
         return view
 
     def _from_each(
@@ -104,7 +135,7 @@ class Combined(Source):
         results = []
         for number, rows, ids in shares:
             with among_rows(rows):
-                results.append((read(self._views[number], ids), rows))
+                results.append((read(self._reader_list[number], ids), rows))
         return results
 
     def _read(self, ids: np.ndarray, names: Sequence[str]) -> dict[str, Column]:
@@ -123,7 +154,7 @@ class Combined(Source):
     def _find(self, index: int) -> tuple[Source, int, np.ndarray]:
         """A sample's reader, its id there, and an array of its leaf's number."""
         leaves, own = self._located(np.array([index], np.int64))
-        reader = self._views[int(self._reader_numbers[leaves[0]])]
+        reader = self._reader_list[int(self._reader_numbers[leaves[0]])]
         return reader, int(own[0] + self._reader_first_ids[leaves[0]]), leaves
 
     def _renumber(self, sample: dict[str, Any], leaves: np.ndarray) -> None:
@@ -139,9 +170,8 @@ class Combined(Source):
         for name, value in values.items():
             ours, theirs = self.fields[name], reader.fields[name]
             # A pack's field holds either stretches or whole values, and no other kind's files.
-            if type(ours) is not type(theirs) or (
-                isinstance(value, Stretch) and name not in self._cut
-            ):
+            differ = _reading_of(ours) != _reading_of(theirs)
+            if differ or (isinstance(value, Stretch) and name not in self._cut):
                 with BlameField(name):
                     values[name] = codec_of(ours).canonical(codec_of(theirs).decoded(value))
         self._renumber(values, leaves)
@@ -182,28 +212,34 @@ class Combined(Source):
         return lengths
 
     @cached_property
-    def _layout(self) -> str:
-        return self._routes.digest()
+    def _known_as(self) -> tuple[str, list[Source]]:
+        """The digest of its routes, and the leaves that a state knows it by."""
+        routes, leaves = self._routes, _without_twins(self._routes.leaves)
+        if leaves != routes.leaves:
+            routes = routes.with_leaves(leaves)
+        return routes.digest(), [leaf.source for leaf in routes.leaves]
 
     def _identity(self) -> dict[str, Any]:
-        return {**super()._identity(), "layout": self._layout}
+        return {**super()._identity(), "layout": self._known_as[0]}
 
     def _version(self) -> Hashable:
-        return tuple(reader._version() for reader in self._views)
+        return tuple(reader._version() for reader in self._reader_list)
 
     @property
     def _repeatable(self) -> bool:
-        return all(reader._repeatable for reader in self._views)
+        return all(reader._repeatable for reader in self._reader_list)
 
     def _doubts(self) -> Doubts:
-        return {what: why for each in self._views for what, why in each._doubts().items()}
+        return {what: why for each in self._reader_list for what, why in each._doubts().items()}
 
     def _dropped_keys(self) -> Doubts:
-        return {what: why for each in self._views for what, why in each._dropped_keys().items()}
+        return {
+            what: why for each in self._reader_list for what, why in each._dropped_keys().items()
+        }
 
     def _tasks(self, tasks_of: Callable[[Source], list[Indexing]]) -> list[Indexing]:
         """Two members may read the same file."""
-        tasks = (task for reader in self._views for task in tasks_of(reader))
+        tasks = (task for reader in self._reader_list for task in tasks_of(reader))
         return list({task.sidecar.slots(task.file.path)[0]: task for task in tasks}.values())
 
     def _indexing(self) -> list[Indexing]:
@@ -213,11 +249,12 @@ class Combined(Source):
         return self._tasks(lambda reader: reader._checkpointing())
 
     def _for_scanning(self) -> Self:
-        dense = len(self) >= _SCANNED_SHARE * sum(map(len, self._views))
-        return self._read_by(_Scans(self._views)) if dense and self._routes.runs_forward else self
+        dense = len(self) >= _SCANNED_SHARE * sum(map(len, self._reader_list))
+        scans = dense and routes_of(self).runs_forward
+        return self._read_by(_Scans(self._reader_list)) if scans else self
 
     def _for_columns(self) -> Self:
-        return self._read_by([reader._for_columns() for reader in self._views])
+        return self._read_by([reader._for_columns() for reader in self._reader_list])
 
     def close(self) -> None:
         for source in self._opened:

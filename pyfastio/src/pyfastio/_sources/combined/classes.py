@@ -41,8 +41,42 @@ def _whole_numbers(fields: Mapping[str, Field]) -> list[str]:
 
 
 def _label_fields(sources: Sequence[Source], fields: Mapping[str, Field]) -> list[str]:
-    stated = {source._label_field for source in sources if source._label_field in fields}
+    """The fields that any source's classes are of. One that does not say goes by their names."""
+    stated = {each._label_field for each in sources if each._label_field in fields}
+    if any(each.classes is not None and each._label_field not in fields for each in sources):
+        # Its classes are of a field with a usual name, if it has one, whatever the others say.
+        usual = {name for name in _LABEL_NAMES if name in fields}
+        stated |= usual if stated.isdisjoint(usual) else set()
     return [name for name in _whole_numbers(fields) if name in (stated or _LABEL_NAMES)]
+
+
+def unusual_label_field(source: Source) -> str | None:
+    """The field that its classes are of, unless the fields' names would lead to that one."""
+    label, usual = source._label_field, [name for name in _LABEL_NAMES if name in source.fields]
+    known = source.classes is not None and label in source.fields
+    return label if known and usual != [label] else None
+
+
+def other_classes(sources: Sequence[Source], label: str | None) -> dict[str, list[str]]:
+    """The names that fields other than `label` have. These are not renumbered, so must agree."""
+    longest: dict[str, tuple[list[str], Source]] = {}
+    for source in (each for each in sources if each.classes is not None):
+        own = {**source._other_classes, source._label_field or "": source.classes}
+        for field, names in own.items():
+            if field == label or field not in _whole_numbers(source.fields) or names is None:
+                continue
+            known, owner = longest.setdefault(field, (names, source))
+            pairs = zip(map(composed, known), map(composed, names), strict=False)
+            if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+                raise UsageError(
+                    f"the classes of {field!r} are {known!r:.100} in {owner._title} and "
+                    f"{names!r:.100} in {source._title}, and only the field that `classes` are of "
+                    f"can be renumbered. Leave {field!r} out with `fields`; or, to keep all "
+                    "numbers as they are, set each source's `classes` attribute to None"
+                )
+            if len(names) > len(known):
+                longest[field] = names, source
+    return {field: names for field, (names, _) in longest.items()}
 
 
 def _is_like_a_label(name: str, kind: Field) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.columns import starts_of
 from ..source import Source
 from .base import Combined, routes_of
-from .classes import match_classes
+from .classes import match_classes, other_classes
 from .fields import common_fields
 from .members import listed_sources, open_members
 from .readers import title_of_several
@@ -42,6 +42,7 @@ class Joined(Combined):
             )
             fields = common_fields(distinct)
             self.classes, label_field, labels = match_classes(distinct, fields)
+            self._other_classes = other_classes(distinct, label_field)
             parts = [
                 routes_of(member).relabelled(own) if own else routes_of(member)
                 for member, own in zip(distinct, labels, strict=True)

@@ -61,7 +61,7 @@ def open_members(given: list[Any], name: str, on_failure: ExitStack) -> Members:
             if source.classes is None:
                 source.classes = own_classes(_inside_subsets(item))
         refuse_if_only_for_loaders(source, f"be part of a fio.{name}")
-        return source._for_sounds()
+        return source._with_own_kinds(source.fields)
 
     # Opening a pack at a URL is all waiting, while other sources may warn, or show progress.
     remote = [url for url in items if is_url(url) and split_url(url)[0].endswith(".fio")]

@@ -25,6 +25,18 @@ class Leaf(NamedTuple):
     labels: tuple[int, ...] | None = None  # The new number of each label, unless they all stay.
 
 
+def as_array(ids: np.ndarray | range) -> np.ndarray:
+    return (
+        np.arange(ids.start, ids.stop, ids.step, dtype=np.int64) if isinstance(ids, range) else ids
+    )
+
+
+def _end_to_end(lists: Sequence[np.ndarray]) -> np.ndarray:
+    """A lone list is shared rather than copied, since many sources may wrap one large parent."""
+    filled = [each for each in lists if len(each)]
+    return filled[0] if len(filled) == 1 else np.concatenate(lists)
+
+
 def firsts_within(firsts: np.ndarray, ids: range) -> np.ndarray:
     """For each of `firsts`, the first place in an ascending range whose id is not below it."""
     return np.asarray(np.clip(-((ids.start - firsts) // ids.step), 0, len(ids)))
@@ -63,20 +75,39 @@ class Routes:
         return leaves, own
 
     def picked(self, ids: np.ndarray | range) -> "Routes":
-        """The routes of these samples, in this order."""
-        if not isinstance(ids, range):
-            leaves, own = self.of(ids)
+        """The routes of these samples, in this order.
+
+        They hold no more than these samples need, since many may be picked of one large parent.
+        """
+        return self._picked(ids)._without_unused_leaves()
+
+    def _picked(self, ids: np.ndarray | range) -> "Routes":
+        if not isinstance(ids, range) or len(ids) < len(self.listed_ids):
+            leaves, own = self.of(as_array(ids))
             run = np.array([[0], [0], [1], [_LISTED]], np.int64)
             lists = leaves.astype(np.int32), own
             return Routes(self.leaves, len(ids), run[0], run[1], run[2], run[3], *lists)
         if ids.step < 0:
             last = self.length - 1
-            return self._reversed().picked(range(last - ids.start, last - ids.stop, -ids.step))
+            return self._reversed()._picked(range(last - ids.start, last - ids.stop, -ids.step))
         firsts = firsts_within(self.firsts, ids)
         kept = np.diff(firsts, append=len(ids)) > 0
         origins = self.origins + (ids.start + firsts * ids.step - self.firsts) * self.steps
         runs = firsts[kept], origins[kept], self.steps[kept] * ids.step, self.run_leaves[kept]
         return Routes(self.leaves, len(ids), *runs, self.listed_leaves, self.listed_ids)
+
+    def _without_unused_leaves(self) -> "Routes":
+        used = np.zeros(len(self.leaves) + 1, bool)  # The last place takes `_LISTED`.
+        used[self.run_leaves] = used[self.listed_leaves] = True
+        if used[:-1].all():
+            return self
+        numbers = np.append(used[:-1].cumsum(dtype=np.int64) - 1, _LISTED)
+        return dataclasses.replace(
+            self,
+            leaves=[self.leaves[number] for number in np.flatnonzero(used[:-1]).tolist()],
+            run_leaves=numbers[self.run_leaves],
+            listed_leaves=numbers.astype(np.int32)[self.listed_leaves],
+        )
 
     def _reversed(self) -> "Routes":
         lengths = np.diff(self.firsts, append=self.length)
@@ -98,7 +129,10 @@ class Routes:
             renumbered = np.array([*own, _LISTED], np.int64)
             origins.append(part.origins + listed * (part.run_leaves == _LISTED))
             run_leaves.append(renumbered[part.run_leaves])
-            listed_leaves.append(renumbered.astype(np.int32)[part.listed_leaves])
+            same = own == list(range(len(own)))
+            listed_leaves.append(
+                part.listed_leaves if same else renumbered.astype(np.int32)[part.listed_leaves]
+            )
             listed += len(part.listed_ids)
         counts = np.array([len(part.firsts) for part in parts], np.int64)
         lengths = np.array([part.length for part in parts], np.int64)[which]
@@ -113,8 +147,8 @@ class Routes:
             np.concatenate(origins)[runs],
             np.concatenate([part.steps for part in parts])[runs],
             np.concatenate(run_leaves)[runs],
-            np.concatenate(listed_leaves),
-            np.concatenate([part.listed_ids for part in parts]),
+            _end_to_end(listed_leaves),
+            _end_to_end([part.listed_ids for part in parts]),
         )
 
     def relabelled(self, labels: Sequence[int]) -> "Routes":
@@ -127,6 +161,10 @@ class Routes:
             return Leaf(leaf.source, tuple(own))
 
         return dataclasses.replace(self, leaves=list(map(renumbered, self.leaves)))
+
+    def with_leaves(self, leaves: list[Leaf]) -> "Routes":
+        """The same runs with one of these in place of each leaf. Those that repeat become one."""
+        return Routes.joined([dataclasses.replace(self, leaves=leaves)], np.zeros(1, np.int64))
 
     @property
     def runs_forward(self) -> bool:

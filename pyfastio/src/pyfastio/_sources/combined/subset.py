@@ -1,6 +1,7 @@
 """Some of a source's samples."""
 
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,10 @@ class Subset(Combined):
         with ExitStack() as on_failure:
             (whole,), _, self._opened = open_members([source], "Subset", on_failure)
             self._whole, self._ids = whole, checked_ids(ids, len(whole), whole._title)
-            routes = routes_of(whole).picked(self._ids)
-            self._arrange(routes, dict(whole.fields), whole._label_field)
+            self._arrange(routes_of(whole, self._ids), dict(whole.fields), whole._label_field)
             on_failure.pop_all()
         self.classes, self._member_count = whole.classes, whole._member_count
+        self._other_classes = whole._other_classes
 
     @property
     def _title(self) -> str:
@@ -51,11 +52,17 @@ class Subset(Combined):
         return self._whole._sample_bytes()
 
     def _block_borders(self) -> np.ndarray | None:
+        return self._borders
+
+    @cached_property
+    def _borders(self) -> np.ndarray | None:
         """A block ends wherever the next sample lies in another of the source's groups."""
         if (borders := self._whole._block_borders()) is None:
             return None
         if not isinstance(ids := self._ids, range):
             return np.flatnonzero(np.diff(borders.searchsorted(ids, "right"), prepend=-1))
+        least, most = sorted([ids[0], ids[-1]])
+        borders = borders[borders.searchsorted(least) : borders.searchsorted(most, "right")]
         if ids.step > 0:
             firsts = firsts_within(borders, ids)
         else:

@@ -17,7 +17,7 @@ from ..._media.kinds import codec_of, declared_fields
 from ..._storage.whole_files import WholeFiles
 from ..arrow import kinds, types
 from ..arrow.origin import Origin, column_origins
-from ..arrow.plan import classes_of, label_field
+from ..arrow.plan import classes_of, label_field, other_classes
 from ..cells import Cells, TableCells
 from ..python import PythonDataset
 from ..source import Source
@@ -65,6 +65,7 @@ class HuggingFaceDataset(StoredSource):
         if fields is None:
             self._mend_absent_images(origins)
         self.classes, self._label_field = classes_of(origins), label_field(origins)
+        self._other_classes = other_classes(origins, self._label_field)
         self._find_cells(origins)
         paths = (self._paths(origin) for origin in origins.values() if origin.holds_files)
         self._file_names = next((each for each in paths if each is not None), None)

@@ -47,6 +47,7 @@ class PackedFile(StoredSource):
     def _declare(self) -> None:
         self.fields = {name: kind for name, kind in self._schema.fields.items() if name != NAME}
         self.classes, self._cut = self._schema.classes, self._schema.cut
+        self._label_field, self._other_classes = self._schema.label, self._schema.other_classes
         self._key_endings = self._schema.key_endings
         self._cells = {
             name: packed_cells(name, self._schema, self._table_offset)

@@ -85,6 +85,17 @@ def _key_endings(document: dict[str, Any]) -> tuple[str, ...] | None:
     return tuple(stated)
 
 
+def _labels(
+    document: dict[str, Any], fields: Mapping[str, Field]
+) -> tuple[str | None, dict[str, list[str]]]:
+    label, others = document.get("label"), document.get("other_classes", {})
+    if not {label, *others} <= {None, *fields}:
+        raise ValueError("it has classes for a field that it lacks")
+    if any(names != [str(name) for name in names] for names in others.values()):
+        raise ValueError("the other classes are not lists of names")
+    return label, others
+
+
 class Schema(NamedTuple):
     fields: dict[str, Field]  # NAME among them, if samples have names
     row: np.dtype[np.void]
@@ -93,6 +104,8 @@ class Schema(NamedTuple):
     origin: dict[str, Any] | None = None  # The identity of the source that was packed.
     key_endings: tuple[str, ...] | None = None  # Set if the names are WebDataset members'.
     recoded: bool = False  # Whether any image is.
+    label: str | None = None  # The field that `classes` are of, unless its name says so.
+    other_classes: Mapping[str, list[str]] = {}  # The names that other fields' values stand for.
 
     @classmethod
     def plan(
@@ -120,6 +133,8 @@ class Schema(NamedTuple):
             ],
             "columns": self.row.descr[:-1],
             "classes": self.classes,
+            **({"label": self.label} if self.label else {}),
+            **({"other_classes": self.other_classes} if self.other_classes else {}),
             **({"origin": self.origin} if self.origin else {}),
             **({} if self.key_endings is None else {"key_endings": self.key_endings}),
             **({"recoded": True} if self.recoded else {}),
@@ -169,4 +184,5 @@ class Schema(NamedTuple):
             raise ValueError("the origin is not made of digests")
         row = np.dtype([*columns, ("checksum", "<u8")])
         recoded = document.get("recoded") is True
-        return cls(fields, row, classes, frozenset(cut), origin, _key_endings(document), recoded)
+        endings, labels = _key_endings(document), _labels(document, fields)
+        return cls(fields, row, classes, frozenset(cut), origin, endings, recoded, *labels)

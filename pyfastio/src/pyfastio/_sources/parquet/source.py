@@ -93,6 +93,7 @@ class Parquet(StoredSource):
         self._store, self._cells = table.files.store, table.cells
         self.fields, self.classes = table.plan.fields, table.plan.classes
         self._label_field = table.plan.label
+        self._other_classes = table.plan.other_classes
         self._declared_fields = () if fields is None else set(self.fields)
 
     def __len__(self) -> int:
