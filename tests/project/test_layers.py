@@ -22,6 +22,7 @@ LAYERS = {
         _sources.checkpoints _sources.lengths
         _sources.source
         _sources.splits _sources.stored _sources.roots _sources.options _sources.arrow
+        _sources.live_indices
         _sources.python _sources.manifest _sources.packed
         _sources.folder _sources.hf_dataset
         _sources.beton _sources.coco _sources.files _sources.npy _sources.parquet _sources.tar
