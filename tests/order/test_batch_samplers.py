@@ -98,6 +98,19 @@ def test_a_list_or_array_of_batches_will_do(given):
     assert batches(sampled(given)) == [[int(index) for index in batch] for batch in given]
 
 
+def test_a_sampler_may_be_its_own_iterator():
+    class Restarting(Varied):
+        def __iter__(self):
+            self.coming = super().__iter__()
+            return self
+
+        def __next__(self):
+            return next(self.coming)
+
+    loader = sampled(Restarting(2))
+    assert [batches(loader), batches(loader)] == [[[0], [5, 6]], [[1], [6, 7]]]
+
+
 def test_an_endless_sampler_is_drawn_from_in_parts_and_resumes_in_any():
     loader = sampled(Varied())
     with pytest.raises(TypeError):

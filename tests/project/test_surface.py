@@ -140,7 +140,7 @@ def test_objects_show_nothing_else(class_folder, tmp_path):
     files = [tmp_path / name for name in ("a.fio", "set", "a.npy", "a.csv")]
     for given in (class_folder, *files, write_shards(tmp_path), [1, 2]):
         with fio.open(given) as source, fio.Loader(source, 1) as loader:
-            assert public(source) == ["classes", "close", "column", "fields"]
+            assert public(source) == ["classes", "close", "column", "fields", "lengths"]
             assert public(loader) == public(fio.Loader)
             assert public(iter(loader)) == []
 

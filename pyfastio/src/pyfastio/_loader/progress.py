@@ -14,7 +14,7 @@ from .batching.base import Batching, Layout
 
 _STATE_VERSION = 1
 _MEANINGS = {
-    "layout": " (the sources' order, or a subset's ids; a random split needs a seed)",
+    "layout": " (the sources' order, or a subset's ids)",
     "mix": " (the Mix's length, and a digest of its sources' sizes)",
 }
 

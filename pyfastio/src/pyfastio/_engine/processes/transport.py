@@ -18,9 +18,7 @@ from ..._system.shared_memory import SharedArray
 
 # A shared block costs its worker a file descriptor, so a user who keeps many batches gets copies.
 _MOST_BORROWED = 64
-_WORTH_A_BLOCK = (
-    1 << 18
-)  # An array that `collate` has made would otherwise go through the pipe.
+_WORTH_A_BLOCK = 1 << 18  # An array that `collate` has made would otherwise go through the pipe.
 
 _T = TypeVar("_T")
 

@@ -85,9 +85,9 @@ class Batching(ABC):
             )
         self._check_notes(notes, position)
 
-    @abstractmethod
     def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
         """How many of the order's first positions settle the batches before `position`."""
+        return order.buckets.settled(position, order.length) if order.buckets else position
 
 
 def padding_warning(samples: int, ranks: int) -> str:

@@ -37,6 +37,3 @@ class Fixed(Batching):
             return Pass(schedule, layout)
         padded = dataclasses.replace(schedule, last_batch="pad", batch_size=1)
         return Pass(padded, layout, padding_warning(order.length - start, ranks))
-
-    def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
-        return order.buckets.settled(position, order.length) if order.buckets else position

@@ -17,7 +17,7 @@ from ..._system.memory import usable_memory
 from .base import Batching, Layout, Pass, padding_warning
 
 _IDS_AT_ONCE = 1 << 18
-_BYTES_EACH = 40
+_BYTES_EACH = 40  # What planning takes for a sample, at its peak.
 
 # Each size or total that an epoch was planned with, and the position from which it held.
 _Amounts = Sequence[Sequence[Any]]
@@ -166,7 +166,7 @@ class Planned(Batching):
         try:
             amounts, starts = zip(*notes["amounts"], strict=True)
             valid = all(type(each) is int and 0 <= each <= position for each in starts)
-            valid = valid and all(type(a) is type(self._amount) and a > 0 for a in amounts)
+            valid = valid and all(type(a) in (int, type(self._amount)) and a > 0 for a in amounts)
         except (KeyError, TypeError, ValueError):
             valid = False
         if not valid or list(starts) != sorted({0, *starts}):

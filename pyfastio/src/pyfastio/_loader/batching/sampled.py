@@ -7,7 +7,7 @@ import itertools
 import operator
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,9 @@ class _Drawing:
 
 class BySampler(Batching):
     def __init__(self, sampler: Any, ranks: Ranks) -> None:
-        if isinstance(sampler, Iterator):
+        # Some samplers are their own iterators, and start again in `__iter__`.
+        restarts = isinstance(sampler, Sized) or hasattr(sampler, "set_epoch")
+        if isinstance(sampler, Iterator) and not restarts:
             raise UsageError(
                 "batch_size is an iterator, which would give batches for only one epoch; pass "
                 "the batch sampler itself, or a list of batches"
@@ -202,6 +204,3 @@ class BySampler(Batching):
         opening = notes.get("opening")
         if not (type(notes.get("ranks")) is int and isinstance(opening, Sequence) and opening):
             raise UsageError(f"the state is damaged: batching {notes!r:.200}")
-
-    def settled(self, order: Order, epoch: int, position: int, saved: Layout) -> int:
-        raise NotImplementedError("only a Mix asks, and it takes no batch sampler")
