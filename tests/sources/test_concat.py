@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -292,10 +294,10 @@ def test_it_closes_what_it_opened_and_nothing_else(tmp_path):
         both[4]
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts Linux's descriptors")
+@pytest.mark.skipif(sys.platform != "linux", reason="counts Linux's descriptors")
 def test_each_file_is_open_once_and_not_after_a_failure(tmp_path):
     def held():
-        links = (os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
+        links = map(os.path.realpath, Path("/proc/self/fd").iterdir())
         return sum(link.startswith(os.path.realpath(tmp_path)) for link in links)
 
     packs = row_packs(tmp_path, [2] * 5)
