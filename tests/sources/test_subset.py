@@ -145,12 +145,14 @@ def test_blocks_follow_the_row_groups_of_a_parquet_member(ids, tmp_path):
 
 
 def test_a_column_of_zeros_and_ones_is_not_taken_for_ids():
-    source = fio.open([{"keep": number % 2} for number in range(6)])
+    source = fio.open([{"keep": number % 2} for number in range(10)])
     flags = source.column("keep")
     for ids in (flags, ~flags, flags.astype(np.uint8), flags * 0):
         with pytest.raises(fio.UsageError, match="may be meant as a mask"):
             fio.Subset(source, ids)
-    assert len(fio.Subset(source, flags == 1)) == 3 and len(fio.Subset(source, flags[1:])) == 5
+    assert len(fio.Subset(source, flags == 1)) == 5 and len(fio.Subset(source, flags[1:])) == 9
+    with pytest.warns(UserWarning, match="meant as a mask.*taken as ids"):
+        assert len(fio.Subset([{"x": 1}] * 3, [0, 1, 1])) == 3
 
 
 def test_classes_are_found_behind_torchs_subset_of_a_python_dataset():

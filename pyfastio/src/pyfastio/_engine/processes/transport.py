@@ -103,7 +103,7 @@ class Lender:
         for number in numbers:
             del self._lent[number]
 
-    def _reference(self, value: object) -> object:
+    def _reference(self, value: Any) -> object:
         if type(value) is not np.ndarray:  # A subclass would arrive as a plain array.
             return None
         if value.nbytes >= _WORTH_A_BLOCK and _lease_of(value) is None and _is_plain(value):

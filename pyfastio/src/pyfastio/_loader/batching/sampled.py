@@ -89,7 +89,7 @@ class _Drawing:
         batches = _a_part_of(coming)
         following = next(coming, None)
         counts = np.array(list(map(len, batches)), np.int64)
-        reached = np.arange(self._step, self._step + len(batches) + 1)
+        reached = np.arange(self._step, self._step + len(batches) + 1, dtype=np.int64)
         if following is None:
             reached[-1] = _END
         plan = Plan(

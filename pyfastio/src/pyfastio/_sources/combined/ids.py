@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.doubts import warn
 from ..._base.errors import UsageError
 from ..._base.foreign_types import is_foreign
+
+_MOST_FLAGS_BY_CHANCE = 8  # So few real ids may well all be 0 or 1.
 
 
 def compact(ids: np.ndarray | range) -> np.ndarray | range:
@@ -31,15 +34,17 @@ def _as_array(ids: Any) -> np.ndarray:
         raise UsageError(f"ids must be sample ids or a boolean mask: {error}") from None
 
 
-def _refuse_if_flags(ids: np.ndarray, title: str) -> None:
+def _check_for_flags(ids: np.ndarray, title: str) -> None:
     """A column of booleans is stored as 0 and 1, which `~` turns into -1 and -2."""
     least, most = int(ids.min()), int(ids.max())
     if {least, most} <= {0, 1} or {least, most} <= {-1, -2}:
-        raise UsageError(
+        doubt = (
             f"ids holds a number for each sample of {title}, but only from {least} to {most}, so "
-            "it may be meant as a mask. A mask must be boolean, as `column == 1` is; to repeat "
-            "these samples, give another number of ids"
+            "it may be meant as a mask. A mask must be boolean, as `column == 1` is"
         )
+        if least < 0 or len(ids) > _MOST_FLAGS_BY_CHANCE:
+            raise UsageError(doubt)
+        warn(f"{doubt}; these are taken as ids")
 
 
 def checked_ids(ids: Any, count: int, title: str) -> np.ndarray | range:
@@ -52,7 +57,7 @@ def checked_ids(ids: Any, count: int, title: str) -> np.ndarray | range:
                 f"{chosen.shape}" + ("; for a slice, give a range" if type(ids) is slice else "")
             )
         if chosen.dtype.kind != "b" and len(chosen) == count > 2:
-            _refuse_if_flags(chosen, title)
+            _check_for_flags(chosen, title)
         if chosen.dtype.kind == "b":
             if len(chosen) != count:
                 raise UsageError(
