@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import fastio_transforms as T
 import pyfastio as fio
+from loading import run_python
 from packs import write
 from pyfastio._engine import read_policy
 from pyfastio._storage.local import LocalFiles
@@ -191,3 +192,21 @@ def test_where_it_cannot_work(packed):
     ]:
         with pytest.raises(fio.FastioError, match=cause):
             fio.Loader(source, 4, **options)
+
+
+def test_a_program_ends_though_a_reading_thread_was_stopped_with_its_lock(tmp_path):
+    """Python stops daemon threads wherever they are, and only then frees a loader left open."""
+    fio.pack([{"x": np.zeros(100)}] * 50, tmp_path / "a.fio")
+    code = """
+        import operator, sys, threading
+        import pyfastio as fio
+
+        batches = iter(fio.Loader(sys.argv[1], 5, read_ahead=1 << 20))
+        next(batches)
+        lock, held = batches._prefetcher.read_ahead._lock, threading.Event()
+        acts = [lock.acquire, held.set, threading.Event().wait]
+        # The thread must not refer to this module, or that would never be freed.
+        threading.Thread(target=list, args=[map(operator.call, acts)], daemon=True).start()
+        print(held.wait(60))
+    """
+    assert run_python(code, tmp_path / "a.fio") == "True"

@@ -12,6 +12,7 @@ import dataclasses
 import heapq
 import itertools
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -316,7 +317,8 @@ class ReadAhead:
 
     def close(self) -> None:
         """Safe to call twice, and from the garbage collector on any thread."""
-        if self._pid != os.getpid():  # a thread that stayed with the parent may hold the lock
+        # The lock may be held by a thread that stayed with the parent, or that Python has stopped.
+        if self._pid != os.getpid() or sys.is_finalizing():
             return
         with self._lock:
             self._closed = True
