@@ -1,16 +1,13 @@
 """T.WhisperFeatures, against the extractor of transformers."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastio_transforms as T
 import pyfastio as fio
-from front_ends import digest, features, hiss, source_of, spoken_digits
+from front_ends import check_any_way_of_running, digest, features, hiss, source_of, spoken_digits
 from hugging import offline
-from loading import snapshot
 from packs import put
 from sounds import RATE, encoded, voice
 
@@ -133,20 +130,7 @@ def test_masks_are_those_of_the_sound_without_its_padding(limits):
 
 def test_the_bytes_do_not_depend_on_how_the_work_is_run():
     source = source_of([voice(1000 + 3000 * n, n) for n in range(7)])
-    pipeline = [
-        T.RandomApply([T.SpeedPerturb()]),
-        T.RandomChoice([T.WhisperFeatures(), T.WhisperFeatures(truncation=True)]),
-        T.RandomApply([T.SpecAugment(), T.NormalizeFeatures()]),
-    ]
-
-    def batches(pipeline, **options):
-        with fio.Loader(source, 4, pipeline=pipeline, shuffle=True, seed=1, **options) as loader:
-            return snapshot(loader)
-
-    expected = batches(pipeline, threads=0)
-    assert batches(pipeline, threads=3) == expected
-    assert batches(pickle.loads(pickle.dumps(pipeline)), processes=1) == expected
-    assert batches(pipeline[:2], threads=0) != expected
+    check_any_way_of_running(source, [T.WhisperFeatures(), T.WhisperFeatures(truncation=True)])
 
 
 def test_the_bytes_are_pinned():

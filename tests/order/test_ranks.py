@@ -98,3 +98,9 @@ def test_a_rank_beyond_the_world_is_refused():
 def test_dropping_everything_warns():
     with pytest.warns(UserWarning, match="leaves no batch"):
         assert not list(numbers(3, 4, last_batch="drop"))
+
+
+def test_a_warning_about_batches_points_at_the_users_line():
+    with pytest.warns(UserWarning, match="leaves no batch") as caught:
+        numbers(2, 4, last_batch="drop", world_size=1)
+    assert caught[0].filename.endswith("sharding.py")

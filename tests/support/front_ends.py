@@ -1,10 +1,13 @@
 """What the tests of Whisper's and Kaldi's features share."""
 
 import hashlib
+import pickle
 
 import numpy as np
 
+import fastio_transforms as T
 import pyfastio as fio
+from loading import snapshot
 from sounds import RATE
 
 
@@ -30,3 +33,21 @@ def hiss(length):
 
 def digest(arrays):
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def check_any_way_of_running(source, front_ends):
+    """Threads and processes give the same bytes, with one of these among other steps."""
+    pipeline = [
+        T.RandomApply([T.SpeedPerturb()]),
+        T.RandomChoice(front_ends),
+        T.RandomApply([T.SpecAugment(), T.NormalizeFeatures()]),
+    ]
+
+    def batches(pipeline, **options):
+        with fio.Loader(source, 4, pipeline=pipeline, shuffle=True, seed=1, **options) as loader:
+            return snapshot(loader)
+
+    expected = batches(pipeline, threads=0)
+    assert batches(pipeline, threads=3) == expected
+    assert batches(pickle.loads(pickle.dumps(pipeline)), processes=1) == expected
+    assert batches(pipeline[:2], threads=0) != expected

@@ -1,13 +1,13 @@
 """The Loader: options, epochs and the life of its workers."""
 
 import dataclasses
-import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, NoReturn, Self
 
 from .._base import arguments
+from .._base.doubts import warn
 from .._base.errors import UsageError
 from .._data.fields import VALID, describe_fields
 from .._device.devices import CudaDevice, choose_device
@@ -290,7 +290,7 @@ class Loader:
             # A tuple that grew would break the user's unpacking.
             names = list(dict.fromkeys([*recipe.names, *([] if self._as_tuple else [VALID])]))
             marked = f"; {VALID!r} marks them" if VALID in names else ""
-            warnings.warn(route.padded + marked, stacklevel=5)
+            warn(route.padded + marked)
             recipe = dataclasses.replace(recipe, names=names)
         return recipe
 

@@ -1,9 +1,9 @@
 """Which of a job's processes this is."""
 
 import os
-import warnings
 
 from .._base import arguments
+from .._base.doubts import warn
 from .._base.errors import UsageError
 from .._system.launchers import process_group as _process_group
 from .._system.launchers import variable
@@ -50,10 +50,9 @@ class Ranks:
             raise UsageError(f"rank is {rank}, but world_size is {size}")
         own = variable("RANK") if group_rank is None else group_rank
         if self._size is None and size > 1 and own not in (None, rank):
-            warnings.warn(
+            warn(
                 f"rank={rank} was given to the process whose rank is {own} of {size}, so two "
                 "processes may load the same samples while others are never loaded. Leave rank= "
-                "out, which is not the local rank, or pass world_size= too if you mean it",
-                stacklevel=4,
+                "out, which is not the local rank, or pass world_size= too if you mean it"
             )
         return rank, size

@@ -4,13 +4,13 @@ Rank r takes the positions equal to r modulo the world size. After any step, wha
 consumed together is a prefix of the epoch, so one number records it.
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from .._base.doubts import warn
 from .._base.errors import UsageError
 
 LAST_BATCH_MODES = ("partial", "drop", "pad", "uneven")
@@ -151,10 +151,9 @@ class Schedule:
                 f"({sizes}); use last_batch='pad' or 'drop', or 'uneven' for evaluation"
             )
         if self.last_batch == "drop" and not len(self):
-            warnings.warn(
+            warn(
                 f"last_batch='drop' leaves no batch at all ({sizes}); use a smaller batch size, "
-                "or last_batch='partial' or 'pad'",
-                stacklevel=4,
+                "or last_batch='partial' or 'pad'"
             )
 
     @cached_property

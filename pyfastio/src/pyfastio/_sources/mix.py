@@ -1,12 +1,12 @@
 """Several sources, each with its share of every epoch."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._base import arguments
+from .._base.doubts import warn
 from .._base.errors import UsageError
 from .._order.interleaving import MOST_POSITIONS
 from .._order.mixture import Member, MixedOrder, shares_of
@@ -83,10 +83,9 @@ class Mix(Joined):
             if weight and not len(member):
                 raise UsageError(f"{member._title} has no samples, so its weight must be 0")
             if weight and not share:
-                warnings.warn(
+                warn(
                     f"{member._title} is never served: its weight of {weight:g} comes to less than "
-                    f"one of the {self._epoch_length} samples in an epoch. Raise it, or length=",
-                    stacklevel=3,
+                    f"one of the {self._epoch_length} samples in an epoch. Raise it, or length="
                 )
 
     def _order(self, shuffle: Any, seed: int, indices: Any, weights: Any) -> Order:

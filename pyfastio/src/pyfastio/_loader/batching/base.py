@@ -52,9 +52,8 @@ class Batching(ABC):
     def count(self, order: Order, epoch: int) -> int:
         """This rank's steps in the whole of an epoch."""
 
-    def check(self, order: Order) -> None:
-        """Raise, or warn, if the epochs cannot be dealt to the ranks as the options ask."""
-        self.count(order, 0)
+    def check(self, order: Order) -> None:  # noqa: B027
+        """Raise, or warn, if it is plain without planning that the ranks cannot be served."""
 
     @abstractmethod
     def lay_out(self, order: Order, epoch: int, start: int, saved: Layout, peeking: bool) -> Pass:

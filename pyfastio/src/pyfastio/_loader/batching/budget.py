@@ -14,10 +14,9 @@ from ..._order.ranks import Ranks
 from ..._sources.lengths import lengths_of
 from ..._sources.source import Source
 from ..._system.checksum import checksum
-from .planned import Batches, Planned
+from .planned import SPARES, Batches, Planned
 
 _OPTION = "a Budget's by"
-_SPARES = 16
 
 
 class ByBudget(Planned):
@@ -78,4 +77,4 @@ class ByBudget(Planned):
         """The epoch's shortest samples fit into any batch. A damaged one has no length."""
         ids = batches.ids[self._lengths[batches.ids] > 0]
         classes = self._classes[0][ids]
-        return {"spares": {0: ids[classes == classes.max(initial=0)][:_SPARES].tolist()}}
+        return {"spares": {0: ids[classes == classes.max(initial=0)][:SPARES].tolist()}}

@@ -1,11 +1,11 @@
 """The batches of `fio.Grouped`."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._base.doubts import warn
 from ..._base.errors import UsageError
 from ..._data.fields import SOURCE, Text, describe_fields, is_scalar
 from ..._order.batching import Grouped
@@ -15,9 +15,7 @@ from ..._pipeline.chunk_op import ChunkOp
 from ..._pipeline.op import Op
 from ..._sources.source import Source
 from ..._system.checksum import checksum
-from .planned import Batches, Planned
-
-_SPARES = 16
+from .planned import SPARES, Batches, Planned
 
 
 def _column(source: Source, name: str) -> Any:
@@ -113,11 +111,10 @@ class ByGroup(Planned):
         if (starved := ~np.isin(groups, groups[full])).any() and not self._warned:
             self._warned = True
             example = self._source._describe(int(batches.ids[firsts[starved.argmax()]]))
-            warnings.warn(
+            warn(
                 f"last_batch='drop' serves nothing of {starved.sum()} group(s), which have fewer "
                 f"than {self.size} samples in an epoch, such as that of {example}. Use "
-                "last_batch='pad', smaller batches, or a longer Mix",
-                stacklevel=7,
+                "last_batch='pad', smaller batches, or a longer Mix"
             )
 
     def _spares(self, batches: Batches, own: np.ndarray) -> dict[str, Any]:
@@ -125,7 +122,7 @@ class ByGroup(Planned):
         ids, borders = batches.ids, batches.borders
         groups, firsts = np.unique(self._groups_of(ids[borders[:-1]]), return_index=True)
         starts = borders[firsts]
-        ends = np.minimum(borders[firsts + 1], starts + _SPARES)
+        ends = np.minimum(borders[firsts + 1], starts + SPARES)
         spares = zip(groups.tolist(), starts.tolist(), ends.tolist(), strict=True)
         return {
             "groups": self._groups_of(ids[own]),

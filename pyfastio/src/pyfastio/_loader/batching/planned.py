@@ -1,12 +1,12 @@
 """Batches that are planned for a whole epoch, whatever the ranks, and then dealt to them."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base.doubts import warn
 from ..._base.errors import UsageError
 from ..._base.random import stream_key
 from ..._order.grouping import Arrangement, ranges
@@ -16,6 +16,7 @@ from ..._order.ranks import Ranks
 from ..._system.memory import usable_memory
 from .base import Batching, Layout, Pass, padding_warning
 
+SPARES = 16  # So many samples are kept to stand in for bad ones.
 _IDS_AT_ONCE = 1 << 18
 _BYTES_EACH = 40  # What planning takes for a sample, at its peak.
 
@@ -135,10 +136,9 @@ class Planned(Batching):
     def _padding(self, length: int, start: int, batches: int, ranks: int) -> str:
         """The warning of padding that a resumed epoch needs. A whole one is refused instead."""
         if self._last_batch == "drop" and not (batches or start):
-            warnings.warn(
+            warn(
                 f"last_batch='drop' leaves no batch at all ({length} samples, {ranks} rank(s)); "
-                "use smaller batches, or last_batch='partial' or 'pad'",
-                stacklevel=5,
+                "use smaller batches, or last_batch='partial' or 'pad'"
             )
         if self._last_batch != "partial" or not batches % ranks:
             return ""
@@ -155,9 +155,6 @@ class Planned(Batching):
         if self._counted is None or self._counted[0] != wanted:
             self._counted = wanted, len(self.lay_out(order, epoch, 0, Layout(), False).steps)
         return self._counted[1]
-
-    def check(self, order: Order) -> None:
-        """Only planning would tell, and a state that is yet to be loaded would make that vain."""
 
     def blank_notes(self) -> dict[str, Any]:
         return {"by": self._by, "amounts": []}

@@ -6,14 +6,15 @@ A position counts this rank's steps, since only the sampler knows what the other
 import itertools
 import operator
 import time
-import warnings
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from ..._base import arguments
+from ..._base.doubts import warn
 from ..._base.errors import UsageError
+from ..._data.columns import starts_of
 from ..._order.order import Order, Runs, digest
 from ..._order.plan import Plan
 from ..._order.ranks import Ranks
@@ -95,7 +96,7 @@ class _Drawing:
         plan = Plan(
             samples=np.concatenate([counts[:0], *batches]),
             counts=counts,
-            firsts=(self._rows + counts.cumsum() - counts) * self._ranks + self._rank,
+            firsts=(self._rows + starts_of(counts)) * self._ranks + self._rank,
             reached=reached,
             length=_END,
             share=-(-self._count // self._ranks),
@@ -133,9 +134,6 @@ class BySampler(Batching):
     def count(self, order: Order, epoch: int) -> int:
         return len(self._sampler)
 
-    def check(self, order: Order) -> None:
-        """A sampler need not have a length."""
-
     def _place(self) -> tuple[int, int]:
         """The rank serves only to give each its own draws, so it need not be certain."""
         if self._ranks.known:
@@ -169,11 +167,10 @@ class BySampler(Batching):
         opening = [rank, digest(drawing.opening)]
         notes = {"by": _BY, "ranks": ranks, "opening": opening}
         if resumed and resumed["opening"][0] == rank and list(resumed["opening"]) != opening:
-            warnings.warn(
+            warn(
                 f"the batch sampler does not give the batches that it gave when the state was "
                 f"saved, so epoch {epoch} repeats some samples and misses others. To resume "
-                "exactly, a sampler must depend on nothing but its seed and set_epoch",
-                stacklevel=6,
+                "exactly, a sampler must depend on nothing but its seed and set_epoch"
             )
         if ranks > 1 and not start:
             self._warn_if_unsharded(plan, order.length, ranks)
@@ -190,11 +187,10 @@ class BySampler(Batching):
         rows = len(first_part.samples) * steps / max(len(first_part), 1)
         if abs(rows - count) < _NEARLY_ALL * count and not self._warned:
             self._warned = True
-            warnings.warn(
+            warn(
                 f"the batch sampler gives this rank about as many samples as the source has, so "
                 f"all {ranks} ranks may get the same. A sampler must do its own sharding, as one "
-                "around torch's DistributedSampler does; if this is meant, pass world_size=1",
-                stacklevel=7,
+                "around torch's DistributedSampler does; if this is meant, pass world_size=1"
             )
 
     def blank_notes(self) -> dict[str, Any]:

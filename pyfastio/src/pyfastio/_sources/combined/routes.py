@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.columns import starts_of
+from ..._order.grouping import ranges
 from ..source import Source
 
 _LISTED = -1  # The leaf of a run that leads into the lists.
@@ -137,8 +138,7 @@ class Routes:
         counts = np.array([len(part.firsts) for part in parts], np.int64)
         lengths = np.array([part.length for part in parts], np.int64)[which]
         repeats = counts[which]
-        runs = (starts_of(counts)[which] - starts_of(repeats)).repeat(repeats)
-        runs += np.arange(len(runs))
+        runs = ranges(starts_of(counts)[which], repeats)
         firsts = np.concatenate([part.firsts for part in parts])[runs]
         return cls(
             list(numbers),

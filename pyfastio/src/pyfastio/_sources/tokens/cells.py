@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.columns import Column, Computed, resolve
+from ..._data.columns import Computed, resolve
 from ..._media.codec import Codec
 from ..._storage.store import Parts, Store
 from ..cells import Cells
@@ -81,9 +81,9 @@ class WindowCells(Cells):
             return []
         return [self.windows.parts(*self.windows.places(rows))]
 
-    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> Column:
+    def column(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> _Filled:
         return Reading(self.windows, self.borders, store, rows).column(self.name)
 
     def values(self, codec: Codec[Any], store: Store, rows: np.ndarray) -> list[Any]:
-        column = Reading(self.windows, self.borders, store, rows).column(self.name)
+        column = self.column(codec, store, rows)
         return list(map(np.array, resolve(column)))
