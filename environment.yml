@@ -49,6 +49,7 @@ dependencies:
   - webdataset
   - pyyaml
   - transformers>=5
+  - timm
   # Linting
   - ruff=0.16
   - mypy=1.20
@@ -56,6 +57,7 @@ dependencies:
   # The demo's photos and the benchmarks' chart
   - scikit-learn
   - matplotlib-base
-  # The tests' reference for Kaldi's filter banks, which conda-forge lacks
+  # For tests too. conda-forge lacks the first, and its JAX would hold torch back by several releases.
   - pip:
       - kaldi-native-fbank
+      - jax

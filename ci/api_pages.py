@@ -43,7 +43,8 @@ differs from FFCV. The examples expect `import numpy as np`, and a `train.beton`
 
 # The top-level names of pyfastio, but for the sources, which are found by their base class.
 FIO_GROUPS = {
-    "Loading": ["Loader", "Budget", "Grouped", "Ragged", "BadSample"],
+    "Loading": ["Loader", "Budget", "Grouped", "Repeated", "Ragged", "BadSample"],
+    "At the keyboard": ["show", "apply"],
     "Sources": ["open", "Source"],
     "Writing": ["pack", "PackReport", "Writer", "index"],
     "Errors and limits": ["FastioError", "DataError", "UsageError", "limits"],
@@ -57,6 +58,7 @@ OPERATION_GROUPS = {
     "_detection": "Detection",
     "_audio": "Audio",
     "_nested": "Choices and views",
+    "_timm": "Ready-made pipelines",
     "_user": "Your own operations",
 }
 

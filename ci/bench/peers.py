@@ -17,7 +17,7 @@ from .trials import RELEASE
 MODULES = {
     "dali": "nvidia.dali",
     **{name: name for name in ("torch", "torchvision", "ffcv", "datasets", "webdataset")},
-    "transformers": "transformers",
+    **{name: name for name in ("timm", "transformers")},
 }
 FFCV_NEEDS = [
     *("python=3.11", "pip", "setuptools", "cxx-compiler", "pkg-config", "libjpeg-turbo"),
@@ -66,6 +66,9 @@ class Interpreters:
             "fastio_in_place": Interpreter,
             "fastio_mixtures": Interpreter,
             "fastio_orders": Interpreter,
+            "fastio_targets": Interpreter,
+            "fastio_timm": Interpreter,
+            "torchvision_targets": lambda: self.find("torchvision"),
             "fastio_tokens": lambda: Interpreter() if _has(sys.executable, "torch") else None,
             "nanogpt": lambda: self.find("torch"),
             "numpy": Interpreter,

@@ -33,6 +33,7 @@ LAYERS = {
         _engine
         _engine.device _engine.processes
         _loader
+        _keyboard integrations
         _cli _ops _ffcv _released fields numa
         __init__ __main__
     """,
@@ -41,6 +42,7 @@ LAYERS = {
         _arrays _audio _geometry
         _colour _detection _user _standard
         _nested _released
+        _timm
         __init__
     """,
 }

@@ -22,7 +22,9 @@ from pyfastio._sources.tar import index as tar_index
 PICKLES = json.loads((GOLDEN / "pickles-f51f40a.json").read_bytes())
 PIPELINES = list(pickled.pipelines())
 # Made public after the release.
-LATER = {T.AspectBuckets, T.KaldiFbank, T.ToDevice, T.WhisperFeatures}
+LATER = {T.AspectBuckets, T.KaldiFbank, T.ToDevice, T.WhisperFeatures, T.AugMix, T.AutoAugment}
+LATER |= {T.Letterbox, T.RandomPhotometricDistort, T.RandomResize, T.RandomShortestSize}
+LATER |= {T.RandomZoomOut, T.ScaleJitter}
 
 
 def stored(group):

@@ -26,7 +26,7 @@ from ._base.limits import limits
 from ._data.ragged import Ragged
 from ._engine.replacing import BadSample
 from ._loader.loader import Loader
-from ._order.batching import Budget, Grouped
+from ._order.batching import Budget, Grouped, Repeated
 from ._pipeline.op import Op
 from ._sources.folder.audio import AudioFolder
 from ._sources.folder.images import ImageFolder
@@ -37,6 +37,8 @@ from ._system.shared_memory import SharedArray
 from ._version import __version__
 
 if _typing.TYPE_CHECKING:
+    from ._keyboard.apply import apply
+    from ._keyboard.show import show
     from ._packing.pack import PackReport, pack
     from ._packing.writer import Writer
     from ._sources.coco.source import Coco
@@ -56,6 +58,8 @@ if _typing.TYPE_CHECKING:
 
 # A program needs few of these, and importing them all would delay every first batch.
 _ON_FIRST_USE = {
+    "apply": "._keyboard.apply",
+    "show": "._keyboard.show",
     "index": "._sources.indexing",
     "pack": "._packing.pack",
     "PackReport": "._packing.pack",
@@ -96,6 +100,7 @@ __all__ = [
     "PackReport",
     "Parquet",
     "Ragged",
+    "Repeated",
     "SharedArray",
     "Source",
     "Subset",
@@ -106,6 +111,7 @@ __all__ = [
     "Writer",
     "Yolo",
     "__version__",
+    "apply",
     "fields",
     "index",
     "limits",
@@ -113,6 +119,7 @@ __all__ = [
     "numa",
     "open",
     "pack",
+    "show",
 ]
 
 

@@ -19,10 +19,13 @@ from ._audio.kaldi import KaldiFbank
 from ._audio.spectra import MelFilterBank, Spectrogram
 from ._audio.waveforms import Preemphasis, ReflectPad, Resample, SpeedPerturb, TrimSilence
 from ._audio.whisper import WhisperFeatures
+from ._colour.augmix import AugMix
+from ._colour.autoaugment import AutoAugment
 from ._colour.blur import GaussianBlur
 from ._colour.erasing import Cutout, RandomErasing
 from ._colour.jitter import ColorJitter, RandomGrayscale, RandomSolarize
 from ._colour.mixing import CutMix, MixUp
+from ._colour.photometric import RandomPhotometricDistort
 from ._colour.policies import RandAugment, TrivialAugmentWide
 from ._colour.twists import BrightnessContrast, ColorTwist, Hsv
 from ._detection.anchors import BoxEncoder, ssd300_anchors
@@ -31,15 +34,21 @@ from ._geometry.affine import RandomAffine, RandomRotation
 from ._geometry.aspect_buckets import AspectBuckets
 from ._geometry.crops import CenterCrop, Crop, RandomResizedCrop
 from ._geometry.flips import RandomHorizontalFlip, RandomVerticalFlip
+from ._geometry.letterbox import Letterbox
 from ._geometry.padding import Pad, RandomCrop, RandomTranslate
+from ._geometry.random_sizes import RandomResize, RandomShortestSize, ScaleJitter
 from ._geometry.resize import Resize
+from ._geometry.zoom_out import RandomZoomOut
 from ._nested.choices import RandomApply, RandomChoice
 from ._nested.views import Views
+from ._timm import timm_pipeline
 from ._user.map import Map, MapBatch
 from ._user.torchvision import Torchvision
 
 __all__ = [
     "AspectBuckets",
+    "AugMix",
+    "AutoAugment",
     "BoxEncoder",
     "BrightnessContrast",
     "CenterCrop",
@@ -54,6 +63,7 @@ __all__ = [
     "GaussianBlur",
     "Hsv",
     "KaldiFbank",
+    "Letterbox",
     "Map",
     "MapBatch",
     "MelFilterBank",
@@ -73,15 +83,20 @@ __all__ = [
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomIoUCrop",
+    "RandomPhotometricDistort",
+    "RandomResize",
     "RandomResizedCrop",
     "RandomRotation",
+    "RandomShortestSize",
     "RandomSlice",
     "RandomSolarize",
     "RandomTranslate",
     "RandomVerticalFlip",
+    "RandomZoomOut",
     "ReflectPad",
     "Resample",
     "Resize",
+    "ScaleJitter",
     "Slice",
     "SpecAugment",
     "Spectrogram",
@@ -96,4 +111,5 @@ __all__ = [
     "Views",
     "WhisperFeatures",
     "ssd300_anchors",
+    "timm_pipeline",
 ]

@@ -20,7 +20,7 @@ from .._engine.executor import Executor
 from .._engine.form import Form
 from .._engine.recipe import Recipe
 from .._engine.replacing import BadSample, ErrorLog
-from .._order.batching import Budget, Grouped
+from .._order.batching import Budget, Grouped, Repeated
 from .._order.plan import Plan
 from .._order.ranks import Ranks
 from .._pipeline.op import Op
@@ -63,7 +63,8 @@ class Loader:
         source: A `fio.Source`, or anything that `fio.open` takes: a path, a URL or a Python
             dataset.
         batch_size: The number of samples in a batch, on each rank; or a way of batching, which is
-            a `fio.Budget`, a `fio.Grouped` or a torch batch sampler (docs/batching.md).
+            a `fio.Budget`, `fio.Grouped` or `fio.Repeated`, or a torch batch sampler
+            (docs/batching.md).
         pipeline: A list of operations, from `fastio_transforms` or of your own. Decoding is
             implicit.
         fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids,
@@ -136,7 +137,7 @@ class Loader:
     def __init__(
         self,
         source: Any,
-        batch_size: int | Budget | Grouped | Iterable[Iterable[int]],
+        batch_size: int | Budget | Grouped | Repeated | Iterable[Iterable[int]],
         *,
         pipeline: Iterable[Op] = (),
         fields: str | Iterable[str] | None = None,
