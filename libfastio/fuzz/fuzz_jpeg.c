@@ -64,7 +64,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
     options.approximate = random_between(&seed, 0, 3) == 0;
     const int32_t level = random_between(&seed, 0, 3) ? simd : FASTIO_SIMD_SCALAR;
     exercise_memo(job, options, level, seed);
-    exercise_staging(job, options.filter);
+    exercise_staging(job);
 
     uint8_t index[4096];
     size_t index_size;
@@ -74,7 +74,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
     if (index_size) {
         job.image.index = index;
         job.image.index_size = index_size;
-        exercise_staging(job, options.filter);
+        exercise_staging(job);
         job_result indexed = run_job(job, options, simd);
         EXPECT(indexed.status == FASTIO_OK);
         /* A small file without its index goes to libjpeg, which approximates differently. */
@@ -92,7 +92,7 @@ static void exercise(fastio_image image, const uint8_t *damage, size_t damage_si
         forged[damage[i] % index_size] ^= damage[i + 1];
     job.image.index = forged;
     free(run_job(job, options, level).bytes);
-    exercise_staging(job, options.filter);
+    exercise_staging(job);
     free(forged);
 }
 
@@ -130,7 +130,7 @@ static void exercise_raw(const uint8_t *bytes, size_t size, uint64_t seed) {
     free(run_job(job, random_options(channels, &seed), FASTIO_SIMD_SCALAR).bytes);
     const int32_t simd = some_vector_level(next_random(&seed));
     free(run_job(job, random_options(channels, &seed), simd).bytes);
-    if (channels == 3) exercise_staging(job, FASTIO_FILTER_BICUBIC);
+    if (channels == 3) exercise_staging(job);
     free(pixels);
 }
 

@@ -12,7 +12,7 @@ static void exercise_recoded(fastio_image image, simd_levels levels, uint64_t *s
     check_levels(image, levels, seed);
     fastio_image turned = image;
     turned.orientation = random_between(seed, 1, 8);
-    exercise_staging(random_job(turned, 0, seed), random_options(3, seed).filter);
+    exercise_staging(random_job(turned, 0, seed));
     fastio_image restored = restore(image, next_random(seed) % 20000);
     if (restored.data) fastio_image_probe(&restored, 1, NULL);
     free_image(restored);

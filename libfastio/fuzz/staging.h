@@ -47,8 +47,8 @@ static void expect_jpeg_within(const fastio_gpu_jpeg *jpeg, const uint8_t *paylo
     EXPECT(jpeg->y >= 0 && jpeg->y + jpeg->height <= 8 * jpeg->blocks_y * jpeg->rows);
 }
 
-static void exercise_staging(fastio_image_job job, int32_t filter) {
-    const fastio_image_options options = {.channels = 3, .filter = filter, .max_scans = 4};
+static void exercise_staging(fastio_image_job job) {
+    const fastio_image_options options = {.channels = 3, .max_scans = 4};
     const uint64_t room = fastio_gpu_room(&job, 1);
     if (room == 0 || room > 1 << 24) return;
     uint8_t *payload = allocated((size_t)room);

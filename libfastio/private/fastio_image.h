@@ -59,6 +59,14 @@ FASTIO_API int32_t fastio_jpeg_index(const uint8_t *data, size_t size, int32_t m
                                      uint8_t *index, size_t capacity, size_t *index_size,
                                      fastio_error *error);
 
+enum fastio_filter {
+    FASTIO_FILTER_BILINEAR = 0,
+    FASTIO_FILTER_BICUBIC = 1,
+    FASTIO_FILTER_NEAREST = 2, /* source index (2 * i + 1) * in / (2 * out), in integers */
+    FASTIO_FILTER_AREA = 3,    /* OpenCV's INTER_AREA */
+    FASTIO_FILTER_LANCZOS = 4  /* with three lobes */
+};
+
 /* One image's way to its place in a batch: orient, crop, resize, cut a window, flip.
  * Each rectangle is non-empty and lies inside what it is cut from. */
 typedef struct fastio_image_job {
@@ -77,14 +85,8 @@ typedef struct fastio_image_job {
     int32_t window_width;
     int32_t flip_x; /* mirror the window left to right */
     int32_t flip_y;
+    int32_t filter;
 } fastio_image_job;
-
-enum fastio_filter {
-    FASTIO_FILTER_BILINEAR = 0,
-    FASTIO_FILTER_BICUBIC = 1,
-    FASTIO_FILTER_NEAREST = 2, /* source index (2 * i + 1) * in / (2 * out), in integers */
-    FASTIO_FILTER_AREA = 3     /* OpenCV's INTER_AREA */
-};
 
 enum fastio_dtype { FASTIO_DTYPE_UINT8 = 0, FASTIO_DTYPE_FLOAT32 = 1, FASTIO_DTYPE_FLOAT16 = 2 };
 
@@ -99,7 +101,6 @@ typedef struct fastio_image_options {
     int32_t simd;     /* what fastio_simd_detect gave, or a level below it */
     int32_t channels; /* 1, 3 or 4, in and out; a JPEG source needs 3 */
     int32_t samples;
-    int32_t filter;
     int32_t dtype;
     int32_t planar;      /* CHW rather than HWC */
     int32_t approximate; /* allow slightly different pixels */

@@ -151,6 +151,7 @@ static inline fastio_image_job random_job(fastio_image image, int32_t longest_si
     random_span(seed, job.resized_width, &job.window_left, &job.window_width);
     job.flip_x = random_between(seed, 0, 1);
     job.flip_y = random_between(seed, 0, 1);
+    job.filter = random_between(seed, FASTIO_FILTER_BILINEAR, FASTIO_FILTER_LANCZOS);
     return job;
 }
 
@@ -159,7 +160,6 @@ static inline fastio_image_options random_options(int32_t channels, uint64_t *se
     fastio_image_options options = {.channels = channels,
                                     .scale = {0.0171f, 3e-7f, -300.0f, 1.0f},
                                     .bias = {-2.1f, 0.0f, 7.0f, 0.25f}};
-    options.filter = random_between(seed, 0, 3);
     options.dtype = random_between(seed, 0, 2);
     options.planar = random_between(seed, 0, 1);
     return options;

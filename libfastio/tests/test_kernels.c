@@ -77,9 +77,11 @@ static void test_rows(const fastio__kernels *both[2], size_t count, size_t taps)
 
 /* Returns whether the vector kernel had a layout of its own. */
 static int test_columns(const fastio__kernels *both[2], size_t count, size_t channels, int quick) {
-    const int32_t length = (int32_t)count, source = 1 + (int32_t)below(count * (1 + below(5)));
+    const int32_t length = (int32_t)count;
+    const int32_t source = 1 + (int32_t)below(count * (1 + below(quick ? 5 : 8)));
     const fastio__axis axis = {source, length, 0, length, .reduction = 1};
     int32_t filter = quick ? FASTIO_FILTER_BILINEAR : FASTIO_FILTER_BICUBIC;
+    if (!quick && below(2)) filter = FASTIO_FILTER_LANCZOS;
     if (below(4) == 0) filter = below(2) ? FASTIO_FILTER_AREA : FASTIO_FILTER_AREA_PAIRS;
     fastio__arena arena = {0};
     fastio__taps taps;

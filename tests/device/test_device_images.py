@@ -107,7 +107,7 @@ def test_ragged_images_change_layout(device, first, second):
 
 @on_each_device_and_meta
 @pytest.mark.usefixtures("portions")
-@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic", "lanczos", "random"])
 def test_resizing_is_within_a_level(device, interpolation):
     source = pictures([*MIXED, (1, 1), (2, 90), (420, 4), (150, 140)], masks=True)
     for steps in (
@@ -120,7 +120,7 @@ def test_resizing_is_within_a_level(device, interpolation):
 
 
 @on_each_device
-@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic", "lanczos", "random"])
 def test_other_pixels_are_resized_as_closely(device, interpolation):
     steps = [T.RandomResizedCrop((25, 18), interpolation=interpolation)]
     for dtype, channels, limit in [("uint8", 1, 1), ("uint8", 4, 1), ("uint16", 3, 1)]:

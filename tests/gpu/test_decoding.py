@@ -73,6 +73,7 @@ def test_a_crop_may_start_anywhere_in_an_mcu(tmp_path):
 PIPELINES = {
     "training": [T.RandomResizedCrop(40), T.RandomHorizontalFlip(), T.RandomVerticalFlip()],
     "bicubic": [T.RandomResizedCrop((33, 57), interpolation="bicubic")],
+    "random": [T.RandomResizedCrop((33, 57), interpolation="random")],
     "nearest": [T.RandomResizedCrop(40, interpolation="nearest")],
     "enlarging": [T.RandomCrop(9), T.Resize(50), T.RandomHorizontalFlip()],
     "much smaller": [T.Resize((3, 5))],
@@ -99,6 +100,11 @@ PIPELINES = {
 def test_a_pipeline_gives_the_hosts_bytes(sources, name):
     for source in sources:
         assert assert_same_bytes(source, PIPELINES[name], shuffle=True) == (16, 0)
+
+
+def test_lanczos_is_left_to_the_host(sources):
+    steps = [T.RandomResizedCrop(40, interpolation="lanczos"), T.Normalize(MEAN, STD)]
+    assert assert_same_bytes(sources[1], steps) == (0, 16)
 
 
 @pytest.mark.parametrize("layout", ["CHW", "HWC", "channels_last"])

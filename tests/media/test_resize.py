@@ -11,7 +11,7 @@ import pyfastio as fio
 from loading import transformed
 from systems import SPARSENESS
 
-FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+FILTERS = {name: Image.Resampling[name.upper()] for name in ("bilinear", "bicubic", "lanczos")}
 sides = st.integers(1, 130)
 
 
@@ -27,7 +27,7 @@ def through(pixels, pipeline):
 
 def assert_close_to_pillow(pixels, size, name):
     planes = [Image.fromarray(plane) for plane in pixels.transpose(2, 0, 1)]
-    if name == "bicubic":  # Each pass clips its overshoot, and Pillow 13 may do the height first.
+    if name != "bilinear":  # Each pass clips its overshoot, and Pillow 13 may do the height first.
         planes = [plane.resize((size[1], plane.height), FILTERS[name]) for plane in planes]
     expected = np.dstack([plane.resize(size[::-1], FILTERS[name]) for plane in planes])
     error = through(pixels, [T.Resize(size, name)]).astype(int) - expected

@@ -11,7 +11,7 @@ from photos import photo, pillow_rgb
 
 SIZES = [(30, 30), (31, 47), (47, 31), (33, 100), (90, 17), (21, 22), (7, 5)]
 PHOTOS = [photo(*size) for size in SIZES]
-FILTERS = {"bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC}
+FILTERS = {"bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC, "lanczos": Image.LANCZOS}
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +43,9 @@ def drawn_crops(sizes, **settings):
 @pytest.mark.parametrize("size", [(16, 24), (64, 50), (31, 9), (1, 1)])
 def test_resize_is_within_one_level_of_pillow(name, size):
     pictures = [Image.fromarray(pixels) for pixels in PHOTOS]
-    if name == "bicubic":
+    if name != "bilinear":
         # Each pass clips its overshoot, and Pillow 13 does the height first for some shapes.
-        pictures = [p.resize((size[1], p.height), Image.BICUBIC) for p in pictures]
+        pictures = [p.resize((size[1], p.height), FILTERS[name]) for p in pictures]
     expected = [picture.resize(size[::-1], FILTERS[name]) for picture in pictures]
     assert_within(1, images([T.Resize(size, name)]), expected)
 
@@ -63,6 +63,26 @@ def test_resizing_other_dtypes_matches_pillows_floats(name, size, dtype, levels)
     results = images([T.Convert(dtype), T.Resize(size, name)])
     assert results.dtype == dtype
     assert_within(levels, results, expected)
+
+
+def test_lanczos_goes_by_the_constants_of_pillow_and_torchvision(v2):
+    for constant in (Image.LANCZOS, v2.InterpolationMode.LANCZOS):
+        assert T.Resize(8, constant).interpolation == "lanczos"
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+@pytest.mark.parametrize("first", [[], [T.Convert("float32")], [T.RandomGrayscale(1)]])
+@pytest.mark.parametrize("op", [T.Resize, T.RandomResizedCrop])
+def test_random_interpolation_is_bilinear_or_bicubic_evenly(op, first, threads):
+    bilinear, bicubic, random = (
+        images([*first, op((5, 6), interpolation=name)], PHOTOS[:2] * 200, threads=threads)
+        for name in ("bilinear", "bicubic", "random")
+    )
+    is_bilinear, is_bicubic = (
+        np.array(list(map(np.array_equal, random, fixed))) for fixed in (bilinear, bicubic)
+    )
+    assert (is_bilinear != is_bicubic).all()
+    assert 160 < is_bicubic.sum() < 240
 
 
 @pytest.mark.parametrize("channels", [1, 4])
@@ -188,7 +208,9 @@ def test_every_real_photo_matches_pillow(real_data):
         (lambda: T.Resize((8, 8), max_size=20), "max_size=20"),
         (lambda: T.Resize(224, 224), "interpolation must be"),
         (lambda: T.Resize(8, ["bilinear"]), "interpolation must be"),
-        (lambda: T.Resize(8, "lanczos"), "interpolation must be"),
+        (lambda: T.Resize(8, "hamming"), "interpolation must be.*not 'hamming'"),
+        (lambda: T.Resize(8, Image.Resampling.BOX), "interpolation must be.*BOX"),
+        (lambda: T.AspectBuckets([(8, 8)], interpolation="random"), "not 'random'"),
         (lambda: T.Resize(8, antialias=False), "always antialiased"),
         (lambda: T.Resize(8, on=[]), "on is empty"),
         (lambda: T.Crop(0, 0, 0, 4), "height must be at least 1"),

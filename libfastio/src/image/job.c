@@ -22,6 +22,8 @@ static const char *job_fault(const fastio_image_job *job) {
     if (!inside(job->window_top, job->window_height, job->resized_height) ||
         !inside(job->window_left, job->window_width, job->resized_width))
         return "the window is empty or leaves the resized image";
+    if (job->filter < FASTIO_FILTER_BILINEAR || job->filter > FASTIO_FILTER_LANCZOS)
+        return "unknown resize filter";
     return NULL;
 }
 

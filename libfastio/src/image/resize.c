@@ -10,7 +10,8 @@ fastio__method fastio__resize_method(const fastio__axis *y, const fastio__axis *
     if (y->crop_length == y->resized_length && x->crop_length == x->resized_length)
         return FASTIO_COPY;
     if (filter == FASTIO_FILTER_NEAREST) return FASTIO_NEAREST;
-    if (filter != FASTIO_FILTER_BICUBIC &&
+    /* The quick kernels take no negative weights. */
+    if (filter != FASTIO_FILTER_BICUBIC && filter != FASTIO_FILTER_LANCZOS &&
         fastio__taps_bound(y, filter) + fastio__taps_bound(x, filter) <= QUICK_TAPS)
         return FASTIO_QUICK;
     int very_tall = y->crop_length > 100 * (int64_t)x->crop_length;

@@ -23,8 +23,6 @@ static const char *options_fault(const fastio_image_options *options) {
         !(options->samples == FASTIO_SAMPLES_LABELS && options->channels == 1) &&
         !(options->samples == FASTIO_SAMPLES_DEEP && options->channels == 4))
         return "those samples do not fit the channels";
-    if (options->filter < FASTIO_FILTER_BILINEAR || options->filter > FASTIO_FILTER_AREA)
-        return "unknown resize filter";
     if (options->dtype < FASTIO_DTYPE_UINT8 || options->dtype > FASTIO_DTYPE_FLOAT16)
         return "unknown output type";
     return NULL;
@@ -79,7 +77,7 @@ static int32_t run_job(runner *run, const fastio_image_job *job, int library_onl
     fastio__axis y, x;
     fastio__job_axes(job, decoding.reduction, &y, &x);
     fastio__resize resize;
-    fastio__resize_plan(&resize, &y, &x, run->options->filter, &run->arena);
+    fastio__resize_plan(&resize, &y, &x, job->filter, &run->arena);
     if (run->arena.failed) return fastio__out_of_memory(run->error);
     const fastio__rect rect = fastio__job_rect(job, decoding.reduction, &resize.y, &resize.x);
 

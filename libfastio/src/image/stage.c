@@ -80,9 +80,10 @@ static int plan_resize(stage_state *stage, const fastio_image_job *job, fastio_g
                        fastio__rect *rect) {
     fastio__axis y, x;
     fastio__job_axes(job, 1, &y, &x);
-    const int32_t filter = stage->options->filter;
+    const int32_t filter = job->filter;
     const fastio__method method = fastio__resize_method(&y, &x, filter);
-    if (filter == FASTIO_FILTER_AREA || method == FASTIO_EXACT_ROWS_FIRST ||
+    if (filter == FASTIO_FILTER_AREA || filter == FASTIO_FILTER_LANCZOS ||
+        method == FASTIO_EXACT_ROWS_FIRST ||
         fastio__taps_bound(&y, filter) * fastio__taps_bound(&x, filter) > MOST_TAPS)
         return 0;
     const fastio__taps rows = fastio__taps_reach(&y, filter, &stage->arena);
@@ -137,8 +138,7 @@ static int32_t stage_result(stage_state *stage, fastio_image_job job, fastio_gpu
 
 static int is_exact_rgb(const fastio_image_options *options) {
     return options && options->channels == 3 && options->dtype == FASTIO_DTYPE_UINT8 &&
-           !options->planar && !options->approximate && options->filter >= FASTIO_FILTER_BILINEAR &&
-           options->filter <= FASTIO_FILTER_AREA;
+           !options->planar && !options->approximate;
 }
 
 int32_t fastio_gpu_stage(const fastio_image_job *jobs, size_t count,

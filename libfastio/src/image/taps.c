@@ -17,6 +17,16 @@ static double cubic(double x) {
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
+/* sinc(x) * sinc(x / 3). The last bits of libm's sine differ between platforms, so the second
+ * factor is its Taylor series, good to 1e-13, and the first follows by the triple angle formula. */
+static double lanczos(double x) {
+    const double pi = 3.141592653589793, square = x * x * (pi * pi / 9);
+    double sinc = 1;
+    for (int term = 24; term > 0; term -= 2)
+        sinc = 1 - sinc * (square * (1.0 / (term * (term + 1))));
+    return x * x < 9 ? sinc * sinc * (1 - 4.0 / 3 * square * sinc * sinc) : 0;
+}
+
 static int keeps_length(const fastio__axis *axis) {
     return axis->reduction == 1 && axis->crop_length == axis->resized_length;
 }
@@ -28,7 +38,8 @@ static double step_of(const fastio__axis *axis) {
 
 /* Shrinking widens the filter, which is what antialiases. */
 static double radius_of(const fastio__axis *axis, int32_t filter) {
-    return (filter == FASTIO_FILTER_BICUBIC ? 2 : 1) * FASTIO_MAX(step_of(axis), 1.0);
+    const int lobes = filter == FASTIO_FILTER_LANCZOS ? 3 : filter == FASTIO_FILTER_BICUBIC ? 2 : 1;
+    return lobes * FASTIO_MAX(step_of(axis), 1.0);
 }
 
 static int64_t source_length(const fastio__axis *axis) {
@@ -82,7 +93,9 @@ static void weigh(fastio__taps *taps, const fastio__axis *axis, int32_t filter, 
         int32_t size = (int32_t)FASTIO_MIN((int64_t)(centre + radius + 0.5), length) - start;
         for (int32_t tap = 0; tap < size; tap++) {
             double x = (start + tap - centre + 0.5) * pitch;
-            values[tap] = filter == FASTIO_FILTER_BICUBIC ? cubic(x) : triangle(x);
+            values[tap] = filter == FASTIO_FILTER_LANCZOS   ? lanczos(x)
+                          : filter == FASTIO_FILTER_BICUBIC ? cubic(x)
+                                                            : triangle(x);
         }
         /* A reduced pixel at either end counts for only its part inside the crop. */
         if (start == 0) values[0] *= 1 - origin;

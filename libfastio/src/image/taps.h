@@ -28,7 +28,7 @@ typedef struct fastio__taps {
 } fastio__taps;
 
 /* What FASTIO_FILTER_AREA becomes, on both axes, once either of them is enlarged. */
-#define FASTIO_FILTER_AREA_PAIRS (FASTIO_FILTER_AREA + 1)
+#define FASTIO_FILTER_AREA_PAIRS (FASTIO_FILTER_LANCZOS + 1)
 
 /* No output of this axis, inside the window or not, has more taps. */
 int64_t fastio__taps_bound(const fastio__axis *axis, int32_t filter);

@@ -60,7 +60,9 @@ int32_t fastio__jpeg_check_size(const fastio__jpeg_header *header, const fastio_
  * the filter still has enough of them to blend. */
 int32_t fastio__jpeg_reduction(const fastio_image_job *job, const fastio__jpeg_header *header,
                                const fastio_image_options *options) {
-    if (!options->approximate || options->filter > FASTIO_FILTER_BICUBIC) return 1;
+    if (!options->approximate || job->filter == FASTIO_FILTER_NEAREST ||
+        job->filter == FASTIO_FILTER_AREA)
+        return 1;
     /* Chroma that is subsampled along only one axis stays that much coarser than luma. */
     const int x = header->components[0].blocks_x, y = header->components[0].blocks_y;
     const int64_t least = 2 * FASTIO_MAX(x, y) / FASTIO_MIN(x, y);

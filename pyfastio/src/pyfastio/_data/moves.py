@@ -7,6 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+_LOBES = {"bilinear": 1, "bicubic": 2, "lanczos": 3}
+
 
 class Sizes(NamedTuple):
     height: np.ndarray
@@ -37,7 +39,16 @@ class Crop(NamedTuple):
 class Resize(NamedTuple):
     height: np.ndarray
     width: np.ndarray
-    filter: str  # "bilinear", "bicubic", "nearest" or, for uint8 images only, "area"
+    filter: str  # "bilinear", "bicubic", "lanczos", "nearest" or, for uint8 images only, "area"
+    bicubic: np.ndarray | None = None  # the rows of a bilinear resize that are bicubic instead
+
+    @property
+    def lobes(self) -> np.ndarray:
+        """How many pixels each row's filter reaches to either side, when it enlarges."""
+        lobes = np.full(len(self.height), _LOBES[self.filter])
+        if self.bicubic is not None:
+            lobes[self.bicubic] = _LOBES["bicubic"]
+        return lobes
 
 
 class Flip(NamedTuple):

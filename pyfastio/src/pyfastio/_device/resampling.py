@@ -18,21 +18,25 @@ from .sheets import INDEX_BYTES, Sheets
 _BYTES_PER_VALUE = 12  # the source, one tap and the sum, in float32
 
 
-def _filter(distance: Any, cubic: bool) -> Any:
-    if not cubic:
+def _filter(distance: Any, lobes: int) -> Any:
+    if lobes == 1:
         return (1 - distance).clamp_(min=0)
+    if lobes == 3:
+        return distance.sinc() * (distance / 3).sinc() * (distance < 3)
     near = (1.5 * distance - 2.5) * distance * distance + 1
     beyond = (2 - distance).clamp_(min=0)
     return near.where(distance < 1, 0.5 * (1 - distance) * beyond * beyond)
 
 
-def _taps(device: Device, before: np.ndarray, after: np.ndarray, cubic: bool) -> tuple[Any, Any]:
+def _taps(
+    device: Device, before: np.ndarray, after: np.ndarray, lobes: np.ndarray
+) -> tuple[Any, Any]:
     """Source indices and their weights, as `(taps, sheets, length)`.
 
     Places are integers in units of 1 / (2 * after) of a source pixel, so they are exact.
     """
     torch, longer = device.torch, np.maximum(before, after)
-    reach = np.where(before == after, after, longer * (4 if cubic else 2))
+    reach = np.where(before == after, after, longer * 2 * lobes)
     counts = np.where(before == after, 1, reach // after + 1)
     table = np.stack([before, after, 2 * after, after - reach, counts - 1, before - 1, 2 * longer])
     old, new, pixel, lead, last_tap, last_pixel, stretch = device.upload(table)[:, :, None]
@@ -41,7 +45,10 @@ def _taps(device: Device, before: np.ndarray, after: np.ndarray, cubic: bool) ->
     wanted = first + torch.arange(int(counts.max()), device=device.device)[:, None, None]
     indices = wanted.minimum((first + last_tap).minimum(last_pixel)).clamp_(min=0)
     distance = (wanted * pixel + (new - centres)).abs_().float() / stretch.float()
-    weights = _filter(distance, cubic) * (indices == wanted)
+    weights = _filter(distance, int(lobes.max()))
+    if lobes.min() < lobes.max():
+        weights = weights.where(device.upload(lobes > 1)[:, None], _filter(distance, 1))
+    weights *= indices == wanted
     return indices, weights / weights.sum(dim=0)
 
 
@@ -59,7 +66,7 @@ def _along(axis: int, values: Any, indices: Any, weights: Any) -> Any:
 
 def resampled(sheets: Sheets, resize: Resize) -> Sheets:
     before, after = sheets.sizes, sheets.per_sheet(resize.height, resize.width)
-    cubic, dtype = resize.filter == "bicubic", sheets.pixels.dtype
+    lobes, dtype = resize.lobes[sheets.rows], sheets.pixels.dtype
     # Overshoot is clipped between the passes, so their order must be libfastio's and Pillow's.
     lines_first = (before[:, 0] > 100 * before[:, 1]) & (after[:, 0] < before[:, 0])
     lines_first &= sheets.dtype == np.uint8 and not sheets.planar
@@ -67,9 +74,9 @@ def resampled(sheets: Sheets, resize: Resize) -> Sheets:
     def draw(part: slice) -> Any:
         values = sheets.block(part).float()
         for axis in (0, 1) if lines_first[part.start] else (1, 0):
-            taps = _taps(sheets.device, before[part, axis], after[part, axis], cubic)
+            taps = _taps(sheets.device, before[part, axis], after[part, axis], lobes[part])
             values = _along(axis + 1, values, *taps)
-            if cubic and sheets.dtype.kind != "f":
+            if lobes.max() > 1 and sheets.dtype.kind != "f":
                 values.clamp_(np.iinfo(sheets.dtype).min, np.iinfo(sheets.dtype).max)
         return rounded(values, dtype)
 

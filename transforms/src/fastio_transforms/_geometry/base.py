@@ -77,7 +77,7 @@ class GeometricOp(ChunkOp):
 
     @property
     def _blends(self) -> bool:
-        return filter_name(getattr(self, "interpolation", "nearest")) != "nearest"
+        return filter_name(getattr(self, "interpolation", "nearest"), random=True) != "nearest"
 
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
         return self._moving(fields, names, self._reach, self._blends)

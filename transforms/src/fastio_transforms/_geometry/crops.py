@@ -9,10 +9,10 @@ import numpy as np
 from pyfastio import UsageError
 from pyfastio._ops import Crop as CropMove
 from pyfastio._ops import Draws, Move, Sizes, integer
-from pyfastio._ops import Resize as ResizeMove
 
 from .._shared.settings import On, filter_name, height_and_width, interval
 from .base import GeometricOp
+from .resampling import resize_to
 
 
 class Crop(GeometricOp):
@@ -80,10 +80,11 @@ class RandomResizedCrop(GeometricOp):
         size: The result's `(height, width)` in pixels, or one number for a square.
         scale: The range `(low, high)` of the rectangle's area, as a share of the image's.
         ratio: The range `(low, high)` of its width divided by its height.
-        interpolation: `"bilinear"`, `"bicubic"` or `"nearest"`, or torchvision's or Pillow's
-            constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always use it.
-        antialias: Only there to match torchvision. Bilinear and bicubic resizing are always
-            antialiased, and `False` is an error with them.
+        interpolation: `"bilinear"`, `"bicubic"`, `"lanczos"` or `"nearest"`, or torchvision's or
+            Pillow's constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always
+            use it. `"random"` is timm's: bilinear or bicubic, evenly, for each sample.
+        antialias: Only there to match torchvision. Every filter but nearest is always
+            antialiased, and `False` is an error with those.
         on: The field or fields to move. By default every image, mask, boxes and keypoints field.
 
     Example:
@@ -107,7 +108,7 @@ class RandomResizedCrop(GeometricOp):
         self.scale, self.ratio = interval("scale", scale), interval("ratio", ratio)
         if self.scale[0] < 0 or self.ratio[0] <= 0:
             raise UsageError(f"scale and ratio must be positive, not {scale} and {ratio}")
-        self.interpolation = filter_name(interpolation, antialias)
+        self.interpolation = filter_name(interpolation, antialias, random=True)
 
     def _fallback(self, sizes: Sizes) -> CropMove:
         """The largest centred crop whose aspect ratio is allowed."""
@@ -123,5 +124,4 @@ class RandomResizedCrop(GeometricOp):
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         after = sizes.all_of(*height_and_width(self.size))
-        resize = ResizeMove(*after, filter_name(self.interpolation))
-        return [self._crop(sizes, draws), resize]
+        return [self._crop(sizes, draws), resize_to(after, self.interpolation, draws)]

@@ -7,28 +7,29 @@ import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import Draws, Move, Reach, Sizes, integer
-from pyfastio._ops import Resize as ResizeMove
 
 from .._shared.settings import On, as_list, filter_name, height_and_width
 from .base import GeometricOp
+from .resampling import resize_to
 
 
 class Resize(GeometricOp):
     """Resize to a given height and width, or by the shorter side.
 
     The pixels are within one level of Pillow's. The width is always resized first. Pillow 13 does
-    the height first for some shapes, and there its bicubic pixels can differ by several levels at
-    sharp edges.
+    the height first for some shapes, and there its bicubic and Lanczos pixels can differ by several
+    levels at sharp edges.
 
     Args:
         size: The result's `(height, width)` in pixels. One number is the length of the shorter
             side, and keeps the aspect ratio. With `None`, the longer side becomes `max_size`.
-        interpolation: `"bilinear"`, `"bicubic"` or `"nearest"`, or torchvision's or Pillow's
-            constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always use it.
+        interpolation: `"bilinear"`, `"bicubic"`, `"lanczos"` or `"nearest"`, or torchvision's or
+            Pillow's constant for one. Nearest is torchvision's `NEAREST_EXACT`, and masks always
+            use it. `"random"` is timm's: bilinear or bicubic, evenly, for each sample.
         max_size: The most that the longer side may be, which can leave the shorter one below
             `size`. It must exceed `size`, which cannot then be a pair.
-        antialias: Only there to match torchvision. Bilinear and bicubic resizing are always
-            antialiased, and `False` is an error with them.
+        antialias: Only there to match torchvision. Every filter but nearest is always
+            antialiased, and `False` is an error with those.
         on: The field or fields to move. By default every image, mask, boxes and keypoints field.
 
     Example:
@@ -53,7 +54,7 @@ class Resize(GeometricOp):
         if size is not None:
             sides = height_and_width(size)
             self.size = sides if len(as_list(size)) == 2 else sides[0]
-        self.interpolation = filter_name(interpolation, antialias)
+        self.interpolation = filter_name(interpolation, antialias, random=True)
         self.max_size = None if max_size is None else integer("max_size", max_size, 1)
         if self.max_size is None:
             if self.size is None:
@@ -76,4 +77,4 @@ class Resize(GeometricOp):
         return np.where(tall, long, short), np.where(tall, short, long)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        return [ResizeMove(*self._target(sizes), filter_name(self.interpolation))]
+        return [resize_to(Sizes(*self._target(sizes)), self.interpolation, draws)]

@@ -10,19 +10,30 @@ from .links import Sheet, chained
 
 
 @helper
-def _filter(distance: float, cubic: bool) -> float:
-    if not cubic:
+def _lanczos(distance: float) -> float:
+    """As in libfastio's taps.c: a series stands for the sine, which differs between platforms."""
+    square, sinc = distance * distance * (math.pi * math.pi / 9), 1.0
+    for term in range(24, 0, -2):
+        sinc = 1 - sinc * (square * (1 / (term * (term + 1))))
+    return sinc * sinc * (1 - 4 / 3 * square * sinc * sinc) if distance < 3 else 0.0
+
+
+@helper
+def _filter(distance: float, lobes: int) -> float:
+    if lobes == 1:
         return max(1 - distance, 0.0)
+    if lobes == 3:
+        return _lanczos(distance)
     if distance < 1:
         return (1.5 * distance - 2.5) * distance**2 + 1
     return ((-0.5 * distance + 2.5) * distance - 4) * distance + 2 if distance < 2 else 0.0
 
 
 @helper
-def _taps(before: int, after: int, cubic: bool) -> tuple[np.ndarray, np.ndarray]:
+def _taps(before: int, after: int, lobes: int) -> tuple[np.ndarray, np.ndarray]:
     """For each output index: its first source index and how many follow, and their weights."""
     stretch = max(before / after, 1.0)
-    reach = stretch * (2 if cubic else 1)
+    reach = stretch * lobes
     spans, weights = np.empty((after, 2), np.int64), np.empty((after, int(2 * reach) + 1))
     for index in range(after):
         centre = (index + 0.5) * before / after
@@ -30,7 +41,7 @@ def _taps(before: int, after: int, cubic: bool) -> tuple[np.ndarray, np.ndarray]
         first, total = max(lowest, 0), 0.0
         count = min(lowest + weights.shape[1], before) - first
         for tap in range(count):
-            weights[index, tap] = _filter(abs(first + tap + 0.5 - centre) / stretch, cubic)
+            weights[index, tap] = _filter(abs(first + tap + 0.5 - centre) / stretch, lobes)
             total += weights[index, tap]
         for tap in range(count):
             weights[index, tap] /= total
@@ -40,13 +51,13 @@ def _taps(before: int, after: int, cubic: bool) -> tuple[np.ndarray, np.ndarray]
 
 @chained
 def resample(pixels: Any, result: Any, sheet: Sheet, settings: Any, constants: Any) -> None:
-    """Change the width or the height, never both. The one constant is 1 for bicubic."""
+    """Change the width or the height, never both. The one setting is the filter's lobes."""
     height, width, out_height, out_width, _ = sheet
-    number, cubic = result.dtype.type, constants[0] != 0
+    number, lobes = result.dtype.type, settings[0]
     channels = len(result) // (out_height * out_width)
     length, out_length = width * channels, out_width * channels
     if height != out_height:
-        spans, weights = _taps(height, out_height, cubic)
+        spans, weights = _taps(height, out_height, lobes)
         for y in range(out_height):
             total = result[y * length :]
             for i in range(length):
@@ -56,7 +67,7 @@ def resample(pixels: Any, result: Any, sheet: Sheet, settings: Any, constants: A
                 for i in range(length):
                     total[i] += line[i] * weight
     elif width != out_width:
-        spans, weights = _taps(width, out_width, cubic)
+        spans, weights = _taps(width, out_width, lobes)
         for y in range(height):
             for x in range(out_width):
                 for channel in range(channels):

@@ -10,7 +10,7 @@ from pyfastio._ops import integer
 On = str | Iterable[str] | None
 
 # Pillow's numbers, which torchvision accepts too.
-_PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 
 
 def as_list(value: Any) -> list[Any]:
@@ -52,14 +52,20 @@ def probability(value: Any) -> float:
     return items[0]
 
 
-def filter_name(interpolation: Any, antialias: Any = True) -> str:
-    """A name, a torchvision InterpolationMode or a Pillow constant, as libfastio's filter."""
+def filter_name(interpolation: Any, antialias: Any = True, *, random: bool = False) -> str:
+    """A name, a torchvision InterpolationMode or a Pillow constant, as libfastio's filter.
+
+    With `random`, it may also be timm's `"random"`, which `resize_to` settles for each sample.
+    """
     value = getattr(interpolation, "value", interpolation)
-    value = _PILLOW_FILTERS.get(value, value) if isinstance(value, int) else value
+    value = (
+        _PILLOW_FILTERS.get(value, value) if isinstance(value, int) and value is not True else value
+    )
     name = str(value).lower().removesuffix("-exact")
-    if name not in _PILLOW_FILTERS.values():
+    if name not in _PILLOW_FILTERS.values() and not (random and name == "random"):
+        last = "'nearest' or 'random'" if random else "or 'nearest'"
         raise UsageError(
-            f"interpolation must be 'bilinear', 'bicubic' or 'nearest', not {interpolation!r}"
+            f"interpolation must be 'bilinear', 'bicubic', 'lanczos', {last}, not {interpolation!r}"
         )
     if not antialias and name != "nearest":
         raise UsageError("resizing is always antialiased, as in Pillow; leave out `antialias`")

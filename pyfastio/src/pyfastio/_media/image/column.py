@@ -23,6 +23,7 @@ _JOB = struct_dtype("fastio_image_job")
 _FILTERS = {
     "bilinear": lib.FASTIO_FILTER_BILINEAR,
     "bicubic": lib.FASTIO_FILTER_BICUBIC,
+    "lanczos": lib.FASTIO_FILTER_LANCZOS,
     "nearest": lib.FASTIO_FILTER_NEAREST,
     "area": lib.FASTIO_FILTER_AREA,
 }
@@ -280,6 +281,10 @@ class Images(Chainable):
             jobs["crop_" + name] = values
         resized = self._resize or self._crop
         jobs["resized_height"], jobs["resized_width"] = resized.height, resized.width
+        if self._resize:
+            jobs["filter"] = _FILTERS[self._resize.filter]
+            if self._resize.bicubic is not None:
+                jobs["filter"][self._resize.bicubic] = _FILTERS["bicubic"]
         if self._window:
             jobs["window_top"], jobs["window_left"] = self._window.top, self._window.left
         jobs["window_height"], jobs["window_width"] = self.sizes
@@ -293,8 +298,6 @@ class Images(Chainable):
         options.channels = self._channels
         options.samples = self._samples
         options.approximate = self.approximate
-        if self._resize:
-            options.filter = _FILTERS[self._resize.filter]
         if self._from_steps:
             return options
         options.max_scans = max_scans()
