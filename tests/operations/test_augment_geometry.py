@@ -265,7 +265,7 @@ def test_an_image_too_small_to_crop_is_named():
         (lambda: [T.Pad(1, 256)], "Pad.*does not fit 'image'"),
         (lambda: [T.Pad(1, {"maks": 1})], "Pad.*'maks'"),
         (lambda: [T.RandomRotation(-5)], "degrees"),
-        (lambda: [T.RandomRotation(5, "bicubic")], "RandomRotation.*'bilinear' only"),
+        (lambda: [T.RandomRotation(5, "lanczos")], "RandomRotation.*'bicubic', not 'lanczos'"),
         (lambda: [T.RandomAffine(0, (0.1, 2))], "translate"),
         (lambda: [T.RandomAffine(0, scale=(0, 1))], "scale"),
         (lambda: [T.RandomAffine(0, shear=90)], "shear"),

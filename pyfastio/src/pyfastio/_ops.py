@@ -7,6 +7,7 @@ Importing it must not import torch, numba, soundfile or Pillow.
 import numpy as np
 
 from ._base.arguments import carrier_dtype, choice, dtype_name, field_names, integer, is_long_double
+from ._base.doubts import warn
 from ._base.errors import (
     BadValueError,
     BlameField,
@@ -58,12 +59,14 @@ from ._media.audio.spectra import Filters, Framing, Spectra
 from ._media.audio.stretch import stretch
 from ._media.image.column import Images
 from ._media.image.decoding import runs_in_c
+from ._media.image.warp import warp_link
 from ._media.lookalikes import Reach
 from ._media.tv_tensors import is_tv
 from ._pipeline.chunk import Chunk
 from ._pipeline.chunk_op import ChunkOp, Motion
 from ._pipeline.clips import frame_kind
 from ._pipeline.device_chunk import DeviceChunk
+from ._pipeline.levels import Levels, LevelsByField
 from ._pipeline.pipeline import Pipeline, checked_operations
 from ._pipeline.region_op import RegionOp, regions_of
 from ._pipeline.steps import LEAD_UP, check_still_on_host, run_steps
@@ -71,6 +74,7 @@ from ._pipeline.user_step import NewRng, UserStep, generator
 from ._sources.source import Source
 from ._system.blame import pass_on_interruption
 from ._system.buffers import scratch
+from ._system.platform import call_in_forked_children
 
 __all__ = [
     # The protocol, and the rows that an operation works on.
@@ -78,6 +82,8 @@ __all__ = [
     "ChunkOp",
     "DeviceChunk",
     "Draws",
+    "Levels",
+    "LevelsByField",
     "Motion",
     "Reach",
     "RegionOp",
@@ -110,6 +116,7 @@ __all__ = [
     "among_rows",
     "describe_exception",
     "map_rows",
+    "call_in_forked_children",
     "pass_on_interruption",
     # Kinds that no source holds, and questions about kinds.
     "EncodedBoxes",
@@ -149,6 +156,7 @@ __all__ = [
     "image_sizes",
     "runs_in_c",
     "sizes_after",
+    "warp_link",
     # Regions of arrays.
     "Addressable",
     "Regions",
@@ -174,6 +182,7 @@ __all__ = [
     "overlaid",
     "portions",
     "rounded",
+    "warn",
     "warn_unless_held",
     "windowed",
     # Loading pickles that name a module which has moved.

@@ -1,121 +1,99 @@
-"""RandAugment and TrivialAugmentWide: random picks from one list of fourteen changes."""
+"""RandAugment and TrivialAugmentWide: random picks from one list of changes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, Draws, Sizes, integer
-from pyfastio.fields import Field, Image
+from pyfastio._ops import Draws, Sizes, integer
 
-from .._geometry.warping import Warp, WarpingOp, about, linear_map, middle
-from .._kernels import adjustments as adjust
-from .._shared.linking import by_row
+from .._shared.defaults import DefaultInt, DefaultStr
 from .._shared.settings import On
-from .jitter import Adjustments, recolour, white_level
-
-# A pick is an index into this. The first six: nothing, shear x and y, shift x and y, rotate.
-_PICKS = np.array(
-    [adjust.NONE] * 6
-    + [adjust.BRIGHTNESS, adjust.SATURATION, adjust.CONTRAST, adjust.SHARPNESS]
-    + [adjust.POSTERIZE, adjust.SOLARIZE, adjust.AUTOCONTRAST, adjust.EQUALIZE]
-)
-_ROTATE = 5
+from . import timm_changes, torchvision_changes
+from .rounds import Policy, Round
+from .timm_configs import RandConfig, rand_config
+from .torchvision_changes import Limits, usual_limits
 
 
-class _Limits(NamedTuple):
-    """The amount of each change at the greatest magnitude."""
-
-    shear: float
-    shift: np.ndarray  # (x, y), in pixels
-    degrees: float
-    factor: float
-    bits_lost: int
+def _even_round(sizes: Sizes, uniform: np.ndarray, strength: Any, limits: Limits) -> Round:
+    picks = (uniform[0] * len(torchvision_changes.NAMES)).astype(np.int64)
+    return torchvision_changes.round_of(sizes, picks, uniform[1], strength, limits)
 
 
-class _Round(NamedTuple):
-    warp: Warp
-    codes: np.ndarray
-    values: np.ndarray  # a solarizing threshold is a share of white
+def _timm_picks(config: RandConfig, uniforms: np.ndarray) -> np.ndarray:
+    """The changes of each round, from a uniform for each change if they have weights."""
+    if config.weights is None:
+        return np.asarray(config.picks[(uniforms * len(config.picks)).astype(np.int64)])
+    # The winners of this race are a weighted draw without replacement.
+    times = -np.log1p(-uniforms) / config.weights[:, None]
+    return np.asarray(config.picks[times.argsort(axis=0)[: config.rounds]])
 
 
-def _round(sizes: Sizes, uniform: np.ndarray, strength: Any, limits: _Limits) -> _Round:
-    pick = (uniform[0] * len(_PICKS)).astype(np.int64)
-    signed = np.where(uniform[1] < 0.5, -strength, strength)
-    shear_x, shear_y, shift_x, shift_y, turn = signed * (pick == np.arange(1, 6)[:, None])
-    slants = np.arctan(shear_x * limits.shear), np.arctan(shear_y * limits.shear)
-    linear = linear_map(np.radians(-turn * limits.degrees), 1, *slants)
-    shift = np.trunc((np.array([shift_x, shift_y]).T * limits.shift).astype(np.float32))
-    # Shears keep the top left corner in place.
-    warp = about(middle(sizes) * (pick == _ROTATE)[:, None], linear, shift, sizes)
-    codes = _PICKS[pick]
-    values = np.where(codes == adjust.SOLARIZE, 1 - strength, 1 + signed * limits.factor)
-    bits = np.rint(8 - strength * limits.bits_lost)
-    warp = warp._replace(moving=(pick > 0) & (pick <= _ROTATE))
-    return _Round(warp, codes, np.where(codes == adjust.POSTERIZE, bits, values))
-
-
-class _Policy(WarpingOp):
-    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        images = [name for name in names if isinstance(fields[name], Image)]
-        self._white = {name: white_level(name, fields[name]) for name in images}
-        return super()._declare(fields, names)
-
-    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        ((_, _, rounds),) = parameters
-        for warp, codes, values in rounds:
-            self._warp(chunk, names, warp)
-            for name, white in self._white.items():
-                levels = np.where(codes == adjust.SOLARIZE, values * white, values)
-                steps = by_row(np.float64, codes, levels)
-                recolour(chunk, name, Adjustments(steps, codes != adjust.NONE))
-
-
-class RandAugment(_Policy):
+class RandAugment(Policy):
     """Make `num_ops` random changes in turn, each at the same magnitude.
 
     Each is picked evenly from: nothing, a shear or a shift along either axis, rotation, brightness,
     saturation, contrast, sharpness, posterising, solarising, autocontrast and equalising. A 16-bit
     image is equalised in 256 levels.
 
+    With `config` it is timm's RandAugment, which has its own changes and amounts, makes each with
+    a probability, and takes only uint8.
+
     It takes uint8 or uint16 images, so it goes before `Normalize` and `Convert`. Alpha is left
     alone.
 
     Args:
-        num_ops: The number of changes to each sample.
+        num_ops: The number of changes to each sample. A string here is taken as `config`.
         magnitude: Their strength, from 0 to `num_magnitude_bins - 1`.
         num_magnitude_bins: The number of steps from no change to the strongest, counting both.
-        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
-            Masks always use nearest.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`, or torchvision's or Pillow's
+            constant for one. Masks always use nearest.
         fill: The value of new pixels in images: a number or one per channel, on the image's current
             scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
             `{fio.fields.Mask: 255, "others": 128}`. `None` is 0, without blending it into the
             picture's rim.
+        config: timm's string, such as `"rand-m9-mstd0.5-inc1"`, in place of the first three
+            arguments. Its parts are `m`, `n`, `p`, `mstd`, `mmax`, `inc` and `t`. As in timm,
+            `fill` is then 128 by default, and `interpolation` is `"random"`: bilinear or bicubic,
+            picked for each warp.
         on: The field or fields to move. By default every image, mask, boxes and keypoints field.
 
     Example:
         pipeline = [T.RandomResizedCrop(224), T.RandAugment(num_ops=2, magnitude=9)]
+        as_timm = T.RandAugment(config="rand-m9-mstd0.5-inc1", interpolation="bicubic")
     """
+
+    _REPLACED = ("num_ops", "magnitude", "num_magnitude_bins")
 
     def __init__(
         self,
-        num_ops: int = 2,
-        magnitude: int = 9,
-        num_magnitude_bins: int = 31,
-        interpolation: Any = "nearest",
+        num_ops: int | str = DefaultInt(2),
+        magnitude: int = DefaultInt(9),
+        num_magnitude_bins: int = DefaultInt(31),
+        interpolation: Any = DefaultStr("nearest"),
         fill: Any = None,
         *,
+        config: str | None = None,
         on: On = None,
     ) -> None:
-        self.num_ops = integer("num_ops", num_ops, 0)
-        self.magnitude = magnitude
-        self.num_magnitude_bins = integer("num_magnitude_bins", num_magnitude_bins, 2)
+        if isinstance(num_ops, str) and config is None:
+            config, num_ops = num_ops, DefaultInt(2)
+        self.num_ops: Any = num_ops
+        self.magnitude, self.num_magnitude_bins = magnitude, num_magnitude_bins
+        super().__init__(interpolation, fill, on, config)
+
+    def _read_config(self, config: str) -> None:
+        self._config = rand_config(config)
+
+    def _read_arguments(self) -> None:
+        self.num_ops = integer("num_ops", self.num_ops, 0)
+        self.magnitude = integer("magnitude", self.magnitude, 0)
+        self.num_magnitude_bins = integer("num_magnitude_bins", self.num_magnitude_bins, 2)
         self._strength()
-        super().__init__(interpolation, fill, on)
 
     def _strength(self) -> float:
-        if integer("magnitude", self.magnitude, 0) >= self.num_magnitude_bins:
+        if self.magnitude >= self.num_magnitude_bins:
             raise UsageError(
                 f"magnitude={self.magnitude} must be below "
                 f"num_magnitude_bins={self.num_magnitude_bins}"
@@ -123,12 +101,21 @@ class RandAugment(_Policy):
         return self.magnitude / (self.num_magnitude_bins - 1)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
-        limits = _Limits(0.3, 2 * middle(sizes) * (150 / 331), 30, 0.9, 4)
+        if self._follows_timm:
+            return self._timm_rounds(sizes, draws)
+        limits = usual_limits(sizes)
         uniforms = draws.uniforms(0, 2 * self.num_ops).reshape(-1, 2, len(sizes.height))
-        return [_round(sizes, uniform, self._strength(), limits) for uniform in uniforms]
+        return [_even_round(sizes, uniform, self._strength(), limits) for uniform in uniforms]
+
+    def _timm_rounds(self, sizes: Sizes, draws: Draws) -> Sequence[Round]:
+        config = self._config
+        count = config.rounds if config.weights is None else len(config.picks)
+        picks = _timm_picks(config, draws.uniforms(0, count))
+        plan = timm_changes.Plan(picks, config.chance, config.level, config.noise)
+        return timm_changes.rounds_of(plan, sizes, draws, count, self._filter_name)
 
 
-class TrivialAugmentWide(_Policy):
+class TrivialAugmentWide(Policy):
     """Make one random change, at a random magnitude.
 
     The changes are those of `RandAugment`, with wider ranges. It takes uint8 or uint16 images, so
@@ -136,8 +123,8 @@ class TrivialAugmentWide(_Policy):
 
     Args:
         num_magnitude_bins: The number of steps from no change to the strongest, counting both.
-        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
-            Masks always use nearest.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`, or torchvision's or Pillow's
+            constant for one. Masks always use nearest.
         fill: The value of new pixels in images: a number or one per channel, on the image's current
             scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
             `{fio.fields.Mask: 255, "others": 128}`. `None` is 0, without blending it into the
@@ -162,4 +149,4 @@ class TrivialAugmentWide(_Policy):
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         uniform, bins = draws.uniforms(0, 3), self.num_magnitude_bins
         strength = np.floor(uniform[2] * bins) / (bins - 1)
-        return [_round(sizes, uniform, strength, _Limits(0.99, np.full(2, 32), 135, 0.99, 6))]
+        return [_even_round(sizes, uniform, strength, Limits(0.99, np.full(2, 32), 135, 0.99, 6))]

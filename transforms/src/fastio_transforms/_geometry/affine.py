@@ -42,8 +42,8 @@ class RandomAffine(WarpingOp):
         scale: The range `(low, high)` of the factor by which the picture grows.
         shear: The range of the shear along x, in degrees between -90 and 90: `(low, high)`, or one
             number for that far either way. Four numbers are the ranges along x and along y.
-        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
-            Masks always use nearest.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`, or torchvision's or Pillow's
+            constant for one. Masks always use nearest.
         fill: The value of new pixels in images: a number or one per channel, on the image's current
             scale. Masks get 0. A dict sets it by field name or kind, as in `{"mask": 255}` or
             `{fio.fields.Mask: 255, "others": 128}`.
@@ -111,8 +111,8 @@ class RandomRotation(WarpingOp):
 
     Args:
         degrees: The range `(low, high)` of the angle, or one number for that far either way.
-        interpolation: `"nearest"` or `"bilinear"`, or torchvision's or Pillow's constant for one.
-            Masks always use nearest.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`, or torchvision's or Pillow's
+            constant for one. Masks always use nearest.
         expand: Whether the picture grows to hold all of the turned image. `center` then has no
             effect.
         center: The point `(x, y)` to turn about, in pixels from the top left corner. `None` is the

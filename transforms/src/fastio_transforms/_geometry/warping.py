@@ -1,12 +1,23 @@
 """Moving pictures, boxes and keypoints by a matrix for each row."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Arrays, Chunk, ChunkOp, Sizes, flat, from_flat, shapes_of
+from pyfastio._ops import (
+    Arrays,
+    Chunk,
+    ChunkOp,
+    Sizes,
+    flat,
+    from_flat,
+    is_planar,
+    shapes_of,
+    warp_link,
+)
 from pyfastio.fields import Boxes, Field, Image, Keypoints
 
 from .._shared.fills import fill_tables
@@ -25,6 +36,7 @@ class Warp(NamedTuple):
     shift: np.ndarray  # (rows, 2)
     sizes: Sizes  # afterwards
     moving: np.ndarray | None = None  # The rows that it changes, where that is known.
+    cubic: np.ndarray | None = None  # The rows that are bicubic, if the others are bilinear.
 
     def backwards(self) -> np.ndarray:
         """Six coefficients for each row, from an output pixel's indices to the source's."""
@@ -81,10 +93,29 @@ def _warp_keypoints(column: Arrays, warp: Warp) -> Arrays:
 class WarpingOp(GeometricOp):
     def __init__(self, interpolation: Any, fill: Any, on: On) -> None:
         super().__init__(on=on)
-        self.interpolation = filter_name(interpolation)
-        if self.interpolation == "bicubic":
-            raise UsageError(f"{type(self).__name__} interpolates by 'nearest' or 'bilinear' only")
+        self.interpolation = interpolation
+        self.interpolation = self._filter()
         self.fill = fill
+
+    @property
+    def _follows_timm(self) -> bool:
+        """Whether bilinear is Pillow's, as bicubic always is, rather than torchvision's."""
+        return False
+
+    @property
+    def _fill(self) -> Any:
+        return self.fill
+
+    def _filter(self) -> str:
+        """The name of `interpolation`. Raises UsageError unless this can warp with it."""
+        names = ["nearest", "bilinear", "bicubic", *["random"] * self._follows_timm]
+        with suppress(UsageError):
+            if (name := filter_name(self.interpolation, random=True)) in names:
+                return name
+        raise UsageError(
+            f"{self._title} warps with an interpolation of {', '.join(map(repr, names[:-1]))} or "
+            f"{names[-1]!r}, not {self.interpolation!r}"
+        )
 
     @property
     def _keeps_sizes(self) -> bool:
@@ -95,7 +126,8 @@ class WarpingOp(GeometricOp):
         ChunkOp._check_device(self, fields, names)
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        self._fills = fill_tables(self.fill, fields, names)
+        self._filter_name = self._filter()
+        self._fills = fill_tables(self._fill, fields, names)
         return super()._declare(fields, names)
 
     def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
@@ -116,10 +148,14 @@ class WarpingOp(GeometricOp):
                     kept[name] = keep
             elif isinstance(field, Keypoints):
                 chunk.columns[name] = _warp_keypoints(chunk.arrays(name), warp)
-            elif isinstance(field, Image) and filter_name(self.interpolation) == "bilinear":
-                self._bilinear(chunk, name, warp)
-            else:
+            elif not isinstance(field, Image) or self._filter_name == "nearest":
                 self._nearest(chunk, name, warp)
+            elif self._filter_name == "bilinear" and not self._follows_timm:
+                self._bilinear(chunk, name, warp)
+            elif field.dtype == "uint8":
+                self._as_pillow(chunk, name, warp)
+            else:
+                self._bicubic_floats(chunk, name, warp)
         for name, keep in kept.items():
             chunk.keep_boxes(name, keep)
 
@@ -135,3 +171,19 @@ class WarpingOp(GeometricOp):
         constants = np.append(self._fills[name], self.fill is not None).astype(np.float32)
         arguments = warp.backwards(), constants, warp.sizes, warp.moving
         blend(chunk, name, Drawing(warp_bilinear, *arguments))
+
+    def _as_pillow(self, chunk: Chunk, name: str, warp: Warp) -> None:
+        chain, planar = chunk.chain(name), is_planar(chunk.fields[name])
+        cubic = self._filter_name == "bicubic" if warp.cubic is None else warp.cubic
+        settings = by_row(np.float64, *warp.backwards().T, cubic)
+        shapes, axis = chain.shapes, int(planar)
+        shapes[:, axis], shapes[:, axis + 1] = warp.sizes
+        link = warp_link(settings, self._fills[name], shapes, planar, warp.moving)
+        chunk.columns[name] = chain.then(link)
+
+    def _bicubic_floats(self, chunk: Chunk, name: str, warp: Warp) -> None:
+        from .._kernels.bicubic import warp_bicubic
+
+        fills = self._fills[name].astype(np.float64).reshape(-1)
+        arguments = warp.backwards(), fills, warp.sizes, warp.moving
+        blend(chunk, name, Drawing(warp_bicubic, *arguments))

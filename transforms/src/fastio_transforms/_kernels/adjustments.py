@@ -1,4 +1,4 @@
-"""The colour adjustments that the kernel knows."""
+"""The colour adjustments that the kernels know. The last two are only timm's."""
 
 (
     NONE,
@@ -12,4 +12,6 @@
     AUTOCONTRAST,
     EQUALIZE,
     SHARPNESS,
-) = range(11)
+    LIFT_SHADOWS,
+    BLUR,
+) = range(13)

@@ -1,0 +1,98 @@
+"""The base of policies, which change each sample in rounds: a warp or a change of colour each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pyfastio import UsageError
+from pyfastio._ops import Chunk
+from pyfastio.fields import Field, Image
+
+from .._geometry.warping import Warp, WarpingOp
+from .._kernels import adjustments as adjust
+from .._shared.defaults import was_given
+from .._shared.linking import by_row
+from .._shared.settings import On
+from .._shared.sheets import Drawing, draw
+from .jitter import Adjustments, recolour, white_level
+
+_TIMM_FILL = {Image: 128}
+
+
+class Round(NamedTuple):
+    warp: Warp
+    codes: np.ndarray
+    values: np.ndarray  # torchvision's solarizing threshold is a share of white, and timm's a level
+
+
+class Policy(WarpingOp):
+    """It is torchvision's, or timm's if it has a `config`."""
+
+    config: str | None = None
+    _REPLACED: ClassVar[tuple[str, ...]] = ()  # The arguments that `config` stands for.
+
+    def __init__(self, interpolation: Any, fill: Any, on: On, config: str | None = None) -> None:
+        if config is not None:
+            self.config = config
+            for name in self._REPLACED:
+                if not was_given(getattr(self, name)):
+                    setattr(self, name, None)
+            interpolation = interpolation if was_given(interpolation) else "random"
+        super().__init__(interpolation, fill, on)
+        self._read_settings()
+
+    @property
+    def _follows_timm(self) -> bool:
+        return self.config is not None
+
+    @property
+    def _fill(self) -> Any:
+        return _TIMM_FILL if self.fill is None and self._follows_timm else self.fill
+
+    def _read_config(self, config: str) -> None:
+        raise UsageError(f"{self._title} takes no config")
+
+    def _read_arguments(self) -> None:
+        """Check the attributes that torchvision's form of the policy has."""
+
+    def _read_settings(self) -> None:
+        if self.config is None:
+            return self._read_arguments()
+        self._read_config(self.config)
+        for name in self._REPLACED:
+            if (value := getattr(self, name)) is not None:
+                raise UsageError(
+                    f"config={self.config!r} settles the whole policy, so leave out "
+                    f"{name}={value!r}, or else the config"
+                )
+
+    def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
+        self._read_settings()
+        images = [name for name in names if isinstance(fields[name], Image)]
+        self._white = {name: white_level(name, fields[name]) for name in images}
+        for name, white in self._white.items():
+            if self._follows_timm and white != 255:
+                raise UsageError(
+                    f"{name!r} is uint16, but timm's changes are defined for uint8; convert it "
+                    "first, or leave out the config"
+                )
+        return super()._declare(fields, names)
+
+    def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        ((_, _, rounds),) = parameters
+        self._change(chunk, names, rounds)
+
+    def _change(self, chunk: Chunk, names: Sequence[str], rounds: Sequence[Round]) -> None:
+        for warp, codes, values in rounds:
+            self._warp(chunk, names, warp)
+            chosen = codes != adjust.NONE
+            for name, white in self._white.items():
+                if self._follows_timm:
+                    from .._kernels.enhancing import enhance
+
+                    steps = by_row(np.float64, codes, values)
+                    draw(chunk, name, Drawing(enhance, steps, chosen=chosen))
+                else:
+                    levels = np.where(codes == adjust.SOLARIZE, values * white, values)
+                    recolour(chunk, name, Adjustments(by_row(np.float64, codes, levels), chosen))
