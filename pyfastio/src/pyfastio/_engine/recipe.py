@@ -18,6 +18,7 @@ from .._media.image.column import Images
 from .._order.order import Order
 from .._order.plan import Plan
 from .._order.schedule import BatchSpec
+from .._order.substitutes import substitutes
 from .._pipeline.chunk import Chunk, Stopwatch
 from .._pipeline.pipeline import Pipeline
 from .._pipeline.steps import doubts_of, run_steps
@@ -26,7 +27,7 @@ from .._system.blame import is_samples_fault
 from .._system.buffers import Allocate
 from .assembly import AnyShapeOutput, DenseOutput, JoinedOutput
 from .collating import COLLATED, Collation
-from .replacing import Fault, substitutes
+from .replacing import Fault
 from .staging import StagedOutput
 
 Output: TypeAlias = DenseOutput | JoinedOutput | StagedOutput
@@ -165,7 +166,7 @@ def _bytes_of(values: Mapping[str, Any]) -> int:
 
 def _output_for(recipe: Recipe, name: str, field: Field, rows: int, allocate: Allocate) -> Output:
     if not recipe.is_dense(name, field):
-        return JoinedOutput(name, allocate)
+        return JoinedOutput(name, rows, allocate)
     if recipe.leaves_shapes_open:
         return AnyShapeOutput(name, rows, allocate)
     return DenseOutput(name, rows, allocate, recipe.replace)

@@ -1,19 +1,13 @@
-"""`on_error="replace"`: which sample stands in for a bad one, and the record and budget of that."""
+"""`on_error="replace"`: the record and the budget of the samples that were replaced."""
 
-import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._base import arguments
 from .._base.errors import DataError, UsageError
-from .._base.random import stream_key
-from .._order.order import Order
 
-_SUBSTITUTES_TRIED = 100
 _DEFAULT_SHARE, _DEFAULT_COUNT = 0.01, 10  # whichever allows more
 
 
@@ -47,20 +41,6 @@ class BadSample:
 
     def __str__(self) -> str:
         return self.cause
-
-
-def substitutes(order: Order, seed: int, epoch: int, position: int) -> Iterator[int]:
-    """The samples to try at a position. They are the epoch's own, so a subset stays a subset.
-
-    A golden test pins them. They lie far apart, because damage tends to come in runs.
-    """
-    length = order.length
-    first = int(stream_key(seed, epoch, "substitute", position))
-    stride = length * 618 // 1000
-    while math.gcd(stride, length) != 1:  # so that a small epoch is tried in full
-        stride += 1
-    for attempt in range(min(length, _SUBSTITUTES_TRIED)):
-        yield int(order.ids(epoch, np.array([(first + attempt * stride) % length]))[0])
 
 
 def _checked_budget(value: Any) -> int | float:

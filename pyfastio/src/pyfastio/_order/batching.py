@@ -65,3 +65,33 @@ class Grouped:
 
     def __repr__(self) -> str:
         return f"Grouped({self._size}, by={_described(self._by)})"
+
+
+class Repeated:
+    """Batches that hold each of their samples several times. Give it in place of `batch_size`.
+
+    This is repeated augmentation, as with timm's `RepeatAugSampler`. An epoch keeps its length, so
+    it sees one sample in `repeats`, and `shuffle` chooses others each time. Every copy has its own
+    random draws, and a sample's copies are all in one batch (docs/batching.md#repeats).
+
+    Args:
+        size: The number of rows in a batch, on each rank.
+        repeats: How often a sample comes. If that does not divide a batch's rows, some of its
+            samples come less often.
+
+    Example:
+        for batch in fio.Loader("train.fio", fio.Repeated(6), shuffle=True, fields="__index__"):
+            assert len(set(batch["__index__"])) <= 2
+    """
+
+    def __init__(self, size: int, *, repeats: int = 3) -> None:
+        self._size = arguments.integer("size", size, 1)
+        self._repeats = arguments.integer("repeats", repeats, 1)
+        if self._repeats > self._size:
+            raise UsageError(
+                f"a sample's {repeats} repeats do not fit into a batch of {size}; use larger "
+                "batches or fewer repeats"
+            )
+
+    def __repr__(self) -> str:
+        return f"Repeated({self._size}, repeats={self._repeats})"

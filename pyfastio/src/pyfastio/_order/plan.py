@@ -4,9 +4,11 @@ Ranks take whole batches in turn. So after any step they have together consumed 
 epoch's positions, as under a `Schedule`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,12 +31,11 @@ def evened(borders: np.ndarray, start: int, ranks: int) -> np.ndarray:
     return np.asarray(borders[borders > start])
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """It has the members of `Steps`. Its arrays have an entry for each step, but for `samples`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan(ABC):
+    """It has the members of `Steps`, and gives ids too. Its arrays have an entry for each step."""
 
-    samples: np.ndarray  # The ids of all its batches, without repeats for padding.
-    counts: np.ndarray  # Of those ids.
+    counts: np.ndarray  # Of its rows, without repeats for padding.
     firsts: np.ndarray  # The ascending positions of the first rows.
     reached: np.ndarray  # What `consumed` gives, with one more entry for before the first step.
     length: int
@@ -42,9 +43,6 @@ class Plan:
     stride: int = 1
     rows_each: int | None = None  # Set if every batch is padded to this many rows.
     only_padding_last: bool = False  # Whether this rank had no batch left for the last step.
-    # Each batch's group, and by group some samples that may stand in for a bad one.
-    groups: np.ndarray | None = None
-    spares: Mapping[int, list[int]] = field(default_factory=dict)
 
     following = None
 
@@ -52,12 +50,8 @@ class Plan:
         return len(self.counts)
 
     @cached_property
-    def _offsets(self) -> np.ndarray:
-        return np.asarray(self.counts.cumsum() - self.counts)
-
-    @property
     def batch_size(self) -> int:
-        return self.rows_each or max(len(self.samples) // max(len(self), 1), 1)
+        return self.rows_each or max(int(self.counts.sum()) // max(len(self), 1), 1)
 
     def consumed(self, steps: int) -> int:
         return int(self.reached[steps])
@@ -77,14 +71,36 @@ class Plan:
     def rows(self, steps: range) -> int:
         return int(self.counts[steps.start : steps.stop : steps.step].sum())
 
-    def ids(self, positions: np.ndarray) -> np.ndarray:
+    def _steps_and_rows(self, positions: Any) -> tuple[Any, Any]:
         steps = self.firsts.searchsorted(positions, "right") - 1
-        rows = (positions - self.firsts[steps]) // self.stride
+        return steps, (positions - self.firsts[steps]) // self.stride
+
+    @abstractmethod
+    def ids(self, positions: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def substitutes(self, position: int) -> Iterator[int]:
+        """The samples to try at a position in place of a bad one."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ListedPlan(Plan):
+    samples: np.ndarray  # The ids of all its batches, without repeats for padding.
+    # Each batch's group, and by group some samples that may stand in for a bad one.
+    groups: np.ndarray | None = None
+    spares: Mapping[int, list[int]] = field(default_factory=dict)
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        return np.asarray(self.counts.cumsum() - self.counts)
+
+    def ids(self, positions: np.ndarray) -> np.ndarray:
+        steps, rows = self._steps_and_rows(positions)
         return np.asarray(self.samples[self._offsets[steps] + rows])
 
     def substitutes(self, position: int) -> Iterator[int]:
         """Samples that fit into the batch of a position: its own, and then its group's spares."""
-        step = int(self.firsts.searchsorted(position, "right")) - 1
-        offset, row = self._offsets[step], (position - self.firsts[step]) // self.stride
+        step, row = self._steps_and_rows(position)
+        offset = self._offsets[step]
         yield from np.roll(self.samples[offset : offset + self.counts[step]], -row - 1).tolist()
         yield from self.spares.get(0 if self.groups is None else int(self.groups[step]), ())

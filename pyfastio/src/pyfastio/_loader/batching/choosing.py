@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._base import arguments
 from ..._base.errors import UsageError
-from ..._order.batching import Budget, Grouped
+from ..._order.batching import Budget, Grouped, Repeated
 from ..._order.buckets import Buckets, checked_lengths
 from ..._order.order import Order, checked_shuffle
 from ..._order.ranks import Ranks
@@ -16,6 +16,7 @@ from .base import Batching
 from .budget import ByBudget
 from .fixed import Fixed
 from .grouped import ByGroup
+from .repeated import WithRepeats
 from .sampled import BySampler
 
 
@@ -28,7 +29,7 @@ class BatchOptions:
     """It refuses what it can before the source is opened, which may take long."""
 
     def __init__(self, way: Any, last_batch: str, bucket_by: Any, bucket_steps: int) -> None:
-        if not (isinstance(way, Budget | Grouped) or _is_sampler(way)):
+        if not (isinstance(way, Budget | Grouped | Repeated) or _is_sampler(way)):
             way = arguments.integer("batch_size", way, 1)
         elif bucket_by is not None:
             raise UsageError("bucket_by needs a number as batch_size; leave it out")
@@ -64,6 +65,8 @@ class BatchOptions:
             return ByBudget(way, source, order, last_batch, ranks, replacing)
         if isinstance(way, Grouped):
             return ByGroup(way, source, last_batch, ranks, replacing)
+        if isinstance(way, Repeated):
+            return WithRepeats(way, order, last_batch, ranks)
         if source._only_for_loaders:
             raise UsageError(
                 f"a batch sampler would pass over the weights of {source._title}; give it a "

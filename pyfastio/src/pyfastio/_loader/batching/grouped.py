@@ -99,10 +99,9 @@ class ByGroup(Planned):
         groups = self._groups_of(ids).astype(np.min_scalar_type(self._count), copy=False)
         return in_groups(groups, np.full(self._count, amount, np.int64), key)
 
-    def _ends(self, batches: Batches, start: int, ranks: int) -> np.ndarray:
-        if self._last_batch == "drop" and batches.full and not start:
+    def _check_batches(self, batches: Batches) -> None:
+        if self._last_batch == "drop" and batches.full:
             self._warn_of_starved(batches)
-        return super()._ends(batches, start, ranks)
 
     def _warn_of_starved(self, batches: Batches) -> None:
         """Dropping a group's last few samples is usual, but dropping them all is seldom meant."""

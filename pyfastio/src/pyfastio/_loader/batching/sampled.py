@@ -16,7 +16,7 @@ from ..._base.doubts import warn
 from ..._base.errors import UsageError
 from ..._data.columns import starts_of
 from ..._order.order import Order, Runs, digest
-from ..._order.plan import Plan
+from ..._order.plan import ListedPlan
 from ..._order.ranks import Ranks
 from ..._order.schedule import Steps
 from ..._system.launchers import variable
@@ -38,9 +38,9 @@ def _checked_ids(batch: Any, count: int) -> np.ndarray:
         ids = np.array(None)
     if ids.ndim != 1 or not len(ids) or ids.dtype.kind not in "iu":
         raise UsageError(
-            f"batch_size must be an integer, a fio.Budget, a fio.Grouped, or a batch sampler that "
-            f"gives non-empty lists of sample ids, but this gave {batch!r:.60}. Put a sampler of "
-            "single ids in torch's BatchSampler"
+            f"batch_size must be an integer, a fio.Budget, a fio.Grouped, a fio.Repeated, or a "
+            f"batch sampler that gives non-empty lists of sample ids, but this gave {batch!r:.60}. "
+            "Put a sampler of single ids in torch's BatchSampler"
         )
     if ids.min() < 0 or ids.max() >= count:
         outside = ids[(ids < 0) | (ids >= count)][0]
@@ -65,7 +65,7 @@ class _Drawing:
         self._sampler, self._count, self._rank, self._ranks = sampler, count, rank, ranks
         self._step, self._rows = start, 0  # Of the first batch that no plan has had.
         self._coming: Iterator[np.ndarray] | None = None
-        self._latest: Plan | None = None
+        self._latest: ListedPlan | None = None
         self.opening = np.empty(0, np.int64)  # The epoch's first batch.
 
     def _from_step(self) -> Iterator[np.ndarray]:
@@ -78,13 +78,13 @@ class _Drawing:
             else:
                 yield _checked_ids(batch, self._count)
 
-    def after(self, part: Steps) -> Plan | None:
+    def after(self, part: Steps) -> ListedPlan | None:
         if part.consumed(len(part)) == _END:
             return None
         # An interruption may have kept the caller from taking the latest part.
         return self.next_part() if part is self._latest else self._latest
 
-    def next_part(self) -> Plan:
+    def next_part(self) -> ListedPlan:
         # If the sampler fails or is interrupted, the next call starts it again and skips.
         coming, self._coming = self._coming or self._from_step(), None
         batches = _a_part_of(coming)
@@ -93,7 +93,7 @@ class _Drawing:
         reached = np.arange(self._step, self._step + len(batches) + 1, dtype=np.int64)
         if following is None:
             reached[-1] = _END
-        plan = Plan(
+        plan = ListedPlan(
             samples=np.concatenate([counts[:0], *batches]),
             counts=counts,
             firsts=(self._rows + starts_of(counts)) * self._ranks + self._rank,
@@ -180,7 +180,7 @@ class BySampler(Batching):
             plan, Layout(Runs(), notes), "", drawing.after, lambda: len(self._sampler) - start
         )
 
-    def _warn_if_unsharded(self, first_part: Plan, count: int, ranks: int) -> None:
+    def _warn_if_unsharded(self, first_part: ListedPlan, count: int, ranks: int) -> None:
         steps = len(first_part)
         if first_part.consumed(steps) != _END:
             steps = operator.length_hint(self._sampler)  # It is 0 for an endless one.
