@@ -6,6 +6,7 @@ import pytest
 import fastio_transforms as T
 import pyfastio as fio
 from augmenting import F, assert_same_distribution, bounds, torch, v2
+from hugging import offline
 from loading import MEAN, STD
 from photos import photo
 
@@ -106,3 +107,55 @@ def test_what_cannot_be_mixed_fails_before_any_batch(more, arguments, message):
     source = fio.open([sample], fields={"image": F.Image(), **more})
     with pytest.raises(ValueError, match=f"MixUp.*{message}"):
         fio.Loader(source, 1, pipeline=[T.MixUp(**arguments)])
+
+
+@pytest.mark.parametrize("p", [0, 1])
+@pytest.mark.parametrize("op", [T.MixUp, T.CutMix])
+def test_smoothed_labels_are_timms_whether_or_not_the_batch_is_mixed(op, p):
+    mixup_target = offline("timm.data.mixup").mixup_target
+
+    def mixed(**smoothing):
+        steps = [T.RandomApply([T.RandomChoice([op(alpha=9, num_classes=7, **smoothing)])], p)]
+        return batches(steps, 2, indices=[4, 1], output="torch")[0]
+
+    plain, smoothed = mixed(), mixed(label_smoothing=0.2)
+    share = float(plain["label"][0, 4])
+    assert (share < 1) == p and torch.equal(plain["image"], smoothed["image"])
+    theirs = mixup_target(torch.tensor([4, 1]), 7, share, 0.2)
+    torch.testing.assert_close(smoothed["label"], theirs, atol=2e-7, rtol=0)
+
+
+def test_every_skipped_step_still_smooths_and_the_amount_can_be_assigned():
+    second = T.CutMix(label_smoothing=0.3)
+    steps = [T.RandomApply([T.MixUp(num_classes=6), second], 0)]
+    with fio.Loader(SAMPLES, 6, pipeline=steps) as loader:
+        assert np.allclose(next(iter(loader))["label"], 0.7 * np.eye(6) + 0.05)
+        second.label_smoothing = 0.6
+        assert np.allclose(next(iter(loader))["label"], 0.4 * np.eye(6) + 0.1)
+    with pytest.raises(fio.UsageError, match="label_smoothing must be between 0 and 1"):
+        T.MixUp(label_smoothing=1.5)
+
+
+def test_the_switch_and_the_shares_are_distributed_as_timms():
+    timm_data = offline("timm.data")
+    images = np.repeat(np.float32([0, 1]), 15 * 20).reshape(2, 15, 20, 1)
+    arguments = {"mixup_alpha": 0.8, "cutmix_alpha": 1.0, "switch_prob": 0.3}
+
+    def summary(images, labels):
+        """The label, whether there is a blend, and where there is a patch."""
+        first = np.asarray(images[0]).reshape(15, 20)
+        return float(labels[0, 0]), 0 < first[0, 0] < 1, *bounds(first == 1)
+
+    mix = T.timm_pipeline(
+        is_training=True, mixup_prob=0.8, label_smoothing=0.1, num_classes=2, **arguments
+    )[-1]
+    samples = [{"image": image, "label": label} for label, image in enumerate(images)]
+    source = fio.open(
+        samples, fields={"image": F.Image(channels=1, dtype="float32"), "label": F.Int()}
+    )
+    ours = [summary(*b) for b in batches([mix], 2, source, indices=[0, 1] * 1500, as_tuple=True)]
+    np.random.seed(0)
+    op = timm_data.Mixup(prob=0.8, label_smoothing=0.1, num_classes=2, **arguments)
+    tensor = torch.from_numpy(images).permute(0, 3, 1, 2)
+    theirs = [summary(*op(tensor.clone(), torch.arange(2))) for _ in range(3000)]
+    assert_same_distribution(np.round(ours, 5), np.round(theirs, 5))

@@ -30,7 +30,7 @@ from pyfastio._ops import (
 from pyfastio.fields import Array, Boxes, Field, Image, Int, Keypoints, Mask
 
 from .._on_device.mixing import blended, one_hot, pasted
-from .._shared.settings import On, number
+from .._shared.settings import On, number, probability
 from .._shared.sheets import BLENDABLE, as_floats, store_floats
 
 _FIRST_GAMMA_DRAW = 2
@@ -82,6 +82,7 @@ def _dense_tensor(chunk: DeviceChunk, name: str, operation: str) -> Any:
 class Mixing(ChunkOp):
     _kinds = (Image,)
     _whole_batch = True
+    label_smoothing = 0.0  # Released pickles lack it.
 
     def __init__(
         self,
@@ -89,6 +90,7 @@ class Mixing(ChunkOp):
         alpha: float = 1.0,
         num_classes: int | None = None,
         labels_getter: str = "default",
+        label_smoothing: float = 0.0,
         on: On = None,
     ) -> None:
         super().__init__(on=on)
@@ -99,10 +101,11 @@ class Mixing(ChunkOp):
         if not isinstance(labels_getter, str):
             raise UsageError(f"labels_getter must be the labels' field name, not {labels_getter!r}")
         self.labels_getter = labels_getter
+        self.label_smoothing = probability(label_smoothing, "label_smoothing")
         self._mixes = True
 
     def _skipped(self) -> Self:
-        """A copy that mixes nothing, but still turns labels into probabilities."""
+        """A copy that mixes nothing, but still turns labels into smoothed probabilities."""
         idle = copy.copy(self)
         idle._mixes = False
         return idle
@@ -138,6 +141,7 @@ class Mixing(ChunkOp):
                 f"{found[0]!r} must hold a class number, or {classes or 'the'} probabilities, for "
                 f"each sample, but it is {field!r}"
             )
+        self._smoothing = probability(self.label_smoothing, "label_smoothing")
         return {**fields, self._labels: Array("float32", (classes,))}
 
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
@@ -166,13 +170,22 @@ class Mixing(ChunkOp):
         """Mix `rows` in place, and give the share that each keeps of itself."""
         raise NotImplementedError
 
+    def _smoothed(self, probabilities: Any) -> Any:
+        """It takes an array or a tensor, and rounds both alike."""
+        if not self._smoothing:
+            return probabilities
+        return probabilities * (1 - self._smoothing) + self._smoothing / probabilities.shape[1]
+
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
+        chunk.columns[self._labels] = self._smoothed(self._mix_batch(chunk, names, parameters))
+
+    def _mix_batch(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> np.ndarray:
+        """Mix the images, and give the labels that go with them."""
         title = type(self).__name__
         labels = _dense(chunk, self._labels, title)
-        chunk.columns[self._labels] = mixed = self._probabilities(labels)
-        rows = np.flatnonzero(chunk.valid)
+        mixed, rows = self._probabilities(labels), np.flatnonzero(chunk.valid)
         if not self._mixes or len(rows) < 2:
-            return
+            return mixed
         shares = [
             self._mix(_dense(chunk, name, title), is_planar(chunk.fields[name]), rows, parameters)
             for name in names
@@ -184,6 +197,7 @@ class Mixing(ChunkOp):
         else:  # The same sums, without those of zeros.
             mixed[rows, labels[rows]] = own
             mixed[rows, labels[partners]] += rest
+        return mixed
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         for name in self._label_names(fields):
@@ -215,7 +229,7 @@ class Mixing(ChunkOp):
                 chunk.columns[name] = Tensors.of_dense(images)
                 shares.append(share)
             labels = blended(chunk.device, labels, partners, shares[0])
-        chunk.columns[self._labels] = Tensors.of_dense(labels)
+        chunk.columns[self._labels] = Tensors.of_dense(self._smoothed(labels))
 
 
 class MixUp(Mixing):
@@ -234,6 +248,8 @@ class MixUp(Mixing):
             they are probabilities already.
         labels_getter: The name of the labels' field. `"default"` finds `label` or `labels`, or else
             the only name that contains "label".
+        label_smoothing: The share of each label that is spread evenly over all classes, as in
+            timm's `Mixup`. It also holds for a batch that a `RandomApply` leaves unmixed.
         on: The image field or fields to mix. By default every image, and then a mask, boxes or
             keypoints field is an error, as it cannot be mixed.
 
@@ -291,6 +307,8 @@ class CutMix(Mixing):
             they are probabilities already.
         labels_getter: The name of the labels' field. `"default"` finds `label` or `labels`, or else
             the only name that contains "label".
+        label_smoothing: The share of each label that is spread evenly over all classes, as in
+            timm's `Mixup`. It also holds for a batch that a `RandomApply` leaves unmixed.
         on: The image field or fields to mix. By default every image, and then a mask, boxes or
             keypoints field is an error, as it cannot be mixed.
 

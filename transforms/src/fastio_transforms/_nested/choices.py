@@ -30,12 +30,13 @@ from .base import Container, nested_pipeline
 
 def _idle(operations: Iterable[ChunkOp]) -> list[ChunkOp]:
     """What must still happen when `operations` are skipped."""
+    idle: list[ChunkOp] = []
     for op in operations:
         if isinstance(op, Mixing):
-            return [op._skipped()]
-        if isinstance(op, _Branching) and (idle := _idle(op.transforms)):
-            return idle
-    return []
+            idle.append(op._skipped())
+        elif isinstance(op, _Branching):
+            idle += op._when_skipped()
+    return idle
 
 
 def _changed_by(step: Any) -> Sequence[str]:
@@ -68,8 +69,12 @@ class _Branching(Container):
     def _chosen(self, uniform: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def _when_skipped(self) -> list[ChunkOp]:
+        """What must happen to labels in any case. The first option that mixes says what."""
+        return next(filter(None, map(_idle, self._options())), [])
+
     def _branches(self) -> Sequence[Sequence[ChunkOp]]:
-        return [ops if _idle(ops) else [*ops, *_idle(self.transforms)] for ops in self._options()]
+        return [ops if _idle(ops) else [*ops, *self._when_skipped()] for ops in self._options()]
 
     @property
     def _whole_batch(self) -> bool:  # type: ignore[override]
@@ -192,7 +197,7 @@ class RandomApply(_Branching):
 
     The choice is made for each sample, or once for a batch if an operation on whole batches is
     inside. The operations must leave dtypes and layouts as they are, but with `MixUp` or `CutMix`
-    the labels become probabilities even in a batch that is not mixed.
+    the labels become probabilities, and are smoothed, even in a batch that is not mixed.
 
     Args:
         transforms: The operations to run, in order.
@@ -218,7 +223,8 @@ class RandomChoice(_Branching):
 
     The choice is made for each sample, or once for a batch if an operation on whole batches is
     inside. Every choice must leave the same dtypes and layouts, but with `MixUp` or `CutMix` the
-    labels become probabilities even in a batch that is not mixed.
+    labels become probabilities even in a batch that is not mixed. They are then smoothed as the
+    first of those would.
 
     Args:
         transforms: The operations to choose from.

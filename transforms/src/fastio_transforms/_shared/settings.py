@@ -45,10 +45,10 @@ def fixed_or_interval(name: str, value: Any) -> tuple[float, float]:
     return interval(name, ends * 2 if len(ends) == 1 else value)
 
 
-def probability(value: Any) -> float:
-    items = numbers("p", value)
+def probability(value: Any, name: str = "p") -> float:
+    items = numbers(name, value)
     if len(items) != 1 or not 0 <= items[0] <= 1:
-        raise UsageError(f"p must be between 0 and 1, not {value!r}")
+        raise UsageError(f"{name} must be between 0 and 1, not {value!r}")
     return items[0]
 
 
