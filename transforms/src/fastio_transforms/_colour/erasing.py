@@ -1,28 +1,69 @@
-"""Covering a rectangle of an image."""
+"""Covering rectangles of an image."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, ChunkOp, DeviceChunk, Draws, Sizes, hashed, integer, starts_of
+from pyfastio._ops import (
+    Chunk,
+    ChunkOp,
+    DeviceChunk,
+    Draws,
+    Sizes,
+    choice,
+    hashed,
+    integer,
+    starts_of,
+)
 from pyfastio.fields import Field, Image
 
 from .._on_device.covering import covered
 from .._shared.fills import fill_table
 from .._shared.linking import by_row
-from .._shared.settings import On, interval, probability
+from .._shared.settings import On, interval, numbers, probability
 from .._shared.sheets import Drawing, draw
 
+_MODES = ("const", "rand", "pixel")
+_LEVELS = 1 << 16
 
-def _noise(keys: np.ndarray, counts: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
-    from .._kernels.blending import normal_noise
 
-    values = np.empty(counts.sum(), np.float32)
+@functools.cache
+def _normal_levels() -> np.ndarray:
+    """Evenly spaced quantiles. Picking among them is several times as fast as the polar method."""
+    from statistics import NormalDist
+
+    shares = (np.arange(_LEVELS // 2) + 0.5) / _LEVELS
+    lower = np.array(list(map(NormalDist().inv_cdf, shares.tolist())), np.float32)
+    return np.concatenate([lower, -lower[::-1]])
+
+
+def _noise(draws: Draws, counts: np.ndarray, picked: bool) -> np.ndarray:
+    from .._kernels.noise import normal_noise, picked_noise
+
     # Hashed again, so that the noise repeats none of the numbers that placed it.
-    normal_noise(hashed(keys, np.zeros(1, np.uint64)), counts, values)
-    return values.astype(dtype, copy=False)
+    keys, values = (
+        hashed(draws.keys, np.zeros(1, np.uint64)),
+        np.empty(counts.sum() + 3, np.float32),
+    )
+    if picked:
+        picked_noise(keys, counts, _normal_levels(), values)
+    else:
+        normal_noise(keys, counts, values)
+    return values[:-3]
+
+
+class _Layer(NamedTuple):
+    """One rectangle for each row, and the draws that its noise follows from."""
+
+    rectangles: np.ndarray  # Top, left, height and width. An empty one covers nothing.
+    draws: Draws
+
+    @property
+    def areas(self) -> np.ndarray:
+        return np.asarray(self.rectangles[:, 2] * self.rectangles[:, 3])
 
 
 class _Covering(ChunkOp):
@@ -30,47 +71,38 @@ class _Covering(ChunkOp):
     _fills: Mapping[str, np.ndarray]
     _noisy = False
 
-    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
+    def _layers(self, chunk: Chunk, sizes: Sizes, draws: Draws) -> Iterator[_Layer]:
         raise NotImplementedError
 
+    def _patches(self, layer: _Layer, fills: np.ndarray) -> np.ndarray:
+        """The values inside all the rectangles, back to back, or none if they get the fill."""
+        return np.empty(0, fills.dtype)
+
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Any:
-        return {name: self._rectangles(chunk.sizes(name), draws) for name in names}, draws
+        return [(n, layer) for n in names for layer in self._layers(chunk, chunk.sizes(n), draws)]
 
     def _only_chains(self, fields: Mapping[str, Field], names: Sequence[str]) -> bool:
         return not self._noisy
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
-        rectangles, draws = parameters
-        for name in names:
-            self._cover(chunk, name, rectangles[name], draws)
-
-    def _patches(self, name: str, rectangles: np.ndarray, draws: Draws) -> np.ndarray:
-        """The values inside all the rectangles, back to back, or none if they get the fill."""
-        fills = self._fills[name]
-        if not self._noisy:
-            return np.empty(0, fills.dtype)
-        return _noise(draws.keys, rectangles[:, 2] * rectangles[:, 3] * fills.size, fills.dtype)
-
-    def _cover(self, chunk: Chunk, name: str, rectangles: np.ndarray, draws: Draws) -> None:
         from .._kernels.copying import paint, paste
 
-        fills, areas = self._fills[name], rectangles[:, 2] * rectangles[:, 3]
-        if self._noisy:
-            boxes = by_row(np.int64, *rectangles.T, starts_of(areas) * fills.nbytes)
-            drawing = Drawing(paste, boxes, self._patches(name, rectangles, draws))
-        else:
-            drawing = Drawing(paint, rectangles, fills)
-        draw(chunk, name, drawing._replace(chosen=areas > 0))
+        for name, layer in parameters:
+            fills, areas = self._fills[name], layer.areas
+            if self._noisy:
+                boxes = by_row(np.int64, *layer.rectangles.T, starts_of(areas) * fills.nbytes)
+                drawing = Drawing(paste, boxes, self._patches(layer, fills))
+            else:
+                drawing = Drawing(paint, layer.rectangles, fills)
+            draw(chunk, name, drawing._replace(chosen=areas > 0))
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """A device takes every image that the host does."""
 
     def _apply_on_device(self, chunk: DeviceChunk, names: Sequence[str], parameters: Any) -> None:
-        rectangles, draws = parameters
-        for name in names:
-            own, fills = rectangles[name], self._fills[name]
-            patches = self._patches(name, own, draws)
-            chunk.columns[name] = covered(chunk.sheets(name), own, fills, patches)
+        for name, layer in parameters:
+            patches = self._patches(layer, fills := self._fills[name])
+            chunk.columns[name] = covered(chunk.sheets(name), layer.rectangles, fills, patches)
 
 
 class RandomErasing(_Covering):
@@ -85,11 +117,18 @@ class RandomErasing(_Covering):
         value: What covers it: a number, one per channel, or `"random"` for standard normal noise,
             which needs a float image.
         inplace: Only there to match torchvision. It changes nothing.
+        mode: timm's ways of covering it. `"const"` uses `value`. `"rand"` draws one standard normal
+            value for each channel, and `"pixel"` one for each channel of each pixel. That is like
+            `value="random"`, and faster. Both need a float image.
+        max_count: As in timm, a sample gets from 1 to this many rectangles, and `scale` is divided
+            by their number.
         on: The field or fields to change. By default every image.
 
     Example:
         pipeline = [T.CenterCrop(224), T.Normalize(0.45, 0.225), T.RandomErasing(value="random")]
     """
+
+    mode, max_count = "const", 1  # Released pickles lack them.
 
     def __init__(
         self,
@@ -99,6 +138,8 @@ class RandomErasing(_Covering):
         value: float | Sequence[float] | str = 0.0,
         inplace: bool = False,
         *,
+        mode: str = "const",
+        max_count: int = 1,
         on: On = None,
     ) -> None:
         super().__init__(on=on)
@@ -110,24 +151,57 @@ class RandomErasing(_Covering):
             )
         if isinstance(value, str) and value != "random":
             raise UsageError(f"value must be 'random', a number or one per channel, not {value!r}")
-        self.value = value
+        self.value, self.mode, self.max_count = value, mode, max_count
+        self._check_timms_options()
+
+    def _check_timms_options(self) -> None:
+        integer("max_count", self.max_count, 1)
+        if choice("mode", self.mode, _MODES) == "const":
+            return
+        if isinstance(self.value, str) or any(numbers("value", self.value)):
+            raise UsageError(f"mode={self.mode!r} draws its own values; leave out `value`")
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        self._noisy = isinstance(self.value, str)
+        self._check_timms_options()
+        self._noisy = isinstance(self.value, str) or self.mode != "const"
         value = 0 if self._noisy else self.value
         self._fills = {name: fill_table(value, name, fields[name], "value") for name in names}
         for name, fills in self._fills.items():
             if self._noisy and fills.dtype.kind != "f":
+                setting = "value='random'" if self.mode == "const" else f"mode={self.mode!r}"
                 raise UsageError(
-                    f"value='random' is normal noise, which {name!r} cannot hold as "
-                    f"{fills.dtype}; put this after Normalize"
+                    f"{setting} is normal noise, which {name!r} cannot hold as {fills.dtype}; put "
+                    "this after Normalize"
                 )
         return fields
 
-    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
-        boxes = draws.rectangles(sizes, self.scale, np.log(self.ratio), first=3, erasing=True)
-        erased = draws.uniform(2) < self.p
-        return by_row(np.int64, boxes[0], boxes[1], boxes[2] * erased, boxes[3] * erased)
+    def _rectangles(self, sizes: Sizes, draws: Draws, count: int) -> np.ndarray:
+        scale = [share / count for share in self.scale]
+        return draws.rectangles(sizes, scale, np.log(self.ratio), first=3, erasing=True).T
+
+    def _layers(self, chunk: Chunk, sizes: Sizes, draws: Draws) -> Iterator[_Layer]:
+        # A draw that is evenly spread below p also says how many rectangles there are.
+        bounds = np.linspace(0, self.p, self.max_count + 1)[1:]
+        counts = bounds.searchsorted(draws.uniform(2), "right") + 1
+        for number in range(self.max_count):
+            own = Draws((draws.nested(number),), chunk.positions) if number else draws
+            rectangles = np.zeros((len(counts), 4), np.int64)
+            for count in range(number + 1, self.max_count + 1):
+                np.copyto(
+                    rectangles, self._rectangles(sizes, own, count), where=counts[:, None] == count
+                )
+            yield _Layer(rectangles, own)
+
+    def _patches(self, layer: _Layer, fills: np.ndarray) -> np.ndarray:
+        if not self._noisy:
+            return super()._patches(layer, fills)
+        areas, (planes, channels) = layer.areas, fills.shape
+        if self.mode == "rand":
+            colours = _noise(layer.draws, np.full_like(areas, fills.size), picked=True)
+            values = colours.reshape(-1, channels).repeat(areas.repeat(planes), axis=0).ravel()
+        else:
+            values = _noise(layer.draws, areas * fills.size, picked=self.mode == "pixel")
+        return values.astype(fills.dtype, copy=False)
 
 
 class Cutout(_Covering):
@@ -151,8 +225,8 @@ class Cutout(_Covering):
         self._fills = {name: fill_table(self.fill, name, fields[name]) for name in names}
         return fields
 
-    def _rectangles(self, sizes: Sizes, draws: Draws) -> np.ndarray:
+    def _layers(self, chunk: Chunk, sizes: Sizes, draws: Draws) -> Iterator[_Layer]:
         height, width = np.minimum(sizes, integer("crop_size", self.crop_size, 0))
         down, across = draws.uniforms(0, 2)
         top, left = down * (sizes.height - height + 1), across * (sizes.width - width + 1)
-        return by_row(np.int64, top, left, height, width)
+        yield _Layer(by_row(np.int64, top, left, height, width), draws)

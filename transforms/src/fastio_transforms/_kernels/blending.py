@@ -10,7 +10,6 @@ from .links import Sheet, chained
 
 # Dropping the taps below this moves a value by less than a ten-thousandth of its range.
 _FAINTEST_TAP = 1e-5
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
@@ -155,24 +154,3 @@ def mix(samples: np.ndarray, rows: np.ndarray, share: float) -> None:
         sample, other = samples[rows[number]], samples[rows[number - 1]] if number else last
         for i in range(len(sample)):
             sample[i] = sample[i] * own + other[i] * rest + half
-
-
-@kernel
-def normal_noise(keys: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
-    """`counts[row]` standard normal values from each key: SplitMix64, then the polar method."""
-    place = 0
-    for row in range(len(keys)):
-        state, end = keys[row], place + counts[row]
-        while place < end:
-            state += _GOLDEN
-            bits = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-            bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-            bits ^= bits >> np.uint64(31)
-            x, y = np.int32(bits) * 2.0**-31, np.int32(bits >> np.uint64(32)) * 2.0**-31
-            square = x * x + y * y
-            if 0 < square < 1:
-                scale = math.sqrt(-2 * math.log(square) / square)
-                out[place] = x * scale
-                if place + 1 < end:
-                    out[place + 1] = y * scale
-                place = min(place + 2, end)
