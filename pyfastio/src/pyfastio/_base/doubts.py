@@ -12,11 +12,13 @@ from .errors import escaped
 # Messages by their subject. Two workers may word the same doubt differently.
 Doubts: TypeAlias = Mapping[str, str]
 
+_PACKAGES = "pyfastio.", "fastio_transforms."
+
 
 def _level_of_user() -> int:
-    """The `stacklevel`, for the caller of this, of the nearest frame outside the package."""
+    """The `stacklevel`, for the caller of this, of the nearest frame outside the packages."""
     frames = traceback.walk_stack(sys._getframe(1))
-    ours = (frame.f_globals.get("__name__", "").startswith("pyfastio.") for frame, _ in frames)
+    ours = (frame.f_globals.get("__name__", "").startswith(_PACKAGES) for frame, _ in frames)
     return 1 + len(list(itertools.takewhile(bool, ours)))
 
 
