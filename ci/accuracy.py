@@ -1,4 +1,4 @@
-"""Check that accuracy does not move when fastio replaces torchvision.
+"""Check that accuracy does not move when fastio replaces torchvision or timm's transform.
 
 python ci/accuracy.py cifar10 FOLDER    # holds train/ and test/, in class folders
 python ci/accuracy.py resnet18 FOLDER   # photos in class folders; downloads timm's weights
@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
-from torchvision import datasets, models, transforms
+from torchvision import datasets, transforms
 
 import fastio_transforms as T
 import pyfastio as fio
@@ -60,15 +60,12 @@ def cifar10(data: Path) -> bool:
 
 @torch.no_grad()
 def resnet18(photos: Path) -> bool:
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
+    import timm
 
-    model = models.resnet18().eval()
-    model.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    steps = [transforms.Resize(256), transforms.CenterCrop(224)]
-    peer = _torchvision_loader(photos, steps, mean, std, batch_size=20)
-    pipeline = [T.Resize(256), T.CenterCrop(224), T.Normalize(mean, std)]
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    config = timm.data.resolve_data_config({}, model=model)
+    peer = DataLoader(datasets.ImageFolder(photos, timm.data.create_transform(**config)), 20)
+    pipeline = T.timm_pipeline(**config)
     with fio.Loader(photos, 20, pipeline=pipeline, output="torch", as_tuple=True) as loader:
         ours, theirs = (
             torch.cat([model(images).argmax(1) for images, _ in batches])
@@ -81,7 +78,7 @@ def resnet18(photos: Path) -> bool:
 
 if __name__ == "__main__":
     checks = {"cifar10": cifar10, "resnet18": resnet18}
-    parser = argparse.ArgumentParser(description="Compare accuracy with torchvision's loader.")
+    parser = argparse.ArgumentParser(description="Compare accuracy with another loader's.")
     parser.add_argument("check", choices=checks)
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()

@@ -9,14 +9,10 @@ import sys
 import numpy as np
 import pytest
 
-from hugging import for_public_models
+from hugging import with_public_model
 from places import ROOT
 
 MODEL = "openai/whisper-tiny"
-DOWNLOAD = f"""
-import huggingface_hub
-huggingface_hub.snapshot_download({MODEL!r}, allow_patterns=["*.json", "*.txt", "*.safetensors"])
-"""
 WORDS = "ZERO ONE TWO THREE FOUR FIVE SIX SEVEN EIGHT NINE".split()
 
 
@@ -26,15 +22,7 @@ def with_model():
     for library in ("torch", "transformers"):
         if not importlib.util.find_spec(library):
             pytest.skip(f"needs {library}")
-    variables = for_public_models(ROOT / "build" / "models")
-    command = [sys.executable, "-c", DOWNLOAD]
-    try:
-        subprocess.run(command, env=variables, capture_output=True, timeout=150, check=True)
-    except subprocess.TimeoutExpired:
-        pytest.skip(f"needs {MODEL}, whose download took too long")
-    except subprocess.CalledProcessError as error:
-        pytest.skip(f"needs {MODEL}, which cannot be downloaded: {error.stderr[-200:]!r}")
-    return {**variables, "HF_HUB_OFFLINE": "1"}
+    return with_public_model(MODEL)
 
 
 def write_digits(real_data, root):

@@ -5,11 +5,19 @@ import json
 import os
 import shutil
 import socket
+import subprocess
+import sys
 import tempfile
 
 import pytest
 
+from places import ROOT
+
 ROUTE = ("HF_ENDPOINT", "HF_HUB_ETAG_TIMEOUT")  # How this machine reaches the Hub.
+DOWNLOAD = """
+import sys, huggingface_hub
+huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=["*.json", "*.txt", "*.safetensors"])
+"""
 
 
 def keep_offline():
@@ -41,6 +49,19 @@ def for_public_models(cache):
     variables = {name: value for name, value in os.environ.items() if name not in ROUTE}
     route = json.loads(os.environ["FASTIO_TEST_HF_ROUTE"])
     return {**variables, **route, "HF_HUB_CACHE": str(cache), "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+
+
+def with_public_model(model):
+    """The variables of a process that finds the model, and so needs no network."""
+    variables = for_public_models(ROOT / "build" / "models")
+    command = [sys.executable, "-c", DOWNLOAD, model]
+    try:
+        subprocess.run(command, env=variables, capture_output=True, timeout=150, check=True)
+    except subprocess.TimeoutExpired:
+        pytest.skip(f"needs {model}, whose download took too long")
+    except subprocess.CalledProcessError as error:
+        pytest.skip(f"needs {model}, which cannot be downloaded: {error.stderr[-200:]!r}")
+    return {**variables, "HF_HUB_OFFLINE": "1"}
 
 
 def offline(name):
