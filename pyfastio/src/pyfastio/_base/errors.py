@@ -16,6 +16,11 @@ def escaped(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def printable(text: str, encoding: str) -> str:
+    """The text, with escapes for control characters, and for whatever `encoding` lacks."""
+    return escaped(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
 class FastioError(Exception):
     """The base of fastio's errors.
 

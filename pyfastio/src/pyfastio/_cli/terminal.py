@@ -7,16 +7,11 @@ import sys
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from .._base.errors import escaped
+from .._base.errors import printable
 
 
 class ClosedPipe(Exception):
     """Whoever was reading the output has gone."""
-
-
-def printable(text: str, encoding: str) -> str:
-    """The text, with escapes for control characters, and for whatever `encoding` lacks."""
-    return escaped(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _write_line(stream: TextIO | None, text: str) -> None:

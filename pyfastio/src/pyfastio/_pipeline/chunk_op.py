@@ -11,6 +11,7 @@ from .._media.lookalikes import Reach
 from . import op
 from .chunk import Chunk
 from .device_chunk import DeviceChunk
+from .levels import LevelsByField
 
 
 class Motion(NamedTuple):
@@ -110,6 +111,11 @@ class ChunkOp(op.Op):
     def _scales(self) -> Mapping[str, Scale]:
         """The scale of each field, if scaling is all this step does. It needs `_declare` first."""
         return {}
+
+    def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
+        """How `fio.show` gets each field's pixels back after this step. It needs `_declare`."""
+        scaled = {name: before[name].after(scale) for name, scale in self._scales().items()}
+        return {**before, **scaled}
 
     @property
     def _decoder_move(self) -> str | None:

@@ -14,6 +14,7 @@ from .._data.gather import Piece
 from .._device.columns import Tensors
 from .chunk import Chunk
 from .chunk_op import ChunkOp, Motion
+from .levels import LevelsByField
 from .trial import TRIAL
 
 
@@ -138,6 +139,9 @@ class _OverFrames(ChunkOp):
 
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
         return self._op._motions(self._inputs, names)
+
+    def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
+        return self._op._levels(before, names)
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> Draws:
         return draws

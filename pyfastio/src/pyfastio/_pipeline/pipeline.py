@@ -9,6 +9,7 @@ from .._data.fields import Field
 from . import op as _op
 from .chunk_op import ChunkOp, Motion
 from .clips import for_clips
+from .levels import LevelsByField, levels_of
 from .steps import LEAD_UP, Step, steps_from_marker
 from .user_step import as_step
 
@@ -69,6 +70,12 @@ class Pipeline:
     def motions(self) -> Iterator[Motion]:
         for step, fields in self._with_inputs():
             yield from step.op._motions(fields, step.names)
+
+    def levels(self, of_inputs: LevelsByField) -> LevelsByField:
+        known = levels_of(self.inputs, of_inputs)
+        for step in self.steps:
+            known = levels_of(step.outputs, step.op._levels(known, step.names))
+        return known
 
     def only_chains(self) -> bool:
         return all(step.op._only_chains(fields, step.names) for step, fields in self._with_inputs())

@@ -37,6 +37,7 @@ from . import op as _op
 from .chunk import Chunk
 from .chunk_op import ChunkOp
 from .device_chunk import DeviceChunk
+from .levels import Levels, LevelsByField
 from .trial import TRIAL
 from .user_tensors import batch_tensors, holds_tensors, stand_in, tensors_of
 from .user_values import batch_value, column_of, detached, kind_of
@@ -92,6 +93,10 @@ class UserStep(ChunkOp):
         """The kinds that the user stated, given those of the fields that the code receives."""
         return None
 
+    def _advice(self, error: Exception) -> str:
+        """What to add to the message of an exception from the user's code."""
+        return ""
+
     def _select(self, fields: Mapping[str, Field]) -> Sequence[str]:
         for name in self.on or ():
             if name not in fields and name not in _LOADERS_OWN:
@@ -134,6 +139,11 @@ class UserStep(ChunkOp):
         self._ragged |= unequal  # The code has coped with a Ragged, and may count on one.
         return kinds
 
+    def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
+        """User code may scale the values, so their range is no longer known."""
+        given = {name: before[name] for name in names if name in before}
+        return {**before, **{n: Levels(each.gain, each.offset) for n, each in given.items()}}
+
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> np.ndarray:
         """The state of each row's generator."""
         return hashed(draws.keys[:, None], np.arange(1, 5))
@@ -145,7 +155,8 @@ class UserStep(ChunkOp):
             raise
         except Exception as error:
             pass_on_interruption(error)
-            raise UserCodeError(0, f"{self!r} raised {describe_exception(error)}") from error
+            cause = f"{self!r} raised {describe_exception(error)}{self._advice(error)}"
+            raise UserCodeError(0, cause) from error
         if not isinstance(returned, Mapping):
             raise UserCodeError(0, f"{self!r} must return a dict of values, not {returned!r:.60}")
         for name, value in returned.items():
@@ -261,7 +272,7 @@ class Subclass(UserStep):
         super().__init__(on=op.on)
 
     def __repr__(self) -> str:
-        return type(self._op).__name__
+        return self._op.__class__.__name__
 
     @property
     def _title(self) -> str:
@@ -286,7 +297,7 @@ class Subclass(UserStep):
 
 def overrides(op: _op.Op) -> tuple[bool, bool]:
     """Whether its class defines `transform`, and whether `transform_batch`."""
-    own, base = type(op), _op.Op
+    own, base = op.__class__, _op.Op  # `type` would not see through a weak proxy.
     return own.transform is not base.transform, own.transform_batch is not base.transform_batch
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyfastio import UsageError
-from pyfastio._ops import ChunkOp, Motion, Pipeline
+from pyfastio._ops import ChunkOp, LevelsByField, Motion, Pipeline
 from pyfastio.fields import Field
 
 
@@ -22,6 +22,15 @@ class Container(ChunkOp):
     def _motions(self, fields: Mapping[str, Field], names: Sequence[str]) -> Sequence[Motion]:
         inner = [motion for pipeline in self._pipelines for motion in pipeline.motions()]
         return inner if self.on is None else ()
+
+    def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
+        """Those on which the branches agree, as nobody knows afterwards which one a row took."""
+        first, *others = (pipeline.levels(before) for pipeline in self._pipelines)
+        return {
+            name: levels._replace(are_bytes=all(each[name].are_bytes for each in [first, *others]))
+            for name, levels in first.items()
+            if all(levels.scales_like(each[name]) for each in others)
+        }
 
     def _matches(self, original: ChunkOp) -> bool:
         if not (isinstance(original, Container) and super()._matches(original)):

@@ -16,6 +16,7 @@ from pyfastio._ops import (
     Draws,
     EncodedBoxes,
     Images,
+    LevelsByField,
     Pipeline,
     Sizes,
     checked_operations,
@@ -142,6 +143,12 @@ class Views(Container):
         for name, kind in fields.items():
             outputs.update(made if name == names[0] else {} if name in names else {name: kind})
         return outputs
+
+    def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
+        after = dict(before)
+        for renamed, pipeline in zip(self._renamed.values(), self._pipelines, strict=True):
+            after |= {renamed[name]: levels for name, levels in pipeline.levels(before).items()}
+        return after
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[str]:
         return [draws.nested(view) for view in self._renamed]

@@ -1,20 +1,28 @@
 """Drawing masks, boxes and keypoints on a picture."""
 
 import colorsys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from .._base.errors import printable
 from .._data.fields import Boxes, Field, Keypoints, Mask
-from .terminal import printable
 
 _MASK_OPACITY = 0.45
 _POINT_RADIUS = 2
 _MAX_NAME = 20
 # Keypoints without a mirror image, the first of each pair (COCO's left), and the second.
 _SIDE_COLOURS = {0: "white", 1: "lime", -1: "red"}
+
+
+class Target(NamedTuple):
+    """One sample's mask, boxes or keypoints."""
+
+    field: Field
+    values: np.ndarray
+    names: Sequence[str] = ()  # A caption for each box, or none.
 
 
 def _colours(numbers: np.ndarray) -> np.ndarray:
@@ -34,35 +42,24 @@ def _label_map(masks: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return labels
 
 
-class Overlay:
-    """One sample's targets. An object's box and its mask have the same colour."""
-
-    def __init__(
-        self, values: Mapping[str, Any], fields: Mapping[str, Field], names: Sequence[str]
-    ) -> None:
-        """`names` holds a caption for each box of the first Boxes field, or nothing."""
-        self._targets = [(field, values[name]) for name, field in fields.items() if name in values]
-        self._names = names
-
-    def draw(self, picture: Image.Image, scale: float) -> Image.Image:
-        """Draw a sample's targets on a picture that was resized by `scale`."""
-        pixels = np.array(picture.convert("RGB"))
-        for field, masks in self._targets:
-            if isinstance(field, Mask) and masks.size:
-                labels = _label_map(masks, picture.size)
-                numbers, places = np.unique(labels[labels != 0], return_inverse=True)
-                under = pixels[labels != 0] * (1 - _MASK_OPACITY)
-                pixels[labels != 0] = under + _colours(numbers)[places] * _MASK_OPACITY
-        result = Image.fromarray(pixels)
-        pen, names, far = ImageDraw.Draw(result), self._names, 2 * max(picture.size)
-        for field, values in self._targets:
-            if isinstance(field, Boxes):
-                _draw_boxes(pen, np.nan_to_num(values * scale).clip(-far, far), names)
-                names = ()
-        for field, values in self._targets:
-            if isinstance(field, Keypoints):
-                _draw_points(pen, values, field, scale, far)
-        return result
+def with_targets(picture: Image.Image, targets: Sequence[Target], scale: float) -> Image.Image:
+    """Draw on a picture that was resized by `scale`. An object's box and mask have one colour."""
+    pixels = np.array(picture.convert("RGB"))
+    for field, masks, _ in targets:
+        if isinstance(field, Mask) and masks.size:
+            labels = _label_map(masks, picture.size)
+            numbers, places = np.unique(labels[labels != 0], return_inverse=True)
+            under = pixels[labels != 0] * (1 - _MASK_OPACITY)
+            pixels[labels != 0] = under + _colours(numbers)[places] * _MASK_OPACITY
+    result = Image.fromarray(pixels)
+    pen, far = ImageDraw.Draw(result), 2 * max(picture.size)
+    for field, boxes, names in targets:
+        if isinstance(field, Boxes):
+            _draw_boxes(pen, np.nan_to_num(boxes * scale).clip(-far, far), names)
+    for field, points, _ in targets:
+        if isinstance(field, Keypoints):
+            _draw_points(pen, points, field, scale, far)
+    return result
 
 
 def _draw_boxes(pen: ImageDraw.ImageDraw, boxes: np.ndarray, names: Sequence[str]) -> None:

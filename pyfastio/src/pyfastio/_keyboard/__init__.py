@@ -1,0 +1,1 @@
+"""Looking at batches, and running a pipeline on one sample."""
