@@ -100,6 +100,13 @@ def test_a_dict_gets_the_draws_of_a_loaders_first_sample(seed):
     assert snapshot(result) == snapshot(expected | {"__name__": "a"})
 
 
+def test_declared_fields_may_lie_in_an_inner_dict():
+    crop, target = [T.CenterCrop(20)], {name: SAMPLE[name] for name in ("mask", "boxes", "labels")}
+    result = fio.apply(crop, {"image": PHOTO, "target": target}, fields=KINDS)
+    assert result["labels"].tolist() == [4]
+    assert snapshot(result) == snapshot(fio.apply(crop, SAMPLE, fields=KINDS))
+
+
 def test_views_give_a_dict():
     views = T.Views({"small": [T.Resize((4, 4))], "large": [T.Resize((8, 8))]})
     shapes = {name: view.shape for name, view in fio.apply([views], JPEG).items()}

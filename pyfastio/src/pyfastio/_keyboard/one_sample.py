@@ -14,6 +14,7 @@ from .._media.arrays import as_array
 from .._media.codec import BYTES, EncodedFile
 from .._media.given_files import given_file, is_file_cell
 from .._media.image.codecs import is_pillow_image
+from .._media.inner_dicts import flat_dict
 from .._media.kinds import codec_of, extension_by_signature, extension_of, media_kind
 from .._media.sample_kinds import infer_fields
 from .._media.tiff.pages import SIGNATURES as TIFF_SIGNATURES
@@ -137,7 +138,8 @@ class OneSample(Source):
             if is_lone(sample):
                 given = self._lone_value(sample, declared, medium)
             else:
-                given = {name: value for name, value in sample.items() if is_field_name(name)}
+                flat = sample if declared.keys() <= sample.keys() else flat_dict(sample, declared)
+                given = {name: value for name, value in flat.items() if is_field_name(name)}
             self._take(given, declared)
         except RowError as error:
             raise self._data_error(0, error)  # noqa: B904
@@ -165,7 +167,8 @@ class OneSample(Source):
             raise UsageError("the sample has no values")
         values = by_name(given, kinds)
         self.fields = {}
-        for name in (name for name in values if name in kinds):
+        # Steps go by the first picture, so a whole declaration sets the order, as in a source.
+        for name in [name for name in values if name in kinds] if kinds != declared else kinds:
             with BlameField(name):
                 self.fields[name] = codec_of(kinds[name]).settled(values[name])
         self._sample = canonical_sample(self.fields, values)

@@ -30,8 +30,9 @@ def show(loader_or_source: Any, *, count: int = 24) -> PIL.Image.Image:
         fio.show(loader).save("batch.png")
     """
     count = arguments.integer("count", count, 1)
-    if isinstance(loader_or_source, Loader):
-        return sheet_of_loader(loader_or_source, count)
+    # What Accelerate has prepared holds the loader.
+    if isinstance(loader := getattr(loader_or_source, "_loader", loader_or_source), Loader):
+        return sheet_of_loader(loader, count)
     if type(loader_or_source) is dict and 0 not in loader_or_source:
         raise UsageError(
             "fio.show takes a Loader or a source, since a dict does not say what its fields are. "
