@@ -98,6 +98,15 @@ def class_folder(tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="session")
+def tiny_cifar(tmp_path_factory):
+    """What the training examples expect: 270 small photos to train on, and 9 to test."""
+    root = tmp_path_factory.mktemp("tiny_cifar")
+    write_class_folder(root / "train", per_class=90, size=(32, 32))
+    write_class_folder(root / "test", per_class=3, size=(32, 32))
+    return root
+
+
 @pytest.fixture
 def transforms(tmp_path, monkeypatch):
     """The metadata that installing fastio-transforms writes, for a run from the source tree."""

@@ -23,7 +23,9 @@ def download(job: Job) -> None:
     # The installer writes the folder's path into this binary, which breaks if the path is long.
     (job.folder / "python" / "DLLs" / "_tkinter.pyd").unlink(missing_ok=True)
     # Lightning would import transformers in every process, and tests here pin the features' bytes.
-    packages = [each for each in tools.requirements("test") if not each.startswith("transformers")]
+    # timm and JAX serve only as references, and in examples that need gloo.
+    left_out = ("transformers", "timm", "jax")
+    packages = [each for each in tools.requirements("test") if not each.startswith(left_out)]
     packages += TORCH
     tools.wheels(job, job.folder / WHEELS, packages, "x86_64-pc-windows-msvc", PYTHON)
 

@@ -17,10 +17,10 @@ from .trial import Trial
 SUITE_NEEDS = (
     "pip pytest pytest-xdist pytest-timeout hypothesis pytorch>=2.8 pytorch-cpu torchvision fsspec "
     "aiohttp psutil python-xxhash lightning kornia tifffile accelerate pyarrow datasets>=4.6 "
-    "webdataset pyyaml transformers>=5"
+    "webdataset pyyaml transformers>=5 timm"
 ).split()
 # These always come as wheels. That of pycocotools serves every Python from 3.12 on.
-SUITE_WHEELS = ["pycocotools", "kaldi-native-fbank"]
+SUITE_WHEELS = ["pycocotools", "kaldi-native-fbank", "jax"]
 # From PyPI, which has free-threaded builds of more than conda-forge has. That includes torch,
 # but its wheel would load a second OpenMP beside that of conda's numpy, so its tests skip.
 # So do those of the references for speech features, which have no such builds.

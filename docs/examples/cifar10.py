@@ -33,7 +33,9 @@ def network() -> nn.Module:
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 4 * 4, 10))
 
 
-def loaders(data: Path, seed: int = 0, device: str = "cpu") -> tuple[fio.Loader, fio.Loader]:
+def loaders(
+    data: Path, seed: int = 0, device: str = "cpu", last_test_batch: str = "uneven"
+) -> tuple[fio.Loader, fio.Loader]:
     train_set = fio.ImageFolder(data / "train")
     test_set = fio.ImageFolder(data / "test", classes=train_set.classes)
     normalize = T.Normalize(MEAN, STD)
@@ -41,7 +43,7 @@ def loaders(data: Path, seed: int = 0, device: str = "cpu") -> tuple[fio.Loader,
     shared: dict[str, Any] = {"device": device, "as_tuple": True}
     # The seed is the same on every rank: each takes its own part of one order.
     train = fio.Loader(train_set, BATCH_SIZE, pipeline=augment, shuffle=True, seed=seed, **shared)
-    test = fio.Loader(test_set, 256, pipeline=[normalize], last_batch="uneven", **shared)
+    test = fio.Loader(test_set, 256, pipeline=[normalize], last_batch=last_test_batch, **shared)
     return train, test
 
 

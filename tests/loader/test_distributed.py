@@ -1,29 +1,15 @@
 """Real gloo process groups, and the training examples in a short form."""
 
-import importlib.util
 import json
-import os
-import socket
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fastio_ffcv import DatasetWriter
 from fastio_ffcv.fields import IntField
-from photos import write_class_folder
-from places import ROOT
+from launching import EXAMPLES, needs_gloo, torchrun
 from sharding import MODES
-from systems import UNDER_WINE
 
 torch = pytest.importorskip("torch")
-
-EXAMPLES = ROOT / "docs" / "examples"
-needs_gloo = pytest.mark.skipif(
-    UNDER_WINE,
-    reason="under Wine, gloo's messages never arrive",
-)
 
 RANK_PROGRAM = """
 import json, pathlib, torch, torch.distributed as dist, pyfastio as fio
@@ -46,55 +32,6 @@ served["ffcv"] = [[x for (batch,) in ffcv for x in batch[:, 0].tolist()] for _ i
 pathlib.Path(f"rank{dist.get_rank()}.json").write_text(json.dumps(served))
 dist.destroy_process_group()
 """
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def python(folder, *arguments, **variables):
-    loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
-    settings = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "USE_LIBUV": "0"}
-    settings |= {"DISABLE_MPS": "1", **variables}  # Lightning would choose a Mac's GPU.
-    result = subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        cwd=folder,
-        env={**os.environ, **settings, **loopback.get(sys.platform, {})},
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def start_ranks(folder, ranks, *arguments):
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
-    shared |= {"WORLD_SIZE": str(ranks), "LOCAL_WORLD_SIZE": str(ranks)}
-
-    def run(rank):
-        return python(folder, *arguments, RANK=str(rank), LOCAL_RANK=str(rank), **shared)
-
-    with ThreadPoolExecutor(ranks) as threads:
-        return "".join(threads.map(run, range(ranks)))
-
-
-def torchrun(folder, ranks, *arguments):
-    if sys.platform == "win32":  # torchrun's store needs libuv, which torch is built without.
-        return start_ranks(folder, ranks, *arguments)
-    address = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", ranks, *address]
-    return python(folder, *launcher, *arguments)
-
-
-@pytest.fixture(scope="module")
-def tiny_cifar(tmp_path_factory):
-    root = tmp_path_factory.mktemp("tiny_cifar")
-    write_class_folder(root / "train", per_class=90, size=(32, 32))
-    write_class_folder(root / "test", per_class=3, size=(32, 32))
-    return root
 
 
 @needs_gloo
@@ -135,19 +72,3 @@ def test_the_example_resumes_to_the_same_weights_under_torchrun(tiny_cifar, tmp_
     assert (state["epoch"], state["position"]) == (1, 128)
     torchrun(tmp_path, 2, *command, "--checkpoint", "cut.pt")
     assert_same_weights(*(torch.load(tmp_path / name)["model"] for name in ("whole.pt", "cut.pt")))
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("lightning"), reason="needs Lightning")
-def test_lightning_resumes_to_the_same_weights(tiny_cifar, tmp_path):
-    program = f"""
-import sys
-sys.path.insert(0, {str(EXAMPLES)!r})
-import cifar10_lightning
-for folder, steps in [("whole", "12"), ("cut", "7"), ("cut", "10"), ("cut", "12")]:
-    sys.argv[1:] = [{str(tiny_cifar)!r}, "--folder", folder, "--steps", steps, "--save-every", "1"]
-    cifar10_lightning.main()
-"""
-    python(tmp_path, "-X", "utf8", "-c", program)
-    checkpoints = [torch.load(tmp_path / name / "last.ckpt") for name in ("whole", "cut")]
-    assert [checkpoint["global_step"] for checkpoint in checkpoints] == [12, 12]
-    assert_same_weights(*(checkpoint["state_dict"] for checkpoint in checkpoints))

@@ -330,3 +330,24 @@ def test_a_mixture_goes_on_with_other_weights_if_the_module_keeps_its_state(tmp_
         after, _ = fit(kind=module([1, 9]), checkpoint=path, max_epochs=4, **options)
         served = [x for _, batch in before[:step] + after for x in batch]
         assert len(set(served)) == len(served) == 40, path.name
+
+
+@pytest.mark.parametrize("reload", [0, 1])
+@pytest.mark.parametrize("way", [2, fio.Budget(8, by=[1, 2, 3, 4] * 50)], ids=["size", "budget"])
+def test_a_mixture_goes_on_with_other_weights_from_an_epochs_end(tmp_path, way, reload):
+    def mixture(weights):
+        mix = fio.Mix([list(range(100)), list(range(100, 200))], weights, length=10)
+        return lambda: fio.Loader(mix, way, shuffle=True, as_tuple=True, threads=1)
+
+    class SaveAtEnds(SaveEverywhere):
+        on_train_batch_end = lightning.Callback.on_train_batch_end
+
+    # A budget's epochs differ in length, so it always needs reloading.
+    options = {"reload_dataloaders_every_n_epochs": reload or int(way != 2)}
+    saver = SaveAtEnds(tmp_path)
+    before, _ = fit(make=mixture([9, 1]), callbacks=[saver], max_epochs=2, **options)
+    assert len(saver.saved) == 2
+    for path, step in saver.saved:
+        after, _ = fit(make=mixture([1, 9]), checkpoint=path, max_epochs=4, **options)
+        served = [x for _, batch in before[:step] + after for x in batch]
+        assert len(set(served)) == len(served) == 40, path.name

@@ -262,7 +262,11 @@ def test_a_source_that_was_passed_in_stays_open(tmp_path):
         ({"pipeline": [T.Normalize([0, 0], [1, 1])]}, "1 or 3 values"),
         ({"pipeline": [T.Normalize([124, 116, 104], 58)]}, "divide mean and std by 255"),
         ({"pipeline": [T.Convert("float32"), T.Normalize(MEAN, STD)]}, "step 2.*max_value=255"),
-        ({"pipeline": [T.Convert("bfloat16")]}, "output='torch'"),
+        ({"rename": {"image": "pixels"}}, "new name comes first, as in {'pixels': 'image'}"),
+        ({"rename": {"x": "label"}, "fields": "image"}, "delivers only 'image'"),
+        ({"rename": {"label": "image"}}, "a field has it already"),
+        ({"rename": ["image"]}, "must map new names to old"),
+        ({"rename": {"x": "image"}, "as_tuple": True}, "a tuple has no names"),
     ],
 )
 def test_arguments_that_cannot_work_fail_at_once(class_folder, options, message):

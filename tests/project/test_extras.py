@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 
+import fastio_transforms as T
 import pyfastio as fio
 from places import ROOT
 from pyfastio._base.extras import EXTRAS
@@ -20,6 +21,7 @@ USES = [
     ("torch", "fio.Loader([1], 1, output='torch')"),
     ("torch", "fastio_ffcv.fields.TorchTensorField(None, (1,))"),
     ("torchvision", "fio.Loader('photos', 1, pipeline=[T.Torchvision(abs)])"),
+    ("bfloat16", "fio.Loader('photos', 1, pipeline=[T.Convert('bfloat16')])"),
     ("remote", "fio.open('http://127.0.0.1/a.fio')"),
     ("s3", "fio.open('s3://data/a.fio')"),
     ("gcs", "fio.open('gs://data/a.fio')"),
@@ -32,7 +34,7 @@ USES = [
 ]
 PROGRAM = """
 import io, json, pathlib, sys
-absent = "torch torchvision fsspec pyarrow pycocotools yaml tifffile webdataset"
+absent = "torch torchvision fsspec pyarrow pycocotools yaml tifffile webdataset ml_dtypes"
 sys.modules.update(dict.fromkeys(absent.split()))
 import fastio_ffcv.fields, fastio_transforms as T, pyfastio as fio
 from fastio_ffcv.fields import IntField
@@ -80,6 +82,12 @@ def test_each_use_names_its_extra_and_the_command(tmp_path):
     for (extra, _), message in zip(USES, printed.splitlines(), strict=True):
         assert f"needs the extra {extra!r}" in message
         assert commands(message)[-1] == ["pip", "install", *DECLARED[extra]]
+
+
+def test_bfloat16_also_names_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(fio.UsageError, match="output='torch'"):
+        fio.Loader([{"x": 1.5}], 1, pipeline=[T.Convert("bfloat16", on="x")])
 
 
 def test_conda_is_offered_first_and_only_in_its_environments(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ import pickled
 import pyfastio as fio
 from loading import run_python
 from places import ROOT
-from pyfastio import _cli
+from pyfastio import _cli, integrations
 from tars import write_shards
 
 GOLDEN = ROOT / "tests" / "golden" / "surface.txt"
@@ -101,7 +101,8 @@ def c_surface():
 
 def surface():
     commands = command_surface(_cli._parser(), "fastio")
-    return [*python_surface(), *ffcv_surface(), *commands, *variables(), *c_surface()]
+    adapters = [f"fio.integrations.{name}" for name in integrations.__all__]
+    return [*python_surface(), *adapters, *ffcv_surface(), *commands, *variables(), *c_surface()]
 
 
 def test_the_surface_is_the_pinned_one():
@@ -120,15 +121,18 @@ def test_every_name_option_flag_and_variable_is_in_the_manual():
 
 def test_modules_export_nothing_else():
     for module in MODULES.values():
-        assert public(module) == sorted(set(module.__all__) - {"__version__"})
+        imported = {"integrations"} if module is fio else set()  # by this file
+        assert public(module) == sorted(set(module.__all__) - {"__version__"} | imported)
+    assert public(integrations) == []  # Its names come on first use.
     for package, expected in [(fio, ["fields", "numa"]), (T, [])]:
         files = Path(package.__file__).parent.glob("[!_]*.py")
         assert sorted(path.stem for path in files) == expected
 
 
 def test_importing_the_packages_imports_no_large_library():
-    large = "{'torch', 'numba', 'soundfile', 'PIL'}"
-    code = f"import sys, fastio_ffcv, fastio_transforms; print({large} & set(sys.modules))"
+    large = "{'torch', 'numba', 'soundfile', 'PIL', 'accelerate', 'transformers'}"
+    packages = "fastio_ffcv, fastio_transforms, pyfastio.integrations"
+    code = f"import sys, {packages}; print({large} & set(sys.modules))"
     assert run_python(code) == "set()"
 
 

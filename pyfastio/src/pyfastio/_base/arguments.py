@@ -72,6 +72,8 @@ def dtype_name(value: Any, long_doubles: bool = False) -> str:
         dtype = None if value is None else np.dtype(value)
     except (TypeError, ValueError, SyntaxError):
         dtype = None
+    if dtype is not None and dtype.name == "bfloat16":  # That of ml_dtypes, which is JAX's too.
+        return "bfloat16"
     if dtype is None or dtype.kind not in "biufc":
         raise UsageError(f"{value!r} is not a numeric dtype; use one such as 'float32'")
     if is_long_double(dtype.name) and not long_doubles:

@@ -16,6 +16,7 @@ EXTRAS = {
     "torch": ["torch>=2.3"],
     "torchvision": ["torchvision>=0.18"],
     "cuda": ["torch>=2.3", "cuda-bindings>=12.9.4"],
+    "bfloat16": ["ml_dtypes>=0.5"],
     "remote": ["fsspec>=2024.2", "aiohttp>=3.9.5"],
     "s3": ["fsspec>=2024.2", "aiohttp>=3.9.5", "s3fs>=2024.2"],
     "gcs": ["fsspec>=2024.2", "aiohttp>=3.9.5", "gcsfs>=2024.2"],

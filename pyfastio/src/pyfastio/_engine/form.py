@@ -1,21 +1,39 @@
 """The form in which the user asked for a batch."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._base.errors import UsageError
+from .._base.extras import missing_extra
 from .._data.fields import Field, long_double_fields
 from .._data.ragged import Ragged
 from .._device.devices import Device
 
 
+def _numpy_bfloat16(name: str) -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        subject = f"field {name!r} is bfloat16, which numpy lacks. Without output='torch', it"
+        raise missing_extra(subject, "bfloat16", error) from error
+    return np.dtype(ml_dtypes.bfloat16)
+
+
 class Form:
     """It knows no device, so that worker processes can have it too."""
 
-    def __init__(self, fields: Mapping[str, Field], tensors: bool, as_tuple: bool) -> None:
-        self.tensors, self._as_tuple = tensors, as_tuple
+    def __init__(
+        self,
+        fields: Mapping[str, Field],
+        tensors: bool,
+        as_tuple: bool,
+        new_names: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        """`new_names` has those of each field that is renamed."""
+        self.tensors, self._as_tuple, self._new_names = tensors, as_tuple, new_names
         self._channels_last = {
             name for name, kind in fields.items() if getattr(kind, "layout", "") == "channels_last"
         }
@@ -23,9 +41,7 @@ class Form:
             name for name, kind in fields.items() if getattr(kind, "dtype", "") == "bfloat16"
         ]
         if self._bfloat16 and not tensors:
-            raise UsageError(
-                f"field {self._bfloat16[0]!r} is bfloat16, which numpy lacks; pass output='torch'"
-            )
+            _numpy_bfloat16(self._bfloat16[0])
         if tensors and (names := long_double_fields(fields)):
             raise UsageError(
                 f"field {names[0]!r} holds long doubles, which torch lacks; narrow them with "
@@ -34,8 +50,10 @@ class Form:
 
     def _convert(self, name: str, value: Any, device: Device | None) -> Any:
         def converted(array: np.ndarray) -> Any:
-            result: Any = array if device is None else device.upload(array)
-            return result.bfloat16() if name in self._bfloat16 else result
+            if device is None:
+                return array.astype(_numpy_bfloat16(name)) if name in self._bfloat16 else array
+            tensor = device.upload(array)
+            return tensor.bfloat16() if name in self._bfloat16 else tensor
 
         if isinstance(value, list):
             return value
@@ -48,9 +66,18 @@ class Form:
 
     def converted(self, values: Mapping[str, Any], device: Device | None) -> dict[str, Any]:
         """The values as tensors on `device`, or without one as arrays."""
-        if device is None and not self._channels_last:
+        if device is None and not (self._channels_last or self._bfloat16):
             return dict(values)
         return {name: self._convert(name, value, device) for name, value in values.items()}
 
     def packed(self, values: Mapping[str, Any]) -> Any:
-        return tuple(values.values()) if self._as_tuple else values
+        if self._as_tuple:
+            return tuple(values.values())
+        if not self._new_names:
+            return values
+        # A field with two names is copied, as people mask their labels in place.
+        return {
+            new: copy.deepcopy(value) if place else value
+            for name, value in values.items()
+            for place, new in enumerate(self._new_names.get(name, [name]))
+        }

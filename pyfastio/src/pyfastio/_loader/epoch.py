@@ -2,13 +2,15 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from .._device.modes import records_gradients, restore_gradients
 from .._engine.executor import Executor
 from .._engine.read_policy import ReadPolicy
-from .._engine.replacing import ErrorLog
+from .._engine.replacing import ErrorLog, Fault
 from .._order.schedule import BatchSpec
 from .._system.blame import interruption_behind
 from .batching.base import Pass
@@ -40,6 +42,7 @@ class Epoch:
         self._steps = len(route.steps)
         self._step = 0
         self._replaced = 0
+        self._faults: Sequence[Fault] = ()  # Of the latest batch.
         self._waiting = False
         self._prefetcher = prefetcher
         self._delivered_at: float | None = None
@@ -90,6 +93,17 @@ class Epoch:
 
     def __len__(self) -> int:
         return self._pass.total() if self._pass.total else self._steps
+
+    @property
+    def _is_over(self) -> bool:
+        return self._schedule.consumed(self._step) >= self._schedule.length
+
+    def _latest_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The position of each row of the latest batch, and its `"__valid__"`."""
+        spec = self._schedule.batch(self._number, self._step - 1)
+        valid = np.arange(spec.rows) < spec.valid_rows
+        valid[[fault.row for fault in self._faults]] = False
+        return spec.positions(0, spec.rows), valid
 
     def _go_on(self) -> None:
         """Turn to the next part of a pass that is planned in parts, if there is one."""
@@ -162,6 +176,7 @@ class Epoch:
         if self._step == self._steps:
             owner.hand_on(warm := self._prefetcher)
             self._prefetcher = warm.afresh(warm.executor)
+        self._faults = batch.faults
         if batch.faults:
             self._replaced += len(batch.faults)
             owner.log.record(batch.faults, self._number, self._replaced, self._schedule.share)

@@ -31,6 +31,7 @@ from .._pipeline.targets import leaves_behind
 from .._pipeline.trial import Trial, building_with
 from .._sources import open as _open
 from .._sources.source import Source
+from .._system.launchers import accelerate_ranks
 from .assignments import FixedOptions
 from .batching.base import Pass
 from .batching.choosing import BatchOptions
@@ -41,6 +42,11 @@ from .sampler import BatchSampler, is_borrowed
 from .stats import Stats
 from .storage import StorageOptions
 from .workers import Workers
+
+_UNPREPARED = (
+    "Accelerate has not prepared this Loader, so its gather_for_metrics may hang or count padding; "
+    "prepare it with the Accelerator of pyfastio.integrations"
+)
 
 
 class Loader:
@@ -125,6 +131,9 @@ class Loader:
             which changes its pixels slightly (docs/jpeg.md#approximate-mode).
         collate: A last function of the whole batch, which runs on the workers. It gets what you
             would get without it, and you get whatever it returns (docs/batching.md#collate).
+        rename: New names for delivered fields, as in `{"pixel_values": "image"}`. A field may get
+            several. Renaming comes just before `collate`, so `fields`, `ragged` and the operations
+            use the old names.
 
     Example:
         pipeline = [T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.Normalize(0.45, 0.225)]
@@ -163,9 +172,11 @@ class Loader:
         numa: int | str | None = "auto",
         approximate: bool = False,
         collate: Callable[[Any], Any] | None = None,
+        rename: Mapping[str, str] | None = None,
     ) -> None:
         self._fixed = FixedOptions(locals())
         batch_options = BatchOptions(batch_size, last_batch, bucket_by, bucket_steps)
+        self._last_batch = last_batch
         batch_options.check_beside(shuffle, indices, weights)
         if collate is not None and not callable(collate):
             raise UsageError(f"collate must be a function of a batch, not {collate!r:.60}")
@@ -180,7 +191,9 @@ class Loader:
             raise UsageError("T.ToDevice() needs a device to go to; pass one, as in device='cuda'")
         self._log = ErrorLog(on_error, max_errors)
         with_valid = last_batch == "pad" or self._log.replacing
-        self._selection = Selection(fields, ragged, with_valid)
+        self._selection = Selection(fields, ragged, with_valid, rename)
+        if rename and as_tuple:
+            raise UsageError("a tuple has no names, so rename cannot go with as_tuple=True")
         self._workers = Workers(threads, processes, numa, self._device)
         self._storage = StorageOptions(cache, read_ahead)
         self._source: Source = _open.open_to_load(source, lenient=self._log.replacing)
@@ -241,7 +254,8 @@ class Loader:
         # The thread count must change neither the approximation, which is in the fused call,
         # nor which samples count as bad, and a fused crop may never reach the damage.
         fuse = self._approximate or self._log.replacing or not self._workers.inline
-        form = Form(delivered, self._device is not None, self._as_tuple)
+        new_names = self._selection.new_names(names)
+        form = Form(delivered, self._device is not None, self._as_tuple, new_names)
         collation = None if self._collate is None else Collation(self._collate, form)
         self._delivery = Delivery(form, self._device, stage, collation)
         self._recipe = Recipe(
@@ -330,13 +344,16 @@ class Loader:
         if plain and is_borrowed(self) and self.batch_sampler is not None:
             self._refresh()
             return self._start(self._progress.next_epoch, 0)
+        if self._last_batch in ("partial", "pad") and accelerate_ranks() > 1:
+            warn(_UNPREPARED)
         return self._begin()
 
     def __len__(self) -> int:
-        order, epoch = self._progress.order, None
-        if not order.same_every_epoch and isinstance(self.batch_sampler, BatchSampler):
+        progress, epoch = self._progress, None
+        if not progress.order.same_every_epoch and isinstance(self.batch_sampler, BatchSampler):
             epoch = self.batch_sampler.epoch_to_count()
-        return self._batching.count(order, self._progress.current_epoch if epoch is None else epoch)
+        epoch = progress.current_epoch if epoch is None else epoch
+        return self._batching.count(progress.order, epoch)
 
     def peek(self) -> Any:
         """Return the batch that the next `iter()` begins with, without starting that epoch."""
@@ -360,7 +377,7 @@ class Loader:
     def batch_sampler(self) -> Any:
         """The object through which Lightning tells the loader its epoch. It gives no ids.
 
-        Set it to `None` to have the loader count its own passes (docs/training.md#lightning).
+        Set it to `None` to have the loader count its own passes (docs/trainers.md#lightning).
         """
         return BatchSampler(self._progress, weakref.proxy(self), self._batching.size)
 

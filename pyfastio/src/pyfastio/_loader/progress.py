@@ -62,6 +62,16 @@ class Progress:
         self._resumed = epoch, self._end if position is None else position
         self.postponed, self.loaded, self.chosen = self._latest, None, None
 
+    def skip(self, steps: int) -> None:
+        """Have the next `iter()` begin after so many of its epoch's steps, which are never made."""
+        route = self._batching.lay_out(self.order, self.next_epoch, 0, Layout(), False)
+        part = route.steps
+        while steps > len(part) and route.more and (following := route.more(part)) is not None:
+            steps, part = steps - len(part), following
+        position = part.consumed(min(steps, len(part)))
+        if position != self.next_start:  # Otherwise a loaded state knows better how it was cut.
+            self._resumed, self.layout = (self.next_epoch, position), route.layout
+
     def begin(self, layout: Layout) -> int:
         """Start the next epoch. Returns the ticket that `advance` takes."""
         reached = self.next_epoch, self.next_start
@@ -136,6 +146,12 @@ class Progress:
         # A checkpoint from an epoch's last step may be followed by set_epoch() of that epoch.
         finished = epoch - 1, self._end
         self._resumed = finished if state["between_epochs"] else (epoch, position)
+
+    def follow_mixture(self, state: Any) -> None:
+        """Take from a state only where the sources of a Mix stand."""
+        kept = self.next_epoch, self._resumed, self.loaded, self.chosen, self.layout
+        self.load(state)
+        self.next_epoch, self._resumed, self.loaded, self.chosen, self.layout = kept
 
     def _check_identity(self, state: Mapping[str, Any]) -> None:
         ours = comparable_with(state["dataset"], self._source, self._identity["dataset"])

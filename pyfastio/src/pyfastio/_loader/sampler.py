@@ -3,10 +3,12 @@
 import math
 import warnings
 from collections.abc import Mapping, Sized
+from contextlib import suppress
 from typing import Any, Self
 
 from .._base import arguments
-from .._system.lightning import called_by_lightning, calling_trainer
+from .._base.errors import UsageError
+from .._system.lightning import called_by_lightning, calling_trainer, unloaded_states
 from .progress import Progress
 
 
@@ -32,6 +34,7 @@ class BatchSampler:
         self.batch_size = batch_size  # Lightning's DeepSpeed strategy reads it.
         self._progress = progress
         self._loader = loader
+        self._recovered = False
         self._lead = 0  # The epochs by which a state or the user put the loader ahead of Lightning.
 
     def __len__(self) -> int:
@@ -46,6 +49,7 @@ class BatchSampler:
         if not called_by_lightning() or (trainer := calling_trainer()) is None:
             progress.choose(epoch)
         elif trainer.training:
+            self._recover_mixture(trainer)
             progress.go_to(*self._place_in(trainer, epoch))
             self._warn_if_miscounted(trainer)
         # Outside `fit` the loader counts its own passes, so that each prediction is a new draw.
@@ -56,11 +60,21 @@ class BatchSampler:
         """The epoch to come, if Lightning is asking for a length. It has not named it yet."""
         if not called_by_lightning() or (trainer := calling_trainer()) is None:
             return None
+        self._recover_mixture(trainer)
         if (loaded := self._progress.loaded) and not trainer.is_last_batch:
             return loaded[0]
         if (chosen := self._progress.chosen) is not None:
             return chosen
         return trainer.current_epoch + self._lead if trainer.state.fn == "fit" else None
+
+    def _recover_mixture(self, trainer: Any) -> None:
+        """An epoch's number does not say where sources stand once their weights have changed."""
+        if self._recovered or not trainer.training or not self._progress.order.may_be_reweighted:
+            return
+        self._recovered = True
+        for state in () if self._progress.loaded else unloaded_states(trainer):
+            with suppress(UsageError):  # It is another loader's, or the data has changed since.
+                return self._progress.follow_mixture(state)
 
     def _warn_if_miscounted(self, trainer: Any) -> None:
         """Lightning asks for a loader's length once, but planned epochs may differ in it."""

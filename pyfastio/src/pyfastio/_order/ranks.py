@@ -23,6 +23,10 @@ class Ranks:
         return self._guessed and self.known
 
     @property
+    def size_is_given(self) -> bool:
+        return self._size is not None
+
+    @property
     def known(self) -> bool:
         """Whether nothing that happens later can change the answer."""
         given = self._size is not None and self._rank is not None

@@ -1,4 +1,4 @@
-"""Which fields a loader reads, and which it delivers."""
+"""Which fields a loader reads, and which it delivers under which names."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -13,14 +13,22 @@ from .pipeline import Pipeline
 
 class Selection:
     def __init__(
-        self, fields: str | Iterable[str] | None, ragged: str | Iterable[str], with_valid: bool
+        self,
+        fields: str | Iterable[str] | None,
+        ragged: str | Iterable[str],
+        with_valid: bool,
+        rename: Mapping[str, str] | None = None,
     ) -> None:
+        self.rename = arguments.renaming(rename, "{'pixel_values': 'image'}")
         self._wanted = None if fields is None else arguments.field_names("fields", fields)
         self.ragged = arguments.field_names("ragged", ragged)
         self._with_valid = with_valid
         self.everything = fields is None
         if self._wanted == ():
             raise UsageError("fields is empty; leave it out to get every field")
+
+    def asks_for(self, name: str) -> bool:
+        return name in (self._wanted or ())
 
     def pipeline(self, operations: Sequence[ChunkOp], source: Source) -> Pipeline:
         """Reads the fields that are asked for, and those that an operation names."""
@@ -53,3 +61,21 @@ class Selection:
         if self._with_valid:
             names = [*(name for name in names if name != VALID), VALID]
         return names
+
+    def new_names(self, delivered: Sequence[str]) -> dict[str, list[str]]:
+        """For each of the `delivered` fields that is renamed, what it is called."""
+        result: dict[str, list[str]] = {}
+        for new, old in self.rename.items():
+            if old not in delivered:
+                swap = f"; the new name comes first, as in { ({old: new}) }" * (new in delivered)
+                raise UsageError(
+                    f"rename takes {new!r} from {old!r}, but the loader delivers only "
+                    f"{', '.join(map(repr, delivered))}{swap}"
+                )
+            if new in delivered and new not in self.rename.values():
+                raise UsageError(
+                    f"rename gives the name {new!r} to {old!r}, but a field has it already; "
+                    "rename that too, or leave it out with fields="
+                )
+            result.setdefault(old, []).append(new)
+        return result

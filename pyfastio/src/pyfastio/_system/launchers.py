@@ -88,3 +88,9 @@ def _inferred_ranks() -> LocalRanks:
         torch = sys.modules.get("torch")
         count = min(size // (machine + 1), (torch and torch.cuda.device_count()) or size)
     return LocalRanks(local_rank, max(count, local_rank + 1))
+
+
+def accelerate_ranks() -> int:
+    """The processes of Hugging Face Accelerate, or 0 unless there is an Accelerator."""
+    state = sys.modules.get("accelerate.state")
+    return int(state.AcceleratorState().num_processes) if state and state.is_initialized() else 0

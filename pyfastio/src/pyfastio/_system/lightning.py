@@ -37,3 +37,11 @@ def calling_trainer() -> Any:
                 if isinstance(value, trainers):
                     return value
     return None
+
+
+def unloaded_states(trainer: Any) -> list[Any]:
+    """The loaders' states in a checkpoint of an epoch's end, which Lightning keeps and never loads.
+
+    It has no public way to them, so a test holds this name.
+    """
+    return list(getattr(trainer.fit_loop, "_combined_loader_states_to_load", ()))

@@ -1,0 +1,20 @@
+"""Running a file's tests on each rank of a gloo group, with one start of its slow imports."""
+
+import os
+from pathlib import Path
+
+from launching import start_ranks
+
+RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def pass_on_two_ranks(file, folder):
+    """Tests whose names hold "two_ranks" are left out. The ranks share `shared_folder()`."""
+    options = ["-x", "-q", "-p", "no:cacheprovider", "-k", "not two_ranks", "--timeout", "120"]
+    output = start_ranks(folder, 2, "-m", "pytest", file, *options)
+    assert output.count(" passed") == 2, output
+
+
+def shared_folder(own, name):
+    """A folder that is the same on every rank, given the test's `tmp_path`."""
+    return (Path.cwd() if RANKS > 1 else own) / name
