@@ -5,7 +5,7 @@
 
 DATA holds train/ and test/, each with one folder per class. Beside the loaders, only the import of
 Trainer is fastio's. Run the same command again after an interruption, and training goes on from the
-last checkpoint. To resume several ranks without GPUs, the Trainer needs ACCELERATE_TORCH_DEVICE=cpu.
+last checkpoint. To resume several ranks on CPUs, the Trainer needs ACCELERATE_TORCH_DEVICE=cpu.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The adapter under the real Hugging Face Trainer. Every test runs on one rank, and again on two."""
+"""The adapter under the real Hugging Face Trainer. Every test runs on one rank and on two."""
 
 import numpy as np
 import pytest

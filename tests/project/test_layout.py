@@ -151,5 +151,6 @@ def test_every_import_is_declared(folder, source):
     declared = {re.match(r"[\w-]+", name)[0].replace("-", "_") for name in requirements}
     declared |= {module for name in declared for module in OTHER_MODULES.get(name, ())}
     declared.add("datasets")  # It is imported only once the program has passed one of its objects.
+    declared |= {"accelerate", "transformers"}  # Only their own adapters import them.
     known = declared | sys.stdlib_module_names | {path.name for path in source.iterdir()}
     assert {name: files for name, files in imports(source).items() if name not in known} == {}

@@ -1,7 +1,7 @@
 """A Loader in the shape of a torch DataLoader that Accelerate has prepared.
 
-`skip_first_batches` builds a new DataLoader from the old one's dataset and batch sampler, and throws
-the sampler's first items away. So those two do all the work here: the sampler gives a ticket for
+`skip_first_batches` builds a new DataLoader from the old one's dataset and batch sampler, and drops
+the sampler's first items. So those two do all the work here: the sampler gives a ticket for
 each step, which costs nothing, and the dataset makes batches from the first ticket that it gets.
 """
 
