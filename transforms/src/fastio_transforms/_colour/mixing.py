@@ -293,6 +293,16 @@ def _patch(shape: Sequence[int], planar: bool, parameters: Any) -> tuple[tuple[A
     return index, float(1 - (high - low).prod() / size.prod())
 
 
+def _runs_of_bytes(
+    sample: np.ndarray, planar: bool, lines: slice, columns: slice
+) -> tuple[np.ndarray, int]:
+    """Where each line of a rectangle starts in a sample, in any plane or frame, and its length."""
+    height, width = sample.shape[-2:] if planar else sample.shape[-3:-1]
+    pixel = sample.itemsize * (1 if planar else sample.shape[-1])
+    starts = np.arange(0, sample.nbytes, width * pixel, np.int64).reshape(-1, height)[:, lines]
+    return starts.ravel() + columns.start * pixel, (columns.stop - columns.start) * pixel
+
+
 class CutMix(Mixing):
     """Paste a rectangle into each image from the one before it, and mix the labels by area.
 
@@ -317,9 +327,12 @@ class CutMix(Mixing):
     """
 
     def _mix(self, images: np.ndarray, planar: bool, rows: np.ndarray, parameters: Any) -> float:
+        from .._kernels.patches import pass_patch
+
         index, share = _patch(images.shape, planar, parameters)
-        patches = images[index]
-        patches[rows] = patches[np.roll(rows, 1)]
+        if images[index].size:
+            samples = images.reshape(len(images), -1).view(np.uint8)
+            pass_patch(samples, rows, *_runs_of_bytes(images[0], planar, *index[1:3]))
         return share
 
     def _mixed_on_device(
