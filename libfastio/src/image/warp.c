@@ -123,7 +123,8 @@ int32_t fastio_warp_kernel(const void *source, void *dest, const void *settings,
     }
     const size_t height = (size_t)sheet->height, width = (size_t)sheet->width;
     const size_t out_height = (size_t)sheet->dest_height, out_width = (size_t)sheet->dest_width;
-    const size_t line_size = (size_t)sheet->dest_size / out_height, channels = line_size / out_width;
+    const size_t line_size = (size_t)sheet->dest_size / out_height;
+    const size_t channels = line_size / out_width;
     const uint8_t *fill = options->fills + (size_t)sheet->plane * channels;
     if (!height || !width) {
         repeat(dest, fill, channels, out_height * out_width);

@@ -11,16 +11,16 @@ typedef struct pairs {
 
 /* The shuffles that put each channel's neighbouring taps side by side, as 16-bit numbers. */
 FASTIO_AVX2 FASTIO_INLINE pairs tap_orders(size_t channels) {
-    const __m256i own = _mm256_setr_epi32(0, 0x10001, 0x20002, 0x30003, 0, 0x10001, 0x20002, 0x30003);
+    const __m256i own = _mm256_setr_epi16(0, 0, 1, 1, 2, 2, 3, 3, 0, 0, 1, 1, 2, 2, 3, 3);
     const int zeroed = 0x8000, gap = (int)channels;
     return (pairs){_mm256_add_epi16(own, pair_of(zeroed, zeroed + gap)),
                    _mm256_add_epi16(own, pair_of(zeroed + 2 * gap, zeroed + 3 * gap))};
 }
 
 FASTIO_AVX2 FASTIO_INLINE pairs weights_of(warp_source source, int64_t low, int64_t high) {
-    const __m256i both = _mm256_blend_epi32(_mm256_castsi128_si256(load8(warp_weights(source, low))),
-                                            _mm256_broadcastq_epi64(load8(warp_weights(source, high))),
-                                            0xF0);
+    const __m128i a = load8(warp_weights(source, low)), b = load8(warp_weights(source, high));
+    const __m256i both =
+        _mm256_blend_epi32(_mm256_castsi128_si256(a), _mm256_broadcastq_epi64(b), 0xF0);
     return (pairs){_mm256_shuffle_epi32(both, 0x00), _mm256_shuffle_epi32(both, 0x55)};
 }
 

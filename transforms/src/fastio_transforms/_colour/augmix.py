@@ -10,14 +10,14 @@ from pyfastio._ops import Chunk, Draws, Sizes, choice, flat, integer, scratch, s
 from pyfastio.fields import Field, Image
 
 from .._geometry.warping import middle
-from .._shared.defaults import DefaultFloat, DefaultInt, DefaultStr
+from .._shared.defaults import BILINEAR, DefaultFloat, DefaultInt
 from .._shared.linking import by_row
 from .._shared.settings import On, number
 from .._shared.sheets import Drawing, draw
 from .._shared.variates import dirichlet
 from . import timm_changes
 from .rounds import Policy, Round
-from .timm_configs import AUGMIX_PICKS, MixConfig, augmix_config
+from .timm_configs import MixConfig, augmix_config
 from .torchvision_changes import IDENTITY, NAMES, TOP_LEVEL, Limits, round_of
 
 _ENHANCEMENTS = "Brightness", "Color", "Contrast", "Sharpness"
@@ -69,6 +69,10 @@ class AugMix(Policy):
         as_timm = T.AugMix(config="augmix-m5-w4-d2")
     """
 
+    severity: int
+    mixture_width: int
+    chain_depth: int
+    alpha: float
     _REPLACED = ("severity", "mixture_width", "chain_depth", "alpha")
 
     def __init__(
@@ -78,7 +82,7 @@ class AugMix(Policy):
         chain_depth: int = DefaultInt(-1),
         alpha: float = DefaultFloat(1.0),
         all_ops: bool = True,
-        interpolation: Any = DefaultStr("bilinear"),
+        interpolation: Any = BILINEAR,
         fill: Any = None,
         *,
         config: str | None = None,
@@ -86,27 +90,23 @@ class AugMix(Policy):
     ) -> None:
         if isinstance(severity, str) and config is None:
             config, severity = severity, DefaultInt(3)
-        self.severity: Any = severity
-        self.mixture_width, self.chain_depth = mixture_width, chain_depth
-        self.alpha, self.all_ops = alpha, all_ops
-        super().__init__(interpolation, fill, on, config)
+        replaced = severity, mixture_width, chain_depth, alpha
+        self.all_ops = all_ops
+        super().__init__(interpolation, fill, on, config, *replaced)
 
-    def _read_config(self, config: str) -> None:
-        self._config, self._picks = augmix_config(config), AUGMIX_PICKS
+    def _from_config(self, config: str) -> MixConfig:
         if not self.all_ops:
             raise UsageError(f"config={config!r} always has all the changes; leave out all_ops")
+        return augmix_config(config)
 
-    def _read_arguments(self) -> None:
-        self.severity = integer("severity", self.severity)
-        if not 1 <= self.severity <= TOP_LEVEL + 1:
-            raise UsageError(f"severity must be from 1 to {TOP_LEVEL + 1}, not {self.severity}")
-        self.mixture_width = integer("mixture_width", self.mixture_width, 1)
-        self.chain_depth = integer("chain_depth", self.chain_depth)
-        self.alpha = number("alpha", self.alpha)
-        if self.alpha <= 0:
-            raise UsageError(f"alpha must be positive, not {self.alpha}")
-        self._config = MixConfig(self.severity, self.mixture_width, self.chain_depth, self.alpha)
-        self._picks = _ALL_PICKS if choice("all_ops", self.all_ops, (True, False)) else _FEWER_PICKS
+    def _from_arguments(self) -> MixConfig:
+        if not 1 <= (severity := integer("severity", self.severity)) <= TOP_LEVEL + 1:
+            raise UsageError(f"severity must be from 1 to {TOP_LEVEL + 1}, not {severity}")
+        if (alpha := number("alpha", self.alpha)) <= 0:
+            raise UsageError(f"alpha must be positive, not {alpha}")
+        picks = _ALL_PICKS if choice("all_ops", self.all_ops, (True, False)) else _FEWER_PICKS
+        width = integer("mixture_width", self.mixture_width, 1)
+        return MixConfig(picks, severity, width, integer("chain_depth", self.chain_depth), alpha)
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for name in names:
@@ -121,24 +121,24 @@ class AugMix(Policy):
         return False
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
-        width, depth = self._config.width, self._config.depth
+        choices, _, width, depth, alpha, *_ = self._settings
         longest = depth if depth > 0 else _DEEPEST_DRAWN
         count = width * longest
         depths, uniforms = np.split(draws.uniforms(0, width + count), [width])
-        picks = self._picks[(uniforms * len(self._picks)).astype(np.int64)]
+        picks = choices[(uniforms * len(choices)).astype(np.int64)]
         if depth < 1:
             unused = np.arange(longest)[:, None] > depths[:, None] * longest
             idle = timm_changes.IDENTITY if self._follows_timm else IDENTITY
             picks[unused.reshape(picks.shape)] = idle
         rounds = self._rounds(picks, sizes, draws, width + count)
         copies = [rounds[start : start + longest] for start in range(0, count, longest)]
-        weights = dirichlet(self._config.alpha, width, draws, _WEIGHT_DRAWS)
-        return [_Mixture(copies, weights, dirichlet(self._config.alpha, 2, draws, _SHARE_DRAWS)[0])]
+        weights = dirichlet(alpha, width, draws, _WEIGHT_DRAWS)
+        return [_Mixture(copies, weights, dirichlet(alpha, 2, draws, _SHARE_DRAWS)[0])]
 
     def _rounds(self, picks: np.ndarray, sizes: Sizes, draws: Draws, first: int) -> Sequence[Round]:
-        level = self._config.level
+        level = self._settings.level
         if self._follows_timm:
-            plan = timm_changes.Plan(picks, 1, level, self._config.noise, _TIMM_LONGEST_SHIFT)
+            plan = timm_changes.Plan(picks, 1, level, self._settings.noise, _TIMM_LONGEST_SHIFT)
             return timm_changes.rounds_of(plan, sizes, draws, first, self._filter_name)
         coins, levels = draws.uniforms(first, 2 * len(picks)).reshape(2, *picks.shape)
         steps = zip(picks, coins, np.floor(levels * level) / TOP_LEVEL, strict=True)
@@ -149,8 +149,8 @@ class AugMix(Policy):
         ((_, _, (mixture,)),) = parameters
         for name in names:
             original = chunk.arrays(name)
-            size = len(flat(original))
-            copies = scratch(len(mixture.copies) * size, original.dtype).reshape(-1, size)
+            count, size = len(mixture.copies), len(flat(original))
+            copies = scratch(count * size, original.dtype).reshape(count, size)
             for copy, rounds in zip(copies, mixture.copies, strict=True):
                 self._change(chunk, [name], rounds)
                 chunk.chain(name).write(copy)
@@ -163,10 +163,10 @@ class AugMix(Policy):
         _, weights, share = mixture
         lengths = shapes_of(chunk.arrays(name)).prod(axis=1)
         starts = lengths.cumsum() - lengths
-        # The libraries differ in where they round down, which a level of brightness can show.
+        # The libraries round down at different points of the blend.
         if not self._follows_timm:
             blends = [(copies, (1, 1 - share, *(weights * share)))]
-        elif self._config.stepwise:
+        elif self._settings.stepwise:
             shares = _stepwise_shares(weights * share)
             blends = [(copy, (own, 0, 1)) for copy, own in zip(copies, shares, strict=True)]
         else:

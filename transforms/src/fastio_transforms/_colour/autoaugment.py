@@ -1,19 +1,22 @@
 """AutoAugment: a random line of a policy that was found by search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyfastio._ops import Draws, Sizes, choice
 
-from .._shared.defaults import DefaultStr
+from .._shared.defaults import NEAREST, DefaultStr
 from .._shared.settings import On
 from . import timm_changes
 from .learnt_policies import TIMM_POLICIES, TORCHVISION_POLICIES, Step, choices_of
 from .rounds import Policy
+from .timm_changes import Noise
 from .timm_configs import auto_config
 from .torchvision_changes import IDENTITY, NAMES, TOP_LEVEL, round_of, usual_limits
+
+_IMAGENET = DefaultStr("imagenet")
 
 
 def _torchvision_row(step: Step) -> tuple[int, float, int]:
@@ -24,6 +27,13 @@ def _torchvision_row(step: Step) -> tuple[int, float, int]:
 
 def _timm_row(step: Step) -> tuple[int, float, int]:
     return timm_changes.picks_of([step.name])[0], step.chance, step.level
+
+
+def _table(
+    choices: list[list[Step]], row_of: Callable[[Step], tuple[int, float, int]]
+) -> np.ndarray:
+    """Picks, chances and levels, each as `(rounds, choices)`."""
+    return np.array([[row_of(step) for step in steps] for steps in choices]).T
 
 
 class AutoAugment(Policy):
@@ -52,38 +62,41 @@ class AutoAugment(Policy):
         as_timm = T.AutoAugment(config="original-mstd0.5", interpolation="bicubic")
     """
 
+    policy: Any
     _REPLACED = ("policy",)
 
     def __init__(
         self,
-        policy: Any = DefaultStr("imagenet"),
-        interpolation: Any = DefaultStr("nearest"),
+        policy: Any = _IMAGENET,
+        interpolation: Any = NEAREST,
         fill: Any = None,
         *,
         config: str | None = None,
         on: On = None,
     ) -> None:
         if config is None and isinstance(policy, str) and policy.split("-")[0] in TIMM_POLICIES:
-            config, policy = policy, DefaultStr("imagenet")
-        self.policy = policy
-        super().__init__(interpolation, fill, on, config)
+            config, policy = policy, _IMAGENET
+        policy = getattr(policy, "value", policy)
+        super().__init__(interpolation, fill, on, config, policy)
 
-    def _read_config(self, config: str) -> None:
-        name, self._noise = auto_config(config, [*TIMM_POLICIES])
-        self._table = np.array([[*map(_timm_row, c)] for c in choices_of(*TIMM_POLICIES[name])]).T
+    def _from_config(self, config: str) -> tuple[np.ndarray, Noise]:
+        name, noise = auto_config(config, [*TIMM_POLICIES])
+        return _table(choices_of(*TIMM_POLICIES[name]), _timm_row), noise
 
-    def _read_arguments(self) -> None:
+    def _from_arguments(self) -> tuple[np.ndarray, None]:
         name = getattr(self.policy, "value", self.policy)
-        name = name.lower() if isinstance(name, str) else name
-        self.policy = choice("policy", name, TORCHVISION_POLICIES)
-        self._table = np.array([[*map(_torchvision_row, c)] for c in choices_of(self.policy)]).T
+        name = choice(
+            "policy", name.lower() if isinstance(name, str) else name, TORCHVISION_POLICIES
+        )
+        return _table(choices_of(name), _torchvision_row), None
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
-        lines = (draws.uniform(0) * self._table.shape[-1]).astype(np.int64)
-        picks, chances, levels = self._table[..., lines]
+        table, noise = self._settings
+        lines = (draws.uniform(0) * table.shape[-1]).astype(np.int64)
+        picks, chances, levels = table[..., lines]
         picks = picks.astype(np.int64)
         if self._follows_timm:
-            plan = timm_changes.Plan(picks, chances, levels, self._noise)
+            plan = timm_changes.Plan(picks, chances, levels, noise)
             return timm_changes.rounds_of(plan, sizes, draws, 1, self._filter_name)
         made, coins = draws.uniforms(1, 2 * len(picks)).reshape(2, *picks.shape)
         steps = zip(

@@ -8,7 +8,7 @@ import numpy as np
 from pyfastio import UsageError
 from pyfastio._ops import Draws, Sizes, integer
 
-from .._shared.defaults import DefaultInt, DefaultStr
+from .._shared.defaults import NEAREST, DefaultInt
 from .._shared.settings import On
 from . import timm_changes, torchvision_changes
 from .rounds import Policy, Round
@@ -64,6 +64,9 @@ class RandAugment(Policy):
         as_timm = T.RandAugment(config="rand-m9-mstd0.5-inc1", interpolation="bicubic")
     """
 
+    num_ops: int
+    magnitude: int
+    num_magnitude_bins: int
     _REPLACED = ("num_ops", "magnitude", "num_magnitude_bins")
 
     def __init__(
@@ -71,7 +74,7 @@ class RandAugment(Policy):
         num_ops: int | str = DefaultInt(2),
         magnitude: int = DefaultInt(9),
         num_magnitude_bins: int = DefaultInt(31),
-        interpolation: Any = DefaultStr("nearest"),
+        interpolation: Any = NEAREST,
         fill: Any = None,
         *,
         config: str | None = None,
@@ -79,36 +82,28 @@ class RandAugment(Policy):
     ) -> None:
         if isinstance(num_ops, str) and config is None:
             config, num_ops = num_ops, DefaultInt(2)
-        self.num_ops: Any = num_ops
-        self.magnitude, self.num_magnitude_bins = magnitude, num_magnitude_bins
-        super().__init__(interpolation, fill, on, config)
+        super().__init__(interpolation, fill, on, config, num_ops, magnitude, num_magnitude_bins)
 
-    def _read_config(self, config: str) -> None:
-        self._config = rand_config(config)
+    def _from_config(self, config: str) -> RandConfig:
+        return rand_config(config)
 
-    def _read_arguments(self) -> None:
-        self.num_ops = integer("num_ops", self.num_ops, 0)
-        self.magnitude = integer("magnitude", self.magnitude, 0)
-        self.num_magnitude_bins = integer("num_magnitude_bins", self.num_magnitude_bins, 2)
-        self._strength()
-
-    def _strength(self) -> float:
-        if self.magnitude >= self.num_magnitude_bins:
-            raise UsageError(
-                f"magnitude={self.magnitude} must be below "
-                f"num_magnitude_bins={self.num_magnitude_bins}"
-            )
-        return self.magnitude / (self.num_magnitude_bins - 1)
+    def _from_arguments(self) -> float:
+        """The strength, from 0 to 1."""
+        integer("num_ops", self.num_ops, 0)
+        bins = integer("num_magnitude_bins", self.num_magnitude_bins, 2)
+        if (magnitude := integer("magnitude", self.magnitude, 0)) >= bins:
+            raise UsageError(f"magnitude={magnitude} must be below num_magnitude_bins={bins}")
+        return magnitude / (bins - 1)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Any]:
         if self._follows_timm:
             return self._timm_rounds(sizes, draws)
         limits = usual_limits(sizes)
-        uniforms = draws.uniforms(0, 2 * self.num_ops).reshape(-1, 2, len(sizes.height))
-        return [_even_round(sizes, uniform, self._strength(), limits) for uniform in uniforms]
+        uniforms = draws.uniforms(0, 2 * int(self.num_ops)).reshape(-1, 2, len(sizes.height))
+        return [_even_round(sizes, uniform, self._settings, limits) for uniform in uniforms]
 
     def _timm_rounds(self, sizes: Sizes, draws: Draws) -> Sequence[Round]:
-        config = self._config
+        config: RandConfig = self._settings
         count = config.rounds if config.weights is None else len(config.picks)
         picks = _timm_picks(config, draws.uniforms(0, count))
         plan = timm_changes.Plan(picks, config.chance, config.level, config.noise)

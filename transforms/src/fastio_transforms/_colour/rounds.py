@@ -6,12 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk
+from pyfastio._ops import Chunk, warn
 from pyfastio.fields import Field, Image
 
 from .._geometry.warping import Warp, WarpingOp
 from .._kernels import adjustments as adjust
-from .._shared.defaults import was_given
+from .._shared.defaults import plain, was_given
 from .._shared.linking import by_row
 from .._shared.settings import On
 from .._shared.sheets import Drawing, draw
@@ -30,17 +30,25 @@ class Policy(WarpingOp):
     """It is torchvision's, or timm's if it has a `config`."""
 
     config: str | None = None
-    _REPLACED: ClassVar[tuple[str, ...]] = ()  # The arguments that `config` stands for.
+    _REPLACED: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, interpolation: Any, fill: Any, on: On, config: str | None = None) -> None:
+    def __init__(
+        self, interpolation: Any, fill: Any, on: On, config: str | None = None, *replaced: Any
+    ) -> None:
+        """`replaced` has the values of the arguments that `config` stands for."""
+        for name, value in zip(self._REPLACED, replaced, strict=True):
+            setattr(self, name, plain(value) if config is None or was_given(value) else None)
         if config is not None:
             self.config = config
-            for name in self._REPLACED:
-                if not was_given(getattr(self, name)):
-                    setattr(self, name, None)
             interpolation = interpolation if was_given(interpolation) else "random"
         super().__init__(interpolation, fill, on)
-        self._read_settings()
+        self._checked()
+        if config is not None and "mstdinf" in config:
+            warn(
+                f"config={config!r} draws levels evenly, as timm's manual says, but timm itself "
+                "skips the part 'mstdinf'. Leave it out to train as timm does, or write 'mstd101' "
+                "in a RandAugment string, which is even in both."
+            )
 
     @property
     def _follows_timm(self) -> bool:
@@ -50,25 +58,26 @@ class Policy(WarpingOp):
     def _fill(self) -> Any:
         return _TIMM_FILL if self.fill is None and self._follows_timm else self.fill
 
-    def _read_config(self, config: str) -> None:
+    def _from_config(self, config: str) -> Any:
+        """What `_moves` needs to know of timm's string."""
         raise UsageError(f"{self._title} takes no config")
 
-    def _read_arguments(self) -> None:
-        """Check the attributes that torchvision's form of the policy has."""
+    def _from_arguments(self) -> Any:
+        """What `_moves` needs to know of torchvision's arguments."""
 
-    def _read_settings(self) -> None:
+    def _checked(self) -> Any:
         if self.config is None:
-            return self._read_arguments()
-        self._read_config(self.config)
+            return self._from_arguments()
         for name in self._REPLACED:
             if (value := getattr(self, name)) is not None:
                 raise UsageError(
                     f"config={self.config!r} settles the whole policy, so leave out "
                     f"{name}={value!r}, or else the config"
                 )
+        return self._from_config(self.config)
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        self._read_settings()
+        self._settings = self._checked()
         images = [name for name in names if isinstance(fields[name], Image)]
         self._white = {name: white_level(name, fields[name]) for name in images}
         for name, white in self._white.items():

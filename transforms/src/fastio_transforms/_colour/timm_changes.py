@@ -17,8 +17,6 @@ from .rounds import Round
 FULL_LEVEL = 10
 # Warps have codes below those of colours.
 _WARPS = _SHEAR_X, _SHEAR_Y, _SHIFT_X, _SHIFT_Y, _ROTATE = range(-5, 0)
-# Midway between two pixels, Pillow's nearest is the later one.
-_TIE_BREAK = 1e-10
 
 
 class _Change(NamedTuple):
@@ -122,7 +120,7 @@ def rounds_of(
     centres = middle(sizes)
     shifts = np.stack([shift_x, shift_y], axis=-1) * plan.longest_shift * (-2 * centres)
     # Shears keep the top left corner in place.
-    warps = about(centres * (codes == _ROTATE)[..., None], linear, shifts - _TIE_BREAK, sizes)
+    warps = about(centres * (codes == _ROTATE)[..., None], linear, shifts, sizes)
     moving, colours = codes < 0, np.maximum(codes, adjust.NONE)
     cubic = filters < 0.5 if interpolation == "random" else [None] * count
     return [

@@ -26,7 +26,6 @@ _SETS: dict[str, Sequence[str] | dict[str, float]] = {
     | dict.fromkeys(("ColorIncreasing", "SharpnessIncreasing", "AutoContrast"), 0.25)
     | {**_SHEARS, "TranslateX": 1, "TranslateY": 1},
 }
-AUGMIX_PICKS = picks_of((*_WARPS, *_PLAIN, *_INCREASING))
 
 
 class _Part(NamedTuple):
@@ -121,6 +120,7 @@ def auto_config(config: str, names: Sequence[str]) -> tuple[str, Noise]:
 
 
 class MixConfig(NamedTuple):
+    picks: np.ndarray
     level: int
     width: int
     depth: int  # Below 1, each chain draws its own.
@@ -132,4 +132,5 @@ class MixConfig(NamedTuple):
 def augmix_config(config: str) -> MixConfig:
     parts = _read(config, ["augmix"], _AUGMIX_PARTS)
     shape = parts.get("m", 3), parts.get("w", 3), parts.get("d", -1), parts.get("a", 1.0)
-    return MixConfig(*shape, "b" in parts, Noise(parts.get("mstd", math.inf)))
+    picks = picks_of((*_WARPS, *_PLAIN, *_INCREASING))
+    return MixConfig(picks, *shape, "b" in parts, Noise(parts.get("mstd", math.inf)))

@@ -27,6 +27,7 @@ from .._shared.sheets import BLENDABLE, Drawing, blend, draw
 from .base import GeometricOp
 
 _FAR = 1e15
+_PILLOW_STEP = 2.0**-16
 
 
 class Warp(NamedTuple):
@@ -72,6 +73,13 @@ def middle(sizes: Sizes) -> np.ndarray:
     return by_row(np.float64, sizes.width / 2, sizes.height / 2)
 
 
+def _in_pillows_steps(matrices: np.ndarray) -> np.ndarray:
+    """Pillow finds nearest pixels in fixed point, and midway between two it takes the later."""
+    steps = np.floor(matrices / _PILLOW_STEP + 0.5)
+    steps[:, 2::3] += 0.5
+    return np.asarray(steps * _PILLOW_STEP)
+
+
 def _warp_boxes(column: Arrays, warp: Warp) -> tuple[Arrays, np.ndarray]:
     shapes = shapes_of(column)
     rows = np.arange(len(shapes)).repeat(shapes[:, 0])
@@ -99,7 +107,7 @@ class WarpingOp(GeometricOp):
 
     @property
     def _follows_timm(self) -> bool:
-        """Whether bilinear is Pillow's, as bicubic always is, rather than torchvision's."""
+        """Whether it samples as Pillow does. Otherwise only bicubic is Pillow's."""
         return False
 
     @property
@@ -162,7 +170,8 @@ class WarpingOp(GeometricOp):
     def _nearest(self, chunk: Chunk, name: str, warp: Warp) -> None:
         from .._kernels.copying import warp_nearest
 
-        arguments = warp.backwards(), self._fills[name], warp.sizes, warp.moving
+        matrices = _in_pillows_steps(warp.backwards()) if self._follows_timm else warp.backwards()
+        arguments = matrices, self._fills[name], warp.sizes, warp.moving
         draw(chunk, name, Drawing(warp_nearest, *arguments))
 
     def _bilinear(self, chunk: Chunk, name: str, warp: Warp) -> None:

@@ -19,7 +19,7 @@ def _weights() -> np.ndarray:
     filters = [none, before, after, none], [-early, before + early, after + late, -late]
     weights = np.rint(np.array(filters).swapaxes(1, 2) * whole).astype(np.int16, order="C")
     weights[..., 1] += whole - weights.sum(axis=-1)  # A flat area must keep its level.
-    return weights
+    return np.asarray(weights)
 
 
 def warp_link(
