@@ -40,6 +40,10 @@ class Deferred(ABC):
         """Write each sample to its address in `dests`. Override this to save a copy."""
         scatter(resolve(self), dests)
 
+    def prepared(self) -> "Arrays | Deferred":
+        """The same values, with no work left that could fail or that costs more than a copy."""
+        return resolve(self)
+
     def gathered(self, pieces: Sequence[tuple[Any, np.ndarray]], order: np.ndarray) -> Self | None:
         """Rows of several columns, of which this is the first, as one that is still deferred.
 

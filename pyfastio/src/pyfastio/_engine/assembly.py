@@ -1,7 +1,7 @@
 """Putting the columns of chunks together into one batch."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -115,23 +115,45 @@ class AnyShapeOutput(DenseOutput):
 class JoinedOutput:
     """Holds lists and ragged arrays, whose place is not known until every chunk is done."""
 
-    def __init__(self, name: str, allocate: Allocate) -> None:
+    def __init__(self, name: str, rows: int, allocate: Allocate) -> None:
         self._name = name
+        self._rows = rows
         self._allocate = allocate
         self._pieces: dict[int, Any] = {}
+        self._whole: Ragged | None = None  # From a chunk that had all the rows.
 
     def put(self, start: int, chunk: Chunk) -> None:
-        column = chunk.columns[self._name]
-        self._pieces[start] = column if isinstance(column, list) else chunk.arrays(self._name)
+        column, self._whole = chunk.columns[self._name], None
+        if not isinstance(column, Deferred):
+            self._pieces[start] = column
+            return
+        chunk.stopwatch.lap("transform")
+        with BlameField(self._name):
+            if len(chunk) == self._rows:
+                self._whole = self._joined([column])
+            else:
+                self._pieces[start] = column.prepared()
+        chunk.stopwatch.lap(column.stage)
 
     def finish(self, clash: ShapeClash) -> Column:
+        if self._whole is not None:
+            return self._whole
         pieces = [self._pieces[start] for start in sorted(self._pieces)]
         if isinstance(pieces[0], list):
             return [value for piece in pieces for value in piece]
-        shapes = np.concatenate([shapes_of(piece) for piece in pieces])
+        return self._joined(pieces)
+
+    def _joined(self, pieces: Sequence[Arrays | Deferred]) -> Ragged:
+        each = [shapes_of(piece) for piece in pieces]
+        shapes, lengths = np.concatenate(each), [int(own.prod(axis=1).sum()) for own in each]
         try:
-            data = self._allocate((int(shapes.prod(axis=1).sum()),), pieces[0].dtype)
+            data, start = self._allocate((sum(lengths),), pieces[0].dtype), 0
+            for piece, length in zip(pieces, lengths, strict=True):
+                if isinstance(piece, Deferred):
+                    piece.write(data[start : start + length])
+                else:
+                    np.copyto(data[start : start + length], flat(piece), casting="no")
+                start += length
         except MemoryError as error:
             raise blame_largest(shapes, error) from error
-        np.concatenate([flat(piece) for piece in pieces], out=data, casting="no")
         return Ragged(data, shapes)

@@ -11,15 +11,16 @@ import numpy as np
 from .._base.errors import BlameField
 from .._data.chains import Chain, Unfinished
 from .._data.columns import Arrays, Column, Deferred, flat, from_flat, resolve, shapes_of
-from .._data.fields import Boxes, Field, Keypoints, Mask, is_planar
+from .._data.fields import Boxes, Field, Image, Keypoints, Mask, is_planar
 from .._data.gather import Piece, gather
 from .._data.move_pixels import move_pixels, nearest_window, scale_pixels
 from .._data.move_points import keep_items, lineage, move_boxes, move_keypoints, swap_sides
+from .._data.moved_masks import MaskPixels, MovedMasks, widened
 from .._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from .._media.image.chained import ChainedImages
 from .._media.image.column import Images
 from .._media.image.decoding import runs_in_c
-from .._media.image.mask_runs import MaskRuns
+from .._media.image.framed import FramedImages
 from .._media.image.png_webp import MaskFiles
 from .._system.sharing import work_clock
 
@@ -47,6 +48,9 @@ class Chunk:
     epoch: int
     fuse: bool
     stopwatch: Stopwatch = dataclass_field(default_factory=Stopwatch)
+    # Whether to decode and make only what the last step keeps. The bytes are the same, but damage
+    # that a release met and replaced might be missed, so only newer operations turn this on.
+    frugal: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -126,10 +130,51 @@ class Chunk:
         for name, keep in kept.items():
             self.keep_boxes(name, keep)
 
+    def pad(self, name: str, crop: Crop, fill: np.ndarray) -> bool:
+        """Try to add a crop that may reach outside to a picture's pending moves.
+
+        `fill` is one pixel. If the result is false, nothing has changed.
+        """
+        if padded := self._padded(name, crop, fill):
+            self.columns[name] = padded
+        return padded is not None
+
+    def _padded(self, name: str, crop: Crop, fill: np.ndarray) -> Deferred | None:
+        column, field = self.columns[name], self.fields[name]
+        if isinstance(field, Mask):
+            return self._moved_masks(name, crop, fill)
+        if not (self.fuse and self.frugal and runs_in_c(field)):
+            return None
+        pixel = fill.tobytes()
+        if isinstance(column, FramedImages) and (moved := column.moved(crop, pixel)):
+            return moved
+        pictures = column if isinstance(column, Images | ChainedImages) else self._unmoved(name)
+        return FramedImages(pictures, pixel).moved(crop, pixel)
+
+    def _moved_masks(self, name: str, move: Move, fill: Any = 0) -> MovedMasks | None:
+        if not self.fuse:
+            return None
+        column = self._numeric(name)
+        if isinstance(column, MovedMasks) and (moved := column.moved(move, fill)):
+            return moved
+        return MaskPixels(column).moved(move, fill) if self.frugal else None
+
+    def widen(self, name: str, dtype: str) -> bool:
+        """Try to have uint8 pictures cast as they are stored. The result says if they will be."""
+        column, field = self._numeric(name), self.fields[name]
+        if not (self.fuse and self.frugal and column.dtype == np.uint8):
+            return False
+        if isinstance(field, Mask) and dtype in ("int16", "int32", "int64"):
+            self.columns[name] = widened(self.chain(name), np.dtype(dtype))
+        elif isinstance(field, Image) and runs_in_c(field) and dtype in ("float16", "float32"):
+            ones = np.ones(field.channels, np.float32)
+            self.scale(name, Scale(ones, np.zeros_like(ones), dtype, planar=False))
+        return self.columns[name] is not column
+
     def resize_mask_to_window(self, name: str, resize: Resize, crop: Crop) -> None:
         """Resize a mask and crop inside the result, of which only that window is ever made."""
         column, fused = self.columns[name], None
-        if self.fuse and isinstance(column, MaskRuns | MaskFiles):
+        if self.fuse and isinstance(column, MovedMasks | MaskFiles):
             with BlameField(name):
                 fused = (resized := column.moved(resize)) and resized.moved(crop)
         axis = self._row_axis(name)
@@ -142,20 +187,28 @@ class Chunk:
                 self.columns[name] = self._keep_items(name, keep)
 
     def _keep_items(self, name: str, keep: np.ndarray) -> Column:
-        if isinstance(column := self.columns[name], MaskRuns):
-            return column.keeping(keep)
+        if isinstance(column := self.columns[name], MovedMasks):
+            with BlameField(name):
+                return column.keeping(keep)
         return keep_items(self.arrays(name), keep)
 
     def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
         column, field = self.columns[name], self.fields[name]
-        if self.fuse and isinstance(column, Images | ChainedImages | MaskRuns | MaskFiles):
+        if isinstance(field, Mask) and (masks := self._moved_masks(name, move)):
+            return masks
+        if self.frugal and isinstance(column, Images):
+            column = column.resizing_flipped()
+        if self.fuse and isinstance(column, Images | ChainedImages | FramedImages | MaskFiles):
             with BlameField(name):
                 if fused := column.moved(move):
                     return fused
-        if runs_in_c(field) and not (isinstance(move, Crop) and move.outside(sizes).any()):
-            moved = self._unmoved(name).moved(move)
-            assert moved is not None
-            return moved
+        if isinstance(field, Image) and runs_in_c(field):
+            if not (isinstance(move, Crop) and move.outside(sizes).any()):
+                moved = self._unmoved(name).moved(move)
+                assert moved is not None
+                return moved
+            if padded := self._padded(name, move, np.zeros(field.channels, np.uint8)):
+                return padded
         if isinstance(field, Mask) and isinstance(move, Resize):
             move = move._replace(filter="nearest")
         return move_pixels(self.arrays(name), move, self._row_axis(name))
@@ -168,7 +221,8 @@ class Chunk:
 
     def scale(self, name: str, scale: Scale) -> None:
         column = self.columns[name]
-        scaled = column.scaled(scale) if isinstance(column, Images | ChainedImages) else None
+        pending = Images, ChainedImages, FramedImages
+        scaled = column.scaled(scale) if isinstance(column, pending) else None
         if scaled is None and runs_in_c(self.fields[name]):
             scaled = self._unmoved(name).scaled(scale)
         planar = is_planar(self.fields[name])

@@ -16,7 +16,7 @@ from ..._data.moves import Crop, Flip, Move, Resize, Scale, Sizes
 from ..._native import address, call_rows, ffi, lib, pointer, simd_level, struct_dtype
 from ..._system.sharing import in_pieces
 from .checkpoints import with_memo
-from .declined import decode_declined, was_declined
+from .declined import decode_declined, may_be_declined, was_declined
 
 IMAGE = struct_dtype("fastio_image")
 _JOB = struct_dtype("fastio_image_job")
@@ -54,6 +54,11 @@ def probed(files: Contents) -> np.ndarray:
 
 def can_fuse(scale: Scale) -> bool:
     return scale.dtype in _DTYPES
+
+
+def can_follow(pending: Scale | None, scale: Scale) -> bool:
+    """Whether the store can apply `scale` after `pending`, which it can if that only casts."""
+    return can_fuse(scale) and not (pending and (pending.bias.any() or (pending.scale != 1).any()))
 
 
 def store_options(scale: Scale | None) -> Any:
@@ -99,7 +104,7 @@ class Images(Chainable):
     stage = "decode"
     approximate = False
     # Whether a resize may join a pending flip. The pixels are the same, but less is decoded.
-    # That could hide damage which earlier releases replaced, so only a GPU's loader asks for it.
+    # That could hide damage which earlier releases replaced, so none of their pipelines asks.
     resizes_flipped = False
     _owners: Sequence[object] = ()
     _samples: int = lib.FASTIO_SAMPLES_COLOURS
@@ -200,6 +205,9 @@ class Images(Chainable):
             return None
         return (self._turned_by(self._flip) if self._flip else self)._with(_resize=move)
 
+    def resizing_flipped(self) -> "Images":
+        return self._with(resizes_flipped=True)
+
     def _turned_by(self, flip: Flip) -> "Images":
         """The same pictures, with their pending flip as part of each one's orientation.
 
@@ -246,7 +254,7 @@ class Images(Chainable):
         return decoded._with(_crop=Crop(-region.top, -region.left, *self.sizes))
 
     def scaled(self, scale: Scale) -> "Images | None":
-        return None if self._scale or not can_fuse(scale) else self._with(_scale=scale)
+        return self._with(_scale=scale) if can_follow(self._scale, scale) else None
 
     def _byte_sizes(self) -> np.ndarray:
         height, width = self.sizes
@@ -260,6 +268,17 @@ class Images(Chainable):
         jobs, options = self.jobs(), self.options()
         jobs["dest"], jobs["dest_size"] = dests, self._byte_sizes()
         in_pieces(len(jobs), lambda start, stop: _run(jobs[start:stop], options))
+
+    def prepared(self) -> "Arrays | Images":
+        """Floats are made from the bytes later, which costs less than a copy of them."""
+        if not self._scale:
+            return resolve(self)
+        return Images.from_pixels(resolve(self._with(_scale=None)))._with(_scale=self._scale)
+
+    @property
+    def may_be_declined(self) -> bool:
+        """Whether any file is of a format that libfastio may leave to `write`."""
+        return may_be_declined(self._images)
 
     def declined(self, error: RowError) -> bool:
         """Whether libfastio failed on one of the `jobs` only to leave its file to `write`."""

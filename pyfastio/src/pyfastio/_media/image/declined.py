@@ -12,6 +12,10 @@ from ..._native import address, lib
 _FORMATS = {lib.FASTIO_ENCODING_PNG: "PNG", lib.FASTIO_ENCODING_WEBP: "WEBP"}
 
 
+def may_be_declined(images: np.ndarray) -> bool:
+    return not _FORMATS.keys().isdisjoint(images["encoding"].tolist())
+
+
 def was_declined(images: np.ndarray, error: RowError) -> bool:
     """Whether this failure of a job on one of these `fastio_image` structs is no verdict yet."""
     return images["encoding"][error.row] in _FORMATS and error.__cause__ is None

@@ -1,15 +1,13 @@
 """One column from those that several readers gave for a chunk, with nothing decoded or read yet."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._base.errors import among_rows
-from ..._data.columns import Column, Deferred, resolve, shapes_of
+from ..._data.columns import Column, Deferred, resolve
 from ..._data.gather import Interleaved, Piece, gather
-from ..._data.moves import Sizes
 from ..._media.image.column import Images
 from ..._media.image.mask_runs import MaskRuns
 from ..._media.image.png_webp import MaskFiles
@@ -24,12 +22,8 @@ def _as_images(column: Any, places: np.ndarray) -> Placed:
 
 
 def _mask_runs(columns: Sequence[MaskRuns], order: np.ndarray) -> MaskRuns:
-    joined, rows = copy.copy(columns[0]), order.tolist()
-    samples = [sample for column in columns for sample in column._samples]
-    kept = [masks for column in columns for masks in column._kept]
-    joined._samples, joined._kept = [samples[row] for row in rows], [kept[row] for row in rows]
-    joined._sizes = Sizes(*np.concatenate([shapes_of(c) for c in columns])[order, 1:].T)
-    return joined
+    files = [file for column in columns for file in column.files]
+    return MaskRuns([files[row] for row in order.tolist()], columns[0].dtype)
 
 
 def _still_fusable(parts: Sequence[Placed]) -> Deferred | None:
