@@ -1,5 +1,6 @@
 """A batch of arrays whose shapes differ."""
 
+import math
 import operator
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,9 @@ from .._base.errors import UsageError
 from .._base.fills import warn_unless_held
 
 _ByAxis: TypeAlias = int | Sequence[int | None] | None
+# From this many values a sample, writing each of them once matters more than a few calls do.
+_LARGE_SAMPLE = 1 << 15
+_NUMPY_DTYPES = ("bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64")
 
 
 def _by_axis(name: str, value: Any, rank: int, least: int) -> list[int | None]:
@@ -46,6 +50,12 @@ def _padded_shape(shapes: np.ndarray, size: _ByAxis, multiple: _ByAxis) -> list[
             )
         result.append(fixed)
     return result
+
+
+def _fill_margins(place: Any, shape: Sequence[int], fill: float) -> None:
+    """Fill all of `place` but its first corner, which has `shape`."""
+    for axis, length in enumerate(shape):
+        place[(*map(slice, shape[:axis]), slice(length, None))] = fill
 
 
 def _numpy_dtype(value: Any) -> np.dtype[Any] | None:
@@ -169,7 +179,8 @@ class Ragged:
 
         Each axis is as long as its longest sample, unless `size` or `multiple` says otherwise. A
         number there is for the samples' first axis. A tuple has a number or `None` for every axis,
-        such as `(None, 3000)` for `(bins, frames)`, or `(32, 32, None)` for images.
+        such as `(None, 3000)` for `(bins, frames)`. For images it is `(32, 32, None)`, or
+        `(None, 32, 32)` once `Normalize` has put their channels first.
 
         Args:
             fill: The value that pads the end of each axis. It must fit the dtype.
@@ -189,18 +200,42 @@ class Ragged:
             raise UsageError(f"fill={fill} does not fit the field's {dtype}")
         warn_unless_held("fill", fill, dtype, "the field")
         shape = (len(self), *_padded_shape(self._shapes, size, multiple))
-        lengths = self._shapes[:, 0].copy()
+        lengths = self._beside_values(self._shapes[:, 0].copy())
         result: Any
-        if isinstance(self._data, np.ndarray):
-            result = np.full(shape, fill, self.dtype)
-        else:
-            import torch
-
-            result = self._data.new_full(shape, fill)
-            lengths = torch.from_numpy(lengths).to(self._data.device)  # type: ignore[assignment]
+        if self._suits_numpy(shape) and dtype in _NUMPY_DTYPES:
+            result = np.empty(shape, dtype)
+            # The library of the values says how `fill` is cast.
+            value = np.asarray(self._full((), fill))[()]
+            for place, sample in zip(result, self, strict=True):
+                place[tuple(map(slice, sample.shape))] = np.asarray(sample)
+                _fill_margins(place, sample.shape, value)
+            return self._beside_values(result), lengths
+        result = self._full(shape, fill)
         for row, sample in enumerate(self):
             result[(row, *map(slice, sample.shape))] = sample
         return result, lengths
+
+    def _full(self, shape: tuple[int, ...], fill: float) -> Any:
+        if isinstance(self._data, np.ndarray):
+            return np.full(shape, fill, self.dtype)
+        return self._data.new_full(shape, fill)
+
+    def _suits_numpy(self, shape: Sequence[int]) -> bool:
+        """Whether a padded batch is of large samples on the host.
+
+        numpy then fills it several times as fast as torch, which does not ask for huge pages.
+        """
+        data = self._data
+        on_host = isinstance(data, np.ndarray) or (data.is_cpu and not data.requires_grad)
+        return bool(on_host) and math.prod(shape[1:]) >= _LARGE_SAMPLE
+
+    def _beside_values(self, array: np.ndarray) -> Any:
+        """`array`, as a tensor on the values' device if they are a tensor."""
+        if isinstance(self._data, np.ndarray):
+            return array
+        import torch
+
+        return torch.from_numpy(array).to(self._data.device)
 
     def mask(self, *, size: _ByAxis = None, multiple: _ByAxis = None) -> Any:
         """Return booleans of the shape that `padded` gives, which are false where it pads.
@@ -218,14 +253,15 @@ class Ragged:
             assert tokens.mask(multiple=4).astype(int).tolist() == [[1, 0, 0, 0], [1, 1, 1, 0]]
         """
         shape, mask = _padded_shape(self._shapes, size, multiple), None
+        if self._suits_numpy(whole := (len(self), *shape)):
+            flags = np.zeros(whole, bool)
+            for place, own in zip(flags, self._shapes.tolist(), strict=True):
+                place[tuple(map(slice, own))] = True
+            return self._beside_values(flags)
         for axis, length in enumerate(shape):
             spread = [length if other == axis else 1 for other in range(len(shape))]
-            inside: Any = np.arange(length) < self._shapes[:, axis, None]
-            inside = inside.reshape(len(self), *spread)
-            if not isinstance(self._data, np.ndarray):
-                import torch
-
-                # Only each axis's flags are sent, and the device multiplies them out.
-                inside = torch.from_numpy(inside).to(self._data.device)
+            flags = np.arange(length) < self._shapes[:, axis, None]
+            # Only each axis's flags are sent, and the device multiplies them out.
+            inside = self._beside_values(flags.reshape(len(self), *spread))
             mask = inside if mask is None else mask & inside
         return mask
