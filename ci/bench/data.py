@@ -62,9 +62,38 @@ class Data:
         return self._coco.resolve()
 
     def packed_coco(self) -> Path:
-        path, root = self.scratch / "coco.fio", self.coco()
-        if not path.exists():
-            fio.pack(fio.Coco(root / COCO_IMAGES, root / COCO_ANNOTATIONS, skip_empty=True), path)
+        return self._packed_once("coco", self._objects)
+
+    def packed_instance_masks(self) -> Path:
+        return self._packed_once("instance-masks", lambda: self._objects(masks=True))
+
+    def class_masks(self) -> Path:
+        """A PNG of classes for each photo, in which 255 marks where objects overlap."""
+        if not (folder := self.scratch / "class-masks").exists():
+            folder.mkdir()
+            coco = self._objects(masks=True)
+            for index, name in enumerate(coco.column("__name__")):
+                masks, labels = (sample := coco[index])["masks"], sample["labels"]
+                classes = (masks * labels.astype(np.uint8)[:, None, None]).max(axis=0)
+                classes[masks.sum(axis=0) > 1] = 255
+                Image.fromarray(classes).save(folder / f"{Path(name).stem}.png")
+        return folder
+
+    def packed_class_masks(self) -> Path:
+        def pairs() -> fio.Source:
+            masks = sorted(self.class_masks().iterdir())
+            images = [self.coco() / COCO_IMAGES / f"{mask.stem}.jpg" for mask in masks]
+            return fio.Files({"image": images, "mask": masks})
+
+        return self._packed_once("class-masks", pairs)
+
+    def _objects(self, masks: bool = False) -> fio.Source:
+        root = self.coco()
+        return fio.Coco(root / COCO_IMAGES, root / COCO_ANNOTATIONS, masks=masks, skip_empty=True)
+
+    def _packed_once(self, name: str, source: Callable[[], fio.Source]) -> Path:
+        if not (path := self.scratch / f"{name}.fio").exists():
+            fio.pack(source(), path)
         return path
 
     def many_photos(self) -> Path:
