@@ -12,6 +12,9 @@
 #define FASTIO_QUICK_COLUMN_BITS 14
 #define FASTIO_EXACT_BITS 22
 
+/* Exact weights are cut in two at this bit, so that both parts fit in 16. */
+#define FASTIO_LOW_WEIGHT_BITS 11
+
 /* Quick rows keep this many bits of fraction for the column pass. */
 #define FASTIO_FRACTION_BITS 7
 
@@ -42,6 +45,7 @@ typedef struct fastio__columns {
     size_t channels;        /* 1, 3 or 4 */
     const int32_t *offsets; /* of each output's first tap, in values */
     const int32_t *exact;   /* [output][tap] */
+    const int16_t *parts;   /* of the exact ones: [output][pair of taps][low, high][tap in pair] */
     const int16_t *quick;   /* [group][pair of taps][output][4 copies][tap in pair] */
     const struct fastio__windows *windows; /* the same again, if `rearrange` has made them */
 } fastio__columns;

@@ -130,30 +130,46 @@ FASTIO_AVX2 static void quick_columns(const int16_t *in, const fastio__columns *
     else quick_columns_of(in, columns, columns->taps / 2, out);
 }
 
-FASTIO_AVX2 static void exact_columns(const uint8_t *in, const fastio__columns *columns,
-                                      uint8_t *out) {
-    const size_t channels = columns->channels, taps = columns->taps, count = columns->count;
-    const __m256i first = _mm256_setr_epi32(-256, -255, -254, -253, -256, -255, -254, -253);
-    const __m256i second = _mm256_add_epi32(first, _mm256_set1_epi32((int)channels));
+FASTIO_AVX2 FASTIO_INLINE __m256i load_four_times(const void *from) {
+    return _mm256_broadcastq_epi64(load8(from));
+}
+
+/* A vector holds one pixel's sums: for each channel, by the low and the high parts of weights. */
+FASTIO_AVX2 FASTIO_INLINE void exact_columns_of(const uint8_t *in, const fastio__columns *columns,
+                                                size_t pairs, uint8_t *out) {
+    const size_t channels = columns->channels, count = columns->count;
+    const __m256i channel = _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3);
+    const __m256i pair_up =
+        _mm256_add_epi32(_mm256_or_si256(channel, _mm256_slli_epi32(channel, 16)),
+                         _mm256_set1_epi32(fastio__pair(-256, -256 + (int)channels)));
+    const __m256i raise = _mm256_set1_epi64x((int64_t)FASTIO_LOW_WEIGHT_BITS << 32);
+    const __m256i half = _mm256_set1_epi64x(1 << (FASTIO_EXACT_BITS - 1));
+    const int32_t *offsets = columns->offsets;
+    const int16_t *weights = columns->parts;
     for (size_t x = 0; x < count; x += 8, out += 8 * channels) {
-        __m256i sums[4];
-        for (size_t part = 0; part < 4; part++) {
-            const size_t left = x + part;
-            const uint8_t *a = in + columns->offsets[left], *b = in + columns->offsets[left + 4];
-            const int32_t *weights = columns->exact + left * taps;
-            __m256i sum = _mm256_set1_epi32(1 << (FASTIO_EXACT_BITS - 1));
-            for (size_t tap = 0; tap < taps; tap += 2) {
-                __m256i two = load_halves(a + tap * channels, b + tap * channels);
-                __m256i weight = load_halves(weights + tap, weights + 4 * taps + tap);
-                sum = _mm256_add_epi32(sum, _mm256_mullo_epi32(_mm256_shuffle_epi8(two, first),
-                                                               _mm256_shuffle_epi32(weight, 0)));
-                sum = _mm256_add_epi32(sum, _mm256_mullo_epi32(_mm256_shuffle_epi8(two, second),
-                                                               _mm256_shuffle_epi32(weight, 0x55)));
+        __m256i pixels[8], sums[4];
+        for (size_t i = 0; i < 8; i++) {
+            const uint8_t *from = in + *offsets++;
+            __m256i sum = half;
+            for (size_t pair = 0; pair < pairs; pair++, from += 2 * channels, weights += 4) {
+                const __m256i two = _mm256_shuffle_epi8(load_four_times(from), pair_up);
+                sum = _mm256_add_epi32(sum, _mm256_madd_epi16(two, load_four_times(weights)));
             }
-            sums[part] = sum;
+            pixels[i] = _mm256_sllv_epi32(sum, raise);
         }
+        for (size_t i = 0; i < 4; i++)
+            sums[i] = _mm256_permute4x64_epi64(_mm256_hadd_epi32(pixels[i], pixels[i + 4]), 0xD8);
         store_exact_group(sums, channels, out);
     }
+}
+
+FASTIO_AVX2 static void exact_columns(const uint8_t *in, const fastio__columns *columns,
+                                      uint8_t *out) {
+    if (columns->taps == 4) exact_columns_of(in, columns, 2, out);
+    else if (columns->taps == 6) exact_columns_of(in, columns, 3, out);
+    else if (columns->taps == 8) exact_columns_of(in, columns, 4, out);
+    else if (columns->taps == 10) exact_columns_of(in, columns, 5, out);
+    else exact_columns_of(in, columns, columns->taps / 2, out);
 }
 
 FASTIO_AVX2 static void mirror(const uint8_t *in, size_t count, size_t channels, uint8_t *out) {

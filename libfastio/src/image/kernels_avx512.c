@@ -52,12 +52,8 @@ FASTIO_AVX512 FASTIO_INLINE __m512i exact_total(exact_sum sum) {
     return _mm512_add_epi32(sum.low, _mm512_slli_epi32(sum.high, FASTIO_LOW_WEIGHT_BITS));
 }
 
-FASTIO_AVX512 static void exact_rows(const uint8_t *const *rows, const int32_t *weights,
-                                     size_t taps, size_t count, uint8_t *out) {
-    if (count < 64) {
-        fastio__kernels_avx2.exact_rows(rows, weights, taps, count, out);
-        return;
-    }
+FASTIO_AVX512 FASTIO_INLINE void exact_rows_of(const uint8_t *const *rows, const int32_t *weights,
+                                               size_t taps, size_t count, uint8_t *out) {
     const int bits = FASTIO_LOW_WEIGHT_BITS, low_part = (1 << bits) - 1;
     const __m512i zero = _mm512_setzero_si512();
     FOR_EACH_STEP(i, count, 64) {
@@ -81,6 +77,18 @@ FASTIO_AVX512 static void exact_rows(const uint8_t *const *rows, const int32_t *
         store64(out + i, _mm512_packus_epi16(_mm512_packs_epi32(levels[0], levels[1]),
                                              _mm512_packs_epi32(levels[2], levels[3])));
     }
+}
+
+FASTIO_AVX512 static void exact_rows(const uint8_t *const *restrict rows,
+                                     const int32_t *restrict weights, size_t taps, size_t count,
+                                     uint8_t *restrict out) {
+    if (count < 64) fastio__kernels_avx2.exact_rows(rows, weights, taps, count, out);
+    else if (taps == 4) exact_rows_of(rows, weights, 4, count, out);
+    else if (taps == 5) exact_rows_of(rows, weights, 5, count, out);
+    else if (taps == 6) exact_rows_of(rows, weights, 6, count, out);
+    else if (taps == 7) exact_rows_of(rows, weights, 7, count, out);
+    else if (taps == 8) exact_rows_of(rows, weights, 8, count, out);
+    else exact_rows_of(rows, weights, taps, count, out);
 }
 
 /* The low bytes of the two spans that shift_and_pair has interleaved. */
@@ -127,13 +135,9 @@ FASTIO_AVX512 static void quick_columns(const int16_t *in, const fastio__columns
     else quick_columns_of(in, columns, pairs, 0, out);
 }
 
-FASTIO_AVX512 static void exact_columns(const uint8_t *in, const fastio__columns *columns,
-                                        uint8_t *out) {
-    if (!columns->windows) {
-        fastio__kernels_avx2.exact_columns(in, columns, out);
-        return;
-    }
-    const size_t channels = columns->channels, taps = columns->taps;
+FASTIO_AVX512 FASTIO_INLINE void exact_columns_of(const uint8_t *in, const fastio__columns *columns,
+                                                  size_t taps, uint8_t *out) {
+    const size_t channels = columns->channels;
     const fastio__span_row *row = columns->windows->rows;
     const int32_t *start = columns->windows->starts, *end = start + columns->windows->spans;
     for (; start < end; start += 2, row += 2 * (1 + taps), out += 2 * FASTIO_SPAN) {
@@ -153,6 +157,15 @@ FASTIO_AVX512 static void exact_columns(const uint8_t *in, const fastio__columns
         levels = _mm512_max_epi16(levels, _mm512_setzero_si512());
         store_spans(_mm512_min_epi16(levels, _mm512_set1_epi16(255)), out);
     }
+}
+
+FASTIO_AVX512 static void exact_columns(const uint8_t *in, const fastio__columns *columns,
+                                        uint8_t *out) {
+    if (!columns->windows) fastio__kernels_avx2.exact_columns(in, columns, out);
+    else if (columns->taps == 4) exact_columns_of(in, columns, 4, out);
+    else if (columns->taps == 6) exact_columns_of(in, columns, 6, out);
+    else if (columns->taps == 8) exact_columns_of(in, columns, 8, out);
+    else exact_columns_of(in, columns, columns->taps, out);
 }
 
 #define REVERSED_GREY(i) (63 - i)

@@ -17,14 +17,16 @@ static double cubic(double x) {
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
-/* sinc(x) * sinc(x / 3). The last bits of libm's sine differ between platforms, so the second
- * factor is its Taylor series, good to 1e-13, and the first follows by the triple angle formula. */
+/* sinc(x) * sinc(x / 3), from -3 to 3. The last bits of libm's sine differ between platforms, so
+ * the second factor is its Taylor series, and the first follows by the triple angle formula. */
 static double lanczos(double x) {
+    static const double odd_factorials[12] = {
+        1, 6, 120, 5040, 362880, 39916800, 62270208e2, 1307674368e3, 355687428096e3,
+        121645100408832e3, 5109094217170944e4, 2585201673888497664e4};
     const double pi = 3.141592653589793, square = x * x * (pi * pi / 9);
-    double sinc = 1;
-    for (int term = 24; term > 0; term -= 2)
-        sinc = 1 - sinc * (square * (1.0 / (term * (term + 1))));
-    return x * x < 9 ? sinc * sinc * (1 - 4.0 / 3 * square * sinc * sinc) : 0;
+    double sinc = 0;
+    for (int term = 11; term >= 0; term--) sinc = 1 / odd_factorials[term] - square * sinc;
+    return sinc * sinc * (1 - 4.0 / 3 * square * sinc * sinc);
 }
 
 static int keeps_length(const fastio__axis *axis) {
@@ -91,11 +93,14 @@ static void weigh(fastio__taps *taps, const fastio__axis *axis, int32_t filter, 
         double centre = origin + (axis->window_start + i + 0.5) * step, total = 0;
         int32_t start = (int32_t)FASTIO_MAX((int64_t)(centre - radius + 0.5), 0);
         int32_t size = (int32_t)FASTIO_MIN((int64_t)(centre + radius + 0.5), length) - start;
-        for (int32_t tap = 0; tap < size; tap++) {
-            double x = (start + tap - centre + 0.5) * pitch;
-            values[tap] = filter == FASTIO_FILTER_LANCZOS   ? lanczos(x)
-                          : filter == FASTIO_FILTER_BICUBIC ? cubic(x)
-                                                            : triangle(x);
+        if (filter == FASTIO_FILTER_LANCZOS) { /* A loop of its own can be vectorised. */
+            for (int32_t tap = 0; tap < size; tap++)
+                values[tap] = lanczos((start + tap - centre + 0.5) * pitch);
+        } else {
+            for (int32_t tap = 0; tap < size; tap++) {
+                double x = (start + tap - centre + 0.5) * pitch;
+                values[tap] = filter == FASTIO_FILTER_BICUBIC ? cubic(x) : triangle(x);
+            }
         }
         /* A reduced pixel at either end counts for only its part inside the crop. */
         if (start == 0) values[0] *= 1 - origin;
@@ -224,8 +229,9 @@ void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, si
     const size_t pairs = ((size_t)taps->longest + 1) / 2;
     int32_t *offsets = fastio__allocate(arena, padded, sizeof *offsets);
     void *table = fastio__allocate(arena, padded, pairs * (quick ? 16 : 8));
+    int16_t *parts = quick ? NULL : fastio__allocate(arena, padded, pairs * 8);
     if (arena->failed) return;
-    *columns = (fastio__columns){count, 2 * pairs, channels, offsets, table, table, NULL};
+    *columns = (fastio__columns){count, 2 * pairs, channels, offsets, table, parts, table, NULL};
 
     for (size_t x = 0; x < padded; x++) {
         size_t from = x >= count ? 0 : mirrored ? count - 1 - x : x;
@@ -240,6 +246,11 @@ void fastio__columns_make(fastio__columns *columns, const fastio__taps *taps, si
                 for (int copy = 0; copy < 8; copy++) to[copy] = (int16_t)two[copy % 2];
             } else {
                 memcpy((int32_t *)table + 2 * (x * pairs + pair), two, sizeof two);
+                for (int i = 0; i < 2; i++) {
+                    int16_t *to = parts + 4 * (x * pairs + pair) + i;
+                    to[0] = (int16_t)(two[i] & ((1 << FASTIO_LOW_WEIGHT_BITS) - 1));
+                    to[2] = (int16_t)(two[i] >> FASTIO_LOW_WEIGHT_BITS);
+                }
             }
         }
     }

@@ -27,12 +27,9 @@ static void set_weights(const fastio__columns *columns, int quick, size_t x, siz
             memcpy((++row)->pairs[lane], fastio__quick_pair(columns, x, tap / 2), 4);
             continue;
         }
-        for (size_t i = 0; i < 2; i++) {
-            const int32_t weight = columns->exact[x * columns->taps + tap + i];
-            row[1].pairs[lane][i] = (int16_t)(weight & ((1 << FASTIO_LOW_WEIGHT_BITS) - 1));
-            row[2].pairs[lane][i] = (int16_t)(weight >> FASTIO_LOW_WEIGHT_BITS);
-        }
-        row += 2;
+        const int16_t *parts = columns->parts + 2 * (x * columns->taps + tap);
+        memcpy((++row)->pairs[lane], parts, 4);
+        memcpy((++row)->pairs[lane], parts + 2, 4);
     }
 }
 

@@ -11,9 +11,6 @@
 #define FASTIO_WIDE_WINDOW 64
 #define FASTIO_NARROW_WINDOW 32
 
-/* Exact weights are cut in two at this bit, so that both parts fit in 16. */
-#define FASTIO_LOW_WEIGHT_BITS 11
-
 /* Two numbers for each value of a span: one for each tap of a pair. */
 typedef struct fastio__span_row {
     int16_t pairs[FASTIO_SPAN][2];
