@@ -121,7 +121,6 @@ def test_16_bit_grey_with_alpha_keeps_all_its_bits(bands, orientation, turns):
     [
         (F.Image(), encode(np.full((2, 2), 200, np.int32), "TIFF"), "32-bit"),
         (F.Image(), encode(np.ones((2, 2), np.float32), "TIFF"), "floating-point"),
-        (F.Image(dtype="uint16"), png(1, 1, bytes(7), depth=16, colour=2), "only 8 bits"),
         (F.Image(dtype="uint16"), b"P6 1 1 65535\n" + bytes(6), "only 8 bits"),
         (F.Image(), tiff({258: 16, 262: 5, 277: 4, 284: 2}, bytes(8)), "planes of 16 bits"),
         (F.Mask(), encode(PIXELS), "one band"),

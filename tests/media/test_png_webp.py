@@ -147,7 +147,7 @@ def test_the_edges_of_a_lossy_crop_are_those_of_a_whole_decode(quality, tmp_path
 @pytest.mark.parametrize("field", FIELDS, ids=repr)
 def test_usual_files_never_reach_pillow(field, files, no_pillow, tmp_path):
     def is_usual(data):
-        if data[24:26] == b"\x10\4" and field in DEEP_IMAGES:
+        if data[24:26] in (b"\x10\2", b"\x10\4", b"\x10\6") and field in DEEP_IMAGES:
             return False
         # Pillow has its own ideas of a transparent colour at other depths.
         return b"tRNS" not in data or data[24] == 8 or data[25] == 3

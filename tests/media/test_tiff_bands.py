@@ -152,7 +152,7 @@ def with_tag(data, name, value):
     ("field", "data", "cause"),
     [
         (F.Image(), FOUR, r"4 bands.*Image\(channels=4\) or Array"),
-        (F.Image(channels=4), as_tiff(bands(13), planar=True), "13 bands.*as Array"),
+        (F.Image(channels=4), as_tiff(bands(13), planar=True), r"13 bands.*channels=13\) or Array"),
         (F.Image(), written(bands(13)), "13 bands"),
         (F.Image(), as_tiff(bands(3, "float32"), "rgb"), r'Image\(dtype="float32"\)'),
         (F.Mask(), as_tiff(bands(2), planar=True), "one band"),

@@ -130,10 +130,10 @@ def test_on_narrows_an_operation():
 
 
 def test_pictures_of_different_sizes_can_be_flipped_and_resized_but_not_cropped():
-    samples = [{"a": photo(8, 8), "b": photo(n, n)} for n in (8, 16)]
+    samples = [{"a": photo(8, 8), "b": photo(n, n)} for n in (8, 16, 12)]
     batch = transformed(samples, [T.RandomVerticalFlip(1), T.Resize(16), T.Crop(0, 0, 16, 9)])
     assert np.array_equal(batch["b"][1], samples[1]["b"][::-1, :9])
-    with pytest.raises(fio.DataError, match=r"sample 1 .*'b' \(16x16\).*'a' \(8x8\)"):
+    with pytest.raises(fio.DataError, match=r"sample 2 .*'b' \(12x12\).*'a' \(8x8\)"):
         transformed(samples, [T.CenterCrop(4)])
 
 

@@ -71,9 +71,10 @@ class Image(Numeric):
 
     Args:
         per: It must be `None`, as an image cannot follow boxes.
-        channels: 1 for grey, 3 for RGB or 4 for RGBA. Files are converted to it.
-        dtype: The dtype of its values. `"uint16"` keeps all the bits of a 16-bit grey file or
-            TIFF. A TIFF of floats needs its own dtype (docs/images.md#tiff).
+        channels: 1 for grey, 3 for RGB or 4 for RGBA. Files are converted to it. Any other number
+            is that of the bands of a TIFF or an array (docs/images.md#bands-and-deep-pixels).
+        dtype: The dtype of its values. `"uint16"` keeps all the bits of a 16-bit PNG or TIFF. A
+            TIFF of floats or signed values needs its own dtype.
         layout: `"HWC"` in a source. `"CHW"` and `"channels_last"` describe what an operation
             returns, as `T.Normalize` does.
         exif: Whether to turn files upright by their EXIF orientation.
@@ -89,9 +90,8 @@ class Image(Numeric):
     exif: bool = True
 
     def __post_init__(self) -> None:
-        self._set("channels", arguments.integer("channels", self.channels))
+        self._set("channels", arguments.integer("channels", self.channels, 1))
         self._set("exif", bool(self.exif))
-        arguments.choice("channels", self.channels, (1, 3, 4))
         arguments.choice("layout", self.layout, ("HWC", "CHW", "channels_last"))
         arguments.choice("per", self.per, (None,))
         self._set("dtype", arguments.dtype_name(self.dtype))
@@ -100,6 +100,11 @@ class Image(Numeric):
     def _shape(self) -> Shape:
         # "channels_last" is HWC in memory; its axes are swapped on delivery.
         return (self.channels, None, None) if self.layout == "CHW" else (None, None, self.channels)
+
+    @property
+    def _has_colours(self) -> bool:
+        """Whether its channels can be grey, RGB or RGBA. Other bands are never converted."""
+        return self.channels in (1, 3, 4)
 
 
 @dataclass(frozen=True, kw_only=True)

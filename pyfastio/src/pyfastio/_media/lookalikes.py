@@ -82,7 +82,7 @@ def _as_pixels(
     kind, needs = f"Mask({dtype})", ""
     if per and (shape[0] != 1 or name.endswith("masks")):
         kind = f'Mask({dtype}, per="{per}")'
-    elif shape in ((*size, 3), (*size, 4)):
+    elif len(shape) == 3 and shape[:2] == size and shape[2] > 1:
         kind = f"Image(channels={shape[2]}, {dtype})"
     elif shape in ((3, *size), (4, *size)):
         kind = f"Image(channels={shape[0]}, {dtype})"

@@ -24,6 +24,10 @@ def check_shrinkable(fields: Mapping[str, Field]) -> None:
             raise UsageError(f"max_side would leave {name!r} out of step with its image")
         if isinstance(field, Image) and field.dtype != "uint8":
             raise UsageError(f"max_side needs uint8 images, but {name!r} holds {field.dtype}")
+        if isinstance(field, Image) and not field._has_colours:
+            raise UsageError(
+                f"max_side needs 1, 3 or 4 channels, but {name!r} has {field.channels}"
+            )
 
 
 def shrink(field: Field, value: Any, max_side: int) -> Any:

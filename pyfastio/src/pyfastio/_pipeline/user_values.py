@@ -65,8 +65,9 @@ def detached(value: Any) -> Any:
 def _image_kind(before: Field | None, array: np.ndarray) -> Image | None:
     """The array's kind as an image, if it can be one. If both layouts fit, `before`'s wins."""
     was = before.layout if isinstance(before, Image) else "HWC"
+    counts = (*_CHANNELS, before.channels) if isinstance(before, Image) else _CHANNELS
     for layout in (was, "CHW" if was == "HWC" else "HWC"):
-        if (channels := array.shape[2 if layout == "HWC" else 0]) in _CHANNELS:
+        if (channels := array.shape[2 if layout == "HWC" else 0]) in counts:
             return Image(channels=channels, dtype=array.dtype, layout=layout)
     return None
 

@@ -20,6 +20,7 @@ from pyfastio._ops import (
     import_torch,
     is_foreign,
     shapes_of,
+    warn,
 )
 from pyfastio.fields import Array, Audio, Field, Float, Image, Int, Mask
 
@@ -40,7 +41,7 @@ class Normalize(ChunkOp):
         mean: One value, or one per channel, on torchvision's scale of 0 to 1.
         std: One value, or one per channel, on the same scale.
         max_value: The value that stands for 1. `None` is the maximum of an integer image's dtype. A
-            float image must state it.
+            float image must state it. With 1, `mean` and `std` are in the image's own units.
         dtype: The result's dtype: `"float32"` or `"float16"`. For another, add a `Convert`.
         layout: `"CHW"`, `"HWC"` or `"channels_last"`. The last has the shape of CHW and the memory
             order of HWC, except in a `fio.Ragged`, and is not for clips. Later operations respect
@@ -82,14 +83,21 @@ class Normalize(ChunkOp):
             if carrier_dtype(field.dtype).kind not in "iu":
                 raise UsageError(
                     f"{name!r} is {field.dtype}, whose range is unknown: pass max_value=255 for "
-                    "pixel values, or max_value=1 for values from 0 to 1"
-                )
-            if max(self.mean) > 1:
-                raise UsageError(
-                    f"mean {self.mean} is not on the 0 to 1 scale; divide mean and std by 255, "
-                    "or pass max_value=1 to use them as they are"
+                    "pixel values, or max_value=1 for values from 0 to 1, or for a mean and std "
+                    "in the image's own units"
                 )
             max_value = np.iinfo(field.dtype).max
+            if max(self.mean) > 1:
+                raise UsageError(
+                    f"mean {self.mean} is not on the 0 to 1 scale; divide mean and std by "
+                    f"{max_value}, or pass max_value=1 to use them as they are"
+                )
+            if field.dtype != "uint8" and (min(self.mean) < -1 or max(self.std) > 1):
+                warn(
+                    f"Normalize divides {name!r} by {max_value} first, but mean {self.mean} and "
+                    f"std {self.std} seem to be in its own units; if so pass max_value=1, or else "
+                    f"max_value={max_value}"
+                )
         std = np.broadcast_to(self.std, field.channels)
         scale, bias = 1 / (max_value * std), -np.array(self.mean) / std
         planar = self.layout == "CHW"

@@ -1,12 +1,15 @@
 """The base of operations that move pixels, and with them masks, boxes and keypoints."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from pyfastio import UsageError
 from pyfastio._ops import (
     Chunk,
     ChunkOp,
+    Crop,
     DeviceChunk,
     Draws,
     EncodedBoxes,
@@ -14,7 +17,6 @@ from pyfastio._ops import (
     Move,
     Reach,
     Resize,
-    RowError,
     Sizes,
     check_float32_suffices,
     check_still_on_host,
@@ -25,6 +27,7 @@ from pyfastio.fields import Boxes, Field, Image, Keypoints, Mask
 
 from .._shared.settings import filter_name
 from .conditioning import check_offsets_stay_true
+from .pairs import Grid, Partner
 from .resampling import resize
 
 _Group = tuple[Sequence[str], Sizes, Sequence[Move]]
@@ -61,6 +64,8 @@ class GeometricOp(ChunkOp):
     _moves_targets = True
     # Whether pictures of different sizes stay aligned when each is planned by itself.
     _size_independent: ClassVar[bool] = False
+    # Whether a picture that is a whole multiple or fraction of the first follows it, at its scale.
+    _follows_scales: ClassVar[bool] = False
     _mirrors: ClassVar[bool] = False  # Whether all its moves are flips.
 
     @property
@@ -70,6 +75,17 @@ class GeometricOp(ChunkOp):
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         raise NotImplementedError
+
+    def _moves_on_grid(self, sizes: Sizes, draws: Draws, grid: Grid) -> Sequence[Move]:
+        """`_moves`, in which the offsets that the operation chooses are multiples of `grid`."""
+        return self._moves(sizes, draws)
+
+    def _rescaled(self, move: Any, partner: Partner) -> Any:
+        """A move of the first picture, as `partner` must make it."""
+        if isinstance(move, Crop):
+            return Crop(*partner.lengths(*move))
+        height, width = partner.lengths(move.height, move.width)
+        return move._replace(height=height, width=width)
 
     @property
     def _reach(self) -> Reach:
@@ -118,27 +134,32 @@ class GeometricOp(ChunkOp):
         }
         pictures = dict.fromkeys([*_pictures(chunk.fields, names), *views.values()])
         canvas, *others = pictures or [first]
-        sizes, together, groups = chunk.sizes(canvas), list(names), []
-        for name in others:
-            own = chunk.sizes(name)
-            differs = (own.height != sizes.height) | (own.width != sizes.width)
-            if not differs.any():
-                continue
-            if not self._size_independent:
-                row, cure = int(differs.argmax()), "resize them to one size first"
-                if (own.height[row], own.width[row]) == (sizes.width[row], sizes.height[row]):
-                    cure = f"if EXIF turned the photo, give its source exif=False; else {cure}"
-                raise RowError(
-                    row,
-                    f"{type(self).__name__} cannot keep {name!r} "
-                    f"({own.height[row]}x{own.width[row]}) aligned with {canvas!r} "
-                    f"({sizes.height[row]}x{sizes.width[row]}); {cure}, "
-                    "or choose fields with on=",
-                )
-            members = [member for member in names if views.get(member, member) == name]
-            together = [member for member in together if member not in members]
-            groups.append((members, own, self._moves(own, draws)))
-        return [(together, sizes, self._moves(sizes, draws)), *groups]
+        sizes = chunk.sizes(canvas)
+        unlike = {
+            name: own for name in others if not np.array_equal(own := chunk.sizes(name), sizes)
+        }
+        moves, own_moves = self._aligned_moves(canvas, sizes, unlike, draws)
+        members = {name: [m for m in names if views.get(m, m) == name] for name in unlike}
+        together = [name for name in names if views.get(name, name) not in unlike]
+        groups = [(members[name], own, own_moves[name]) for name, own in unlike.items()]
+        return [(together, sizes, moves), *groups]
+
+    def _aligned_moves(
+        self, canvas: str, sizes: Sizes, unlike: Mapping[str, Sizes], draws: Draws
+    ) -> tuple[Sequence[Move], dict[str, Sequence[Move]]]:
+        """The moves of the picture `canvas`, and those of each picture that has other sizes."""
+        if self._size_independent or not unlike:
+            own_moves = {name: self._moves(own, draws) for name, own in unlike.items()}
+            return self._moves(sizes, draws), own_moves
+        title = type(self).__name__
+        partners = {name: Partner(title, name, own, canvas, sizes) for name, own in unlike.items()}
+        for partner in partners.values():
+            partner.check(self._follows_scales)
+        moves = self._moves_on_grid(sizes, draws, Partner.common_grid(partners.values()))
+        return moves, {
+            name: [self._rescaled(move, partner) for move in moves]
+            for name, partner in partners.items()
+        }
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: list[_Group]) -> None:
         for members, sizes, moves in parameters:

@@ -12,6 +12,7 @@ from pyfastio._ops import Draws, Move, Sizes, integer
 
 from .._shared.settings import On, filter_name, height_and_width, interval
 from .base import GeometricOp
+from .pairs import Grid
 from .resampling import resize_to
 
 
@@ -30,6 +31,7 @@ class Crop(GeometricOp):
     """
 
     _decoder_move = "crop"
+    _follows_scales = True
 
     def __init__(self, top: int, left: int, height: int, width: int, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -59,14 +61,19 @@ class CenterCrop(GeometricOp):
     """
 
     _decoder_move = "crop"
+    _follows_scales = True
 
     def __init__(self, size: int | Sequence[int], *, on: On = None) -> None:
         super().__init__(on=on)
         self.size = height_and_width(size)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        return self._moves_on_grid(sizes, draws, 1)
+
+    def _moves_on_grid(self, sizes: Sizes, draws: Draws, grid: Grid) -> Sequence[Move]:
         height, width = height_and_width(self.size)
-        top, left = centred(sizes.height, height), centred(sizes.width, width)
+        top = centred(sizes.height // grid, height // grid) * grid
+        left = centred(sizes.width // grid, width // grid) * grid
         return [CropMove(top, left, *sizes.all_of(height, width))]
 
 
@@ -92,6 +99,7 @@ class RandomResizedCrop(GeometricOp):
     """
 
     _decoder_move = "resize"
+    _follows_scales = True
 
     def __init__(
         self,
@@ -125,3 +133,8 @@ class RandomResizedCrop(GeometricOp):
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         after = sizes.all_of(*height_and_width(self.size))
         return [self._crop(sizes, draws), resize_to(after, self.interpolation, draws)]
+
+    def _moves_on_grid(self, sizes: Sizes, draws: Draws, grid: Grid) -> Sequence[Move]:
+        crop, resize = self._moves(Sizes(sizes.height // grid, sizes.width // grid), draws)
+        assert isinstance(crop, CropMove)
+        return [CropMove(*(length * grid for length in crop)), resize]

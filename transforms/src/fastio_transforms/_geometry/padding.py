@@ -27,6 +27,7 @@ from .._shared.linking import by_row
 from .._shared.settings import On, as_list, height_and_width
 from .._shared.sheets import Drawing, draw
 from .base import GeometricOp
+from .pairs import Grid, Partner
 
 MODES = ("constant", "edge", "reflect", "symmetric")
 
@@ -55,8 +56,19 @@ class _Window(GeometricOp):
         self.padding_mode = choice("padding_mode", padding_mode, MODES)
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
-        self._fills = fill_tables(self.fill, fields, names)
+        self._fills = fill_tables(self.fill, fields, names, nan=True)
         return super()._declare(fields, names)
+
+    @property
+    def _pads(self) -> bool:
+        return True
+
+    def _rescaled(self, move: Any, partner: Partner) -> Any:
+        if self._pads and self.padding_mode == "reflect":
+            # It mirrors about the middle of the outermost pixel, which differs between scales.
+            row = int((partner.scale != 1).argmax())
+            raise partner.refusal(row, "use padding_mode='symmetric' instead of 'reflect'")
+        return super()._rescaled(move, partner)
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         for members, sizes, (crop,) in parameters:
@@ -104,6 +116,8 @@ class Pad(_Window):
         pipeline = [T.Pad(4, padding_mode="reflect"), T.RandomCrop(32)]
     """
 
+    _follows_scales = True
+
     def __init__(
         self,
         padding: int | Sequence[int],
@@ -130,6 +144,9 @@ class Pad(_Window):
 class RandomCrop(_Window):
     """Cut out a rectangle of `size` at a random place, after any padding.
 
+    A picture that is a whole multiple or fraction of the first shows the same part of the scene,
+    at its own scale (docs/super-resolution.md).
+
     Args:
         size: The result's `(height, width)` in pixels, or one number for a square.
         padding: A margin to add first, in pixels: one number for all sides, `(x, y)`, or
@@ -146,6 +163,8 @@ class RandomCrop(_Window):
     Example:
         pipeline = [T.RandomCrop(32, padding=4), T.RandomHorizontalFlip()]
     """
+
+    _follows_scales = True
 
     def __init__(
         self,
@@ -171,6 +190,9 @@ class RandomCrop(_Window):
         return None if self._pads else "crop"
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
+        return self._moves_on_grid(sizes, draws, 1)
+
+    def _moves_on_grid(self, sizes: Sizes, draws: Draws, grid: Grid) -> Sequence[Move]:
         left, top, right, bottom = _margins(self.padding or 0)
         height, width = height_and_width(self.size)
         room = np.stack([sizes.height + top + bottom - height, sizes.width + left + right - width])
@@ -182,7 +204,8 @@ class RandomCrop(_Window):
                 f"{room[1, row] + width}; resize first, or pass pad_if_needed=True",
             )
         # What is missing is added on both sides, which leaves as much room to move in.
-        y, x = (draws.uniforms(0, 2) * (abs(room) + 1)).astype(np.int64) + np.minimum(room, 0)
+        steps = (draws.uniforms(0, 2) * (abs(room) // grid + 1)).astype(np.int64)
+        y, x = steps * grid + np.minimum(room, 0)
         return [Crop(y - top, x - left, np.full_like(y, height), np.full_like(x, width))]
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
@@ -203,6 +226,8 @@ class RandomTranslate(_Window):
         pipeline = [T.CenterCrop(32), T.RandomTranslate(2, fill=(125, 123, 114))]
     """
 
+    _follows_scales = True
+
     def __init__(self, padding: int, fill: Any = 0, *, on: On = None) -> None:
         self.padding = integer("padding", padding, 0)
         super().__init__(fill, "constant", on)
@@ -212,5 +237,9 @@ class RandomTranslate(_Window):
         return True
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        top, left = (draws.uniforms(0, 2) * (2 * self.padding + 1)).astype(np.int64) - self.padding
+        return self._moves_on_grid(sizes, draws, 1)
+
+    def _moves_on_grid(self, sizes: Sizes, draws: Draws, grid: Grid) -> Sequence[Move]:
+        reach = self.padding // grid
+        top, left = ((draws.uniforms(0, 2) * (2 * reach + 1)).astype(np.int64) - reach) * grid
         return [Crop(top, left, *sizes)]

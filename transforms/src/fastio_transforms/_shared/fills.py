@@ -1,5 +1,6 @@
 """The `fill` argument: what stands where a picture has no pixels."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,14 +10,27 @@ from pyfastio import UsageError
 from pyfastio._ops import carrier_dtype, warn_unless_held
 from pyfastio.fields import Field, Image, Mask
 
-from .settings import numbers
+from .settings import as_list, number, numbers
 from .sheets import interleaved_channels
 
 
-def fill_table(fill: Any, name: str, field: Field, argument: str = "fill") -> np.ndarray:
-    """One pixel for each plane of a sample, in the field's dtype."""
+def _numbers_or_nan(argument: str, fill: Any) -> tuple[float, ...]:
+    return tuple(
+        math.nan if isinstance(item, float) and math.isnan(item) else number(argument, item)
+        for item in as_list(fill)
+    )
+
+
+def fill_table(
+    fill: Any, name: str, field: Field, argument: str = "fill", *, nan: bool = False
+) -> np.ndarray:
+    """One pixel for each plane of a sample, in the field's dtype.
+
+    `nan` allows NaN, the mark of missing data, for an operation that never blends its fill.
+    """
     assert isinstance(field, Image | Mask)
-    values, dtype = numbers(argument, 0 if fill is None else fill), carrier_dtype(field.dtype)
+    dtype = carrier_dtype(field.dtype)
+    values = (_numbers_or_nan if nan else numbers)(argument, 0 if fill is None else fill)
     channels = field.channels if isinstance(field, Image) else 1
     if len(set(values)) == 1:
         values = values[:1] * channels
@@ -32,7 +46,7 @@ def fill_table(fill: Any, name: str, field: Field, argument: str = "fill") -> np
 
 
 def fill_tables(
-    fill: Any, fields: Mapping[str, Field], names: Sequence[str]
+    fill: Any, fields: Mapping[str, Field], names: Sequence[str], *, nan: bool = False
 ) -> dict[str, np.ndarray]:
     """The fill of each image and mask field.
 
@@ -50,5 +64,5 @@ def fill_tables(
     for name in names:
         if isinstance(field := fields[name], Image | Mask):
             default = by_kind.get(type(field).__name__, by_name.get("others"))
-            tables[name] = fill_table(by_name.get(name, default), name, field)
+            tables[name] = fill_table(by_name.get(name, default), name, field, nan=nan)
     return tables

@@ -112,4 +112,6 @@ def describe_image(value: np.ndarray | EncodedFile) -> np.ndarray:
 
 
 def runs_in_c(field: Field) -> bool:
-    return isinstance(field, Image) and field.dtype == "uint8" and field.layout != "CHW"
+    if not isinstance(field, Image):
+        return False
+    return field.dtype == "uint8" and field.layout != "CHW" and field._has_colours

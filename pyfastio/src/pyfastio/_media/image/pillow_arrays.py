@@ -8,10 +8,14 @@ import PIL.Image
 from ..._base.errors import BadValueError, describe_exception
 from ..._data.fields import Image, Mask
 from . import pillow_files
+from .bands import as_colours, declaration
 from .mask_colours import COLOURS_CURE, table_of
 
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_NO_RANGE = "have no fixed range; load them as an Array, or as an Image of their own dtype"
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_NO_RANGE = (
+    "have no fixed range; in `fields`, declare an Array, or an Image of their own dtype, such as "
+    'fio.fields.Image(channels=1, dtype="{}")'
+)
 
 
 def decode(format: str, data: bytes, field: Image | Mask) -> np.ndarray:
@@ -21,10 +25,30 @@ def decode(format: str, data: bytes, field: Image | Mask) -> np.ndarray:
     picture = pillow_files.load(format, data, upright=field.exif, deep=deep)
     if picture.info.get("split"):
         grey_and_alpha = np.asarray(picture).view(">u2").astype(np.uint16)
-        return grey_and_alpha.take([0, 0, 0, 1][: field.channels], axis=2)
+        _check_bands(2, field)
+        return as_colours(grey_and_alpha, 1, field.channels)
+    if "low_bytes" in picture.info:
+        return _from_deep_colour(picture, field)
     if deep and picture.info.get("bits", 8) > 8 and len(picture.getbands()) > 1:
-        raise BadValueError("Pillow reads only 8 bits of 16-bit colour; store the pixels instead")
+        raise BadValueError("Pillow reads only 8 bits of 16-bit colour; store it as PNG or TIFF")
     return pixels(picture, field)
+
+
+def _check_bands(count: int, field: Image) -> None:
+    if count != field.channels and not field._has_colours:
+        raise BadValueError(
+            f"the image has {count} band(s), but the field has {field.channels} channels; in "
+            f"`fields`, declare it as {declaration(count, field.dtype)}"
+        )
+
+
+def _from_deep_colour(picture: PIL.Image.Image, field: Image) -> np.ndarray:
+    bands = np.asarray(picture).astype(np.uint16) << 8 | np.asarray(picture.info["low_bytes"])
+    _check_bands(bands.shape[2], field)
+    result = as_colours(bands, 3, field.channels)
+    if field.channels > bands.shape[2] and "transparency" in picture.info:
+        result[(bands == picture.info["transparency"]).all(axis=2), 3] = 0
+    return result
 
 
 def from_rgb(rgb: np.ndarray, field: Image | Mask) -> np.ndarray:
@@ -48,13 +72,15 @@ def pixels(picture: PIL.Image.Image, field: Image | Mask) -> np.ndarray:
                 f"that only has a mask's name, declare it as fio.fields.Image; {COLOURS_CURE}"
             )
         return np.asarray(picture)
+    _check_bands(len(picture.getbands()), field)
     if field.dtype not in ("uint8", "uint16"):
         raise BadValueError(f"image files give uint8 or uint16, but the field holds {field.dtype}")
     if picture.mode == "F":
-        raise BadValueError(f"floating-point pixels {_NO_RANGE}")
+        raise BadValueError(f"floating-point pixels {_NO_RANGE.format('float32')}")
     # These two formats stop at 16 bits, but Pillow may hold them in 32.
     if picture.mode == "I" and picture.format not in ("PNG", "PPM"):
-        raise BadValueError(f"signed or 32-bit pixels {_NO_RANGE}")
+        dtype = "int16" if picture.info.get("bits") == 16 else "int32"
+        raise BadValueError(f"signed or 32-bit pixels {_NO_RANGE.format(dtype)}")
     if picture.mode.startswith("I"):
         return _from_deep_grey(picture, field)
     mode = _MODES[field.channels]

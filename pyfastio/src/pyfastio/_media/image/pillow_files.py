@@ -140,6 +140,12 @@ def _load_png(data: bytes, deep: bool) -> Any:
         tile = "zip", box, 0, (raw_mode, png.interlaced)
         _decode_strictly(picture.mode, tile, b"".join(png.streams))
     picture.info.update(bits=png.pixel_bits // len(picture.getbands()), split=png.split)
+    if deep and raw_mode in ("RGB;16B", "RGBA;16B"):
+        # Pillow keeps the high byte of each sample. Told the other byte order, it keeps the low.
+        arguments = "zip", (raw_mode.replace("16B", "16L"), png.interlaced)
+        stream = b"".join(png.streams)
+        low_bytes = PIL.Image.frombytes(picture.mode, picture.size, stream, *arguments)
+        picture.info["low_bytes"] = low_bytes
     return picture
 
 
@@ -239,7 +245,8 @@ def _cause(error: Exception) -> str:
 def load(format: str, data: bytes, *, upright: bool, deep: bool = False) -> PIL.Image.Image:
     """Decode the first frame. In formats that may be over 8 bits deep, `info["bits"]` is set.
 
-    With `deep`, a PNG of 16-bit grey and alpha has a band for each byte, and `info["split"]`.
+    With `deep`, a PNG of 16-bit grey and alpha has a band for each byte, and `info["split"]`. One
+    of 16-bit colour has a second picture in `info["low_bytes"]`.
     """
     try:
         picture: PIL.Image.Image = _load(format, data, deep)
@@ -254,4 +261,6 @@ def load(format: str, data: bytes, *, upright: bool, deep: bool = False) -> PIL.
         return picture
     result = picture.transpose(turn)
     result.format = format
+    if "low_bytes" in picture.info:
+        result.info["low_bytes"] = picture.info["low_bytes"].transpose(turn)
     return result

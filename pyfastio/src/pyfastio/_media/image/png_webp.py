@@ -115,6 +115,8 @@ def png_webp_column(field: Image | Mask, contents: Contents) -> Arrays | Deferre
     heads = contents.heads(_HEAD)
     if is_planar(field) or not np.isin(heads[:, 0], _FIRST_BYTES).all():
         return None
+    if isinstance(field, Image) and not field._has_colours:
+        return None
     images = probed(contents)
     if (images["encoding"] == lib.FASTIO_ENCODING_OTHER).any():
         return None

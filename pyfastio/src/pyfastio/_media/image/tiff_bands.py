@@ -9,10 +9,10 @@ from ..._base.errors import BadValueError
 from ..._data.fields import Image, Mask
 from ..tiff.pages import Page, first_page, full_pages
 from ..tiff.reading import read_pages, refusal
+from .bands import as_colours, declaration
 from .mask_colours import COLOURS_CURE
 
 _MOST_PAGED_BANDS = 16
-_LUMA = np.array([19595, 38470, 7471])  # Pillow's weights, out of 65,536
 _WHOLE_RANGE = {"uint8", "uint16"}  # The one can be scaled to the other.
 
 
@@ -33,7 +33,7 @@ def _has_a_page_for_each_row(data: bytes, page: Page) -> bool:
 
 
 def _pillow_reads(page: Page, field: Image) -> bool:
-    if field.dtype not in _WHOLE_RANGE or page.bits > 32:
+    if field.dtype not in _WHOLE_RANGE or page.bits > 32 or not field._has_colours:
         return False
     if page.samples == 1 or not (page.grey or page.rgb):
         return True
@@ -48,34 +48,32 @@ def _pillow_reads(page: Page, field: Image) -> bool:
     return page.extra != 0 or field.channels < 4
 
 
-def _of_channels(bands: np.ndarray, page: Page, channels: int) -> np.ndarray:
-    if (count := bands.shape[2]) == channels:
+def _misfit(bands: np.ndarray, cause: str) -> BadValueError:
+    kind = declaration(bands.shape[2], bands.dtype)
+    return BadValueError(f"the TIFF has {cause}; in `fields`, declare it as {kind} or Array")
+
+
+def _of_channels(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
+    if (count := bands.shape[2]) == field.channels:
         return bands
-    colours = 3 if page.rgb and count >= 3 else 1
+    if not field._has_colours:
+        raise _misfit(bands, f"{count} band(s), but the field has {field.channels} channels")
     if not page.rgb and count > 1 + page.has_alpha:
-        image = f"Image(channels={count}) or " if count in (3, 4) else ""
-        raise BadValueError(
-            f"the TIFF has {count} bands that are not colours, but the field has {channels} "
-            f"channel(s); declare it as {image}Array"
-        )
-    if channels == 1 and colours == 3:
-        luma: np.ndarray = (bands[:, :, :3] * _LUMA).sum(axis=2, keepdims=True) / 65536
-        return (luma if bands.dtype.kind == "f" else np.floor(luma + 0.5)).astype(bands.dtype)
-    result = np.empty((*bands.shape[:2], channels), bands.dtype)
-    result[:, :, :3] = bands[:, :, :colours]
-    opaque = np.iinfo(bands.dtype).max if bands.dtype.kind in "iu" else 1
-    result[:, :, 3:] = bands[:, :, colours : colours + 1] if count > colours else opaque
-    return result
+        cause = f"{count} bands that are not colours, but the field has {field.channels} channel(s)"
+        raise _misfit(bands, cause)
+    return as_colours(bands, 3 if page.rgb and count >= 3 else 1, field.channels)
 
 
-def _of_dtype(bands: np.ndarray, page: Page, dtype: str) -> np.ndarray:
+def _check_dtype(bands: np.ndarray, page: Page, dtype: str) -> None:
+    scalable = {bands.dtype.name, dtype} <= _WHOLE_RANGE and page.bits in (8, 16)
+    if bands.dtype != dtype and not scalable:
+        cause = f"{page.bits}-bit samples of {bands.dtype}, but the field holds {dtype}"
+        raise _misfit(bands, cause)
+
+
+def _of_dtype(bands: np.ndarray, dtype: str) -> np.ndarray:
     if bands.dtype == dtype:
         return bands
-    if not {bands.dtype.name, dtype} <= _WHOLE_RANGE or page.bits not in (8, 16):
-        raise BadValueError(
-            f"the TIFF has {page.bits}-bit samples of {bands.dtype}, but the field holds {dtype}; "
-            f'declare it as Image(dtype="{bands.dtype}") or Array'
-        )
     return (bands >> 8).astype(np.uint8) if dtype == "uint8" else bands * np.uint16(257)
 
 
@@ -86,15 +84,35 @@ def _upright(bands: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def _fitted(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
-    bands = _of_dtype(_of_channels(bands, page, field.channels), page, field.dtype)
+    _check_dtype(bands, page, field.dtype)
+    bands = _of_dtype(_of_channels(bands, page, field), field.dtype)
     return _upright(bands, page.orientation) if field.exif else bands
 
 
+def _stacked_pages(data: bytes) -> np.ndarray:
+    return read_pages(data, list(full_pages(data)))[:, :, :, 0]
+
+
+def _paged_bands(data: bytes, page: Page, channels: int) -> np.ndarray:
+    """Grey pages as the bands of a field without colours, whose count says how they are laid."""
+    pages = _stacked_pages(data)
+    by_row = page.from_array and page.width == channels and len(pages) > 1
+    if by_row and len(pages) == channels:
+        raise BadValueError(
+            f"the TIFF's pages of {pages.shape} could be its rows or its bands; write it with "
+            "planarconfig='contig' or 'separate', or declare it as Array"
+        )
+    by_row |= len(pages) != channels and _has_a_page_for_each_row(data, page)
+    return pages if by_row else np.moveaxis(pages, 0, 2)
+
+
 def _read_bands(data: bytes, page: Page, field: Image) -> np.ndarray | None:
+    if page.grey and page.samples == 1 and not field._has_colours:
+        return _paged_bands(data, page, field.channels)
     if _has_a_page_for_each_row(data, page):
-        return read_pages(data, list(full_pages(data)))[:, :, :, 0]
+        return _stacked_pages(data)
     if page.grey and page.samples == 1 and field.channels == 4 == _count_pages(data, 5):
-        return np.moveaxis(read_pages(data, list(full_pages(data)))[:, :, :, 0], 0, 2)
+        return np.moveaxis(_stacked_pages(data), 0, 2)
     return None if _pillow_reads(page, field) else read_pages(data, [page])[0]
 
 
@@ -123,15 +141,15 @@ def left_out(data: bytes) -> str | None:
     except ValueError:
         return None
     if page.rgb and page.samples > 3 and not page.has_alpha:
-        dtype = ', dtype="uint16"' if page.bits == 16 else ""
-        kind = f"Image(channels=4{dtype})" if page.samples == 4 else "Array"
+        kind = declaration(page.samples, "uint16" if page.bits == 16 else "uint8")
         return (
             f"has TIFFs of {page.samples} bands, of which only the first three are read. In "
-            f"`fields`, declare it as fio.fields.{kind} to keep all, or as fio.fields.Image"
+            f"`fields`, declare it as {kind} or Array to keep all, or as fio.fields.Image"
         )
     if _count_pages(data, 2) > 1 and not _has_a_page_for_each_row(data, page):
         return (
             "has TIFFs of several pages, of which only the first is read. In `fields`, declare it "
-            "as fio.fields.Array to keep all, or as fio.fields.Image"
+            "as fio.fields.Array to keep all, as fio.fields.Image(channels=, dtype=) if they hold "
+            "an image's bands, or as fio.fields.Image"
         )
     return None

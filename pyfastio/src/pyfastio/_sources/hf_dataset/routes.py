@@ -32,7 +32,7 @@ def _decodes_alike(kind: Field, origin: Origin, format: str | None) -> bool:
     mode = origin.feature.get("mode")
     if isinstance(kind, Mask):
         return not is_converted(origin, format)
-    if not (isinstance(kind, Image) and kind.exif and mode in (None, _MODES[kind.channels])):
+    if not (isinstance(kind, Image) and kind.exif and mode in (None, _MODES.get(kind.channels))):
         return False
     return format is None or (format == "numpy" and kind == Image())
 
