@@ -63,8 +63,9 @@ def resnet18(photos: Path) -> bool:
     import timm
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    config = timm.data.resolve_data_config({}, model=model)
-    peer = DataLoader(datasets.ImageFolder(photos, timm.data.create_transform(**config)), 20)
+    data: Any = timm.data  # It has no annotations.
+    config = data.resolve_data_config({}, model=model)
+    peer = DataLoader(datasets.ImageFolder(photos, data.create_transform(**config)), 20)
     pipeline = T.timm_pipeline(**config)
     with fio.Loader(photos, 20, pipeline=pipeline, output="torch", as_tuple=True) as loader:
         ours, theirs = (

@@ -22,3 +22,13 @@ def test_the_end_of_timms_recipe_agrees(device):
     steps = T.timm_pipeline(is_training=True, re_prob=0.5, re_mode="pixel", num_classes=4, **mixing)
     options = {"batch_size": 5, "indices": [*range(6)] * 8, "last_batch": "pad"}
     assert_agrees(pictures(), [T.CenterCrop(16), *steps[-3:]], device, **options)
+
+
+@on_each_device_and_meta
+@pytest.mark.parametrize(
+    "arguments",
+    [{"crop_mode": "border"}, {"is_training": True, "train_crop_mode": "rkrc"}],
+    ids=str,
+)
+def test_timms_own_resize_and_crop_agree(device, arguments):
+    assert_agrees(pictures(), T.timm_pipeline((16, 20), **arguments)[:2], device, {"image": 1})

@@ -185,6 +185,33 @@ def test_labels_can_be_smoothed_without_mixing():
     assert np.allclose(labels, [[0.9, 0.1], [0.1, 0.9]])
 
 
+def test_mixing_can_be_turned_off_between_epochs():
+    steps = T.timm_pipeline(**RECIPE)
+    samples = [{"image": image, "label": label} for label, image in enumerate(PHOTOS)]
+    with fio.Loader(samples, 5, pipeline=steps, indices=[*range(5)] * 4) as loader:
+        assert any(batch["label"].max() < 0.9 for batch in loader)
+        steps[-1].p = 0
+        assert all(np.allclose(batch["label"], 0.9 * np.eye(5) + 0.02) for batch in loader)
+
+
+@pytest.mark.parametrize("config", ["rand-m9-n4", "augmix-m5", "v0"])
+def test_grey_images_take_the_whole_recipe(config):
+    grey = {"input_size": (1, 16, 16), "mean": [0.5], "std": [0.2], "re_prob": 0.5}
+    steps = T.timm_pipeline(**grey, is_training=True, auto_augment=config, re_mode="rand")
+    assert np.shape(augmented([photo(30, 40, channels=1)], steps, 40)) == (40, 1, 16, 16)
+
+
+def test_timms_prefetcher_can_finish_the_batches(timm_data):
+    def loader(**arguments):
+        samples = [{"image": image, "label": 0} for image in PHOTOS]
+        steps = T.timm_pipeline(16, **arguments)
+        return fio.Loader(samples, 5, pipeline=steps, output="torch", as_tuple=True, threads=0)
+
+    bytes_only = loader(use_prefetcher=True)
+    ((images, _),) = timm_data.loader.PrefetchLoader(bytes_only, device=torch.device("cpu"))
+    torch.testing.assert_close(images, loader().peek()[0])
+
+
 def test_erasing_that_is_left_to_a_prefetcher_is_warned_of():
     with pytest.warns(UserWarning, match="re_prob has no effect"):
         T.timm_pipeline(**RECIPE, use_prefetcher=True)

@@ -1,8 +1,9 @@
 """timm's own loader, in both of the ways that its train.py sets one up."""
 
-import timm
+from typing import Any
+
+import timm.data
 import torch
-from timm.data import FastCollateMixup, ImageDataset, Mixup, create_loader
 
 from . import Epoch
 from .timm_settings import BATCH_SIZE, MIXING, TRANSFORM
@@ -16,17 +17,18 @@ def recipe(source: str, prefetcher: bool) -> Epoch:
     The prefetcher mixes bytes, and then normalises and erases whole batches.
     """
     torch.set_num_threads(1)
-    loader = create_loader(
-        ImageDataset(source),
+    data: Any = timm.data  # It has no annotations.
+    loader = data.create_loader(
+        data.ImageDataset(source),
         batch_size=BATCH_SIZE,
         num_workers=0,
         persistent_workers=False,
         device=torch.device("cpu"),
         use_prefetcher=prefetcher,
-        collate_fn=FastCollateMixup(**MIXING) if prefetcher else None,
+        collate_fn=data.FastCollateMixup(**MIXING) if prefetcher else None,
         **TRANSFORM,
     )
     if prefetcher:
         return lambda: (images for images, _ in loader)
-    mix = Mixup(**MIXING)
+    mix = data.Mixup(**MIXING)
     return lambda: (mix(images, labels)[0] for images, labels in loader)

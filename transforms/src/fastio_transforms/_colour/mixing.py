@@ -299,7 +299,9 @@ def _runs_of_bytes(
     """Where each line of a rectangle starts in a sample, in any plane or frame, and its length."""
     height, width = sample.shape[-2:] if planar else sample.shape[-3:-1]
     pixel = sample.itemsize * (1 if planar else sample.shape[-1])
-    starts = np.arange(0, sample.nbytes, width * pixel, np.int64).reshape(-1, height)[:, lines]
+    starts = np.arange(0, sample.nbytes, width * pixel, dtype=np.int64).reshape(-1, height)[
+        :, lines
+    ]
     return starts.ravel() + columns.start * pixel, (columns.stop - columns.start) * pixel
 
 
