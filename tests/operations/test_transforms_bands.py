@@ -196,6 +196,12 @@ def test_bands_stay_an_image_after_user_code():
     assert np.array_equal(result, pixels[1:5, 1:5] / 2)
 
 
+@pytest.mark.parametrize("op", [T.ColorJitter(0.2), T.RandomGrayscale(), T.RandAugment()])
+def test_bands_have_no_colours_to_adjust(op):
+    with pytest.raises(fio.UsageError, match="2 bands"):
+        through(bands(2, "uint8"), [op])
+
+
 def test_max_side_refuses_bands(tmp_path):
     source = fio.open([(bands(5, "uint8"),)], fields={"image": F.Image(channels=5)})
     with pytest.raises(fio.UsageError, match="1, 3 or 4 channels"):

@@ -36,6 +36,8 @@ STEPS = {
     "pad": lambda k: [T.Pad((k, 2 * k, -k, 3 * k), padding_mode="symmetric")],
     "shift": lambda k: [T.RandomTranslate(2 * k)],
     "flips": lambda k: [T.RandomHorizontalFlip(), T.RandomCrop(4 * k), T.RandomVerticalFlip()],
+    "turn": lambda k: [T.RandomCrop(5 * k), T.RandomApply([T.RandomRotation((90, 90))])],
+    "turn whole": lambda k: [T.RandomRotation((270, 270), expand=True)],
     "nested": lambda k: [T.RandomChoice([T.RandomCrop(4 * k), T.CenterCrop(4 * k)])],
 }
 
@@ -57,6 +59,14 @@ def test_each_sample_may_have_a_scale_of_its_own(threads):
     for small, large, scale in zip(batch["lr"], batch["hr"], scales, strict=True):
         top, left = small[0, 0, :2] - 1
         assert np.array_equal(large, enlarged(SMALL[top : top + 5, left : left + 5], scale))
+
+
+def test_each_view_of_a_pair_stays_aligned():
+    views = T.Views({"a": [T.RandomCrop(4)], "b": [T.RandomCrop(4)]})
+    batch = pairs([views], [3] * 8, ragged=(), threads=1)
+    for view in "ab":
+        for small, large in zip(batch[f"{view}"], batch[f"{view}_hr"], strict=True):
+            assert np.array_equal(large, enlarged(small, 3))
 
 
 def test_a_crop_lands_on_the_grid_of_every_smaller_picture():

@@ -22,6 +22,11 @@ class Adjustments(NamedTuple):
 def white_level(name: str, field: Field) -> int:
     """The value of white in an image. Raises UsageError if its colours cannot be adjusted."""
     assert isinstance(field, Image)
+    if not field._has_colours:
+        raise UsageError(
+            f"{name!r} has {field.channels} bands, but colours are adjusted in 1, 3 or 4 channels; "
+            "choose other fields with on="
+        )
     if field.dtype not in ("uint8", "uint16") or field.layout == "CHW":
         raise UsageError(
             f"{name!r} is {field.dtype} {field.layout}, but colours are adjusted in uint8 or "

@@ -9,6 +9,7 @@ from pyfastio import UsageError
 from pyfastio._ops import Draws, Sizes
 
 from .._shared.settings import On, between, either_side, interval, numbers
+from .pairs import Partner
 from .warping import Warp, WarpingOp, about, linear_map, middle
 
 
@@ -126,6 +127,8 @@ class RandomRotation(WarpingOp):
         pipeline = [T.RandomRotation(15, "bilinear"), T.CenterCrop(224)]
     """
 
+    _follows_scales = True
+
     def __init__(
         self,
         degrees: float | Sequence[float],
@@ -148,3 +151,7 @@ class RandomRotation(WarpingOp):
             return [_expanded(linear, sizes)]
         centre = middle(sizes) if self.center is None else np.array(self.center)
         return [about(centre, linear, 0, sizes)]
+
+    def _rescaled(self, move: Any, partner: Partner) -> Any:
+        sizes = Sizes(*partner.lengths(*move.sizes))
+        return move._replace(shift=move.shift * partner.scale[:, None], sizes=sizes)

@@ -166,7 +166,8 @@ class Views(Container):
         column = chunk.columns[name]
         if not (isinstance(column, Images) and all(plans)):
             return chunk.arrays(name) if isinstance(column, Deferred) else column
-        hull = _hull([moves[0] for (_, _, moves), *_ in plans], column.sizes)
+        crops = [moves[0] for plan in plans for members, _, moves in plan if name in members]
+        hull = _hull(crops, column.sizes)
         chunk.stopwatch.lap("transform")
         with BlameField(name):
             decoded = column.decoded_within(hull)

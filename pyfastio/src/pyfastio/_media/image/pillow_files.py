@@ -94,6 +94,19 @@ def _orientation(picture: PIL.Image.Image) -> int:
         return 1
 
 
+def turned_upright(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """A picture that the user has opened, as its EXIF orientation says to show it."""
+    try:
+        picture.load()  # Only then is a TIFF turned, or a PNG's late EXIF known.
+    except (OSError, ValueError, SyntaxError) as error:
+        raise BadValueError(f"cannot decode the image: {_cause(error)}") from None
+    if (turn := _TURNS.get(_orientation(picture))) is None:
+        return picture
+    result = picture.transpose(turn)
+    result.format = picture.format
+    return result
+
+
 def is_turned(data: bytes) -> bool:
     """Whether the file's header has an EXIF orientation that changes it."""
     try:
