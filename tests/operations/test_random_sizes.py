@@ -85,6 +85,13 @@ def test_sizes_and_places_are_drawn_as_in_torchvision(name, arguments):
     assert_same_distribution(measures(ours), measures(theirs))
 
 
+def test_masks_are_torchvisions_nearest_exact():
+    mask = photo(40, 56, channels=1).reshape(40, 56)
+    ours = transformed([{"mask": mask}], [T.RandomResize(93, 94)], {"mask": F.Mask()})["mask"][0]
+    theirs = v2.RandomResize(93, 94, v2.InterpolationMode.NEAREST_EXACT)
+    assert np.array_equal(ours, reference(theirs, mask[:, :, None])[:, :, 0])
+
+
 def test_a_side_never_shrinks_to_nothing():
     for step in (T.ScaleJitter(20, (0.1, 0.1)), T.RandomShortestSize(8, 10)):
         assert augmented([blank(2, 200)], [step])[0].shape[0] == 1

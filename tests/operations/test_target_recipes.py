@@ -121,6 +121,18 @@ def test_a_pack_and_a_concatenation_give_them_too(runs, tmp_path):
                 assert snapshot(batches(source, steps, shuffle=True)) == expected, steps
 
 
+@pytest.mark.parametrize("step", SIZERS, ids=lambda step: type(step).__name__)
+def test_views_give_them_too(files, step):
+    crop = T.RandomCrop(48, pad_if_needed=True)
+    views = [T.Views({"a": [step, crop], "b": [T.RandomResizedCrop(16), step, crop]})]
+
+    def loaded(threads):
+        with fio.Loader(files, 3, pipeline=views, threads=threads) as loader:
+            return snapshot(loader)
+
+    assert loaded(2) == loaded(0)
+
+
 def test_only_what_the_crop_keeps_is_decoded(tmp_path):
     """A CMYK file is checked only as far as it is decoded, so damage shows how far that is."""
     Image.fromarray(photo(256, 256)).convert("CMYK").save(path := tmp_path / "0.jpg", quality=95)

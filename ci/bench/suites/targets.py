@@ -1,12 +1,13 @@
 """torchvision's recipes for segmentation and detection, in which masks move with the photos."""
 
 from pathlib import Path
+from typing import Any
 
 from ..data import COCO_ANNOTATIONS, COCO_IMAGES, Data, Input
 from ..rows import Contender, Metric, Row
 
 
-def _row(name: str, title: str, pack: Input, **files: Input) -> Row:
+def _row(name: str, title: str, pack: Input, **files: Any) -> Row:
     return Row(
         name=name,
         title=title,

@@ -1,4 +1,4 @@
-"""Masks whose moves wait. Each only picks among the rows and columns, so one pass makes them all."""
+"""Masks whose moves wait. Each only picks among rows and columns, so one pass makes them all."""
 
 import copy
 from abc import abstractmethod

@@ -52,7 +52,7 @@ def _padded_shape(shapes: np.ndarray, size: _ByAxis, multiple: _ByAxis) -> list[
     return result
 
 
-def _fill_margins(place: Any, shape: Sequence[int], fill: float) -> None:
+def _fill_margins(place: Any, shape: Sequence[int], fill: Any) -> None:
     """Fill all of `place` but its first corner, which has `shape`."""
     for axis, length in enumerate(shape):
         place[(*map(slice, shape[:axis]), slice(length, None))] = fill
