@@ -167,6 +167,8 @@ class Convert(ChunkOp):
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
+            if chunk.widen(name, self.dtype):
+                continue
             column = chunk.arrays(name)
             chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
 

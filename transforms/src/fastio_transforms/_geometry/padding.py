@@ -81,7 +81,7 @@ class _Window(GeometricOp):
         if isinstance(chunk, DeviceChunk):
             sheets, fills = chunk.sheets(name), self._fills[name]
             chunk.columns[name] = windowed(sheets, crop, sizes, fills, self.padding_mode)
-        else:
+        elif not (self.padding_mode == "constant" and chunk.pad(name, crop, self._fills[name])):
             self._cut_on_host(chunk, name, crop, sizes)
 
     def _cut_on_host(self, chunk: Chunk, name: str, crop: Crop, sizes: Sizes) -> None:
