@@ -54,6 +54,7 @@ FIO_GROUPS = {
 OPERATION_GROUPS = {
     "_geometry": "Crops, resizes and warps",
     "_colour": "Colour, erasing and mixing",
+    "_policies": "Policies",
     "_arrays": "Conversions, arrays and sequences",
     "_detection": "Detection",
     "_audio": "Audio",

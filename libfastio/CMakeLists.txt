@@ -27,7 +27,8 @@ include(src/prototypes/fallback.cmake)
 add_library(fastio SHARED
   src/cache.c src/checksum.c src/copy.c src/error.c src/placement.c src/read.c src/rows.c
   src/order.c src/shards.c src/shared.c src/version.c src/whole_files.c)
-target_sources(fastio PRIVATE src/chain.c src/draws.c src/memo.c src/region.c src/region_read.c)
+target_sources(fastio PRIVATE src/bfloat16.c src/chain.c src/draws.c src/memo.c)
+target_sources(fastio PRIVATE src/region.c src/region_read.c)
 target_include_directories(fastio PUBLIC include PRIVATE private src)
 target_compile_definitions(fastio PRIVATE FASTIO_BUILDING FASTIO_VERSION_TEXT="${PROJECT_VERSION}")
 

@@ -60,4 +60,9 @@ FASTIO_API int32_t fastio_image_kernel(const void *source, void *dest, const voi
                                        const void *constants, const fastio_sheet *sheet,
                                        fastio_error *error);
 
+/* Rounds floats to bfloat16. The result is floats again, or their upper halves, as its size says. */
+FASTIO_API int32_t fastio_bfloat16_kernel(const void *source, void *dest, const void *settings,
+                                          const void *constants, const fastio_sheet *sheet,
+                                          fastio_error *error);
+
 #endif

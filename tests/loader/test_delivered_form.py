@@ -65,3 +65,21 @@ def test_ragged_bfloat16_can_be_padded():
     loader = fio.Loader(SAMPLES, 2, ragged="tokens", pipeline=[T.Convert("bfloat16")])
     padded, _ = loader.peek()["tokens"].padded(-1)
     assert padded.dtype == bfloat16 and padded.tolist() == [[0, -1], [0, 1]]
+
+
+@pytest.mark.parametrize("output", ["numpy", "torch"])
+@pytest.mark.parametrize("later", [[], [T.Transpose((1, 0))]], ids=["last", "not last"])
+def test_every_kind_of_float_is_rounded_as_ml_dtypes_does(output, later):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    pytest.importorskip(output)
+    upper = np.arange(1 << 16, dtype=np.uint32)[:, None] << 16
+    floats = (upper | np.uint32([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF])).view(np.float32)
+    kept = floats.copy()
+    loader = fio.Loader([{"x": floats}], 1, pipeline=[T.Convert("bfloat16"), *later], output=output)
+    result = loader.peek()["x"][0]
+    assert "bfloat16" in str(result.dtype)
+    result = result.astype(np.float32) if output == "numpy" else result.float().numpy()
+    with np.errstate(invalid="ignore"):
+        expected = floats.astype(bfloat16).astype(np.float32)
+    np.testing.assert_array_equal(result.T if later else result, expected)
+    assert floats.tobytes() == kept.tobytes()

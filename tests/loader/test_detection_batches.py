@@ -75,3 +75,10 @@ def test_large_tensors_keep_a_dtype_that_numpy_lacks():
     images = batch_of(SIZES["large"], output="torch")["image"]
     padded, _ = images.to(torch.bfloat16).padded(7)
     assert padded.dtype == torch.bfloat16 and padded.equal(images.padded(7)[0].bfloat16())
+
+
+def test_a_lone_multiple_is_refused_since_it_would_pad_the_channels():
+    images = fio.Loader([{"x": np.zeros((3, 4, 5))}], 1, ragged="x").peek()["x"]
+    for method in (images.padded, images.mask):
+        with pytest.raises(fio.UsageError, match=r"give \(None, 32, 32\) for CHW"):
+            method(multiple=32)

@@ -41,6 +41,7 @@ LAYERS = {
         _kernels _on_device _shared
         _arrays _audio _geometry
         _colour _detection _user _standard
+        _policies
         _nested _released
         _timm
         __init__

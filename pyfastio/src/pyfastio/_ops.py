@@ -22,6 +22,7 @@ from ._base.fills import warn_unless_held
 from ._base.foreign_types import is_foreign
 from ._base.old_modules import keep_old_modules
 from ._base.random import hashed
+from ._data.bfloat16 import rounded_to_bfloat16
 from ._data.chains import KERNEL_OUT_OF_MEMORY, Chain, Link, Unfinished
 from ._data.columns import (
     Arrays,
@@ -154,6 +155,7 @@ __all__ = [
     "Scale",
     "Sizes",
     "image_sizes",
+    "rounded_to_bfloat16",
     "runs_in_c",
     "sizes_after",
     "warp_link",

@@ -19,14 +19,11 @@ from ._audio.kaldi import KaldiFbank
 from ._audio.spectra import MelFilterBank, Spectrogram
 from ._audio.waveforms import Preemphasis, ReflectPad, Resample, SpeedPerturb, TrimSilence
 from ._audio.whisper import WhisperFeatures
-from ._colour.augmix import AugMix
-from ._colour.autoaugment import AutoAugment
 from ._colour.blur import GaussianBlur
 from ._colour.erasing import Cutout, RandomErasing
 from ._colour.jitter import ColorJitter, RandomGrayscale, RandomSolarize
 from ._colour.mixing import CutMix, MixUp
 from ._colour.photometric import RandomPhotometricDistort
-from ._colour.policies import RandAugment, TrivialAugmentWide
 from ._colour.twists import BrightnessContrast, ColorTwist, Hsv
 from ._detection.anchors import BoxEncoder, ssd300_anchors
 from ._detection.box_crops import RandomBoxCrop, RandomIoUCrop
@@ -41,6 +38,9 @@ from ._geometry.resize import Resize
 from ._geometry.zoom_out import RandomZoomOut
 from ._nested.choices import RandomApply, RandomChoice
 from ._nested.views import Views
+from ._policies.augmix import AugMix
+from ._policies.autoaugment import AutoAugment
+from ._policies.randaugment import RandAugment, TrivialAugmentWide
 from ._timm import timm_pipeline
 from ._user.map import Map, MapBatch
 from ._user.torchvision import Torchvision

@@ -2,7 +2,8 @@
 
 from pyfastio._ops import keep_old_modules
 
-from . import _colour  # noqa: F401  # It is a package now, and must be imported as one first.
+# These are packages now, and must be imported as such first.
+from . import _colour, _policies  # noqa: F401
 
 _MODULES = """
     affine anchors blur box_crops choices colour crops erasing features flips map mixing numbers

@@ -10,19 +10,19 @@ from pyfastio._ops import ChunkOp, choice, integer, warn
 
 from ._arrays.convert import Normalize
 from ._arrays.sequences import Transpose
-from ._colour.augmix import AugMix
-from ._colour.autoaugment import AutoAugment
 from ._colour.blur import GaussianBlur
 from ._colour.erasing import RandomErasing
 from ._colour.jitter import ColorJitter, RandomGrayscale
 from ._colour.mixing import CutMix, MixUp
-from ._colour.policies import RandAugment
 from ._geometry.crops import CenterCrop, RandomResizedCrop
 from ._geometry.flips import RandomHorizontalFlip, RandomVerticalFlip
 from ._geometry.keeping_ratio import CenterCropOrPad, ResizeKeepRatio
 from ._geometry.padding import Pad, RandomCrop
 from ._geometry.resize import Resize
 from ._nested.choices import RandomApply, RandomChoice
+from ._policies.augmix import AugMix
+from ._policies.autoaugment import AutoAugment
+from ._policies.randaugment import RandAugment
 from ._shared.settings import as_list, filter_name, interval, number, numbers, probability
 
 _CROP_SHARE = 0.875

@@ -34,6 +34,11 @@ def _by_axis(name: str, value: Any, rank: int, least: int) -> list[int | None]:
 def _padded_shape(shapes: np.ndarray, size: _ByAxis, multiple: _ByAxis) -> list[int]:
     """The shape of one sample, once it is padded."""
     rank, result = shapes.shape[1], []
+    if rank == 3 and isinstance(side := multiple, int | np.integer):
+        raise UsageError(
+            f"multiple={side} does not say which of three axes to pad; give {None, side, side} for "
+            f"CHW images and instance masks, or {side, side, None} for HWC images"
+        )
     sizes, multiples = _by_axis("size", size, rank, 0), _by_axis("multiple", multiple, rank, 1)
     for axis, (fixed, step) in enumerate(zip(sizes, multiples, strict=True)):
         longest = int(shapes[:, axis].max(initial=0))
@@ -178,9 +183,10 @@ class Ragged:
         """Return one array of all the samples, and the length of each one's first axis.
 
         Each axis is as long as its longest sample, unless `size` or `multiple` says otherwise. A
-        number there is for the samples' first axis. A tuple has a number or `None` for every axis,
-        such as `(None, 3000)` for `(bins, frames)`. For images it is `(32, 32, None)`, or
-        `(None, 32, 32)` once `Normalize` has put their channels first.
+        number there is for the samples' first axis, though with three axes `multiple` must be a
+        tuple. A tuple has a number or `None` for every axis, such as `(None, 3000)` for
+        `(bins, frames)`. For images it is `(32, 32, None)`, or `(None, 32, 32)` once `Normalize`
+        has put their channels first.
 
         Args:
             fill: The value that pads the end of each axis. It must fit the dtype.

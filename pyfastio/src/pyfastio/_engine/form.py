@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.errors import UsageError
 from .._base.extras import missing_extra
+from .._data.bfloat16 import BFLOAT16_BITS
 from .._data.fields import Field, long_double_fields
 from .._data.ragged import Ragged
 from .._device.devices import Device
@@ -19,7 +20,8 @@ def _numpy_bfloat16(name: str) -> np.dtype[Any]:
     except ImportError as error:
         subject = f"field {name!r} is bfloat16, which numpy lacks. Without output='torch', it"
         raise missing_extra(subject, "bfloat16", error) from error
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 class Form:
@@ -50,10 +52,13 @@ class Form:
 
     def _convert(self, name: str, value: Any, device: Device | None) -> Any:
         def converted(array: np.ndarray) -> Any:
-            if device is None:
-                return array.astype(_numpy_bfloat16(name)) if name in self._bfloat16 else array
-            tensor = device.upload(array)
-            return tensor.bfloat16() if name in self._bfloat16 else tensor
+            result: Any = array if device is None else device.upload(array)
+            if name not in self._bfloat16:
+                return result
+            dtype = _numpy_bfloat16(name) if device is None else device.torch.bfloat16
+            if array.dtype == BFLOAT16_BITS:
+                return result.view(dtype)
+            return result.astype(dtype) if device is None else result.to(dtype)
 
         if isinstance(value, list):
             return value

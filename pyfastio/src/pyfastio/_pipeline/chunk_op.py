@@ -112,6 +112,10 @@ class ChunkOp(op.Op):
         """The scale of each field, if scaling is all this step does. It needs `_declare` first."""
         return {}
 
+    def _for_delivery(self) -> "ChunkOp":
+        """What runs in its place if no step follows it, on the host or on a device."""
+        return self
+
     def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
         """How `fio.show` gets each field's pixels back after this step. It needs `_declare`."""
         scaled = {name: before[name].after(scale) for name, scale in self._scales().items()}

@@ -88,6 +88,13 @@ class Pipeline:
         shorter.outputs = steps[-1].outputs if steps else self.inputs
         return shorter
 
+    def for_delivery(self) -> "Pipeline":
+        """The same steps, when their results go straight into a batch."""
+        result = self.head(len(self.steps))
+        if steps := result.batch_steps or result.chunk_steps:
+            steps[-1] = steps[-1]._replace(op=steps[-1].op._for_delivery())
+        return result
+
     def matches(self, operations: Sequence[ChunkOp]) -> bool:
         """Whether no attribute of `operations` has been assigned since they were copied."""
         return len(operations) == len(self.steps) and all(

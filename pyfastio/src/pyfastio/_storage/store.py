@@ -45,7 +45,10 @@ def check_rows(rows: np.ndarray, seeds: np.ndarray) -> None:
 
 
 def checksums_pointer(checksums: np.ndarray | None) -> Any:
-    return ffi.NULL if checksums is None else pointer(np.ascontiguousarray(checksums), "uint64_t")
+    if checksums is None:
+        return ffi.NULL
+    # One row of a table's column counts as contiguous, and may lie at any address.
+    return pointer(np.require(checksums, requirements=["C", "A"]), "uint64_t")
 
 
 def check_ranges(ranges: np.ndarray, checksums: np.ndarray | None) -> None:

@@ -137,7 +137,8 @@ class PreparedLoader(torch.utils.data.DataLoader):  # type: ignore[misc, type-ar
         batches = _Batches(loader, accelerator.device if moves else None, keeps_valid)
         tickets: Any = _Tickets(loader)
         super().__init__(batches, batch_sampler=tickets, collate_fn=_as_it_is)
-        vars(self)["batch_size"] = tickets.batch_size  # DeepSpeed reads it, and torch clears it.
+        # DeepSpeed reads this, which torch clears and then guards.
+        object.__setattr__(self, "batch_size", tickets.batch_size)
 
     def set_epoch(self, epoch: int) -> None:
         self._loader.set_epoch(epoch)

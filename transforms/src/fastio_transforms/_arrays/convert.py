@@ -1,5 +1,6 @@
 """Changing the scale, dtype and layout of values."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from pyfastio._ops import (
     from_flat,
     import_torch,
     is_foreign,
+    rounded_to_bfloat16,
     shapes_of,
     warn,
 )
@@ -137,7 +139,8 @@ class Convert(ChunkOp):
     also be called on an array or a tensor.
 
     Args:
-        dtype: A numpy or torch dtype, or its name. `"bfloat16"` needs torch output.
+        dtype: A numpy, torch or JAX dtype, or its name. Without torch output, `"bfloat16"` needs
+            ml_dtypes.
         on: The field or fields to cast. By default every image, array and sound. Masks, scalars
             such as labels, and per-box fields are cast only if they are named here.
 
@@ -146,6 +149,7 @@ class Convert(ChunkOp):
     """
 
     _kinds = (Image, Array, Audio, Mask, Int, Float)
+    _is_last = False
 
     def __init__(self, dtype: Any, *, on: On = None) -> None:
         super().__init__(on=on)
@@ -163,14 +167,24 @@ class Convert(ChunkOp):
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         self._bulky = [name for name in names if is_bulky(fields[name])]
+        narrowed = self._bulky if self.dtype == "bfloat16" else []
+        self._floats = [
+            name for name in narrowed if getattr(fields[name], "dtype", "") == "float32"
+        ]
         return {**fields, **{name: self._converted(fields[name]) for name in names}}
+
+    def _for_delivery(self) -> "Convert":
+        last = copy.copy(self)
+        last._is_last = True
+        return last
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: None) -> None:
         for name in names:
-            if chunk.widen(name, self.dtype):
-                continue
-            column = chunk.arrays(name)
-            chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
+            if name in self._floats and not isinstance(chunk, DeviceChunk):
+                chunk.columns[name] = rounded_to_bfloat16(chunk.chain(name), self._is_last)
+            elif not chunk.widen(name, self.dtype):
+                column = chunk.arrays(name)
+                chunk.columns[name] = from_flat(_cast(flat(column), self.dtype), shapes_of(column))
 
     def _check_device(self, fields: Mapping[str, Field], names: Sequence[str]) -> None:
         """Accept every field. Those that a device would cast wrongly are cast on the host."""

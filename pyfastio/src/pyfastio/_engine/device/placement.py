@@ -38,11 +38,11 @@ def _ends_by_widening(pipeline: Pipeline, ragged: Collection[str]) -> bool:
 def place(pipeline: Pipeline, device: Device | None, ragged: Collection[str]) -> Placement:
     steps, marker = pipeline.steps, pipeline.marker
     if device is None:
-        return Placement(pipeline)
+        return Placement(pipeline.for_delivery())
     if marker is None:
         if device.device.type != "cpu" and _ends_by_widening(pipeline, ragged):
             return Placement(pipeline.head(len(steps) - 1), steps[-1:])
-        return Placement(pipeline)
+        return Placement(pipeline.for_delivery())
     staged = [
         name
         for name, field in pipeline.inputs.items()

@@ -9,13 +9,13 @@ from pyfastio import UsageError
 from pyfastio._ops import Chunk, warn
 from pyfastio.fields import Field, Image
 
+from .._colour.jitter import Adjustments, recolour, white_level
 from .._geometry.warping import Warp, WarpingOp
 from .._kernels import adjustments as adjust
 from .._shared.defaults import plain, was_given
 from .._shared.linking import by_row
 from .._shared.settings import On
 from .._shared.sheets import Drawing, draw
-from .jitter import Adjustments, recolour, white_level
 
 _TIMM_FILL = {Image: 128}
 
@@ -29,7 +29,6 @@ class Round(NamedTuple):
 class Policy(WarpingOp):
     """It is torchvision's, or timm's if it has a `config`."""
 
-    config: str | None = None
     _REPLACED: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
@@ -39,7 +38,7 @@ class Policy(WarpingOp):
         for name, value in zip(self._REPLACED, replaced, strict=True):
             setattr(self, name, plain(value) if config is None or was_given(value) else None)
         if config is not None:
-            self.config = config
+            self.config: Any = config
             interpolation = interpolation if was_given(interpolation) else "random"
         super().__init__(interpolation, fill, on)
         self._checked()
@@ -52,7 +51,7 @@ class Policy(WarpingOp):
 
     @property
     def _follows_timm(self) -> bool:
-        return self.config is not None
+        return getattr(self, "config", None) is not None
 
     @property
     def _fill(self) -> Any:
@@ -66,7 +65,7 @@ class Policy(WarpingOp):
         """What `_moves` needs to know of torchvision's arguments."""
 
     def _checked(self) -> Any:
-        if self.config is None:
+        if not self._follows_timm:
             return self._from_arguments()
         for name in self._REPLACED:
             if (value := getattr(self, name)) is not None:

@@ -67,6 +67,7 @@ class RandAugment(Policy):
     num_ops: int
     magnitude: int
     num_magnitude_bins: int
+    config: Any = None
     _REPLACED = ("num_ops", "magnitude", "num_magnitude_bins")
 
     def __init__(

@@ -63,6 +63,7 @@ class AutoAugment(Policy):
     """
 
     policy: Any
+    config: Any = None
     _REPLACED = ("policy",)
 
     def __init__(

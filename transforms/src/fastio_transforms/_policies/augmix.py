@@ -73,6 +73,7 @@ class AugMix(Policy):
     mixture_width: int
     chain_depth: int
     alpha: float
+    config: Any = None
     _REPLACED = ("severity", "mixture_width", "chain_depth", "alpha")
 
     def __init__(

@@ -1,0 +1,1 @@
+"""Policies, which pick changes of geometry and colour at random."""
