@@ -11,6 +11,7 @@ import argparse
 from pathlib import Path
 
 import torch
+from accelerate import DataLoaderConfiguration
 from cifar10 import loaders, network
 
 from pyfastio.integrations import Accelerator
@@ -24,7 +25,11 @@ def main() -> None:
     parser.add_argument("--stop-after", type=int, metavar="STEPS", help="as if pre-empted")
     options = parser.parse_args()
 
-    accelerator = Accelerator(cpu=not torch.cuda.is_available(), gradient_accumulation_steps=2)
+    accelerator = Accelerator(
+        cpu=not torch.cuda.is_available(),
+        gradient_accumulation_steps=2,
+        dataloader_config=DataLoaderConfiguration(use_stateful_dataloader=True),
+    )
     torch.manual_seed(0)
     model = network()
     optimizer = torch.optim.AdamW(model.parameters(), 0.002)

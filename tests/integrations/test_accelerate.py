@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fastio_transforms as T
 import pyfastio as fio
 from launching import needs_gloo
 from ranked_tests import RANK, RANKS, pass_on_two_ranks, shared_folder
@@ -61,6 +62,7 @@ def test_the_data_is_sharded_once(accelerator):
     plain = numbers(shuffle=True, rank=RANK, world_size=RANKS)
     assert isinstance(prepared, torch.utils.data.DataLoader)
     assert (len(prepared), len(prepared.dataset), prepared.batch_size) == (len(plain), COUNT, 4)
+    assert prepared.total_batch_size == 4 * RANKS
     assert accelerator.prepare(prepared) is prepared
     for _ in range(2):
         assert ids(prepared) == ids(plain)
@@ -176,22 +178,104 @@ def test_skipped_batches_are_never_loaded(accelerator, way):
         assert ids(prepared) == epochs[2]
 
 
-@pytest.mark.parametrize("skips_too", [False, True])
-def test_a_saved_state_holds_the_epoch_and_the_place(make, tmp_path, skips_too):
-    folder, first = shared_folder(tmp_path, f"state-{skips_too}"), make()
-    prepared = first.prepare(numbers(shuffle=True))
-    ids(prepared)
-    batches = iter(prepared)
-    next(batches), next(batches)
-    first.save_state(folder)
-    first.wait_for_everyone()
-    expected = ids(batches), ids(prepared)
+@pytest.fixture
+def resumed(make, tmp_path, request):
+    """Saves after some steps of epoch 1. Gives a loader that has loaded that, and the epochs."""
 
-    second = make()
-    prepared = second.prepare(numbers(shuffle=True))
-    second.load_state(folder)
-    rest = accelerate.skip_first_batches(prepared, 2) if skips_too else prepared
-    assert (ids(rest), ids(prepared)) == expected
+    def after(steps, way=4, stateful=False):
+        folder, first = shared_folder(tmp_path, request.node.name), make()
+        prepared = first.prepare(numbers(shuffle=True))
+        epochs = [ids(prepared) for _ in range(3)]
+        prepared.set_epoch(1)
+        batches = iter(prepared)
+        for _ in range(len(prepared) if steps is None else steps):
+            next(batches)
+        first.save_state(folder)
+        first.wait_for_everyone()
+        config = accelerate.DataLoaderConfiguration(use_stateful_dataloader=stateful)
+        second = make(dataloader_config=config)
+        prepared = second.prepare(numbers(way, shuffle=True))
+        second.load_state(folder)
+        return prepared, epochs
+
+    return after
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("stateful", "skips"), [(True, False), (True, True), (False, True)])
+def test_a_saved_state_holds_the_epoch_and_the_place(resumed, stateful, skips):
+    prepared, epochs = resumed(2, stateful=stateful)
+    rest = accelerate.skip_first_batches(prepared, 2) if skips else prepared
+    assert [ids(rest), ids(prepared)] == [epochs[1][2:], epochs[2]]
+
+
+def test_a_script_that_skips_by_hand_gets_the_whole_epoch(resumed):
+    prepared, epochs = resumed(2)
+    with pytest.warns(UserWarning, match="starts the loaded state's epoch again"):
+        assert [ids(prepared), ids(prepared)] == epochs[1:]
+
+
+@pytest.mark.parametrize(("way", "skipped"), [(4, 1), (4, 5), (3, 2)])
+def test_the_state_overrules_a_count_that_is_off(resumed, way, skipped):
+    prepared, epochs = resumed(2, way)
+    with pytest.warns(UserWarning, match="goes on from that state instead"):
+        rest = ids(accelerate.skip_first_batches(prepared, skipped))
+    assert sum(rest, []) == sum(epochs[1][2:], [])
+
+
+def test_skipping_all_of_the_epoch_whose_last_step_was_saved(resumed):
+    prepared, epochs = resumed(None)
+    assert ids(accelerate.skip_first_batches(prepared, len(prepared))) == []
+    assert ids(prepared) == epochs[2]
+
+
+def test_an_evaluation_that_was_cut_short_is_whole_after_resuming(accelerator):
+    first, second = accelerator.prepare(numbers(), numbers())
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    assert ids(second) == ids(first) == ids(numbers(rank=RANK, world_size=RANKS))
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_lists_with_an_entry_for_each_row(accelerator, kind, size):
+    found = []
+    for batch in accelerator.prepare(numbers(size)):
+        boxes = kind(torch.full((2 * x + 5, 4), x) for x in batch["x"].tolist())
+        targets = kind({"boxes": each, "size": torch.tensor([480, 640])} for each in boxes)
+        x, boxes, targets = accelerator.gather_for_metrics((batch["x"], boxes, targets))
+        assert all(target["size"].tolist() == [480, 640] for target in targets)
+        for row, own, target in zip(x.tolist(), boxes, targets, strict=True):
+            assert own.equal(target["boxes"]) and own.equal(torch.full((2 * row + 5, 4), row))
+        found += x.tolist()
+    assert found == [*range(COUNT)]
+
+
+def test_only_a_constant_is_taken_for_a_repeated_loss(accelerator):
+    for _ in accelerator.prepare(numbers(10)):
+        assert len(accelerator.gather_for_metrics(torch.arange(10.0))) == 10 * RANKS
+
+
+def test_ranks_that_shard_by_hand_lose_nothing(accelerator):
+    own = range(RANK, COUNT - 1, RANKS)
+    for loader in (numbers(indices=own, world_size=1), fio.Loader([*own], 4, world_size=1)):
+        columns = (next(iter(batch.values())) for batch in accelerator.prepare(loader))
+        gathered = torch.cat([accelerator.gather_for_metrics(column) for column in columns])
+        assert sorted(gathered.tolist()) == [*range(COUNT - 1)]
+
+
+def test_padded_loaders_side_by_side_get_a_warning(accelerator):
+    pairs = zip(*accelerator.prepare(numbers(last_batch="pad"), numbers()), strict=True)
+    with pytest.warns(UserWarning, match="side by side"):
+        for first, _ in pairs:
+            accelerator.gather_for_metrics(first["x"])
+
+
+def test_bfloat16_arrays_become_tensors(accelerator):
+    pytest.importorskip("ml_dtypes")
+    loader = numbers(pipeline=[T.Convert("bfloat16", on="x")], world_size=1)
+    x = next(iter(accelerator.prepare(loader)))["x"]
+    assert (x.dtype, x.tolist()) == (torch.bfloat16, [0, 1, 2, 3])
 
 
 @pytest.mark.parametrize("option", ["split_batches", "dispatch_batches"])

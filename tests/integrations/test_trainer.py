@@ -192,3 +192,49 @@ def test_epochs_of_differing_lengths_get_a_warning(make):
 def test_the_log_has_the_loaders_batch_size(make):
     trainer = make(train_dataset=numbers(5, shuffle=True), gradient_accumulation_steps=3)
     assert trainer.get_total_train_batch_size(trainer.args) == 15 * RANKS
+
+
+class Detector(Model):
+    def forward(self, pixel_values, labels):
+        layers = [{"boxes": pixel_values}] * 2  # as DETR's auxiliary outputs
+        return {"loss": pixel_values.mean(), "logits": pixel_values, "layers": layers}
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_labels_that_are_a_dict_for_each_image(make, size):
+    def collate(batch):
+        sizes = np.array([480, 640])
+        labels = [{"boxes": np.full((x % 11, 4), x), "size": sizes} for x in batch["labels"]]
+        return batch | {"labels": labels}
+
+    loader = numbers(size, collate=collate)
+    results = make(Detector(), eval_do_concat_batches=False).predict(loader)
+    labels = sum(results.label_ids, [])
+    assert [label["boxes"].tolist() for label in labels] == [
+        [[x] * 4] * (x % 11) for x in range(49)
+    ]
+    assert all(label["size"].tolist() == [480, 640] for label in labels)
+    for logits, layers in results.predictions:
+        assert [layer["boxes"].tolist() for layer in layers] == [logits.tolist()] * 2
+    with pytest.raises(fio.UsageError, match="eval_do_concat_batches=False"):
+        make(Detector()).predict(loader)
+
+
+def test_a_bare_source_of_images_gets_a_warning(make, class_folder):
+    with pytest.warns(UserWarning, match="put it in a fio.Loader"):
+        make().get_test_dataloader(fio.ImageFolder(class_folder))
+
+
+class Segmenter(Model):
+    def forward(self, pixel_values, mask_labels, class_labels):
+        return {"loss": pixel_values.mean(), "logits": pixel_values}
+
+
+def test_two_lists_of_labels_that_look_like_a_batch_of_two(make):
+    def collate(batch):
+        classes = [np.array([x, x]) for x in batch.pop("labels")]
+        return batch | {"mask_labels": [-each for each in classes], "class_labels": classes}
+
+    results = make(Segmenter(), eval_do_concat_batches=False).predict(numbers(2, collate=collate))
+    masks, classes = (np.concatenate(each) for each in zip(*results.label_ids, strict=True))
+    assert classes.tolist() == (-masks).tolist() == [[x, x] for x in range(COUNT)]

@@ -351,3 +351,14 @@ def test_a_mixture_goes_on_with_other_weights_from_an_epochs_end(tmp_path, way, 
         after, _ = fit(make=mixture([1, 9]), checkpoint=path, max_epochs=4, **options)
         served = [x for _, batch in before[:step] + after for x in batch]
         assert len(set(served)) == len(served) == 40, path.name
+
+
+def test_two_mixtures_of_the_same_sources_each_take_their_own_state(tmp_path):
+    def mixture(*weights):
+        mix = fio.Mix([list(range(100)), list(range(100, 200))], weights, length=10)
+        return fio.Loader(mix, 2, shuffle=True, as_tuple=True, threads=1)
+
+    options = {"make": lambda: {"a": mixture(9, 1), "b": mixture(1, 9)}, "max_epochs": 3}
+    straight, _ = fit(callbacks=[saver := SaveEverywhere(tmp_path)], **options)
+    path, step = saver.saved[-1]
+    assert fit(checkpoint=path, **options)[0] == straight[step:]

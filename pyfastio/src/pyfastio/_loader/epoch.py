@@ -98,12 +98,13 @@ class Epoch:
     def _is_over(self) -> bool:
         return self._schedule.consumed(self._step) >= self._schedule.length
 
-    def _latest_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The position of each row of the latest batch, and its `"__valid__"`."""
+    def _latest_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row of the latest batch: its position, the id due there, and `"__valid__"`."""
         spec = self._schedule.batch(self._number, self._step - 1)
         valid = np.arange(spec.rows) < spec.valid_rows
         valid[[fault.row for fault in self._faults]] = False
-        return spec.positions(0, spec.rows), valid
+        positions = spec.positions(0, spec.rows)
+        return positions, self._prefetcher.recipe.ids(self._number, positions), valid
 
     def _go_on(self) -> None:
         """Turn to the next part of a pass that is planned in parts, if there is one."""

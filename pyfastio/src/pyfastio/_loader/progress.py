@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from .._base.doubts import warn
 from .._base.errors import UsageError
 from .._order.order import Order
 from .._sources.identity import cannot_tell, cheaply_read_identity, comparable_with, known_identity
 from .._sources.source import Source
+from .._system.checksum import checksum
 from .batching.base import Batching, Layout
 
 _STATE_VERSION = 1
@@ -62,15 +66,37 @@ class Progress:
         self._resumed = epoch, self._end if position is None else position
         self.postponed, self.loaded, self.chosen = self._latest, None, None
 
-    def skip(self, steps: int) -> None:
-        """Have the next `iter()` begin after so many of its epoch's steps, which are never made."""
+    def _position_after(self, steps: int) -> tuple[int, Layout]:
         route = self._batching.lay_out(self.order, self.next_epoch, 0, Layout(), False)
         part = route.steps
         while steps > len(part) and route.more and (following := route.more(part)) is not None:
             steps, part = steps - len(part), following
-        position = part.consumed(min(steps, len(part)))
-        if position != self.next_start:  # Otherwise a loaded state knows better how it was cut.
-            self._resumed, self.layout = (self.next_epoch, position), route.layout
+        return part.consumed(min(steps, len(part))), route.layout
+
+    def skip(self, steps: int) -> None:
+        """Have the next `iter()` begin after so many of its epoch's steps, which are never made.
+
+        A loaded state overrules the count, which does not hold at another batch size.
+        """
+        position, layout = self._position_after(steps)
+        if not self.loaded or self.loaded[0] != self.next_epoch:
+            self._resumed, self.layout = (self.next_epoch, position), layout
+        elif position >= self._end and self._resumed == (self.next_epoch - 1, self._end):
+            self.next_epoch -= 1  # The caller is still in the epoch whose last step was saved.
+        elif position != self.next_start:
+            warn(
+                f"skipping {steps} batches would not lead to where the loaded state was saved, so "
+                "the loader goes on from that state instead, and misses no sample"
+            )
+
+    def rewind(self) -> None:
+        """Have the next `iter()` give the whole of a loaded state's epoch."""
+        self._resumed = self.loaded = None
+
+    def give_up(self, ticket: int) -> None:
+        """A pass will not be finished, even after resuming."""
+        if ticket == self._passes:
+            self.set_epoch(self.next_epoch)
 
     def begin(self, layout: Layout) -> int:
         """Start the next epoch. Returns the ticket that `advance` takes."""
@@ -95,6 +121,11 @@ class Progress:
     def advance(self, ticket: int, position: int) -> None:
         if ticket == self._passes and self._reached:
             self._reached, self.loaded, self.chosen = (self._reached[0], position), None, None
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """It is the same for loaders of the same data in the same order."""
+        return checksum(np.frombuffer(repr(self._identity).encode(), np.uint8))
 
     @cached_property
     def _identity(self) -> dict[str, dict[str, Any]]:

@@ -12,19 +12,19 @@ from .._system.lightning import called_by_lightning, calling_trainer, unloaded_s
 from .progress import Progress
 
 
-def _is_among(loader: object, loaders: Any) -> bool:
+def _flattened(loaders: Any) -> list[Any]:
     loaders = getattr(loaders, "iterables", loaders)  # of a CombinedLoader
     if isinstance(loaders, Mapping | list | tuple):
         inner = loaders.values() if isinstance(loaders, Mapping) else loaders
-        return any(_is_among(loader, each) for each in inner)
-    return loaders is loader
+        return [loader for each in inner for loader in _flattened(each)]
+    return [loaders]
 
 
 def is_borrowed(loader: object) -> bool:
     """Whether a hook asks for a pass of the loader that Lightning trains on, as to log a batch."""
     if (trainer := calling_trainer()) is None or called_by_lightning():
         return False
-    return _is_among(loader, trainer.train_dataloader)
+    return any(each is loader for each in _flattened(trainer.train_dataloader))
 
 
 class BatchSampler:
@@ -72,9 +72,12 @@ class BatchSampler:
         if self._recovered or not trainer.training or not self._progress.order.may_be_reweighted:
             return
         self._recovered = True
-        for state in () if self._progress.loaded else unloaded_states(trainer):
-            with suppress(UsageError):  # It is another loader's, or the data has changed since.
-                return self._progress.follow_mixture(state)
+        states = [] if self._progress.loaded else unloaded_states(trainer)
+        loaders = [e for e in _flattened(trainer.train_dataloader) if hasattr(e, "load_state_dict")]
+        for loader, state in zip(loaders, states, strict=False):
+            if loader == self._loader and len(loaders) == len(states):
+                with suppress(UsageError):  # The data has changed with the epoch.
+                    self._progress.follow_mixture(state)
 
     def _warn_if_miscounted(self, trainer: Any) -> None:
         """Lightning asks for a loader's length once, but planned epochs may differ in it."""

@@ -6,8 +6,8 @@ import accelerate
 
 from .._data.fields import VALID
 from .._loader.loader import Loader
-from ._data_loader import PreparedLoader
-from ._gathering import active_pass, gathered
+from ._data_loader import LOADING_EPOCHS_ONLY, PreparedLoader, active_pass
+from ._gathering import gathered
 
 
 class Accelerator(accelerate.Accelerator):  # type: ignore[misc, unused-ignore]
@@ -50,6 +50,21 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc, unused-ignore]
         """
         adapted = self._adapted(data_loader, device_placement)
         return super().prepare_data_loader(adapted, device_placement, slice_fn_for_dispatch)
+
+    def load_state(self, *args: Any, **kwargs: Any) -> Any:
+        """Load a checkpoint as Accelerate does, with each prepared loader's epoch and place.
+
+        Unless `use_stateful_dataloader` is set, the place counts only with `skip_first_batches`.
+
+        Args:
+            args: Accelerate's.
+            kwargs: Accelerate's.
+        """
+        before = LOADING_EPOCHS_ONLY.set(not self.use_stateful_dataloader)
+        try:
+            return super().load_state(*args, **kwargs)
+        finally:
+            LOADING_EPOCHS_ONLY.reset(before)
 
     def gather_for_metrics(self, input_data: Any, use_gather_object: bool = False) -> Any:
         """Gather one step's results from all ranks, in the epoch's order, with each sample once.

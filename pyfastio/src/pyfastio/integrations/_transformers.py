@@ -3,17 +3,19 @@
 import inspect
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import transformers
 
 from .._base.doubts import warn
 from .._base.errors import UsageError
+from .._data.fields import Image
 from .._loader.batching.fixed import Fixed
 from .._loader.batching.sampled import BySampler
 from .._loader.loader import Loader
+from .._sources.source import Source
 from ._data_loader import PreparedLoader
-from ._gathering import gathered
+from ._gathering import Gathered, gathered, leaves, with_lists_gathered
 
 # Arguments that only shape the Trainer's own DataLoader, and the Loader's option for each.
 _OURS_INSTEAD = {
@@ -21,6 +23,12 @@ _OURS_INSTEAD = {
     "dataloader_drop_last": "last_batch",
     "train_sampling_strategy": "shuffle or bucket_by",
 }
+
+
+def _is_loader(dataset: Any) -> TypeGuard[Loader]:
+    if isinstance(dataset, Source) and any(isinstance(k, Image) for k in dataset.fields.values()):
+        warn("the Trainer reads a bare source slowly and with no pipeline; put it in a fio.Loader")
+    return isinstance(dataset, Loader)
 
 
 def _warn_of_unused(trainer: Any, loader: Loader, size_argument: str) -> None:
@@ -82,6 +90,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
         kwargs: Those of `transformers.Trainer`.
     """
 
+    _gathers = False  # Whether it is evaluating one of our loaders.
+
     def _prepared(self, loader: Loader, size_argument: str) -> PreparedLoader:
         _warn_of_unused(self, loader, size_argument)
         _check_names(self.model, loader)
@@ -90,7 +100,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
     def get_train_dataloader(self) -> Any:
         """Return the batches of `train_dataset`."""
         self.pop_callback(_Epochs)
-        if not isinstance(loader := self.train_dataset, Loader):
+        if not _is_loader(loader := self.train_dataset):
             return super().get_train_dataloader()
         if not (loader._progress.order.is_random or isinstance(loader._batching, BySampler)):
             warn("the Trainer cannot shuffle a fio.Loader; give the Loader shuffle=True")
@@ -107,7 +117,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
         loader = self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(loader, str) and isinstance(self.eval_dataset, Mapping):
             loader = self.eval_dataset[loader]
-        if not isinstance(loader, Loader):
+        if not _is_loader(loader):
             return super().get_eval_dataloader(eval_dataset)
         return self._prepared(loader, "per_device_eval_batch_size")
 
@@ -117,7 +127,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
         Args:
             test_dataset: A loader or a dataset.
         """
-        if not isinstance(test_dataset, Loader):
+        if not _is_loader(test_dataset):
             return super().get_test_dataloader(test_dataset)
         if not _serves_each_in_order(test_dataset):
             warn(
@@ -137,6 +147,28 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
             return int(total // args.train_batch_size * loader._batching.size)
         return total
 
+    def prediction_step(self, *args: Any, **kwargs: Any) -> Any:
+        """Return a batch's loss, predictions and labels, with lists such as DETR's from all ranks.
+
+        The Trainer would pad each of their tensors across ranks, whose lists may differ in length.
+
+        Args:
+            args: The Trainer's.
+            kwargs: The Trainer's.
+        """
+        loss, predictions, labels = super().prediction_step(*args, **kwargs)
+        if not self._gathers:
+            return loss, predictions, labels
+        predictions = with_lists_gathered(predictions, self.args.eval_use_gather_object)
+        labels = with_lists_gathered(labels, as_objects=True)
+        joins = self.args.eval_do_concat_batches and not self.args.batch_eval_metrics
+        if joins and any(isinstance(leaf, Gathered) for leaf in leaves((predictions, labels))):
+            raise UsageError(
+                "the labels or predictions are lists with an entry for each sample, which the "
+                "Trainer would join wrongly; set eval_do_concat_batches=False"
+            )
+        return loss, predictions, labels
+
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """Evaluate or predict as the Trainer does, counting each sample once.
 
@@ -145,14 +177,18 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
             args: The Trainer's other arguments.
             kwargs: The Trainer's other arguments.
         """
-        if isinstance(dataloader, PreparedLoader):
-            # The loop resets this as it ends. It is no public hook, so a test holds it.
-            self.gather_function = partial(
-                gathered,
-                as_objects=self.args.eval_use_gather_object,
-                repeats=self.args.eval_batch_size,
-            )
-        return super().evaluation_loop(dataloader, *args, **kwargs)
+        if not isinstance(dataloader, PreparedLoader):
+            return super().evaluation_loop(dataloader, *args, **kwargs)
+        # This is no public hook, so a test holds it.
+        objects = self.args.eval_use_gather_object
+        self.gather_function: Any = partial(
+            gathered, as_objects=objects, repeats=self.args.eval_batch_size
+        )
+        self._gathers = True
+        try:
+            return super().evaluation_loop(dataloader, *args, **kwargs)
+        finally:
+            self.gather_function, self._gathers = self.accelerator.gather_for_metrics, False
 
 
 class Seq2SeqTrainer(Trainer, transformers.Seq2SeqTrainer):  # type: ignore[misc, unused-ignore]
