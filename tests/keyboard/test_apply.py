@@ -1,7 +1,9 @@
 """`fio.apply` gives one sample what a loader would."""
 
+import copy
 import gc
 import io
+import pickle
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -243,3 +245,51 @@ def test_many_threads_may_call_it_at_once(class_folder):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(one, range(len(paths)))) == list(map(one, range(len(paths))))
+
+
+def test_swapped_arguments_are_explained():
+    with pytest.raises(fio.UsageError, match="the pipeline first"):
+        fio.apply("photo.jpg", EVALUATE)
+
+
+def test_a_lone_value_takes_the_only_picture_among_a_sources_kinds():
+    kinds = {"label": fields.Int(), "photo": fields.Image(channels=1), "boxes": fields.Boxes()}
+    assert fio.apply([T.CenterCrop(8)], JPEG, fields=kinds).shape == (8, 8, 1)
+
+
+class Giving(fio.Op):
+    def transform(self, sample, rng):
+        return self.values
+
+
+class Stating(Giving):
+    def output_fields(self, _):
+        return {name: fields.Array(np.asarray(v).dtype, ()) for name, v in self.values.items()}
+
+
+@pytest.mark.parametrize("kind", [Giving, Stating])
+def test_a_result_does_not_depend_on_earlier_calls(kind):
+    kept = kind()
+    for values in ({"a": 0}, {"a": 0.5}, {"a": 1}, {"a": 1, "b": 2}, {"b": np.uint8(2)}):
+        new = kind()
+        kept.values = new.values = values
+        assert snapshot(fio.apply([kept], PHOTO)) == snapshot(fio.apply([new], PHOTO))
+
+
+class Server:
+    def __init__(self):
+        self.pipeline = [*EVALUATE, T.RandomApply([T.Map(self.step)]), T.Map(self.step)]
+
+    def step(self, image, rng):
+        return image
+
+
+def test_the_owner_of_a_pipeline_can_be_pickled_copied_and_collected():
+    server = Server()
+    pickled, expected = pickle.dumps(server), fio.apply(server.pipeline, JPEG)
+    assert pickle.dumps(server) == pickled
+    np.testing.assert_array_equal(fio.apply(copy.deepcopy(server).pipeline, JPEG), expected)
+    reference = weakref.ref(server)
+    del server
+    gc.collect()
+    assert reference() is None

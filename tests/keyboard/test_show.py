@@ -198,3 +198,22 @@ def test_what_cannot_be_drawn_is_refused(class_folder):
         fio.show(SAMPLES[0])
     with pytest.raises(fio.UsageError, match="count"):
         fio.show(class_folder, count=0)
+
+
+@pytest.mark.parametrize("rows", [1, 150])
+def test_a_mark_for_no_data_does_not_wash_out_the_rest(rows):
+    image = PHOTOS[0].copy()
+    image[-1, 0], image[-1, 1], image[:rows] = 0, 255, 0
+    tile = image.astype(np.int16) * 30 - 1000
+    tile[:rows] = -32768
+    source = fio.open([{"image": tile}], fields={"image": fields.Image(dtype="int16")})
+    np.testing.assert_array_equal(cell(fio.show(source)), image)
+
+
+def test_ignored_classes_are_white():
+    mask = np.zeros((SIDE, SIDE), np.int16)
+    mask[0, :3] = 255, -1, 1
+    kinds = {"image": fields.Image, "mask": fields.Mask(dtype="int16")}
+    source = fio.open([(np.zeros_like(PHOTOS[0]), mask)], fields=kinds)
+    drawn = cell(fio.show(source))[0, :3]
+    assert drawn.any(axis=1).all() and (np.ptp(drawn, axis=1) == 0).tolist() == [True, True, False]

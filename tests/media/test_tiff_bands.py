@@ -154,6 +154,7 @@ def with_tag(data, name, value):
         (F.Image(), FOUR, r"4 bands.*Image\(channels=4\) or Array"),
         (F.Image(channels=4), as_tiff(bands(13), planar=True), r"13 bands.*channels=13\) or Array"),
         (F.Image(), written(bands(13)), "13 bands"),
+        (F.Image(channels=13), as_tiff(bands(13, "uint16")), r'source.s.*13, dtype="uint16"\)'),
         (F.Image(), as_tiff(bands(3, "float32"), "rgb"), r'Image\(dtype="float32"\)'),
         (F.Mask(), as_tiff(bands(2), planar=True), "one band"),
         (F.Image(channels=4), FOUR[:-1], "cut short"),
@@ -201,3 +202,13 @@ def test_lzw_is_read_or_imagecodecs_is_named(tmp_path):
         assert np.array_equal(as_field(F.Image(channels=4), data), bands(4))
     else:
         assert_not_skipped(tmp_path, data, "imagecodecs")
+
+
+def test_the_advice_for_a_signed_mask_works(tmp_path):
+    mask = np.array([[-1, 3]], np.int16)
+    put(tmp_path, {"image/0.png": encode(bands(3), "PNG"), "mask/0.tif": written(mask)})
+    folders = {name: tmp_path / name for name in ("image", "mask")}
+    with pytest.raises(fio.DataError, match=r'fields= of the source.*Mask\(dtype="int16"\)'):
+        fio.Files(folders)[0]
+    sample = fio.Files(folders, fields={"mask": F.Mask(dtype="int16")})[0]
+    np.testing.assert_array_equal(sample["mask"], mask, strict=True)

@@ -226,6 +226,10 @@ def test_erasing_that_is_left_to_a_prefetcher_is_warned_of():
         {"patchify": True},
         {"re_num_splits": 2},
         {"cutmix_minmax": (0.2, 0.8)},
+        {"mode": "elem"},
+        {"correct_lam": False},
+        {"re_split": True},
+        {"interpolation": "lanczos"},
         {"input_size": (1, 3, 8, 8)},
         {"train_crop_mode": "other"},
         {"color_jitter": (0.1, 0.2), "auto_augment": None},
@@ -243,3 +247,21 @@ def test_erasing_that_is_left_to_a_prefetcher_is_warned_of():
 def test_what_cannot_be_honoured_is_refused_by_name(arguments):
     with pytest.raises(fio.UsageError, match=next(iter(arguments))):
         T.timm_pipeline(**RECIPE | arguments)
+
+
+def test_the_defaults_of_timms_script_change_nothing():
+    unset = "train_crop_mode color_jitter_prob grayscale_prob gaussian_blur_prob cutmix_minmax"
+    neutral = dict.fromkeys([*unset.split(), "scale", "ratio", "crop_pct", "crop_mode"])
+    neutral |= {"mode": "batch", "correct_lam": True, "re_split": False, "num_aug_splits": 0}
+    assert repr(T.timm_pipeline(**RECIPE, **neutral)) == repr(T.timm_pipeline(**RECIPE))
+    with pytest.raises(fio.UsageError, match="as mixup_prob"):
+        T.timm_pipeline(**RECIPE, prob=0.5)
+
+
+def test_lanczos_goes_only_with_the_policy_that_never_warps(timm_data):
+    arguments = {"input_size": 16, "is_training": True, "interpolation": "lanczos"}
+    assert len(augmented(PHOTOS[:1], T.timm_pipeline(**arguments, auto_augment="3a"), 8)) == 8
+    theirs = timm_data.create_transform(**arguments, auto_augment="rand-n100-p1")
+    random.seed(0), np.random.seed(0)
+    with pytest.raises(ValueError, match="LANCZOS"):
+        through_timm(theirs, PHOTOS[0])

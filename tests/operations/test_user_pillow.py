@@ -60,7 +60,11 @@ def test_what_pillow_cannot_hold_is_refused():
         through(blur, PHOTO.astype(np.uint16))
 
 
-@pytest.mark.parametrize("transform", [blur, v1.ToTensor()])
+def blank(picture):
+    return Image.new("RGB", picture.size)
+
+
+@pytest.mark.parametrize("transform", [blur, blank, v1.ToTensor()])
 def test_without_the_option_the_error_names_it(transform):
     with pytest.raises(fio.FastioError, match="pass pillow=True"):
         transformed([PHOTO], [T.Torchvision(transform)])
@@ -125,6 +129,26 @@ def test_a_transform_that_never_draws_runs_on_several_threads_at_once():
     with fio.Loader([PHOTO] * 2, 1, pipeline=pipeline, threads=2) as loader:
         barrier = threading.Barrier(2)
         assert len(list(loader)) == 2
+
+
+def test_a_transform_that_never_draws_soon_leaves_another_threads_draws_alone():
+    drawn = []
+
+    def interrupted(picture):
+        """Another thread draws during each call, by turns once and twice."""
+        count = 1 + len(drawn) % 2
+        loop = threading.Thread(target=lambda: drawn.append(np.random.rand(count)))
+        loop.start()
+        loop.join()
+        return picture
+
+    pipeline = [T.Torchvision(interrupted, pillow=True)]
+    with fio.Loader([PHOTO] * 8, 4, pipeline=pipeline, threads=0) as loader:
+        list(loader)
+        drawn.clear()
+        np.random.seed(0)
+        list(loader)
+    np.testing.assert_array_equal(np.concatenate(drawn), np.random.RandomState(0).rand(12))
 
 
 def test_timms_own_transforms():

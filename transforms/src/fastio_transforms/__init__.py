@@ -5,9 +5,11 @@ field of the kinds that it knows, with one random draw per sample, so an image a
 aligned. `on=`, a name or a list of names, chooses the fields instead.
 
 A setting is an attribute named as its argument is. Assigning to one, at any depth of the pipeline,
-takes effect when the next epoch starts. These classes are not for subclassing: to write an
-operation, use `Map`, `MapBatch` or `fio.Op`.
+takes effect when the next epoch starts, and assigning to another name gives a warning. These
+classes are not for subclassing: to write an operation, use `Map`, `MapBatch` or `fio.Op`.
 """
+
+import typing as _typing
 
 from . import _released  # noqa: F401
 from ._arrays.convert import Convert, Normalize
@@ -41,6 +43,7 @@ from ._nested.views import Views
 from ._policies.augmix import AugMix
 from ._policies.autoaugment import AutoAugment
 from ._policies.randaugment import RandAugment, TrivialAugmentWide
+from ._shared.absent import no_such_name as _no_such_name
 from ._timm import timm_pipeline
 from ._user.map import Map, MapBatch
 from ._user.torchvision import Torchvision
@@ -113,3 +116,9 @@ __all__ = [
     "ssd300_anchors",
     "timm_pipeline",
 ]
+
+
+if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        raise _no_such_name(__name__, name)

@@ -30,15 +30,22 @@ _BLUR_SIDE = 23
 _ERASED_AREA, _ERASED_RATIO = (0.02, 1 / 3), (0.3, 1 / 0.3)
 
 _NO_PATCHES = "NaFlex's sequences of patches are not supported"
+_NO_SPLITS = "use T.Views for several versions of an image"
 # The arguments that are taken only at these defaults, and why.
 _UNSUPPORTED = {
     "tf_preprocessing": (False, "TensorFlow's preprocessing is not supported"),
-    "separate": (False, "use T.Views for several versions of an image"),
+    "separate": (False, _NO_SPLITS),
     "naflex": (False, _NO_PATCHES),
     "patch_size": (16, _NO_PATCHES),
     "max_seq_len": (576, _NO_PATCHES),
     "patchify": (False, _NO_PATCHES),
     "patchify_channels_last": (True, _NO_PATCHES),
+    "re_split": (False, _NO_SPLITS),
+    "num_aug_splits": (0, _NO_SPLITS),
+    "num_aug_repeats": (0, "give the loader fio.Repeated as its batch_size"),
+    "cutmix_minmax": (None, "a patch's size follows from cutmix_alpha alone"),
+    "mode": ("batch", "all the rows of a batch are mixed by one draw"),
+    "correct_lam": (True, "labels always follow the area of the patch that is really pasted"),
 }
 
 
@@ -81,6 +88,8 @@ def _checked_input(input_size: Any, mean: Any, std: Any) -> _Input:
 
 def _refuse_unsupported(given: Mapping[str, Any]) -> None:
     for name, value in given.items():
+        if name == "prob":
+            raise UsageError("timm_pipeline takes Mixup's prob as mixup_prob")
         if name not in _UNSUPPORTED:
             raise UsageError(
                 f"timm_pipeline has no argument {name!r}; docs/timm.md says where the other "
@@ -147,6 +156,13 @@ def _policy(wanted: _Input, interpolation: str, config: Any) -> list[ChunkOp]:
         return []
     if not isinstance(config, str):
         raise UsageError(f"auto_augment must be a string such as 'rand-m9', not {config!r}")
+    if interpolation == "lanczos":
+        if not config.startswith("3a"):
+            raise UsageError(
+                f"auto_augment={config!r} cannot warp with interpolation='lanczos', and timm too "
+                "fails at the first image that it rotates or shears; train with 'bicubic'"
+            )
+        interpolation = "bicubic"  # This policy never warps.
     kinds = {"rand": RandAugment, "augmix": AugMix}
     kind: Any = next((kinds[start] for start in kinds if config.startswith(start)), AutoAugment)
     return [kind(config=config, interpolation=interpolation, fill=wanted.fill)]
@@ -164,9 +180,10 @@ def _jitter(amounts: Any, chance: float | None) -> list[ChunkOp]:
     return [RandomApply([jitter], probability(chance, "color_jitter_prob"))]
 
 
-def _grey_and_blur(grey: float, blur: float) -> list[ChunkOp]:
-    greying = RandomGrayscale(probability(grey, "grayscale_prob"))
-    blurring = RandomApply([GaussianBlur(_BLUR_SIDE)], probability(blur, "gaussian_blur_prob"))
+def _grey_and_blur(grey: float | None, blur: float | None) -> list[ChunkOp]:
+    greying = RandomGrayscale(probability(grey or 0, "grayscale_prob"))
+    chance = probability(blur or 0, "gaussian_blur_prob")
+    blurring = RandomApply([GaussianBlur(_BLUR_SIDE)], chance)
     return [step for step in (greying, blurring) if step.p]
 
 
@@ -213,8 +230,8 @@ def timm_pipeline(
     vflip: float = 0.0,
     color_jitter: float | Sequence[float] | None = 0.4,
     color_jitter_prob: float | None = None,
-    grayscale_prob: float = 0.0,
-    gaussian_blur_prob: float = 0.0,
+    grayscale_prob: float | None = 0.0,
+    gaussian_blur_prob: float | None = 0.0,
     auto_augment: str | None = None,
     interpolation: str = "bilinear",
     mean: Sequence[float] = (0.485, 0.456, 0.406),
@@ -257,8 +274,8 @@ def timm_pipeline(
         color_jitter: `ColorJitter`'s first three or four arguments, one number for the first three,
             or `None`. It is left out beside an `auto_augment` other than `"3a"`.
         color_jitter_prob: Its probability, if it is not to be 1.
-        grayscale_prob: The probability of turning an image grey.
-        gaussian_blur_prob: The probability of a blur.
+        grayscale_prob: The probability of turning an image grey. `None` is 0.
+        gaussian_blur_prob: The probability of a blur. `None` is 0.
         auto_augment: The `config` of a `RandAugment`, an `AugMix` or an `AutoAugment`, such as
             `"rand-m9-mstd0.5-inc1"`.
         interpolation: `"bilinear"`, `"bicubic"`, `"lanczos"` or `"nearest"`; or in training
@@ -283,8 +300,8 @@ def timm_pipeline(
         label_smoothing: The share of each label that is spread over all classes. With it, as with
             mixing, labels become probabilities.
         num_classes: The number of classes, which mixing and smoothing need.
-        unsupported: timm's other arguments, such as `naflex`, are an error unless they have their
-            default values.
+        unsupported: timm's other arguments, such as `naflex` and `Mixup`'s `mode`, are an error
+            unless they have their default values.
 
     Example:
         pipeline = T.timm_pipeline(

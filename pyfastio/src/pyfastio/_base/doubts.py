@@ -15,10 +15,14 @@ Doubts: TypeAlias = Mapping[str, str]
 _PACKAGES = "pyfastio.", "fastio_transforms."
 
 
+def is_ours(module: str) -> bool:
+    return module.startswith(_PACKAGES)
+
+
 def _level_of_user() -> int:
     """The `stacklevel`, for the caller of this, of the nearest frame outside the packages."""
     frames = traceback.walk_stack(sys._getframe(1))
-    ours = (frame.f_globals.get("__name__", "").startswith(_PACKAGES) for frame, _ in frames)
+    ours = (is_ours(frame.f_globals.get("__name__", "")) for frame, _ in frames)
     return 1 + len(list(itertools.takewhile(bool, ours)))
 
 

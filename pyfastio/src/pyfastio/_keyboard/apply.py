@@ -1,7 +1,7 @@
 """`fio.apply`."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from .._media.arrays import as_array
 from .._order.schedule import BatchSpec
 from .._pipeline.op import Op
 from .._pipeline.steps import doubts_of
+from .._pipeline.user_step import RECHECKING_KINDS, KindsChangedError
 from .one_sample import OneSample, is_lone
 from .prepared import ONLY_SAMPLE, Operations, Prepared
 
@@ -30,9 +31,9 @@ _SOUND_ADVICE = (
 )
 
 
-def _prepared(operations: Operations, source: OneSample, seed: int) -> Prepared:
+def _prepared(operations: Operations, source: OneSample, seed: int, anew: bool = False) -> Prepared:
     try:
-        return operations.prepared_for(source, seed)
+        return operations.prepared_for(source, seed, anew)
     except UsageError as error:
         guessed = (kind for n, kind in source.fields.items() if n not in source._declared_fields)
         if any(isinstance(kind, Audio) for kind in guessed):
@@ -41,7 +42,7 @@ def _prepared(operations: Operations, source: OneSample, seed: int) -> Prepared:
 
 
 def _batch_of_one(prepared: Prepared, source: OneSample, seed: int, output: str) -> dict[str, Any]:
-    pipeline, device, runs_user_code = prepared
+    pipeline, device, runs_user_code, _ = prepared
     host = choose_device(output, None)
     form, placement = Form(pipeline.outputs, host is not None, False), place(pipeline, device, ())
     recipe = Recipe(
@@ -71,6 +72,17 @@ def _batch_of_one(prepared: Prepared, source: OneSample, seed: int, output: str)
     return {n: v if isinstance(v, list) else [as_array(v[0])] for n, v in values.items()}
 
 
+def _one_result(prepared: Prepared, source: OneSample, seed: int, output: str) -> dict[str, Any]:
+    outer = RECHECKING_KINDS.set(not prepared.is_new)
+    try:
+        batch = _batch_of_one(prepared, source, seed, output)
+    finally:
+        RECHECKING_KINDS.reset(outer)
+    for doubt in doubts_of(prepared.pipeline.steps).values():
+        warn(doubt)
+    return {name: rows[0] for name, rows in batch.items()}
+
+
 def apply(
     pipeline: Iterable[Op],
     sample: Any,
@@ -92,7 +104,8 @@ def apply(
             which is the field `"image"`; a sound, which is `"audio"`; or a dict such as
             `source[i]`. Files and Pillow images are converted as in `fio.ImageFolder`.
         fields: Kinds from `fio.fields` for any of the values, by name, such as `source.fields`.
-            Boxes, masks and keypoints must be declared to move with their image.
+            Boxes, masks and keypoints must be declared to move with their image. A lone value
+            takes the only image, mask or sound among them.
         seed: It settles the operations' draws, which are those of a loader's first sample.
         output: `"numpy"` gives arrays, and `"torch"` tensors.
 
@@ -103,12 +116,15 @@ def apply(
     """
     seed = arguments.integer("seed", seed)
     output = arguments.choice("output", output, ("numpy", "torch"))
+    if isinstance(sample, list | tuple) and any(isinstance(each, Op) for each in sample):
+        raise UsageError("fio.apply takes the pipeline first, as in fio.apply(pipeline, sample)")
     operations = Operations(pipeline)
     source = OneSample(sample, fields, operations.medium)
-    prepared = _prepared(operations, source, seed)
-    result = {name: rows[0] for name, rows in _batch_of_one(prepared, source, seed, output).items()}
-    for doubt in doubts_of(prepared.pipeline.steps).values():
-        warn(doubt)
+    result = None
+    with suppress(KindsChangedError):
+        result = _one_result(_prepared(operations, source, seed), source, seed, output)
+    if result is None:
+        result = _one_result(_prepared(operations, source, seed, anew=True), source, seed, output)
     if not is_lone(sample):
         return result | {name: value for name, value in sample.items() if not is_field_name(name)}
     return result.popitem()[1] if result.keys() == source.fields.keys() else result

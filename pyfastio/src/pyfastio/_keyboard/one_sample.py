@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.doubts import warn
 from .._base.errors import BlameField, RowError, UsageError
-from .._data.fields import Audio, Field, Image, checked_fields, is_field_name
+from .._data.fields import Audio, Field, Image, Mask, checked_fields, is_field_name
 from .._media.arrays import as_array
 from .._media.codec import BYTES, EncodedFile
 from .._media.given_files import given_file, is_file_cell
@@ -112,10 +112,19 @@ def _warn_if_file(name: str, value: Any) -> None:
         )
 
 
+def _for_lone_value(declared: dict[str, Field]) -> dict[str, Field]:
+    """Of a source's kinds, the one that the value must have, if there is no doubt."""
+    media = {n: kind for n, kind in declared.items() if isinstance(kind, Image | Mask | Audio)}
+    return dict(media) if [kind.per for kind in media.values()] == [None] else declared
+
+
 def _named(value: Any, declared: Mapping[str, Field], medium: str | None) -> dict[str, Any]:
     """A lone value, under the name that `fields` or else a folder gives it."""
     if len(declared) > 1:
-        raise UsageError(f"fields has {list(declared)}, so the sample must be a dict of those")
+        raise UsageError(
+            f"fields has {list(declared)}, so the sample must be a dict of those; for a lone "
+            "value, declare only its own field"
+        )
     if declared:
         return dict.fromkeys(declared, value)
     if not (is_pillow_image(value) or isinstance(value, bytes) or hasattr(value, "shape")):
@@ -132,6 +141,7 @@ class OneSample(Source):
 
     def __init__(self, sample: Any, fields: Mapping[str, Any] | None, medium: str | None) -> None:
         declared = {} if fields is None else checked_fields(fields)
+        declared = _for_lone_value(declared) if is_lone(sample) else declared
         self._declared_fields = frozenset(declared)
         self._files: dict[str, str] = {}  # The path of each field that has one.
         try:

@@ -11,6 +11,7 @@ from .._base.errors import printable
 from .._data.fields import Boxes, Field, Keypoints, Mask
 
 _MASK_OPACITY = 0.45
+_IGNORED_CLASS = 255
 _POINT_RADIUS = 2
 _MAX_NAME = 20
 # Keypoints without a mirror image, the first of each pair (COCO's left), and the second.
@@ -49,8 +50,11 @@ def with_targets(picture: Image.Image, targets: Sequence[Target], scale: float) 
         if isinstance(field, Mask) and masks.size:
             labels = _label_map(masks, picture.size)
             numbers, places = np.unique(labels[labels != 0], return_inverse=True)
+            colours = _colours(numbers)
+            if masks.ndim == 2:
+                colours[(numbers == _IGNORED_CLASS) | (numbers < 0)] = 255
             under = pixels[labels != 0] * (1 - _MASK_OPACITY)
-            pixels[labels != 0] = under + _colours(numbers)[places] * _MASK_OPACITY
+            pixels[labels != 0] = under + colours[places] * _MASK_OPACITY
     result = Image.fromarray(pixels)
     pen, far = ImageDraw.Draw(result), 2 * max(picture.size)
     for field, boxes, names in targets:

@@ -16,6 +16,17 @@ def _white(pixels: np.ndarray) -> float | None:
     return None
 
 
+def _own_range(pixels: np.ndarray) -> tuple[float, float]:
+    """The lowest and highest value, but for any far from the rest, such as a mark for no data.
+
+    Each distinct value counts once, since such a mark may cover most of a tile.
+    """
+    distinct = np.unique(pixels)
+    low, high = np.percentile(distinct, (5, 95))
+    near = distinct[(distinct >= low - (high - low)) & (distinct <= high + (high - low))]
+    return near[0], near[-1]
+
+
 def for_a_screen(values: np.ndarray, levels: Levels) -> np.ndarray:
     """Make RGB bytes of the first three channels of `(H, W, C)` values, or grey of the first."""
     shown = np.s_[:, :, :3] if values.shape[2] >= 3 else np.s_[:, :, 0]
@@ -27,6 +38,7 @@ def for_a_screen(values: np.ndarray, levels: Levels) -> np.ndarray:
         if values.dtype.kind == "f" and (white := _white(pixels)):
             pixels = pixels * (255 / white)
         else:  # Nothing tells its range, so the picture is stretched over its own.
-            pixels = (pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))
+            low, high = _own_range(pixels)
+            pixels = (pixels - low) * (255 / (high - low or 1))
     result: np.ndarray = pixels.round().clip(0, 255).astype(np.uint8)
     return result

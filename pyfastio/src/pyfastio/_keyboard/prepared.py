@@ -27,6 +27,7 @@ class Prepared(NamedTuple):
     pipeline: Pipeline
     device: Device | None
     runs_user_code: bool
+    is_new: bool = True  # Whether it was tried on the sample of this very call.
 
 
 class _Kept(NamedTuple):
@@ -45,10 +46,14 @@ def _at_any_depth(steps: Sequence[ChunkOp]) -> Iterator[ChunkOp]:
             yield from _at_any_depth(branch)
 
 
+def _has_user_code(steps: Sequence[ChunkOp]) -> bool:
+    return any(isinstance(op, UserStep) for op in _at_any_depth(steps))
+
+
 def _device_for(steps: Sequence[ChunkOp]) -> Device | None:
     """The host runs the steps after T.ToDevice(), unless user code there expects tensors."""
     marker = next((place for place, op in enumerate(steps) if op._marks_device), len(steps))
-    if any(isinstance(op, UserStep) for op in _at_any_depth(steps[marker:])):
+    if _has_user_code(steps[marker:]):
         return choose_device("torch", None)
     return None
 
@@ -81,14 +86,26 @@ class Operations:
         kinds = (op._kinds for op in _at_any_depth(self._steps))
         return "image" if any(Image in each and Audio not in each for each in kinds) else None
 
+    def _table(self) -> dict[tuple[int, ...], _Kept]:
+        """The last step with a function of the user's keeps the pipeline, if there is one.
+
+        The function may be a method of the list's owner, which `_kept` would keep alive for good.
+        """
+        for op in reversed(self._given):
+            if isinstance(op, ChunkOp) and _has_user_code([op]):
+                if not hasattr(op, "_kept_pipelines"):
+                    op._kept_pipelines = {}
+                return op._kept_pipelines
+        return _kept
+
     def _kept_for_them(self) -> dict[Hashable, Prepared]:
-        ids = tuple(map(id, self._given))
-        if (kept := _kept.get(ids)) is None:
-            if len(_kept) >= _MOST_KEPT:
-                _kept.clear()
+        table, ids = self._table(), tuple(map(id, self._given))
+        if (kept := table.get(ids)) is None:
+            if len(table) >= _MOST_KEPT:
+                table.clear()
             # The callback is no Python code, in which a signal handler's exception would be lost.
-            references = [weakref.ref(op, partial(_kept.pop, ids)) for op in self._given]
-            kept = _kept[ids] = _Kept(references, {})
+            references = [weakref.ref(op, partial(table.pop, ids)) for op in self._given]
+            kept = table[ids] = _Kept(references, {})
         return kept.by_kinds
 
     def _are_those_of(self, pipeline: Pipeline) -> bool:
@@ -98,13 +115,14 @@ class Operations:
             for op, kept in zip(self._steps, pipeline.steps, strict=True)
         )
 
-    def prepared_for(self, source: Source, seed: int) -> Prepared:
+    def prepared_for(self, source: Source, seed: int, anew: bool) -> Prepared:
         if any(NAME in (op.on or ()) for op in _at_any_depth(self._steps)):
             return _prepare(self._steps, source, seed)  # Such a step holds on to the source.
         kept, kinds = self._kept_for_them(), (*source.fields.items(), source._declared_fields)
-        prepared = kept.get(kinds)
+        prepared = None if anew else kept.get(kinds)
         if prepared is None or not self._are_those_of(prepared.pipeline):
             if len(kept) >= _MOST_KEPT:
                 kept.clear()
-            prepared = kept[kinds] = _prepare(list(map(_weakly_holding, self._steps)), source, seed)
+            prepared = _prepare(list(map(_weakly_holding, self._steps)), source, seed)
+            kept[kinds] = prepared._replace(is_new=False)
         return prepared

@@ -10,7 +10,18 @@ import numpy as np
 
 from .._base.errors import BadValueError, UsageError, require
 from .._data.columns import Column, from_samples
-from .._data.fields import Array, Boxes, Field, Float, Int, Keypoints, Numeric, Shape, is_scalar
+from .._data.fields import (
+    Array,
+    Boxes,
+    Field,
+    Float,
+    Int,
+    Keypoints,
+    Mask,
+    Numeric,
+    Shape,
+    is_scalar,
+)
 from .._system.checksum import block_checksums
 from .codec import Codec, Payloads
 from .given_files import given_file, is_file_cell
@@ -30,9 +41,9 @@ ARRAY_SIGNATURES = (NPY_MAGIC, *TIFF_SIGNATURES)  # How the files of arrays star
 class NarrowKindError(BadValueError):
     """A number does not fit its field's dtype."""
 
-    def __init__(self, fault: str) -> None:
-        cure = "with fio.open(dataset, fields=...) or in the Writer"
-        super().__init__(f"{fault}; declare a kind that holds every sample, {cure}")
+    def __init__(self, fault: str, wider: str | None = None) -> None:
+        cure = "declare a kind that holds every sample in the fields= of the source or the Writer"
+        super().__init__(f"{fault}; {cure}" + (f", such as {wider}" if wider else ""))
         self.fault = fault
 
 
@@ -49,8 +60,18 @@ def as_array(value: Any) -> np.ndarray:
     return array
 
 
-def _cast(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+def _wider_mask(field: Numeric, array: np.ndarray) -> str | None:
+    """The declaration of a mask that holds these labels too, if the field is a plain one."""
+    if not isinstance(field, Mask) or field.per or field.colors:
+        return None
+    ends = (array.min(), array.max()) if array.dtype.kind in "iu" else ()
+    needed = [np.min_scalar_type(end) for end in ends] or [array.dtype]
+    return f'fio.fields.Mask(dtype="{np.result_type(field.dtype, *needed)}")'
+
+
+def _cast(array: np.ndarray, field: Numeric) -> np.ndarray:
     """A fresh C-ordered copy. Floats may round to the declared width; nothing else may change."""
+    dtype = np.dtype(field._dtype)
     if array.dtype == dtype:
         return array.copy()
     if array.dtype.kind == "c" and dtype.kind != "c":
@@ -60,7 +81,8 @@ def _cast(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
     inexact = dtype.kind in "fc"
     changed = np.isinf(result) != np.isinf(array) if inexact else result != array
     if changed.any():
-        raise NarrowKindError(f"{array[changed].flat[0]} does not fit the field's {dtype}")
+        fault = f"{array[changed].flat[0]} does not fit the field's {dtype}"
+        raise NarrowKindError(fault, _wider_mask(field, array))
     return result
 
 
@@ -74,7 +96,7 @@ def fitted(field: Numeric, array: np.ndarray) -> np.ndarray:
         wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True)
     ):
         raise BadValueError(f"shape {array.shape} does not fit the field's {shape}")
-    return _cast(array, np.dtype(field._dtype))
+    return _cast(array, field)
 
 
 def _load_array(data: bytes) -> np.ndarray:
@@ -195,8 +217,8 @@ class NumberCodec(NumericCodec[Int | Float]):
             return np.array(number, self.field._dtype)
         except (ValueError, OverflowError):
             raise BadValueError(
-                f"{data[:40]!r} is not a number of this kind; declare another in `fields`, such "
-                "as Text"
+                f"{data[:40]!r} is not a number of this kind; declare another in the source's "
+                "`fields`, such as Text"
             ) from None
 
 

@@ -1,7 +1,8 @@
 """The protocol that every step follows. A user's `fio.Op` is wrapped in such a step."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from .._base.errors import UsageError
 from .._data.draws import Draws
@@ -9,6 +10,7 @@ from .._data.fields import Audio, Field, Image, Mask, describe_fields
 from .._data.moves import Scale
 from .._media.lookalikes import Reach
 from . import op
+from .assignments import warn_unless_setting
 from .chunk import Chunk
 from .device_chunk import DeviceChunk
 from .levels import LevelsByField
@@ -33,10 +35,24 @@ class ChunkOp(op.Op):
     The protocol's names begin with an underscore, since the public operations inherit them.
     """
 
+    # This is for `fio.apply`. As a slot it is no part of a copy, a pickle or `_matches`.
+    __slots__ = ("_kept_pipelines",)
+    _kept_pipelines: dict[Any, Any]
+
     _kinds: ClassVar[tuple[type[Field], ...]] = ()
     _whole_batch: ClassVar[bool] = False
     _marks_device: ClassVar[bool] = False  # the steps after this one run on the loader's device
     _moves_targets: ClassVar[bool] = False  # whether boxes and masks move with the pixels
+
+    if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if not name.startswith("_"):
+                warn_unless_setting(self, name, sys._getframe(1))
+            super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     @property
     def _title(self) -> str:

@@ -3,12 +3,24 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from .._base import arguments
+from .._base.doubts import warn
 from .._base.errors import UsageError
 from .._data.fields import INDEX, NAME, SOURCE, VALID, Field, Numeric, describe_fields
 from .._data.move_points import lineage
 from .._sources.source import Source
 from .chunk_op import ChunkOp
 from .pipeline import Pipeline
+
+
+def _describes(stated: object, own: Field | None) -> bool:
+    """Whether `stated` is no kind, or says nothing that is untrue of `own`."""
+    if isinstance(stated, type) and issubclass(stated, Field):
+        return isinstance(own, stated)
+    if not isinstance(stated, Field):
+        return True
+    return isinstance(own, type(stated)) and all(
+        value is None or value == getattr(own, name) for name, value in stated._settings.items()
+    )
 
 
 class Selection:
@@ -21,11 +33,21 @@ class Selection:
     ) -> None:
         self.rename = arguments.renaming(rename, "{'pixel_values': 'image'}")
         self._wanted = None if fields is None else arguments.field_names("fields", fields)
+        self._kinds = dict(fields) if isinstance(fields, Mapping) else {}
         self.ragged = arguments.field_names("ragged", ragged)
         self._with_valid = with_valid
         self.everything = fields is None
         if self._wanted == ():
             raise UsageError("fields is empty; leave it out to get every field")
+
+    def warn_of_ignored_kinds(self, own: Mapping[str, Field]) -> None:
+        """`own` has the source's kinds. A dict as `fields` counts only for its keys."""
+        if ignored := [n for n, kind in self._kinds.items() if not _describes(kind, own.get(n))]:
+            warn(
+                "a Loader's `fields` only chooses names, so the kind given for "
+                f"{', '.join(map(repr, ignored))} is ignored. Declare it in the source's own "
+                "fields=, as in fio.Loader(fio.open(path, fields=...), ...)"
+            )
 
     def asks_for(self, name: str) -> bool:
         return name in (self._wanted or ())

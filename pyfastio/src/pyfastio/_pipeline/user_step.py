@@ -1,6 +1,7 @@
 """The base of steps that call user code, and the step that runs a subclass of `fio.Op`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,13 @@ from .user_values import batch_value, column_of, detached, kind_of
 NewRng = Callable[[], "np.random.Generator"]
 _LOADERS_OWN = (INDEX, NAME, VALID)  # User code may receive these, but not change them.
 _TRIAL_STATES = np.arange(1, 9, dtype=np.uint64).reshape(2, 4) * np.uint64(0x1357_9BDF_0246_8ACE)
+
+# A loader holds user code to the kinds of its trial, but each call of `fio.apply` stands alone.
+RECHECKING_KINDS = ContextVar("rechecking_kinds", default=False)
+
+
+class KindsChangedError(FastioError):
+    """A new trial would find other kinds. It is raised only while `RECHECKING_KINDS` is set."""
 
 
 def generator(state: np.ndarray) -> "np.random.Generator":
@@ -108,26 +116,40 @@ class UserStep(ChunkOp):
         trial.met_user_code = True
         self._inputs = dict(fields)
         self._naming_source = trial.source if NAME in names else None
-        stated = self._declared({name: fields[name] for name in names if name in fields})
-        kinds = _checked_kinds({} if stated is None else stated, fields)
+        kinds, needs_trial = self._stated_kinds(names)
         self._stated = kinds
         # These are given as a Ragged even in a batch whose samples happen to have one shape.
         self._ragged = trial.joined_as_ragged() if self._whole_batch else set()
         self._formats: dict[str, str] = {}  # of the boxes that had to be converted back
-        if stated is None or any(map(_unsettled, kinds.values())):
+        if needs_trial:
             # A batch of one would stop a module that normalises by its batch.
             found = trial.run(partial(self._found_kinds, names, kinds), 1 + self._whole_batch)
             kinds = _checked_kinds(found, fields)
         self._outputs = {**fields, **kinds}
         return self._outputs
 
+    def _stated_kinds(self, names: Sequence[str]) -> tuple[dict[str, Field], bool]:
+        """Those that the user states, and whether they leave anything for a trial to find."""
+        fields = self._inputs
+        stated = self._declared({name: fields[name] for name in names if name in fields})
+        kinds = _checked_kinds({} if stated is None else stated, fields)
+        return kinds, stated is None or any(map(_unsettled, kinds.values()))
+
     def _found_kinds(
         self, names: Sequence[str], stated: Mapping[str, Field], chunk: Chunk
     ) -> dict[str, Field]:
-        kinds = dict(stated)
         arrays = (name for name in names if isinstance(chunk.fields.get(name), Numeric))
         unequal = {name for name in arrays if common_shape(chunk._numeric(name)) is None}
-        for name, values in self._results(chunk, names, _TRIAL_STATES[: len(chunk)]).items():
+        results = self._results(chunk, names, _TRIAL_STATES[: len(chunk)])
+        kinds = self._kinds_of(results, stated, chunk)
+        self._ragged |= unequal  # The code has coped with a Ragged, and may count on one.
+        return kinds
+
+    def _kinds_of(
+        self, results: Mapping[str, Any], stated: Mapping[str, Field], chunk: Chunk
+    ) -> dict[str, Field]:
+        kinds = dict(stated)
+        for name, values in results.items():
             try:
                 first = stand_in(values[0]) if isinstance(chunk, DeviceChunk) else values[0]
                 if name in stated:
@@ -136,8 +158,16 @@ class UserStep(ChunkOp):
                     kinds[name] = kind_of(first, chunk.fields.get(name))
             except RowError as error:
                 raise UserCodeError(0, f"what {self!r} returned: {error.cause}", name) from None
-        self._ragged |= unequal  # The code has coped with a Ragged, and may count on one.
         return kinds
+
+    def _recheck_kinds(
+        self, chunk: Chunk, names: Sequence[str], results: Mapping[str, Any]
+    ) -> None:
+        kinds, needs_trial = self._stated_kinds(names)
+        if needs_trial:
+            kinds = self._kinds_of(results, kinds, chunk)
+        if {**self._inputs, **kinds} != self._outputs:
+            raise KindsChangedError
 
     def _levels(self, before: LevelsByField, names: Sequence[str]) -> LevelsByField:
         """User code may scale the values, so their range is no longer known."""
@@ -230,6 +260,8 @@ class UserStep(ChunkOp):
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: np.ndarray) -> None:
         results = self._results(chunk, names, parameters)
+        if RECHECKING_KINDS.get():
+            self._recheck_kinds(chunk, names, results)
         for name in {**self._outputs, **results}:
             if name in self._inputs and self._inputs[name] != self._outputs[name]:
                 if name not in results:

@@ -83,7 +83,7 @@ class PythonDataset(Source):
             if is_rotated(sample[name]):
                 warnings.warn(
                     f"{self._title}: {name!r} holds rotated boxes, which no operation moves. In "
-                    "`fields`, declare fio.fields.Array to get them as they are, or "
+                    "the source's `fields`, declare fio.fields.Array to get them as they are, or "
                     "fio.fields.Boxes for the upright box around each",
                     stacklevel=3,
                 )

@@ -72,7 +72,12 @@ class Normalize(ChunkOp):
         self.max_value = None if max_value is None else _max_value(max_value)
         if 0 in self.std or self.max_value == 0:
             raise UsageError("std and max_value cannot be zero")
-        self.dtype = choice("dtype", dtype_name(dtype), ("float32", "float16"))
+        self.dtype = dtype_name(dtype)
+        if self.dtype not in ("float32", "float16"):
+            raise UsageError(
+                f"dtype must be one of 'float32', 'float16', not {self.dtype!r}; leave it out, and "
+                f'put T.Convert("{self.dtype}") after Normalize'
+            )
         layout = "channels_last" if layout == "channels-last" else layout
         self.layout = choice("layout", layout, ("CHW", "HWC", "channels_last"))
 

@@ -15,7 +15,10 @@ import numpy as np
 from pyfastio._ops import call_in_forked_children
 
 _T = TypeVar("_T")
+_States = tuple[Any, bytes]
 _QUIET_CALLS = 64  # After so many without a draw, a transform no longer waits for its turn.
+_REPEATS_AS_PROOF = 16  # Another thread may draw as much in two calls by chance, but not so often.
+_STRAYS_AS_PROOF = 3  # One would not do, as a transform may draw to set itself up at first.
 
 
 class _Shared:
@@ -32,13 +35,9 @@ _shared = _Shared()
 call_in_forked_children(_shared.reset)  # The threads that held its locks stay with the parent.
 
 
-def _states() -> tuple[Any, Any]:
-    return random.getstate(), np.random.get_state(legacy=False)
-
-
-def _have_moved_from(states: tuple[Any, Any]) -> bool:
-    python, numpy = _states()
-    return python != states[0] or pickle.dumps(numpy) != pickle.dumps(states[1])
+def _states() -> _States:
+    """Those of both generators, in a form that can be compared."""
+    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False))
 
 
 def _unseeded(call: Callable[[], _T]) -> tuple[_T, bool]:
@@ -48,38 +47,48 @@ def _unseeded(call: Callable[[], _T]) -> tuple[_T, bool]:
             with _shared.turn:
                 _shared.unseeded.add(running)
             before = _states()
-            return call(), _have_moved_from(before)
+            return call(), _states() != before
         finally:
             _shared.unseeded.discard(running)
 
 
-def _seeded(call: Callable[[], _T], rng: np.random.Generator) -> tuple[_T, bool]:
-    """As `_unseeded`, but alone, and leaving the generators as they were."""
-    python_seed, numpy_seed = rng.integers(1 << 32, size=(2, 2))
+def _seeded(call: Callable[[], _T], seeds: np.ndarray) -> tuple[_T, _States | None]:
+    """The result, and where any draws led. It runs alone, and puts the generators back."""
     with _shared.turn:
         for running in _shared.unseeded.copy():
             with running:  # This waits for its call to end.
                 pass
-        python, numpy = _states()
+        python, numpy = random.getstate(), np.random.get_state(legacy=False)
         try:
-            random.seed(python_seed.tobytes())
-            np.random.seed(numpy_seed)
+            random.seed(seeds[0].tobytes())
+            np.random.seed(seeds[1])
             before = _states()
-            return call(), _have_moved_from(before)
+            result, after = call(), _states()
+            return result, None if after == before else after
         finally:
             random.setstate(python)
             np.random.set_state(numpy)
 
 
 class GlobalDraws:
-    """Runs one transform. What it remembers changes the speed, and never a result."""
+    """Runs one transform. What it remembers changes no result, unless another thread draws.
+
+    A transform's own draws repeat when it runs again from the same seeds. Draws that do not repeat
+    are another thread's, which seeding would only disturb.
+    """
 
     def __init__(self) -> None:
         self._turns_left = 1
+        self._repeats = self._strays = 0
+
+    @property
+    def _is_known_to_draw(self) -> bool:
+        return self._repeats >= _REPEATS_AS_PROOF
 
     def run(self, call: Callable[[], _T], rng: np.random.Generator) -> _T:
-        """`call` is made again if it draws unexpectedly."""
-        if getattr(_shared.thread, "busy", False):  # A transform has called another.
+        """`call` may be made up to three times."""
+        left_alone = self._strays >= _STRAYS_AS_PROOF and not self._is_known_to_draw
+        if left_alone or getattr(_shared.thread, "busy", False):  # One may call another.
             return call()
         try:
             _shared.thread.busy = True
@@ -87,8 +96,17 @@ class GlobalDraws:
                 result, drew = _unseeded(call)
                 if not drew:
                     return result
-            result, drew = _seeded(call, rng)
-            self._turns_left = _QUIET_CALLS if drew else self._turns_left - 1
-            return result
+            return self._in_turn(call, rng.integers(1 << 32, size=(2, 2)))
         finally:
             _shared.thread.busy = False
+
+    def _in_turn(self, call: Callable[[], _T], seeds: np.ndarray) -> _T:
+        result, reached = _seeded(call, seeds)
+        if reached and not self._is_known_to_draw:
+            if _seeded(call, seeds)[1] == reached:
+                self._repeats += 1
+            else:
+                self._strays += 1
+                reached = None
+        self._turns_left = _QUIET_CALLS if reached else self._turns_left - 1
+        return result

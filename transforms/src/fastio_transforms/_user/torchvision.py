@@ -1,6 +1,7 @@
 """torchvision's transforms as operations."""
 
 import re
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -51,6 +52,13 @@ def _described(part: Any) -> tuple[str, bool]:
 
 def _normalizes(part: Any) -> bool:
     return type(part).__name__ == "Normalize" and type(part).__module__.startswith("torchvision.")
+
+
+def _may_want_pillow(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    inside = any(module.startswith(("PIL.", "timm.data.")) for module in modules)
+    return inside or isinstance(error, TypeError | AttributeError) or "PIL" in str(error)
 
 
 class Torchvision(UserStep):
@@ -123,9 +131,7 @@ class Torchvision(UserStep):
         return super()._declare(fields, names)
 
     def _advice(self, error: Exception) -> str:
-        if self.pillow or not (
-            isinstance(error, TypeError | AttributeError) or "PIL" in str(error)
-        ):
+        if self.pillow or not _may_want_pillow(error):
             return ""
         return ". It was given tensors; if it wants Pillow images, pass pillow=True"
 

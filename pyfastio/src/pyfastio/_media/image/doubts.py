@@ -77,8 +77,8 @@ def _classes_doubt(name: str, pictures: list[Any]) -> str:
     image = 'Image(channels=1, dtype="uint16")' if deep else "Image"
     return (
         f"{name!r} seems to hold class numbers, but is read as RGB photos, which loses them. "
-        f"In `fields`, declare it as fio.fields.{mask}, or as fio.fields.{image} if it holds "
-        "pictures"
+        f"In the source's `fields`, declare it as fio.fields.{mask}, or as fio.fields.{image} if "
+        "it holds pictures"
     )
 
 

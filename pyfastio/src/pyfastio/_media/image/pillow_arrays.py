@@ -13,8 +13,8 @@ from .mask_colours import COLOURS_CURE, table_of
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _NO_RANGE = (
-    "have no fixed range; in `fields`, declare an Array, or an Image of their own dtype, such as "
-    'fio.fields.Image(channels=1, dtype="{}")'
+    "have no fixed range; in the source's `fields`, declare an Array, or an Image of their own "
+    'dtype, such as fio.fields.Image(channels=1, dtype="{}")'
 )
 
 
@@ -38,7 +38,7 @@ def _check_bands(count: int, field: Image) -> None:
     if count != field.channels and not field._has_colours:
         raise BadValueError(
             f"the image has {count} band(s), but the field has {field.channels} channels; in "
-            f"`fields`, declare it as {declaration(count, field.dtype)}"
+            f"the source's `fields`, declare it as {declaration(count, field.dtype)}"
         )
 
 

@@ -50,7 +50,9 @@ def _pillow_reads(page: Page, field: Image) -> bool:
 
 def _misfit(bands: np.ndarray, cause: str) -> BadValueError:
     kind = declaration(bands.shape[2], bands.dtype)
-    return BadValueError(f"the TIFF has {cause}; in `fields`, declare it as {kind} or Array")
+    return BadValueError(
+        f"the TIFF has {cause}; in the source's `fields`, declare it as {kind} or Array"
+    )
 
 
 def _of_channels(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
@@ -64,9 +66,12 @@ def _of_channels(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
     return as_colours(bands, 3 if page.rgb and count >= 3 else 1, field.channels)
 
 
-def _check_dtype(bands: np.ndarray, page: Page, dtype: str) -> None:
+def _check_dtype(bands: np.ndarray, page: Page, field: Image) -> None:
+    dtype = field.dtype
     scalable = {bands.dtype.name, dtype} <= _WHOLE_RANGE and page.bits in (8, 16)
-    if bands.dtype != dtype and not scalable:
+    # A sensor's bands seldom fill their 16 bits, so the high byte would keep little of them.
+    narrows_bands = dtype == "uint8" and not field._has_colours
+    if bands.dtype != dtype and (narrows_bands or not scalable):
         cause = f"{page.bits}-bit samples of {bands.dtype}, but the field holds {dtype}"
         raise _misfit(bands, cause)
 
@@ -84,7 +89,7 @@ def _upright(bands: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def _fitted(bands: np.ndarray, page: Page, field: Image) -> np.ndarray:
-    _check_dtype(bands, page, field.dtype)
+    _check_dtype(bands, page, field)
     bands = _of_dtype(_of_channels(bands, page, field), field.dtype)
     return _upright(bands, page.orientation) if field.exif else bands
 
@@ -143,13 +148,13 @@ def left_out(data: bytes) -> str | None:
     if page.rgb and page.samples > 3 and not page.has_alpha:
         kind = declaration(page.samples, "uint16" if page.bits == 16 else "uint8")
         return (
-            f"has TIFFs of {page.samples} bands, of which only the first three are read. In "
-            f"`fields`, declare it as {kind} or Array to keep all, or as fio.fields.Image"
+            f"has TIFFs of {page.samples} bands, of which only the first three are read. In the "
+            f"source's `fields`, declare it as {kind} or Array to keep all, or as fio.fields.Image"
         )
     if _count_pages(data, 2) > 1 and not _has_a_page_for_each_row(data, page):
         return (
-            "has TIFFs of several pages, of which only the first is read. In `fields`, declare it "
-            "as fio.fields.Array to keep all, as fio.fields.Image(channels=, dtype=) if they hold "
-            "an image's bands, or as fio.fields.Image"
+            "has TIFFs of several pages, of which only the first is read. In the source's "
+            "`fields`, declare it as fio.fields.Array to keep all, as fio.fields.Image(channels=, "
+            "dtype=) if they hold an image's bands, or as fio.fields.Image"
         )
     return None

@@ -66,7 +66,7 @@ def _numbers(reader: Reader, name: str, cells: RawColumn, whole: bool) -> Values
         raise reader.error_at(
             cells.find(lambda other: repr(other) == repr(cell))[0],
             f"{cell!r:.60} in column {name!r} is not {'an int64' if whole else 'a number'}; "
-            f"{cure or 'correct it, or declare another kind in `fields`'}",
+            + (cure or "correct it, or declare another kind in the source's `fields`"),
         )
 
     convert = lru_cache(REMEMBERED_CELLS)(number) if reader.table.delimiter else number

@@ -176,7 +176,7 @@ class Reader:
             self._warn_at(
                 row,
                 f"{name!r} is {cell!r:.40}, so it mixes text and numbers and is kept as Json; "
-                "declare its kind in `fields`",
+                "declare its kind in the source's `fields`",
             )
         return Json()
 
@@ -197,13 +197,14 @@ class Reader:
                 self._warn_at(
                     cells.find(lambda other: other.strip() == pair)[0],
                     f"{pair!r:.40} in column {name!r} is taken for one number, but may be two; "
-                    "pass decimal=',' if it is one, or declare the column as Text in `fields`",
+                    "pass decimal=',' if it is one, or declare the column as Text in the source's "
+                    "`fields`",
                 )
             return False
         self._warn_at(
             cells.find(lambda other: other.strip() == cell)[0],
             f"column {name!r} is kept as Text, since {cell!r:.40} may be two numbers; pass "
-            "decimal=',' if it is one, or declare the column's kind in `fields`",
+            "decimal=',' if it is one, or declare the column's kind in the source's `fields`",
         )
         return True
 
@@ -227,7 +228,7 @@ class Reader:
             self._warn_at(
                 row,
                 f"column {name!r} is kept as Text, since {cell!r:.40} is not a plain number, as "
-                "most of its values are; declare its kind in `fields`",
+                "most of its values are; declare its kind in the source's `fields`",
             )
         return False
 
@@ -256,7 +257,7 @@ class Reader:
             raise self.error_at(
                 cells.row_of(twins[1]),
                 f"the labels {twins[0]!r} and {twins[1]!r} are the same number; declare the "
-                "column's kind in `fields`: Text keeps them apart",
+                "column's kind in the source's `fields`: Text keeps them apart",
             )
 
     def check_spellings(self, labels: RawColumn) -> None:
