@@ -1,5 +1,8 @@
 """Warnings of what is almost surely a mistake, and silence about its correct neighbours."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -95,3 +98,57 @@ def test_a_subclass_may_have_attributes_of_its_own():
     assert len(list(loader)) == 2
     with pytest.warns(UserWarning, match="batch_size does nothing"):
         loader.batch_size = 4
+
+
+PICTURES = [{"image": np.zeros((4, 4, 3), np.uint8), "row": np.zeros(2), "label": 0}]
+
+
+def test_kinds_given_to_a_loader_and_not_to_its_source(tmp_path):
+    kinds = {"image": fio.fields.Image(dtype="uint16"), "label": fio.fields.Int}
+    with pytest.warns(UserWarning, match=r"for 'image' is ignored.*fio.open\(path, fields="):
+        assert fio.Loader(PICTURES, 1, fields=kinds).peek()["image"].dtype == np.uint8
+    with pytest.warns(UserWarning, match="is ignored"), pytest.raises(fio.FastioError):
+        fio.Loader(tmp_path, 1, fields=kinds)
+
+
+def test_a_dict_that_agrees_with_the_source_chooses_its_keys():
+    source = fio.open(PICTURES)
+    loose = {"row": fio.fields.Array(), "image": fio.fields.Image, "__index__": None}
+    for kinds in (source.fields, loose):
+        assert list(fio.Loader(source, 1, fields=kinds).peek()) == list(kinds)
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "settings"),
+    [
+        (T.RandomApply([T.MixUp(num_classes=2)]), "mixup_enabled", "transforms, p"),
+        (T.Convert("float16"), "p", "dtype, on"),
+        (T.Torchvision(abs), "transform", "on, pillow"),
+    ],
+)
+def test_assigning_to_a_setting_that_an_operation_lacks(op, name, settings):
+    with pytest.warns(UserWarning, match=f"'{name}' does nothing.*it has {settings}$") as caught:
+        setattr(op, name, 0)
+    assert caught[0].filename == __file__
+    assert getattr(pickle.loads(pickle.dumps(copy.copy(op))), name) == 0
+
+
+def test_settings_private_names_and_a_users_own_classes_are_no_slip():
+    class Noted(T.CenterCrop):
+        pass
+
+    policy = T.RandAugment()
+    policy.magnitude, policy.config, policy._note = 3, None, "mine"
+    Noted(4).note = fio.Op().note = "mine"
+
+
+def test_torchvisions_other_names_say_what_to_use():
+    for name, advice in [("Compose", "list"), ("ToDtype", "Normalize"), ("Nothing", "'Nothing'$")]:
+        assert not hasattr(T, name)
+        with pytest.raises(AttributeError, match=advice):
+            getattr(T, name)
+
+
+def test_normalize_leaves_bfloat16_to_convert():
+    with pytest.raises(fio.UsageError, match=r'T.Convert\("bfloat16"\) after'):
+        T.Normalize(0, 1, dtype="bfloat16")

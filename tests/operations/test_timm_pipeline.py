@@ -151,7 +151,7 @@ def test_whole_recipes_are_distributed_as_timms(timm_data, arguments):
         ({"hflip": 0}, "RandomResizedCrop RandAugment Normalize RandomErasing RandomApply"),
         (
             {"hflip": 0, "auto_augment": "3a", "re_prob": 0, "use_prefetcher": True},
-            "RandomResizedCrop AutoAugment ColorJitter RandomApply Transpose",
+            "RandomResizedCrop AutoAugment ColorJitter RandomApply ChannelsFirst",
         ),
     ],
 )
@@ -210,6 +210,12 @@ def test_timms_prefetcher_can_finish_the_batches(timm_data):
     bytes_only = loader(use_prefetcher=True)
     ((images, _),) = timm_data.loader.PrefetchLoader(bytes_only, device=torch.device("cpu"))
     torch.testing.assert_close(images, loader().peek()[0])
+
+
+def test_only_images_get_their_channels_first_for_a_prefetcher():
+    sample = {"image": PHOTOS[0], "volume": np.zeros((2, 3, 4), np.float32)}
+    batch = fio.Loader([sample], 1, pipeline=T.timm_pipeline(16, use_prefetcher=True)).peek()
+    assert (batch["image"].shape, batch["volume"].shape) == ((1, 3, 16, 16), (1, 2, 3, 4))
 
 
 def test_erasing_that_is_left_to_a_prefetcher_is_warned_of():

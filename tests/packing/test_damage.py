@@ -158,7 +158,8 @@ def test_hostile_rows_under_valid_checksums(kinds, tmp_path, index):
     [
         ("image", {"kind": "os.system"}),
         ("image", {"kind": ["Image"]}),
-        ("image", {"channels": 2}),
+        ("image", {"channels": 0}),
+        ("image", {"channels": 2**70}),
         ("image", {"layout": "CHW"}),
         ("image", {"unknown": 1}),
         ("image", {"name": "mask"}),
@@ -183,6 +184,18 @@ def test_a_hostile_field_is_refused_on_opening(kinds, tmp_path, field, change):
     spec.schema["fields"][list(EVERY_KIND).index(field)].update(change)
     with pytest.raises(fio.DataError, match=r"b\.fio: its schema is invalid"):
         fio.open(forge(tmp_path / "b.fio", spec))
+
+
+@pytest.mark.parametrize("channels", [2, 5, 2**31])
+def test_bands_that_the_images_lack_are_refused_on_reading(kinds, tmp_path, channels):
+    spec = SpecFile(kinds)
+    spec.schema["fields"][list(EVERY_KIND).index("image")]["channels"] = channels
+    with fio.open(forge(tmp_path / "b.fio", spec)) as source:
+        for index in range(len(source)):
+            with pytest.raises(fio.DataError, match=r"b\.fio"):
+                source[index]
+            with pytest.raises(fio.DataError, match=r"b\.fio"):
+                fio.Loader(source, 1, indices=[index], fields="image", threads=1).peek()
 
 
 @pytest.mark.parametrize(

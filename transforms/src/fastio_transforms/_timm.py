@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pyfastio import Op, UsageError
 from pyfastio._ops import ChunkOp, choice, integer, warn
+from pyfastio.fields import Field, Image
 
 from ._arrays.convert import Normalize
 from ._arrays.sequences import Transpose
@@ -60,6 +61,13 @@ class _Input(NamedTuple):
     def fill(self) -> tuple[int, ...]:
         """The colour that normalising turns into zeros."""
         return tuple(min(round(255 * value), 255) for value in self.mean)
+
+
+class ChannelsFirst(Transpose):
+    """It leaves alone the other arrays that have three axes."""
+
+    def _acts_on(self, field: Field) -> bool:
+        return isinstance(field, Image)
 
 
 def _for_channels(name: str, given: Any, channels: int | None) -> tuple[float, ...]:
@@ -334,4 +342,4 @@ def timm_pipeline(
             "images are erased after they are normalised, so re_prob has no effect with "
             "use_prefetcher=True or normalize=False; leave those out, or give it to what normalises"
         )
-    return [*steps, *mixing, Transpose((2, 0, 1))]
+    return [*steps, *mixing, ChannelsFirst((2, 0, 1))]

@@ -94,6 +94,7 @@ class Image(Numeric):
         self._set("exif", bool(self.exif))
         arguments.choice("layout", self.layout, ("HWC", "CHW", "channels_last"))
         arguments.choice("per", self.per, (None,))
+        _checked_shape(self._shape)
         self._set("dtype", arguments.dtype_name(self.dtype))
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 
 from .._base import arguments
 from .._base.doubts import warn
-from .._base.errors import UsageError
+from .._base.errors import FastioError, UsageError
 from .._data.fields import VALID, describe_fields
 from .._device.devices import CudaDevice, choose_device
 from .._engine.collating import Collation
@@ -76,7 +76,8 @@ class Loader:
         fields: The names to deliver, in order. By default all. `"__index__"` gives sample ids,
             and `"__name__"` a list of their file names or keys (docs/guide.md#names-and-columns).
             `"__source__"` gives their places among the sources of a `fio.Concat` or `fio.Mix`.
-            Other fields are not read, unless an operation needs them.
+            Other fields are not read, unless an operation needs them. Kinds are declared in the
+            source's `fields`, not here.
         shuffle: `True` gives a new order each epoch. `"blocks"` shuffles runs of neighbours, for
             storage that is slow to seek (docs/storage.md#shuffleblocks).
         seed: It settles the order and every operation's draws. Give all ranks the same one.
@@ -196,7 +197,12 @@ class Loader:
             raise UsageError("a tuple has no names, so rename cannot go with as_tuple=True")
         self._workers = Workers(threads, processes, numa, self._device)
         self._storage = StorageOptions(cache, read_ahead)
-        self._source: Source = _open.open_to_load(source, lenient=self._log.replacing)
+        try:
+            self._source: Source = _open.open_to_load(source, lenient=self._log.replacing)
+        except FastioError:
+            self._selection.warn_of_ignored_kinds({})  # They may have been meant to prevent this.
+            raise
+        self._selection.warn_of_ignored_kinds(self._source.fields)
         self._owns_source = self._source is not source
         if self._as_tuple and self._selection.everything:
             self._source = self._source._for_tuples()
@@ -344,7 +350,8 @@ class Loader:
         if plain and is_borrowed(self) and self.batch_sampler is not None:
             self._refresh()
             return self._start(self._progress.next_epoch, 0)
-        if self._last_batch in ("partial", "pad") and accelerate_ranks() > 1:
+        unevenly = self._last_batch in ("partial", "pad") and not self._ranks.size_is_given
+        if unevenly and accelerate_ranks() > 1:
             warn(_UNPREPARED)
         return self._begin()
 
