@@ -73,7 +73,7 @@ install(FILES include/fastio.h TYPE INCLUDE)
 
 if(FASTIO_TESTS)
   enable_testing()
-  set(tests chain checksum placement read region shared warp)
+  set(tests chain checksum placement read region shared targets warp)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     list(APPEND tests read_calls)
   endif()

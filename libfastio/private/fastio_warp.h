@@ -21,6 +21,8 @@ typedef struct fastio_warp_options {
     const int16_t *weights;
     const uint8_t *fills; /* one pixel for each plane */
     int32_t simd;
+    int32_t filters;    /* how many `weights` holds */
+    int64_t fills_size; /* in bytes */
 } fastio_warp_options;
 
 /* A kernel whose settings are a fastio_warp, and its constants fastio_warp_options. A pixel whose

@@ -13,6 +13,8 @@ int32_t fastio_bfloat16_kernel(const void *source, void *dest, const void *setti
                                const void *constants, const fastio_sheet *sheet,
                                fastio_error *error) {
     (void)settings, (void)constants;
+    if (sheet->source_size % 4)
+        return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "the source is not whole floats");
     const uint32_t *floats = source;
     const int64_t count = sheet->source_size / 4;
     if (sheet->dest_size == 2 * count) {

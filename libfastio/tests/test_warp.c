@@ -40,7 +40,7 @@ static fastio_warp some_warp(void) {
 /* The result has exactly its size, so that a sanitizer sees an overrun. */
 static uint8_t *warped(const uint8_t *source, fastio_warp warp, fastio_sheet sheet, int32_t simd) {
     static const uint8_t fills[] = {FILL, FILL, FILL, FILL, FILL};
-    const fastio_warp_options options = {weights[0], fills, simd};
+    const fastio_warp_options options = {weights[0], fills, simd, 1, sizeof fills};
     uint8_t *out = malloc((size_t)sheet.dest_size);
     fastio_error error;
     EXPECT(out && fastio_warp_kernel(source, out, &warp, &options, &sheet, &error) == FASTIO_OK);
@@ -54,6 +54,8 @@ static void check_case(void) {
     sheet.dest_width = 1 + (int64_t)below(50);
     sheet.source_size = sheet.height * sheet.width * channels;
     sheet.dest_size = sheet.dest_height * sheet.dest_width * channels;
+    sheet.settings_size = sizeof(fastio_warp);
+    sheet.constants_size = sizeof(fastio_warp_options);
     uint8_t *source = malloc((size_t)sheet.source_size);
     EXPECT(source);
     const size_t kind = below(3);
@@ -70,8 +72,33 @@ static void check_case(void) {
     free(vector);
 }
 
+static int32_t status_of(fastio_sheet sheet, double filter) {
+    const uint8_t pixel = FILL;
+    const fastio_warp warp = {{1, 0, 0, 0, 1, 0}, filter};
+    const fastio_warp_options options = {weights[0], &pixel, FASTIO_SIMD_SCALAR, 1, 1};
+    uint8_t out;
+    return fastio_warp_kernel(&pixel, &out, &warp, &options, &sheet, NULL);
+}
+
+static void check_refusals(void) {
+    fastio_sheet s = {1, 1, sizeof(fastio_warp), sizeof(fastio_warp_options), 1, 1, 1, 1, 0};
+    EXPECT(status_of(s, 0) == FASTIO_OK);
+    EXPECT(status_of(s, 1) && status_of(s, -1) && status_of(s, NAN));
+    int64_t *members[] = {&s.source_size,    &s.dest_size,  &s.settings_size,
+                          &s.constants_size, &s.height,     &s.width,
+                          &s.dest_height,    &s.dest_width, &s.plane};
+    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
+        for (int change = -1; change <= 1; change += 2) {
+            *members[i] += change;
+            EXPECT(status_of(s, 0) == FASTIO_ERROR_ARGUMENT);
+            *members[i] -= change;
+        }
+    }
+}
+
 int main(void) {
     make_cubic();
+    check_refusals();
     for (int i = 0; i < 20000; i++) check_case();
     return 0;
 }

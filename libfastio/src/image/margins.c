@@ -4,19 +4,31 @@
 
 #include "error.h"
 #include "fastio_targets.h"
+#include "lengths.h"
 #include "store.h"
 
 static int lies_within(int64_t start, int64_t length, int64_t whole) {
-    return start >= 0 && length >= 0 && whole <= INT32_MAX && length <= whole - start;
+    return start >= 0 && length >= 0 && fastio__is_side(whole) && length <= whole - start;
 }
 
 static int fits(const fastio_margins *m, const fastio__store *store, const fastio_sheet *sheet) {
-    const uint64_t channels = store->channels;
-    return lies_within(m->top, m->height, m->frame_height) &&
+    const int64_t channels = (int64_t)store->channels;
+    return sheet->settings_size == (int64_t)sizeof *m && sheet->source_size >= 0 &&
+           lies_within(m->top, m->height, m->frame_height) &&
            lies_within(m->left, m->width, m->frame_width) &&
-           (uint64_t)(m->height * m->width) * channels <= (uint64_t)sheet->source_size &&
-           (uint64_t)(m->frame_height * m->frame_width) ==
-               (uint64_t)sheet->dest_size / (channels * store->value_size);
+           m->height * m->width <= sheet->source_size / channels &&
+           fastio__is_size_of(sheet->dest_size, m->frame_height, m->frame_width,
+                              channels * (int64_t)store->value_size);
+}
+
+/* Returns 0 unless the constants are options that can be stored, and one pixel. */
+static int read_options(const void *constants, int64_t size, fastio_image_options *options) {
+    if (size < (int64_t)sizeof *options) return 0;
+    memcpy(options, constants, sizeof *options);
+    const int32_t channels = options->channels;
+    return (channels == 1 || channels == 3 || channels == 4) &&
+           size == (int64_t)sizeof *options + channels && options->dtype >= FASTIO_DTYPE_UINT8 &&
+           options->dtype <= FASTIO_DTYPE_FLOAT16 && fastio__kernels_for(options->simd);
 }
 
 int32_t fastio_margins_kernel(const void *source, void *dest, const void *settings,
@@ -24,13 +36,11 @@ int32_t fastio_margins_kernel(const void *source, void *dest, const void *settin
                               fastio_error *error) {
     const fastio_margins *m = settings;
     fastio_image_options options;
-    memcpy(&options, constants, sizeof options);
-    const uint8_t *fill = (const uint8_t *)constants + sizeof options;
-    const fastio__kernels *kernels = fastio__kernels_for(options.simd);
-    if (!kernels || (options.channels != 1 && options.channels != 3 && options.channels != 4))
+    if (!read_options(constants, sheet->constants_size, &options))
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "those options cannot be stored");
+    const uint8_t *fill = (const uint8_t *)constants + sizeof options;
     fastio__store store;
-    fastio__store_init(&store, kernels, &options);
+    fastio__store_init(&store, fastio__kernels_for(options.simd), &options);
     if (!fits(m, &store, sheet))
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "a picture does not fit its frame");
 

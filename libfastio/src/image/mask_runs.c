@@ -119,13 +119,29 @@ static void prepare(drawing *d, const fastio_pick *picks, size_t moves, fastio__
     memset(d->line + d->x.first * d->size, 0, (d->x.end - d->x.first) * d->size);
 }
 
+/* The number of moves, or 0 if any length is wrong. */
+static size_t checked_moves(const fastio_mask_runs *runs, const fastio_sheet *sheet) {
+    if (sheet->settings_size < (int64_t)sizeof *runs || sheet->constants_size % 2) return 0;
+    if (runs->runs < 0 || runs->runs > INT64_MAX / 4) return 0;
+    int64_t kept = 0;
+    for (int64_t mask = 0; mask < runs->masks; mask++)
+        kept += ((const uint8_t *)(uintptr_t)runs->kept)[mask] != 0;
+    if (!kept || sheet->dest_size % kept) return 0;
+    const fastio_pick *picks = (const fastio_pick *)(runs + 1);
+    const int64_t picks_size = sheet->settings_size - (int64_t)sizeof *runs;
+    const size_t moves = fastio__count_moves(picks, picks_size, runs->height, runs->width);
+    const int64_t mask_size = sheet->dest_size / kept;
+    return fastio__is_size_after(mask_size, picks, moves, sheet->constants_size / 2) ? moves : 0;
+}
+
 int32_t fastio_mask_runs_kernel(const void *source, void *dest, const void *settings,
                                 const void *constants, const fastio_sheet *sheet,
                                 fastio_error *error) {
     (void)source;
     const fastio_mask_runs *runs = settings;
     const size_t size = (size_t)sheet->constants_size / 2;
-    const size_t moves = ((size_t)sheet->settings_size - sizeof *runs) / (2 * sizeof(fastio_pick));
+    const size_t moves = checked_moves(runs, sheet);
+    if (!moves) return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "masks do not fit their moves");
     drawing d = {.runs = *runs, .fill = constants, .size = size};
     d.one = d.fill + size;
     fastio__arena arena = {0};

@@ -1,11 +1,27 @@
 /* Moves a mask that is held as pixels. */
 #include "picks.h"
 
+#include "error.h"
 #include "simd.h"
+
+size_t fastio__count_moves(const fastio_pick *picks, int64_t size, int64_t height, int64_t width) {
+    if (size < 0 || (size_t)size % (2 * sizeof *picks)) return 0;
+    const size_t count = (size_t)size / sizeof *picks;
+    int64_t sides[2] = {height, width};
+    for (size_t i = 0; i < count; i++) {
+        const fastio_pick pick = picks[i];
+        const int known = pick.kind == FASTIO_PICK_CROP || pick.kind == FASTIO_PICK_RESIZE ||
+                          (pick.kind == FASTIO_PICK_FLIP && pick.length == pick.old_length);
+        if (!known || pick.old_length != sides[i % 2]) return 0;
+        if (!fastio__is_side(pick.old_length) || !fastio__is_side(pick.length)) return 0;
+        sides[i % 2] = pick.length;
+    }
+    return count / 2;
+}
 
 static int64_t origin_of(int64_t place, const fastio_pick *pick) {
     if (pick->kind == FASTIO_PICK_FLIP) place = pick->length - 1 - place;
-    else if (pick->kind == FASTIO_PICK_CROP) place += pick->start;
+    else if (pick->kind == FASTIO_PICK_CROP) place += FASTIO_MIN(pick->start, pick->old_length);
     else place = (2 * place + 1) * pick->old_length / (2 * pick->length);
     return place >= 0 && place < pick->old_length ? place : -1;
 }
@@ -45,14 +61,17 @@ static void pick_row(const uint8_t *row, fastio__picked x, const uint8_t *fill, 
 
 int32_t fastio_mask_kernel(const void *source, void *dest, const void *settings,
                            const void *constants, const fastio_sheet *sheet, fastio_error *error) {
-    (void)error;
     const fastio_pick *picks = settings;
-    const size_t moves = (size_t)sheet->settings_size / (2 * sizeof *picks);
+    const int64_t height = sheet->height, width = sheet->width;
+    const size_t moves = fastio__count_moves(picks, sheet->settings_size, height, width);
+    if (!fastio__is_size_of(sheet->source_size, height, width, sheet->constants_size) ||
+        !fastio__is_size_after(sheet->dest_size, picks, moves, sheet->constants_size))
+        return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "a mask does not fit its moves");
     fastio__arena arena = {0};
     const fastio__picked y = fastio__pick(picks, moves, &arena);
     const fastio__picked x = fastio__pick(picks + 1, moves, &arena);
     const size_t size = (size_t)sheet->constants_size, stride = x.length * size;
-    const size_t source_stride = (size_t)sheet->width * size;
+    const size_t source_stride = (size_t)width * size;
     const uint8_t *mask = source;
     for (size_t row = 0; row < y.length && !arena.failed; row++) {
         uint8_t *out = (uint8_t *)dest + row * stride;

@@ -6,6 +6,7 @@
 
 #include "arena.h"
 #include "fastio_targets.h"
+#include "lengths.h"
 
 /* One axis after all the moves. Its places from `first` to `end` show the mask, in order or in
  * reverse, and the others show the fill. */
@@ -14,6 +15,18 @@ typedef struct fastio__picked {
     int reversed;
     int64_t *origins; /* for each place, its index in the mask, or -1 */
 } fastio__picked;
+
+/* How many moves `size` bytes hold. It is 0 unless they are whole, and each takes the sides that
+ * the one before leaves, starting from `height` and `width`. */
+size_t fastio__count_moves(const fastio_pick *picks, int64_t size, int64_t height, int64_t width);
+
+/* Whether `bytes` is just the room for one mask after the moves, in values of `size` bytes. */
+static inline int fastio__is_size_after(int64_t bytes, const fastio_pick *picks, size_t moves,
+                                        int64_t size) {
+    if (!moves) return 0;
+    const fastio_pick *last = picks + 2 * (moves - 1);
+    return fastio__is_size_of(bytes, last[0].length, last[1].length, size);
+}
 
 /* `picks` is the axis's half of the first of `moves` moves. May set `arena->failed`. */
 fastio__picked fastio__pick(const fastio_pick *picks, size_t moves, fastio__arena *arena);

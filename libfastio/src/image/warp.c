@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "error.h"
+#include "lengths.h"
 
 enum { RIM = 2, LONGEST_SIDE = 1 << 29 };
 
@@ -114,12 +115,27 @@ static void copy_with_rim(uint8_t *out, const uint8_t *pixels, size_t height, si
     memset(out, 0, WARP_SLACK);
 }
 
+static bool fits(const fastio_warp *warp, const fastio_warp_options *options,
+                 const fastio_sheet *sheet) {
+    if (sheet->settings_size != (int64_t)sizeof *warp) return false;
+    if (sheet->constants_size != (int64_t)sizeof *options) return false;
+    if (sheet->dest_height < 1 || sheet->dest_width < 1) return false;
+    const int64_t channels = sheet->dest_size / sheet->dest_height / sheet->dest_width;
+    return fastio__is_size_of(sheet->dest_size, sheet->dest_height, sheet->dest_width, channels) &&
+           fastio__is_size_of(sheet->source_size, sheet->height, sheet->width, channels) &&
+           sheet->plane >= 0 && sheet->plane < options->fills_size / channels &&
+           warp->filter >= 0 && warp->filter < options->filters;
+}
+
 int32_t fastio_warp_kernel(const void *source, void *dest, const void *settings,
                            const void *constants, const fastio_sheet *sheet, fastio_error *error) {
     const fastio_warp *warp = settings;
     const fastio_warp_options *options = constants;
     if (sheet->height > LONGEST_SIDE || sheet->width > LONGEST_SIDE) {
         return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "the picture is too long to warp");
+    }
+    if (!fits(warp, options, sheet)) {
+        return fastio__fail(error, FASTIO_ERROR_ARGUMENT, "the warp does not fit its buffers");
     }
     const size_t height = (size_t)sheet->height, width = (size_t)sheet->width;
     const size_t out_height = (size_t)sheet->dest_height, out_width = (size_t)sheet->dest_width;

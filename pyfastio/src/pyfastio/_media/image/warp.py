@@ -31,7 +31,7 @@ def warp_link(
 ) -> Link:
     """`settings` holds a `fastio_warp` for each row, whose filter is 1 for bicubic, or else 0."""
     members = pointer(_weights(), "int16_t"), pointer(fills, "uint8_t"), simd_level()
-    options = struct("fastio_warp_options", *members)
+    options = struct("fastio_warp_options", *members, len(_weights()), fills.nbytes)
     constants = ffi.buffer(options)
     return Link(
         lib.fastio_warp_kernel, settings, constants, shapes, fills.dtype, planar, chosen, options
