@@ -1,9 +1,12 @@
 """on_error="replace": what stands in for a bad sample, what is recorded, and what still raises."""
 
 import errno
+import io
+import itertools
 import shutil
 
 import numpy as np
+import PIL.Image
 import pytest
 
 import fastio_transforms as T
@@ -168,6 +171,21 @@ def test_a_bad_sample_does_not_set_the_shape_of_its_batch(tmp_path, threads, odd
     put(tmp_path, {f"{odd}.jpg": encode(photo(48, 40))})
     with pytest.raises(fio.DataError, match="ragged="):
         replacing(tmp_path, threads=threads).peek()
+
+
+def test_whether_a_padded_crop_meets_damage_does_not_depend_on_its_chunk(tmp_path):
+    def cmyk(width):
+        file = io.BytesIO()
+        PIL.Image.fromarray(photo(400, width)).convert("CMYK").save(file, "JPEG", quality=95)
+        return file.getvalue()
+
+    # The crop is larger than the narrow picture, and smaller than the others.
+    narrow, files = cmyk(64), {f"a/{number}.jpg": cmyk(400) for number in range(1, 4)}
+    source = fio.ImageFolder(put(tmp_path, {"a/0.jpg": narrow[:-1000] + narrow[-2:], **files}))
+    options = {"pipeline": [T.RandomCrop(200, pad_if_needed=True)], "on_error": "replace"}
+    for seed, size in itertools.product(range(4), (1, 4)):
+        with fio.Loader(source, size, seed=seed, threads=0, **options) as loader:
+            assert not loader.peek()["__valid__"][0]
 
 
 def test_ragged_fields_and_lists_follow_the_substitute():

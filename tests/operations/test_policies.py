@@ -285,3 +285,20 @@ def test_augmix_refuses_targets_unless_told_to_leave_them():
         transformed([sample], [T.AugMix()], kinds)
     batch = transformed([sample], [T.AugMix(on="image")], kinds)
     assert np.array_equal(batch["mask"][0], sample["mask"])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda count: T.RandAugment(f"rand-n{count}"),
+        lambda count: T.AugMix(f"augmix-w{count}"),
+        lambda count: T.AugMix(f"augmix-d{count}"),
+        lambda count: T.AugMix(mixture_width=count),
+        lambda count: T.AugMix(chain_depth=count),
+        lambda count: T.RandomErasing(max_count=count),
+    ],
+)
+def test_repeats_are_limited(make):
+    assert transformed([photo(8, 8)], [make(32)])["image"][0].shape == (8, 8, 3)
+    with pytest.raises(fio.UsageError, match=r"(to|at most) 32"):
+        make(33)

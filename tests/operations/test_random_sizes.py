@@ -17,7 +17,8 @@ from augmenting import (
     v2,
 )
 from loading import snapshot, transformed
-from photos import photo
+from packs import put
+from photos import encode, photo
 
 F = fio.fields
 KINDS = {
@@ -131,6 +132,15 @@ def test_targets_move_with_the_image(step):
         assert point == pytest.approx([*box[:2], 2], abs=1e-4)
 
 
+def test_a_random_filter_never_blends_the_labels_of_a_png(tmp_path):
+    sample = marked(40, 50)
+    files = {f"{n}/{i}.png": encode(sample[n], "PNG") for n in ("image", "mask") for i in range(8)}
+    root = put(tmp_path, files)
+    source = fio.Files({"image": f"{root}/image/*", "mask": f"{root}/mask/*"})
+    with fio.Loader(source, 8, pipeline=[T.Resize(67, "random")], threads=1) as loader:
+        assert set(np.unique(loader.peek()["mask"])) == {0, 7}
+
+
 def test_zooming_out_pads_as_torchvision_does():
     sample, fill = {**marked(30, 40), "image": photo(30, 40)}, {"image": (1, 2, 3), "mask": 255}
     batch = transformed([sample] * 4, [T.RandomZoomOut(fill, p=1)], KINDS)
@@ -191,3 +201,35 @@ def test_settings_can_be_assigned_between_epochs():
         assert [batch["image"].shape for batch in loader] == [(1, 8, 8, 3)]
         step.min_size = 32
         assert [batch["image"].shape for batch in loader] == [(1, 32, 32, 3)]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        T.RandomResize(2**32 + 16, 2**32 + 17),
+        T.RandomResize(2**70, 2**71),
+        T.ScaleJitter(64, (1e30, 1e30)),
+        T.RandomShortestSize(2**30),
+        T.RandomZoomOut(side_range=(1e8, 1e8), p=1),
+        T.Letterbox(2**31 - 1),
+    ],
+)
+def test_an_absurd_size_is_refused(step):
+    with pytest.raises(fio.DataError, match=f"{type(step).__name__} would make .* over the limit"):
+        transformed([photo(8, 8)], [step, T.Crop(0, 0, 4, 4)])
+
+
+def test_resize_may_exceed_the_limit_of_pixels_but_not_wrap_around():
+    window = T.Crop(0, 0, 4, 4)
+    assert transformed([photo(8, 8)], [T.Resize(50_000), window], threads=1)["image"][0].size == 48
+    with pytest.raises(fio.DataError, match="sides of at most 2,147,483,647"):
+        transformed([photo(8, 8)], [T.Resize(2**32 + 16), window], threads=1)
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+@pytest.mark.parametrize(("on", "cause"), [(None, "one size first"), ("mask", "an empty picture")])
+def test_an_empty_mask_is_refused(on, cause, threads):
+    sample = {"image": photo(5, 5), "mask": np.zeros((0, 0), np.uint8)}
+    kinds = {"image": F.Image, "mask": F.Mask}
+    with pytest.raises(fio.DataError, match=cause):
+        transformed([sample], [T.RandomResize(8, 9, on=on)], kinds, threads=threads)

@@ -6,7 +6,7 @@ import pytest
 
 import fastio_transforms as T
 import pyfastio as fio
-from loading import transformed
+from loading import Computed, transformed
 from packs import put
 from photos import encode, photo
 from pyfastio import fields as F
@@ -53,12 +53,95 @@ def test_a_pair_gives_the_crop_of_the_small_picture_and_its_enlargement(name, fi
 
 
 @pytest.mark.parametrize("threads", [0, 2])
-def test_each_sample_may_have_a_scale_of_its_own(threads):
-    scales = [1, 2, 4, 1, 3] * 4
+def test_pictures_of_one_size_pass_among_those_at_the_sources_scale(threads):
+    scales = [1, 4, 4, 1, 4] * 4
     batch = pairs([T.RandomCrop(5)], scales, threads=threads)
     for small, large, scale in zip(batch["lr"], batch["hr"], scales, strict=True):
         top, left = small[0, 0, :2] - 1
         assert np.array_equal(large, enlarged(SMALL[top : top + 5, left : left + 5], scale))
+
+
+def valid_ids(samples, pipeline, size=4, kinds=None, **options):
+    source = fio.open(samples, fields=kinds)
+    with fio.Loader(
+        source, size, pipeline=pipeline, on_error="replace", max_errors=9, **options
+    ) as loader:
+        return sorted(i for batch in loader for i in batch["__index__"][batch["__valid__"]])
+
+
+def halved(pixels, rng):
+    return pixels[::2, ::2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"size": 1}, {"threads": 0}, {"processes": 1}, {"shuffle": True, "seed": 5, "threads": 2}],
+)
+@pytest.mark.parametrize(("usual", "stray"), [(2, 1), (4, 8)])
+def test_a_sample_at_a_scale_of_its_own_is_bad(usual, stray, options):
+    samples = [
+        {"image": enlarged(SMALL, 2), "mask": enlarged(SMALL[..., 0], usual if i % 7 else stray)}
+        for i in range(12)
+    ]
+    names = ["image", "mask", "__index__"]
+    kinds = {"image": F.Image, "mask": F.Mask}
+    found = valid_ids(samples, [T.RandomCrop(4)], kinds=kinds, fields=names, **options)
+    assert found == [i for i in range(12) if i % 7]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [T.Map(halved, on="hr"), T.RandomCrop(4)],
+        [T.RandomApply([T.Resize((24, 28), on="hr"), T.CenterCrop(4)], p=1)],
+        [T.Views({"a": [T.Map(halved, on="hr"), T.Pad(1), T.RandomCrop(4)]})],
+    ],
+)
+def test_the_sources_scale_is_that_after_the_earlier_steps(steps):
+    batch = pairs(steps, [4] * 6, ragged=(), processes=1)
+    assert [pixels.shape for pixels in batch.values()] == [(6, 4, 4, 3), (6, 8, 8, 3)]
+
+
+def test_a_stray_scale_is_named_beside_the_sources_whatever_the_indices():
+    with pytest.raises(fio.DataError, match="scale is 2 here but 3 in the source's other"):
+        pairs([T.RandomCrop(4)], [2, 3, 3], indices=[0, 0, 0])
+
+
+def test_a_lone_sample_sets_its_own_scale():
+    steps = [T.RandomCrop(4)]
+    for scale in (2, 3):
+        result = fio.apply(steps, {"lr": SMALL, "hr": enlarged(SMALL, scale)})
+        assert result["hr"].shape == (4 * scale, 4 * scale, 3)
+
+
+def test_clips_follow_scales_too():
+    sample = {"lr": np.stack([SMALL] * 2), "hr": np.stack([enlarged(SMALL, 3)] * 2)}
+    assert transformed([sample] * 3, [T.RandomCrop(4)])["hr"].shape == (3, 2, 12, 12, 3)
+
+
+def test_pictures_of_one_size_cost_no_further_reads():
+    read = []
+    dataset = Computed(40, lambda index: read.append(index) or {"lr": SMALL, "hr": SMALL})
+    source = fio.open(dataset)
+    read.clear()
+    with fio.Loader(source, 1, pipeline=[T.RandomCrop(4)], indices=[39], threads=0) as loader:
+        assert len(list(loader)) == 1
+    assert set(read) == {39}
+
+
+def test_masks_of_objects_never_follow_a_scale():
+    sample = {"image": enlarged(SMALL, 2), "boxes": [[1, 1, 9, 9]], "masks": SMALL[None, ..., 0]}
+    kinds = {"image": F.Image, "boxes": F.Boxes, "masks": F.Mask(per="boxes")}
+    with pytest.raises(fio.DataError, match=r"'masks' \(12x14\).*resize them to one size"):
+        transformed([sample] * 2, [T.CenterCrop(8)], kinds)
+
+
+@pytest.mark.parametrize(
+    "step", [T.ScaleJitter(9), T.RandomResize(8, 9), T.RandomShortestSize(8), T.Letterbox(9)]
+)
+def test_other_resizes_need_pictures_of_one_size(step):
+    with pytest.raises(fio.DataError, match="resize them to one size first"):
+        pairs([step], [2, 2])
 
 
 def test_each_view_of_a_pair_stays_aligned():

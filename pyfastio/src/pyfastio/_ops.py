@@ -20,6 +20,7 @@ from ._base.errors import (
 from ._base.extras import missing_extra
 from ._base.fills import warn_unless_held
 from ._base.foreign_types import is_foreign
+from ._base.limits import limit
 from ._base.old_modules import keep_old_modules
 from ._base.random import hashed
 from ._data.bfloat16 import rounded_to_bfloat16
@@ -71,6 +72,7 @@ from ._pipeline.levels import Levels, LevelsByField
 from ._pipeline.pipeline import Pipeline, checked_operations
 from ._pipeline.region_op import RegionOp, regions_of
 from ._pipeline.steps import LEAD_UP, check_still_on_host, run_steps
+from ._pipeline.survey import Survey
 from ._pipeline.user_step import NewRng, UserStep, generator
 from ._sources.source import Source
 from ._system.blame import pass_on_interruption
@@ -88,6 +90,7 @@ __all__ = [
     "Motion",
     "Reach",
     "RegionOp",
+    "Survey",
     "check_still_on_host",
     "hashed",
     # Operations that hold other operations.
@@ -108,6 +111,7 @@ __all__ = [
     "integer",
     "is_foreign",
     "is_long_double",
+    "limit",
     "missing_extra",
     # Blaming a row or a field for a failure.
     "BadValueError",

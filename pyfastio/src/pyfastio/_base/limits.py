@@ -74,7 +74,8 @@ def limits(
 
     Args:
         pixels: Height times width of an encoded image or mask. Pillow's `MAX_IMAGE_PIXELS` plays no
-            part. It starts as `FASTIO_MAX_PIXELS`, or 500,000,000.
+            part. Also of what `T.Letterbox` and the operations that draw a size may make. It starts
+            as `FASTIO_MAX_PIXELS`, or 500,000,000.
         jpeg_scans: The scans of one JPEG. A progressive file usually has ten. It starts as
             `FASTIO_MAX_JPEG_SCANS`, or 256.
         audio_samples: Length times channels of a sound file, before and after conversion. A file

@@ -42,6 +42,9 @@ class Resize(NamedTuple):
     filter: str  # "bilinear", "bicubic", "lanczos", "nearest" or, for uint8 images only, "area"
     bicubic: np.ndarray | None = None  # the rows of a bilinear resize that are bicubic instead
 
+    def for_masks(self) -> "Resize":
+        return Resize(self.height, self.width, "nearest")
+
     @property
     def lobes(self) -> np.ndarray:
         """How many pixels each row's filter reaches to either side, when it enlarges."""

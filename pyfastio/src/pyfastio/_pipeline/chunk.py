@@ -210,7 +210,7 @@ class Chunk:
             if padded := self._padded(name, move, np.zeros(field.channels, np.uint8)):
                 return padded
         if isinstance(field, Mask) and isinstance(move, Resize):
-            move = move._replace(filter="nearest")
+            move = move.for_masks()
         return move_pixels(self.arrays(name), move, self._row_axis(name))
 
     def _unmoved(self, name: str) -> Images | ChainedImages:

@@ -89,7 +89,7 @@ class DeviceChunk(Chunk):
 
     def _move_picture(self, name: str, move: Move, sizes: Sizes) -> Column:
         if isinstance(self.fields[name], Mask) and isinstance(move, Resize):
-            move = move._replace(filter="nearest")
+            move = move.for_masks()
         return moved(self.sheets(name), move, sizes)
 
     def scale(self, name: str, scale: Scale) -> None:

@@ -34,10 +34,10 @@ class Step(NamedTuple):
     watches: list[Watch]
 
 
-# While a step is being declared: the inputs and the earlier steps of each pipeline around it.
-LEAD_UP: ContextVar[tuple[tuple[dict[str, Field], Sequence[Step]], ...]] = ContextVar(
-    "lead_up", default=()
-)
+# The inputs and the earlier steps of each pipeline around a step.
+LeadUp = tuple[tuple[dict[str, Field], Sequence[Step]], ...]
+# That of the step which is being declared.
+LEAD_UP: ContextVar[LeadUp] = ContextVar("lead_up", default=())
 
 
 def steps_from_marker() -> list[Step]:

@@ -16,7 +16,7 @@ from .._order.order import Order
 from .._sources.source import Source
 from .chunk import Chunk
 from .device_chunk import DeviceChunk
-from .steps import LEAD_UP, run_steps
+from .steps import LEAD_UP, LeadUp, run_steps
 
 _T = TypeVar("_T")
 _PARTNERS = 4  # How many samples are tried beside the first.
@@ -32,10 +32,10 @@ class Trial:
     met_user_code: bool = False
 
     @contextmanager
-    def _chunk(self, places: list[int]) -> Iterator[Chunk]:
-        """The samples at these positions, as the step that is being declared would get them."""
+    def chunk(self, places: list[int], lead_up: LeadUp) -> Iterator[Chunk]:
+        """The samples at these positions, as the step after `lead_up` would get them."""
         positions, rows = np.array(places, np.int64), len(places)
-        ids, lead_up = self.order.ids(0, positions), LEAD_UP.get()
+        ids = self.order.ids(0, positions)
         columns = self.source._read(ids, list(lead_up[0][0]))
         chunk = Chunk(columns, {}, ids, positions, np.ones(rows, bool), 0, fuse=True)
         with ExitStack() as modes:
@@ -73,7 +73,7 @@ class Trial:
         mixed = [[position, *[other] * (rows - 1)] for other in others[:_PARTNERS] if rows > 1]
         for places in [*mixed, copies] if self.ragged else [copies, *mixed]:
             try:
-                with outside_callers_modes(), self._chunk(places) as chunk:
+                with outside_callers_modes(), self.chunk(places, LEAD_UP.get()) as chunk:
                     return attempt(chunk)
             except (FastioError, RowError) as error:
                 if places is copies:

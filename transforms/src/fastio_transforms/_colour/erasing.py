@@ -23,7 +23,7 @@ from pyfastio.fields import Field, Image
 from .._on_device.covering import covered
 from .._shared.fills import fill_table
 from .._shared.linking import by_row
-from .._shared.settings import On, interval, numbers, probability
+from .._shared.settings import On, interval, numbers, probability, repeats
 from .._shared.sheets import Drawing, draw
 
 _MODES = ("const", "rand", "pixel")
@@ -121,7 +121,7 @@ class RandomErasing(_Covering):
             value for each channel, and `"pixel"` one for each channel of each pixel. That is like
             `value="random"`, and faster. Both need a float image.
         max_count: As in timm, a sample gets from 1 to this many rectangles, and `scale` is divided
-            by their number.
+            by their number. It is at most 32.
         on: The field or fields to change. By default every image.
 
     Example:
@@ -155,7 +155,7 @@ class RandomErasing(_Covering):
         self._check_timms_options()
 
     def _check_timms_options(self) -> None:
-        integer("max_count", self.max_count, 1)
+        repeats("max_count", self.max_count)
         if choice("mode", self.mode, _MODES) == "const":
             return
         if isinstance(self.value, str) or any(numbers("value", self.value)):
@@ -186,7 +186,7 @@ class RandomErasing(_Covering):
         for number in range(self.max_count):
             own = Draws((draws.nested(number),), chunk.positions) if number else draws
             rectangles = np.zeros((len(counts), 4), np.int64)
-            for count in range(number + 1, self.max_count + 1):
+            for count in set(counts.tolist()).intersection(range(number + 1, self.max_count + 1)):
                 np.copyto(
                     rectangles, self._rectangles(sizes, own, count), where=counts[:, None] == count
                 )

@@ -18,6 +18,7 @@ from pyfastio._ops import (
     Reach,
     Resize,
     Sizes,
+    Survey,
     check_float32_suffices,
     check_still_on_host,
     runs_in_c,
@@ -67,6 +68,7 @@ class GeometricOp(ChunkOp):
     # Whether a picture that is a whole multiple or fraction of the first follows it, at its scale.
     _follows_scales: ClassVar[bool] = False
     _mirrors: ClassVar[bool] = False  # Whether all its moves are flips.
+    _survey: Survey | None = None  # It tells the scales that the source's pictures should have.
 
     @property
     def _keeps_sizes(self) -> bool:
@@ -116,6 +118,8 @@ class GeometricOp(ChunkOp):
             if isinstance(field, EncodedBoxes) and self.on is None:
                 raise UsageError(f"{name!r} cannot move once encoded; put BoxEncoder after this")
         check_offsets_stay_true(fields, names, self._mirrors)
+        pictures = {name: fields[name] for name in _pictures(fields, fields)}
+        self._survey = Survey.of(pictures) if self._follows_scales and len(pictures) > 1 else None
         return fields
 
     def _plan(self, chunk: Chunk, names: Sequence[str], draws: Draws) -> list[_Group]:
@@ -138,14 +142,19 @@ class GeometricOp(ChunkOp):
         unlike = {
             name: own for name in others if not np.array_equal(own := chunk.sizes(name), sizes)
         }
-        moves, own_moves = self._aligned_moves(canvas, sizes, unlike, draws)
+        moves, own_moves = self._aligned_moves(chunk.fields, canvas, sizes, unlike, draws)
         members = {name: [m for m in names if views.get(m, m) == name] for name in unlike}
         together = [name for name in names if views.get(name, name) not in unlike]
         groups = [(members[name], own, own_moves[name]) for name, own in unlike.items()]
         return [(together, sizes, moves), *groups]
 
     def _aligned_moves(
-        self, canvas: str, sizes: Sizes, unlike: Mapping[str, Sizes], draws: Draws
+        self,
+        fields: Mapping[str, Field],
+        canvas: str,
+        sizes: Sizes,
+        unlike: Mapping[str, Sizes],
+        draws: Draws,
     ) -> tuple[Sequence[Move], dict[str, Sequence[Move]]]:
         """The moves of the picture `canvas`, and those of each picture that has other sizes."""
         if self._size_independent or not unlike:
@@ -153,8 +162,12 @@ class GeometricOp(ChunkOp):
             return self._moves(sizes, draws), own_moves
         title = type(self).__name__
         partners = {name: Partner(title, name, own, canvas, sizes) for name, own in unlike.items()}
-        for partner in partners.values():
-            partner.check(self._follows_scales)
+        for name, partner in partners.items():
+            # An object's mask of another size may well cover only its box.
+            of_objects = _of_objects(fields[name]) or _of_objects(fields[canvas])
+            partner.check(self._follows_scales and not of_objects)
+            if self._survey:
+                partner.check_scale(self._survey)
         moves = self._moves_on_grid(sizes, draws, Partner.common_grid(partners.values()))
         return moves, {
             name: [self._rescaled(move, partner) for move in moves]

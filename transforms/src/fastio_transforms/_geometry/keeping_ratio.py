@@ -12,6 +12,7 @@ from .._shared.settings import between, filter_name, height_and_width
 from .base import GeometricOp
 from .crops import centred
 from .padding import _Window
+from .random_sizes import whole_sizes
 from .resampling import resize_to
 
 _CHANCE = 0.5  # Of a random zoom, and of a random stretch.
@@ -52,8 +53,8 @@ class ResizeKeepRatio(GeometricOp):
         sides = np.stack(sizes)
         excess = sides / np.array(height_and_width(self.size))[:, None]
         shrinking = excess.max(axis=0) if self.longest else excess.min(axis=0)
-        after = np.rint(sides * self._factors(draws) / shrinking).astype(np.int64).clip(min=1)
-        return [resize_to(Sizes(*after), self.interpolation, draws)]
+        after = whole_sizes(self._title, np.rint(sides * self._factors(draws) / shrinking), sizes)
+        return [resize_to(after, self.interpolation, draws)]
 
 
 class CenterCropOrPad(_Window):

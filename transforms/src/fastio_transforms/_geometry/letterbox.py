@@ -10,6 +10,7 @@ from pyfastio._ops import Chunk, Crop, Draws, Move, Reach, Sizes, sizes_after
 from .._shared.settings import On, filter_name, height_and_width
 from .base import GeometricOp
 from .padding import _Window
+from .random_sizes import whole_sizes
 from .resampling import resize_to
 
 
@@ -45,7 +46,8 @@ class Letterbox(_Window):
         self.interpolation = filter_name(interpolation, random=True)
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        frame = sizes.all_of(*height_and_width(self.size))
+        sides = [np.full(len(sizes.height), float(side)) for side in height_and_width(self.size)]
+        frame = whole_sizes(self._title, sides, sizes)
         factor = np.divide(frame, sizes).min(axis=0)
         fitted = np.rint(np.multiply(sizes, factor)).astype(np.int64).clip(1)
         top, left = (frame - fitted) // 2

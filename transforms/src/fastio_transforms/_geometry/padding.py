@@ -90,8 +90,11 @@ class _Window(GeometricOp):
         top, left = crop.top, crop.left
         undecoded = isinstance(chunk.columns[name], Images)
         mirrors = self.padding_mode in ("reflect", "symmetric")
-        if undecoded and not mirrors and crop.height @ crop.width < sizes.height @ sizes.width:
-            visible = _visible(crop, sizes)
+        # Each row decides for itself, or whether its damage is met would depend on its chunk.
+        smaller = crop.height * crop.width < sizes.height * sizes.width
+        if undecoded and not mirrors and smaller.any():
+            whole = Crop(0 * top, 0 * left, *sizes)
+            visible = Crop(*np.where(smaller, _visible(crop, sizes), whole))
             chunk.move([name], visible, sizes)  # so that the rest is never decoded
             top, left = top - visible.top, left - visible.left
         settings = by_row(np.int64, top, left, MODES.index(self.padding_mode))

@@ -1,10 +1,12 @@
 """Pictures of one scene at different scales, as in super-resolution."""
 
+from collections import Counter
 from collections.abc import Iterable
+from fractions import Fraction
 
 import numpy as np
 
-from pyfastio._ops import RowError, Sizes
+from pyfastio._ops import RowError, Sizes, Survey
 
 # For each row or for all, how many of the first picture's pixels make one step of a crop.
 Grid = np.ndarray | int
@@ -32,12 +34,45 @@ class Partner:
             f"{self._first!r} ({first[0]}x{first[1]}); {cure}, or choose fields with on=",
         )
 
+    def _is_at(self, larger: np.ndarray | int, smaller: np.ndarray | int) -> np.ndarray:
+        """Which rows have the scale `larger / smaller`, in both height and width."""
+        return np.asarray((self._sizes * smaller == self._first_sizes * larger).all(axis=0))
+
+    def _whole_scale(self, row: int) -> Fraction | None:
+        if not self._is_at(self._larger, self._smaller)[row]:
+            return None
+        return Fraction(int(self._larger[row]), int(self._smaller[row]))
+
+    def _usual_scale(self, survey: Survey) -> Fraction:
+        """The commonest scale among the surveyed samples. A tie goes to 1, or else to the first."""
+        votes = Counter({Fraction(1): 0})
+        for sizes in survey.sizes():
+            pair = Partner(
+                self._title, self._name, sizes[self._name], self._first, sizes[self._first]
+            )
+            if scale := pair._whole_scale(0):
+                votes[scale] += 1
+        return max(votes, key=votes.__getitem__)
+
+    def check_scale(self, survey: Survey) -> None:
+        """Refuse a row that is at another scale than the source's, since it is likely a stray.
+
+        Pictures of one size always pass. A chunk of only those asks for no survey, and a row's
+        verdict must not depend on its chunk.
+        """
+        usual = self._usual_scale(survey)
+        if (stray := ~(self._is_at(1, 1) | self._is_at(*usual.as_integer_ratio()))).any():
+            row = int(stray.argmax())
+            raise self.refusal(
+                row,
+                f"its scale is {self._whole_scale(row)} here but {usual} in the source's other "
+                "samples, so resize them to one scale first",
+            )
+
     def check(self, follows_scales: bool) -> None:
         """Refuse a row that the operation cannot keep aligned."""
-        own, first = self._sizes, self._first_sizes
-        if follows_scales:
-            own, first = own * self._smaller, first * self._larger
-        if not (differs := (own != first).any(axis=0)).any():
+        scale = (self._larger, self._smaller) if follows_scales else (1, 1)
+        if not (differs := ~self._is_at(*scale)).any():
             return
         row, cure = int(differs.argmax()), "resize them to one size first"
         if (self._sizes[::-1, row] == self._first_sizes[:, row]).all():

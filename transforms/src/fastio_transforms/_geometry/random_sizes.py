@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, Draws, Move, Reach, Sizes, integer
+from pyfastio._ops import Chunk, Draws, Move, Reach, RowError, Sizes, integer, limit
 
 from .._shared.settings import On, as_list, filter_name, height_and_width, interval
 from .base import GeometricOp
@@ -18,13 +18,22 @@ def float32_between(uniform: np.ndarray, ends: tuple[float, float]) -> np.ndarra
     return np.float32(ends[0]) + uniform.astype(np.float32) * np.float32(ends[1] - ends[0])
 
 
-def _truncated(height: np.ndarray, width: np.ndarray) -> Sizes:
-    """Whole pixels, and one where torchvision would fail for having none."""
-    return Sizes(height.astype(np.int64).clip(1), width.astype(np.int64).clip(1))
+def whole_sizes(title: str, sides: Any, before: Sizes) -> Sizes:
+    """Heights and widths rounded down, to one pixel at least. Absurd ones are refused."""
+    height, width = sides = np.floor(np.asarray(sides, np.float64)).clip(1)
+    # This is a division so that it cannot overflow. A NaN fails it too.
+    fits = height <= np.maximum(limit("pixels"), before.height * before.width) / width
+    if not fits.all():
+        row = int(fits.argmin())
+        raise RowError(
+            row,
+            f"{title} would make a picture of {height[row]:.12g}x{width[row]:.12g}, over the limit "
+            f"of {limit('pixels'):,} pixels; check its arguments, or raise fio.limits(pixels=...)",
+        )
+    return Sizes(*sides.astype(np.int64))
 
 
 class _RandomSize(GeometricOp):
-    _size_independent = True
     _decoder_move = "resize"
     _reach = Reach.SCALES
 
@@ -32,11 +41,15 @@ class _RandomSize(GeometricOp):
         super().__init__(on=on)
         self.interpolation = filter_name(interpolation, antialias, random=True)
 
-    def _target(self, sizes: Sizes, uniform: np.ndarray) -> Sizes:
+    def _target(self, sizes: Sizes, uniform: np.ndarray) -> np.ndarray:
+        """The heights and widths, before they are rounded down."""
         raise NotImplementedError
 
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
-        return [resize_to(self._target(sizes, draws.uniform(0)), self.interpolation, draws)]
+        if (empty := np.minimum(*sizes) < 1).any():
+            raise RowError(int(empty.argmax()), f"{self._title} cannot resize an empty picture")
+        after = whole_sizes(self._title, self._target(sizes, draws.uniform(0)), sizes)
+        return [resize_to(after, self.interpolation, draws)]
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         chunk.frugal = True
@@ -76,11 +89,11 @@ class ScaleJitter(_RandomSize):
             raise UsageError(f"scale_range must be above 0, not {self.scale_range!r}")
         return height_and_width(self.target_size), scales
 
-    def _target(self, sizes: Sizes, uniform: np.ndarray) -> Sizes:
+    def _target(self, sizes: Sizes, uniform: np.ndarray) -> np.ndarray:
         (width, height), scales = self._settings()
         fitting = np.minimum(height / sizes.height, width / sizes.width)
         factor = fitting.astype(np.float32) * float32_between(uniform, scales)
-        return _truncated(*(np.array(sizes, np.float32) * factor))
+        return np.asarray(np.array(sizes, np.float32) * factor)
 
 
 class RandomShortestSize(_RandomSize):
@@ -118,12 +131,13 @@ class RandomShortestSize(_RandomSize):
             raise UsageError("min_size must hold at least one length")
         return lengths, None if self.max_size is None else integer("max_size", self.max_size, 1)
 
-    def _target(self, sizes: Sizes, uniform: np.ndarray) -> Sizes:
+    def _target(self, sizes: Sizes, uniform: np.ndarray) -> np.ndarray:
         lengths, longest = self._settings()
-        factor = np.take(lengths, (uniform * len(lengths)).astype(np.int64)) / np.minimum(*sizes)
+        length = np.array(lengths, np.float64)[(uniform * len(lengths)).astype(np.int64)]
+        factor = length / np.minimum(*sizes)
         if longest is not None:
             factor = np.minimum(factor, longest / np.maximum(*sizes))
-        return _truncated(sizes.height * factor, sizes.width * factor)
+        return np.asarray(np.array(sizes) * factor)
 
 
 class RandomResize(_RandomSize):
@@ -161,7 +175,7 @@ class RandomResize(_RandomSize):
             )
         return least, end
 
-    def _target(self, sizes: Sizes, uniform: np.ndarray) -> Sizes:
+    def _target(self, sizes: Sizes, uniform: np.ndarray) -> np.ndarray:
         least, end = self._settings()
-        length, short = least + (uniform * (end - least)).astype(np.int64), np.minimum(*sizes)
-        return Sizes(length * sizes.height // short, length * sizes.width // short)
+        length = least + np.floor(uniform * (end - least))
+        return np.asarray(length * np.array(sizes) // np.minimum(*sizes))

@@ -10,7 +10,7 @@ from pyfastio._ops import Chunk, Crop, Draws, Move, Reach, Sizes
 
 from .._shared.settings import On, interval, probability
 from .padding import _Window
-from .random_sizes import float32_between
+from .random_sizes import float32_between, whole_sizes
 
 
 class RandomZoomOut(_Window):
@@ -49,9 +49,9 @@ class RandomZoomOut(_Window):
     def _moves(self, sizes: Sizes, draws: Draws) -> Sequence[Move]:
         chance, zoom, *place = draws.uniforms(0, 4)
         zoomed = np.array(sizes, np.float32) * float32_between(zoom, self._multiples())
-        height, width = canvas = np.where(chance < self.p, zoomed.astype(np.int64), sizes)
-        top, left = ((canvas - sizes) * np.array(place)).astype(np.int64)
-        return [Crop(-top, -left, height, width)]
+        canvas = whole_sizes(self._title, np.where(chance < self.p, zoomed, sizes), sizes)
+        top, left = (np.subtract(canvas, sizes) * np.array(place)).astype(np.int64)
+        return [Crop(-top, -left, *canvas)]
 
     def _apply(self, chunk: Chunk, names: Sequence[str], parameters: Any) -> None:
         chunk.frugal = True

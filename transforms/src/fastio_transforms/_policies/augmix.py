@@ -12,7 +12,7 @@ from pyfastio.fields import Field, Image
 from .._geometry.warping import middle
 from .._shared.defaults import BILINEAR, DefaultFloat, DefaultInt
 from .._shared.linking import by_row
-from .._shared.settings import On, number
+from .._shared.settings import On, number, repeats
 from .._shared.sheets import Drawing, draw
 from .._shared.variates import dirichlet
 from . import timm_changes
@@ -50,8 +50,9 @@ class AugMix(Policy):
 
     Args:
         severity: From 1 to 10. Each change draws its strength from that many of the ten levels.
-        mixture_width: The number of copies.
-        chain_depth: The number of changes to each copy. Below 1, each draws it from 1 to 3.
+        mixture_width: The number of copies, up to 32.
+        chain_depth: The number of changes to each copy, up to 32. Below 1, each draws it from
+            1 to 3.
         alpha: The parameter of the Dirichlet distribution of the copies' weights, and of the Beta
             distribution of their share together.
         all_ops: Whether the changes include brightness, saturation, contrast and sharpness.
@@ -106,8 +107,9 @@ class AugMix(Policy):
         if (alpha := number("alpha", self.alpha)) <= 0:
             raise UsageError(f"alpha must be positive, not {alpha}")
         picks = _ALL_PICKS if choice("all_ops", self.all_ops, (True, False)) else _FEWER_PICKS
-        width = integer("mixture_width", self.mixture_width, 1)
-        return MixConfig(picks, severity, width, integer("chain_depth", self.chain_depth), alpha)
+        width = repeats("mixture_width", self.mixture_width)
+        depth = repeats("chain_depth", self.chain_depth, None)
+        return MixConfig(picks, severity, width, depth, alpha)
 
     def _declare(self, fields: Mapping[str, Field], names: Sequence[str]) -> Mapping[str, Field]:
         for name in names:

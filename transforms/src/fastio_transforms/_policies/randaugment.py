@@ -54,9 +54,9 @@ class RandAugment(Policy):
             `{fio.fields.Mask: 255, "others": 128}`. `None` is 0, without blending it into the
             picture's rim.
         config: timm's string, such as `"rand-m9-mstd0.5-inc1"`, in place of the first three
-            arguments. Its parts are `m`, `n`, `p`, `mstd`, `mmax`, `inc` and `t`. As in timm,
-            `fill` is then 128 by default, and `interpolation` is `"random"`: bilinear or bicubic,
-            picked for each warp.
+            arguments. Its parts are `m`, `n` (up to 32), `p`, `mstd`, `mmax`, `inc` and `t`. As in
+            timm, `fill` is then 128 by default, and `interpolation` is `"random"`: bilinear or
+            bicubic, picked for each warp.
         on: The field or fields to move. By default every image, mask, boxes and keypoints field.
 
     Example:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyfastio import UsageError
 
+from .._shared.settings import MOST_REPEATS
 from .timm_changes import FULL_LEVEL, Noise, picks_of
 
 _WARPS = "Rotate", "ShearX", "ShearY", "TranslateX", "TranslateY"
@@ -39,12 +40,15 @@ class _Part(NamedTuple):
 
 _DECIMAL = r"\d{1,9}(\.\d*)?"
 _WHOLE = _Part(r"\d{1,9}", "a whole number", int)
+_COUNT = _WHOLE._replace(
+    wanted=f"a whole number up to {MOST_REPEATS}", fits=lambda value: value <= MOST_REPEATS
+)
 _DEVIATION = _Part(f"{_DECIMAL}|inf", "a number or 'inf'", float)
 # timm takes any digits for true, even "0".
 _SWITCH = _Part(r"\d+", "1", bool)
 _RAND_PARTS = {
     "m": _WHOLE,
-    "n": _WHOLE,
+    "n": _COUNT,
     "p": _Part(_DECIMAL, "a number from 0 to 1", float, lambda value: value <= 1),
     "mstd": _DEVIATION,
     "mmax": _WHOLE,
@@ -53,8 +57,11 @@ _RAND_PARTS = {
 }
 _AUGMIX_PARTS = {
     "m": _WHOLE,
-    "w": _WHOLE._replace(wanted="a whole number from 1", fits=bool),
-    "d": _WHOLE,
+    "w": _WHOLE._replace(
+        wanted=f"a whole number from 1 to {MOST_REPEATS}",
+        fits=lambda value: 1 <= value <= MOST_REPEATS,
+    ),
+    "d": _COUNT,
     "a": _Part(_DECIMAL, "a positive number", float, bool),
     "b": _SWITCH,
     "mstd": _DEVIATION,

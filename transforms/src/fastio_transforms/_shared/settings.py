@@ -9,6 +9,8 @@ from pyfastio._ops import integer
 
 On = str | Iterable[str] | None
 
+# Recipes ask for a few rounds, copies or rectangles, and each costs a pass over the picture.
+MOST_REPEATS = 32
 # Pillow's numbers, which torchvision accepts too.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 
@@ -23,6 +25,12 @@ def height_and_width(size: Any) -> tuple[int, int]:
     if len(sides) not in (1, 2):
         raise UsageError(f"size must be a number or (height, width), not {size!r}")
     return sides[0], sides[-1]
+
+
+def repeats(name: str, value: Any, minimum: int | None = 1) -> int:
+    if (count := integer(name, value, minimum)) > MOST_REPEATS:
+        raise UsageError(f"{name} must be at most {MOST_REPEATS}, not {count}")
+    return count
 
 
 def numbers(name: str, value: Any) -> tuple[float, ...]:

@@ -27,6 +27,7 @@ _FILTERS = {
     "nearest": lib.FASTIO_FILTER_NEAREST,
     "area": lib.FASTIO_FILTER_AREA,
 }
+_LONGEST_SIDE = 2**31 - 1  # A job holds its lengths as int32.
 _DTYPES = {"float32": lib.FASTIO_DTYPE_FLOAT32, "float16": lib.FASTIO_DTYPE_FLOAT16}
 
 
@@ -41,6 +42,16 @@ def check_pixel_limit(images: np.ndarray) -> None:
         encoded = images["encoding"] != lib.FASTIO_ENCODING_RAW
         sizes = np.stack([images["height"], images["width"]], axis=1) * encoded[:, None]
         map_rows(lambda size: check_pixels(*size), sizes.tolist())
+
+
+def _check_sides(resize: Resize) -> None:
+    if (too_long := np.maximum(resize.height, resize.width) > _LONGEST_SIDE).any():
+        row = int(too_long.argmax())
+        raise RowError(
+            row,
+            f"it cannot be resized to {resize.height[row]}x{resize.width[row]}; choose a size with "
+            f"sides of at most {_LONGEST_SIDE:,} pixels",
+        )
 
 
 def probed(files: Contents) -> np.ndarray:
@@ -203,6 +214,7 @@ class Images(Chainable):
             return self._with(_flip=flip)
         if self._resize or self._scale or (self._flip and not self.resizes_flipped):
             return None
+        _check_sides(move)
         return (self._turned_by(self._flip) if self._flip else self)._with(_resize=move)
 
     def resizing_flipped(self) -> "Images":

@@ -44,9 +44,7 @@ class MaskFiles(Deferred):
     def moved(self, move: Move) -> "MaskFiles | None":
         if isinstance(move, Crop) and move.outside(self._labels.sizes).any():
             return None
-        labels = self._labels.moved(
-            move._replace(filter="nearest") if isinstance(move, Resize) else move
-        )
+        labels = self._labels.moved(move.for_masks() if isinstance(move, Resize) else move)
         return None if labels is None else MaskFiles(labels, self._dtype)
 
     def write(self, out: np.ndarray) -> None:
