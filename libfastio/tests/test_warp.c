@@ -28,7 +28,7 @@ static void make_cubic(void) {
 
 /* Shifts and shears have loops of their own, so they come as often as general maps. */
 static fastio_warp some_warp(void) {
-    static const double absurd[] = {1e15, -1e15, 1e-300, 0, 4e9, NAN, INFINITY, -0.5};
+    const double absurd[] = {1e15, -1e15, 1e-300, 0, 4e9, NAN, INFINITY, -0.5};
     fastio_warp warp = {{1, 0, 0, 0, 1, 0}, 0};
     for (size_t changes = below(2) ? 1 : 9; changes; changes--) {
         const size_t i = below(6);

@@ -74,13 +74,15 @@ def test_masks_and_boxes_move_beside_a_picture():
     kinds = {"image": fields.Image, "mask": fields.Mask, "boxes": fields.Boxes}
     kinds["labels"] = fields.Int(per="boxes")
     sample = PHOTO, PHOTO[:, :, 0] // 64, [[0, 0, 3, 3], [9, 8, 30, 20]], [1, 2]
-    steps = v2.Compose([v2.RandomHorizontalFlip(1), v2.CenterCrop(20)])
+
+    def steps(sample):
+        moved = v2.Compose([v2.RandomHorizontalFlip(1), v2.CenterCrop(20)])(sample)
+        mask = moved.pop("mask")  # torchvision 0.18 would take its rows for objects.
+        return v2.SanitizeBoundingBoxes()(moved) | {"mask": mask}
 
     def checked(sample):
         assert isinstance(sample["image"], Image.Image)
-        moved = steps(sample)
-        mask = moved.pop("mask")  # torchvision 0.18 would take its rows for objects.
-        return v2.SanitizeBoundingBoxes()(moved) | {"mask": mask}
+        return steps(sample)
 
     result = transformed([sample], [T.Torchvision(checked, pillow=True)], kinds)
     assert result["labels"][0].tolist() == [2]
