@@ -18,6 +18,8 @@ SERVER = PROGRAM.with_name("wineserver")
 # The server then crashes at once if a test provokes the fault that wine_fault.py shows.
 POISONED_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
 ZLIB = FOLDER / "usr" / "x86_64-w64-mingw32" / "lib"  # Wine's user32.dll needs zlib1.dll.
+# With Wine's own C++ runtime, each exception that torch throws writes to memory that it has freed.
+_MICROSOFTS_RUNTIME = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b"
 
 
 def download(job: Job) -> None:
@@ -52,7 +54,7 @@ def running(job: Job, search_path: Sequence[Path]) -> Iterator[dict[str, str]]:
         "WINEPATH": ";".join(map(tools.windows_path, [*search_path, ZLIB])),
         # Wine's WMI and C runtime lack what Python and numpy call; its debugger would wait.
         # Its mount manager, asked for a volume's serial number, doubles the cost of every stat.
-        "WINEDLLOVERRIDES": "wbemprox=d;winedbg.exe=d;mountmgr.sys=d;ucrtbase=n,b",
+        "WINEDLLOVERRIDES": "wbemprox=d;winedbg.exe=d;mountmgr.sys=d;" + _MICROSOFTS_RUNTIME,
         "KMP_AFFINITY": "disabled",  # torch's OpenMP asks what Wine cannot answer.
         "LC_ALL": "C.UTF-8",  # Otherwise Wine cannot store file names beyond ASCII.
         "PYTHONPATH": "",
