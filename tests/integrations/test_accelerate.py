@@ -40,10 +40,7 @@ def ids(batches):
 def make():
     from pyfastio.integrations import Accelerator
 
-    yield lambda **options: Accelerator(cpu=True, **options)
-    # Every Accelerator of a process shares these, and the next may have other options.
-    accelerate.state.GradientState._reset_state()
-    accelerate.state.AcceleratorState._reset_state()
+    return lambda **options: Accelerator(cpu=True, **options)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from launching import needs_gloo
 from ranked_tests import RANK, RANKS, pass_on_two_ranks, shared_folder
 
 torch = pytest.importorskip("torch")
-accelerate = pytest.importorskip("accelerate")
+pytest.importorskip("accelerate")
 transformers = offline("transformers")
 
 COUNT = 49
@@ -59,9 +59,7 @@ def make(tmp_path, request):
         folder = shared_folder(tmp_path, request.node.name)
         return kind(model or Model(), arguments(folder, **settings), **given)
 
-    yield trainer
-    accelerate.state.GradientState._reset_state()
-    accelerate.state.AcceleratorState._reset_state()
+    return trainer
 
 
 @needs_gloo

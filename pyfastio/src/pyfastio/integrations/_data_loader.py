@@ -1,8 +1,8 @@
 """A Loader in the shape of a torch DataLoader that Accelerate has prepared.
 
 `skip_first_batches` builds a new DataLoader from the old one's dataset and batch sampler, and drops
-the sampler's first items. So those two do all the work here: the sampler gives a ticket for
-each step, which costs nothing, and the dataset makes batches from the first ticket that it gets.
+the sampler's first items. So those two do all the work here: the sampler gives a ticket for each
+step, which costs nothing, and the dataset makes batches from the first ticket that it gets.
 """
 
 import itertools
@@ -86,11 +86,11 @@ class Pass(DataLoaderStateMixin):  # type: ignore[misc, unused-ignore]
             self.batch(steps)
 
     def close(self) -> None:
+        """An evaluation that was cut short must be whole after resuming."""
         self.end()
-        # An evaluation that was cut short must be whole after resuming.
-        if self.epoch is not None and not self.loader._progress.order.is_random:
-            if not self.end_of_dataloader:
-                self.loader._progress.give_up(self.epoch._ticket)
+        progress = self.loader._progress
+        if self.epoch is not None and not (self.end_of_dataloader or progress.order.is_random):
+            progress.give_up(self.epoch._ticket)
 
 
 def active_pass() -> Pass | None:
