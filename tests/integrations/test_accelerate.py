@@ -6,25 +6,14 @@ import pytest
 import fastio_transforms as T
 import pyfastio as fio
 from launching import needs_gloo
-from ranked_tests import RANK, RANKS, pass_on_two_ranks, shared_folder
+from ranked_tests import COUNT, RANK, RANKS, WatchedSource, pass_on_two_ranks, shared_folder
 
 torch = pytest.importorskip("torch")
 accelerate = pytest.importorskip("accelerate")
 
-COUNT = 49
 
-
-class Numbers:
-    def __init__(self, bad=()):
-        self.bad, self.read = bad, []
-
-    def __len__(self):
-        return COUNT
-
-    def __getitem__(self, index):
-        self.read.append(index)
-        if index in self.bad:
-            raise ValueError("a bad sample")
+class Numbers(WatchedSource):
+    def sample(self, index):
         return {"x": index, "name": f"number {index}"}
 
 

@@ -6,27 +6,17 @@ import pytest
 import pyfastio as fio
 from hugging import offline
 from launching import needs_gloo
-from ranked_tests import RANK, RANKS, pass_on_two_ranks, shared_folder
+from ranked_tests import COUNT, RANK, RANKS, WatchedSource, pass_on_two_ranks, shared_folder
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("accelerate")
 transformers = offline("transformers")
 
-COUNT = 49
 NAMES = {"pixel_values": "image", "labels": "label"}
 
 
-class Numbers:
-    def __init__(self, bad=()):
-        self.bad, self.read = bad, []
-
-    def __len__(self):
-        return COUNT
-
-    def __getitem__(self, index):
-        self.read.append(index)
-        if index in self.bad:
-            raise ValueError("a bad sample")
+class Numbers(WatchedSource):
+    def sample(self, index):
         return {"image": np.float32([index]), "label": index}
 
 

@@ -10,7 +10,7 @@ import warnings
 import pytest
 
 import pyfastio as fio
-from systems import UNDER_WINE
+from launching import GLOO_ON_LOOPBACK, needs_gloo
 
 lightning = pytest.importorskip("lightning")
 torch = pytest.importorskip("torch")
@@ -241,12 +241,11 @@ pathlib.Path(f"{trainer.global_rank}.json").write_text(json.dumps([threads, stra
 """
 
 
-@pytest.mark.skipif(UNDER_WINE, reason="under Wine, gloo's messages never arrive")
+@needs_gloo
 def test_two_ranks_resume_and_share_the_cpus(tmp_path):
     (tmp_path / "ranks.py").write_text(TWO_RANKS)
-    loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
     settings = {"PYTHONPATH": os.pathsep.join([os.path.dirname(__file__), *sys.path])}
-    settings |= {"MASTER_ADDR": "127.0.0.1", "USE_LIBUV": "0", **loopback.get(sys.platform, {})}
+    settings |= {"MASTER_ADDR": "127.0.0.1", "USE_LIBUV": "0", **GLOO_ON_LOOPBACK}
     subprocess.run(
         [sys.executable, "ranks.py"], cwd=tmp_path, env={**os.environ, **settings}, check=True
     )

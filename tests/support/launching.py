@@ -14,6 +14,10 @@ from systems import UNDER_WINE
 EXAMPLES = ROOT / "docs" / "examples"
 needs_gloo = pytest.mark.skipif(UNDER_WINE, reason="under Wine, gloo's messages never arrive")
 ONE_AND_TWO_RANKS = [1, pytest.param(2, marks=needs_gloo)]
+GLOO_ON_LOOPBACK = {
+    "linux": {"GLOO_SOCKET_IFNAME": "lo"},
+    "darwin": {"GLOO_SOCKET_IFNAME": "lo0"},
+}.get(sys.platform, {})
 
 
 def free_port():
@@ -23,7 +27,6 @@ def free_port():
 
 
 def python(folder, *arguments, **variables):
-    loopback = {"linux": {"GLOO_SOCKET_IFNAME": "lo"}, "darwin": {"GLOO_SOCKET_IFNAME": "lo0"}}
     settings = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "USE_LIBUV": "0"}
     settings |= {"DISABLE_MPS": "1", **variables}  # Lightning would choose a Mac's GPU.
     # Several ranks would each have "cpu:0", to which the Trainer cannot load its optimiser.
@@ -31,7 +34,7 @@ def python(folder, *arguments, **variables):
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=folder,
-        env={**os.environ, **settings, **loopback.get(sys.platform, {})},
+        env={**os.environ, **settings, **GLOO_ON_LOOPBACK},
         capture_output=True,
         encoding="utf-8",
         errors="replace",

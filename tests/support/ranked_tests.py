@@ -6,6 +6,23 @@ from pathlib import Path
 from launching import start_ranks
 
 RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+COUNT = 49  # Two ranks cannot have equal shares of it.
+
+
+class WatchedSource:
+    """It notes what is `read`, and fails at `bad`. A subclass has `sample(index)`."""
+
+    def __init__(self, bad=()):
+        self.bad, self.read = bad, []
+
+    def __len__(self):
+        return COUNT
+
+    def __getitem__(self, index):
+        self.read.append(index)
+        if index in self.bad:
+            raise ValueError("a bad sample")
+        return self.sample(index)
 
 
 def pass_on_two_ranks(file, folder):

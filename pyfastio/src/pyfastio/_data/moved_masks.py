@@ -8,7 +8,7 @@ import numpy as np
 
 from .._native import lib
 from .chains import Chain, Link, Unfinished
-from .columns import Arrays, Deferred, resolve, shapes_of
+from .columns import Arrays, Computed, Deferred, resolve, shapes_of
 from .move_points import keep_items
 from .moves import Crop, Flip, Move, Resize, Sizes, sizes_after
 
@@ -27,23 +27,14 @@ def _picks(move: Move, sizes: Sizes) -> np.ndarray:
     return picks.T.reshape(-1, 8)
 
 
-class MovedMasks(Unfinished):
+class MovedMasks(Computed, Unfinished):
     """Immutable: each step gives a new object."""
 
     _picks: tuple[np.ndarray, ...] = ()
     _fill: bytes | None = None  # It is settled by the first crop that reaches outside.
 
     def __init__(self, shapes: np.ndarray, dtype: Any) -> None:
-        self._shapes = shapes
-        self._dtype: np.dtype[Any] = np.dtype(dtype)
-
-    @property
-    def shapes(self) -> np.ndarray:
-        return self._shapes.copy()
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
+        super().__init__(shapes, np.dtype(dtype))
 
     @property
     def _sizes(self) -> Sizes:

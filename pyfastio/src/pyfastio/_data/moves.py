@@ -35,6 +35,12 @@ class Crop(NamedTuple):
         )
         return np.asarray(margin < 0)
 
+    def mirrored(self, flip: "Flip", sizes: Sizes) -> "Crop":
+        """Where the same pixels lie once pictures of `sizes` are flipped."""
+        top = np.where(flip.y, sizes.height - self.top - self.height, self.top)
+        left = np.where(flip.x, sizes.width - self.left - self.width, self.left)
+        return Crop(top, left, self.height, self.width)
+
 
 class Resize(NamedTuple):
     height: np.ndarray

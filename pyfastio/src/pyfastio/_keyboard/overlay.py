@@ -51,7 +51,8 @@ def with_targets(picture: Image.Image, targets: Sequence[Target], scale: float) 
             labels = _label_map(masks, picture.size)
             numbers, places = np.unique(labels[labels != 0], return_inverse=True)
             colours = _colours(numbers)
-            if masks.ndim == 2 and numbers.tolist() != [255]:  # Alone, it marks the foreground.
+            # Alone, the ignored class marks the foreground.
+            if masks.ndim == 2 and numbers.tolist() != [_IGNORED_CLASS]:
                 colours[(numbers == _IGNORED_CLASS) | (numbers < 0)] = 255
             under = pixels[labels != 0] * (1 - _MASK_OPACITY)
             pixels[labels != 0] = under + colours[places] * _MASK_OPACITY

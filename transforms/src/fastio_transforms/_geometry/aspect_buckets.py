@@ -1,6 +1,5 @@
 """Aspect-ratio buckets, as diffusion training uses them."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -190,8 +189,7 @@ class AspectBuckets(GeometricOp):
         for name in names:
             if isinstance(column := chunk.columns[name], Images):
                 # A flip that came first then joins the same call, and the pixels are the same.
-                chunk.columns[name] = column = copy.copy(column)
-                column.resizes_flipped = True
+                chunk.columns[name] = column.resizing_flipped()
         ((_, sizes, (resize, crop)),) = parameters
         # A thin mask that covers its bucket may be hundreds of times as large as that.
         on_host = not isinstance(chunk, DeviceChunk)

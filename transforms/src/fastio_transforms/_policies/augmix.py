@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyfastio import UsageError
-from pyfastio._ops import Chunk, Draws, Sizes, choice, flat, integer, scratch, shapes_of
+from pyfastio._ops import Chunk, Draws, Sizes, choice, flat, integer, scratch, shapes_of, starts_of
 from pyfastio.fields import Field, Image
 
 from .._geometry.warping import middle
@@ -165,7 +165,7 @@ class AugMix(Policy):
 
         _, weights, share = mixture
         lengths = shapes_of(chunk.arrays(name)).prod(axis=1)
-        starts = lengths.cumsum() - lengths
+        starts = starts_of(lengths)
         # The libraries round down at different points of the blend.
         if not self._follows_timm:
             blends = [(copies, (1, 1 - share, *(weights * share)))]

@@ -225,20 +225,17 @@ class Images(Chainable):
 
         Rounding makes a resize differ from its mirror image, so the flip must stay ahead of it.
         """
-        images, crop = self._images.copy(), self._crop
-        height, width = _upright_sizes(images)
-        top = np.where(flip.y, height - crop.top - crop.height, crop.top)
-        left = np.where(flip.x, width - crop.left - crop.width, crop.left)
+        images = self._images.copy()
+        crop = self._crop.mirrored(flip, _upright_sizes(images))
         # Counted from 0, EXIF's mirror images differ in the lowest bit, or in the lowest two.
         mirrored = np.where(flip.x, 0b01, 0) ^ np.where(flip.y, 0b11, 0)
         images["orientation"] = ((images["orientation"] - 1) ^ mirrored) + 1
-        return self._with(_images=images, _crop=crop._replace(top=top, left=left), _flip=None)
+        return self._with(_images=images, _crop=crop, _flip=None)
 
     def _cropped(self, crop: Crop) -> "Images":
-        top, left = crop.top, crop.left
         if self._flip:
-            top = np.where(self._flip.y, self.sizes.height - top - crop.height, top)
-            left = np.where(self._flip.x, self.sizes.width - left - crop.width, left)
+            crop = crop.mirrored(self._flip, self.sizes)
+        top, left = crop.top, crop.left
         if outer := self._window if self._resize else self._crop:
             top, left = top + outer.top, left + outer.left
         inner = Crop(top, left, crop.height, crop.width)

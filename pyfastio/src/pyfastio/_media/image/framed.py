@@ -20,12 +20,6 @@ def _overlap(one: Crop, other: Crop) -> Crop:
     return Crop(top, left, height, (other.left + other.width).clip(left, right) - left)
 
 
-def _mirrored(crop: Crop, flip: Flip, sizes: Sizes) -> Crop:
-    top = np.where(flip.y, sizes.height - crop.top - crop.height, crop.top)
-    left = np.where(flip.x, sizes.width - crop.left - crop.width, crop.left)
-    return crop._replace(top=top, left=left)
-
-
 class FramedImages(Unfinished):
     """As with `Images`, each step gives a new object, or None if it cannot join the others."""
 
@@ -56,8 +50,8 @@ class FramedImages(Unfinished):
         moved, frame = copy.copy(self), self._frame
         if isinstance(move, Flip):
             moved._pictures = self._moved_pictures(move)
-            moved._frame = _mirrored(frame, move, self._sizes)
-            moved._shown = _mirrored(self._shown, move, self._sizes)
+            moved._frame = frame.mirrored(move, self._sizes)
+            moved._shown = self._shown.mirrored(move, self._sizes)
             return moved
         if move.outside(Sizes(frame.height, frame.width)).any():
             if self._scale or fill != self._fill:
